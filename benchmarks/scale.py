@@ -74,7 +74,7 @@ def paper():
     """The study runs on threads, so that the fits can be clocked from here."""
     import joblib
 
-    from alescore.analysis import fits, presets
+    from alescore.studies import fits, presets
 
     spent = {"fit": 0.0, "run": 0.0}
 
@@ -87,7 +87,10 @@ def paper():
 
         return timed
 
-    presets.fit, fits._fit_fold = clocked("fit", presets.fit), clocked("run", fits._fit_fold)
+    presets.fit, fits._fit_and_tally = (
+        clocked("fit", presets.fit),
+        clocked("run", fits._fit_and_tally),
+    )
     years = [
         named(X).assign(y=y, year=2009 + i)
         for i in range(11)

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -40,3 +41,7 @@ class Spy:
     def __call__(self, X):
         self.seen.append(X)
         return self.function(X)
+
+
+# For tests whose small or weak models are flagged for reasons beside the point.
+quietly = pytest.mark.filterwarnings("ignore::alescore.AlescoreWarning")

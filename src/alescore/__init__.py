@@ -10,47 +10,32 @@ from alescore.core.errors import AlescoreError, AlescoreWarning
 from alescore.core.version import __version__
 
 if TYPE_CHECKING:
-    from alescore.analysis.compare import compare
-    from alescore.analysis.explain import explain, interaction
-    from alescore.analysis.inspection import audit
-    from alescore.analysis.margins import marginal_effects
-    from alescore.analysis.study import study
-    from alescore.data.preparing import prepare
-    from alescore.data.reading.reader import read_table
-    from alescore.results.result import Comparison, Explanation, Interaction, Study, load
+    from alescore.api.contrast import Contrast
+    from alescore.api.explaining import explain, interaction, marginal_effects
+    from alescore.api.result import Result
+    from alescore.api.results import Comparison, Explanation, Interaction, Study, compare, load
+    from alescore.api.studying import study
+    from alescore.api.tables import audit, prepare, read_table
+    from alescore.core.grid import Axis, Grid
+    from alescore.data.audit import Audit
 
 __all__ = [
-    "AlescoreError",
-    "AlescoreWarning",
-    "Comparison",
-    "Explanation",
-    "Interaction",
-    "Study",
-    "__version__",
-    "audit",
-    "compare",
-    "explain",
-    "interaction",
-    "load",
-    "marginal_effects",
-    "prepare",
-    "read_table",
-    "study",
-]
+    "AlescoreError", "AlescoreWarning", "Audit", "Axis", "Comparison", "Contrast", "Explanation",
+    "Grid", "Interaction", "Result", "Study", "__version__", "audit", "compare", "explain",
+    "interaction", "load", "marginal_effects", "prepare", "read_table", "study",
+]  # fmt: skip
 
-_HOMES = {
-    "audit": "analysis.inspection",
-    "compare": "analysis.compare",
-    "explain": "analysis.explain",
-    "interaction": "analysis.explain",
-    "marginal_effects": "analysis.margins",
-    "prepare": "data.preparing",
-    "read_table": "data.reading.reader",
-    "study": "analysis.study",
-    **dict.fromkeys(
-        ["Comparison", "Explanation", "Interaction", "Study", "load"], "results.result"
-    ),
+_MODULES = {
+    "api.contrast": "Contrast",
+    "api.explaining": "explain interaction marginal_effects",
+    "api.result": "Result",
+    "api.results": "Comparison Explanation Interaction Study compare load",
+    "api.studying": "study",
+    "api.tables": "audit prepare read_table",
+    "core.grid": "Axis Grid",
+    "data.audit": "Audit",
 }
+_HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 
 
 def __getattr__(name: str) -> Any:

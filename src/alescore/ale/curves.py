@@ -1,7 +1,7 @@
 """Curves: from step sums to the accumulated effect at every point of an axis."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
@@ -11,16 +11,17 @@ from alescore.core.arrays import Bools, Floats
 
 @dataclass(frozen=True)
 class Curves:
-    """One feature's curve in each fold. Every array is folds x points, NaN where absent."""
+    """Some curves of one feature. Every array is curves x points, NaN where absent."""
 
     effect: Floats  # uncentred
     mass: Floats
     centring: Floats  # weights of the centring constant: the masses, but for the paper's convention
     spread: Floats  # standard deviation of the local effects of the step that arrives here
+    apart: Floats  # curves x codes: the effects of values that lie off the curve
 
     @classmethod
-    def absent(cls, size: int) -> "Curves":
-        return cls(*(np.full((1, size), np.nan) for _ in fields(cls)))
+    def absent(cls, size: int, n_apart: int = 0) -> "Curves":
+        return cls(*(np.full((1, width), np.nan) for width in (size, size, size, size, n_apart)))
 
     @classmethod
     def stack(cls, parts: Sequence["Curves"]) -> "Curves":
@@ -28,15 +29,25 @@ class Curves:
 
     @classmethod
     def average(cls, models: Sequence["Curves"]) -> "Curves":
-        """The mean over models, fold by fold. Spreads do not average, so there is none."""
+        """The mean over models, curve by curve. Spreads do not average, so there is none."""
         first = models[0]
         effect = np.mean([curves.effect for curves in models], axis=0)
         gap = np.where(np.isnan(effect), np.nan, 0.0)
-        return cls(effect, first.mass + gap, first.centring + gap, np.full_like(effect, np.nan))
+        apart = np.mean([curves.apart for curves in models], axis=0)
+        return cls(effect, first.mass + gap, first.centring + gap, first.spread * np.nan, apart)
+
+    def __len__(self) -> int:
+        return len(self.effect)
+
+    def __getitem__(self, rows: slice) -> "Curves":
+        return Curves(*(getattr(self, f.name)[rows] for f in fields(self)))
+
+    def without_spread(self) -> "Curves":
+        return replace(self, spread=self.spread[:, :0])
 
     @property
     def estimable(self) -> Bools:
-        """Which folds have a curve."""
+        """Which of the curves exist."""
         return np.asarray(np.isfinite(self.effect).any(axis=1))
 
     @property
@@ -44,13 +55,14 @@ class Curves:
         return np.asarray(self.effect - np.nansum(self.centring * self.effect, 1, keepdims=True))
 
     def pooled(self) -> "Curves":
-        """The mean over folds, as one curve. A level missing from a fold has no mass there."""
-        if len(self.effect) == 1:
+        """Their mean, as one curve. A level that some curve lacks has no mass there."""
+        if len(self) == 1:
             return self
         effect = mean_present(self.effect)
-        folds = np.where(np.isnan(effect), np.nan, max(self.estimable.sum(), 1))
-        mass, centring = (np.nansum(part, axis=0) / folds for part in (self.mass, self.centring))
-        return Curves(effect[None], mass[None], centring[None], mean_present(self.spread)[None])
+        count = np.where(np.isnan(effect), np.nan, max(self.estimable.sum(), 1))
+        mass, centring = (np.nansum(part, axis=0) / count for part in (self.mass, self.centring))
+        parts = effect, mass, centring, mean_present(self.spread), mean_present(self.apart)
+        return Curves(*(part[None] for part in parts))
 
 
 def mean_present(values: Floats) -> Floats:

@@ -1,12 +1,15 @@
-"""The four metrics, and the other single numbers read from a curve. Each has a value per fold."""
+"""The four metrics, and the other single numbers read from a curve. Each takes many curves."""
+
+from typing import get_args
 
 import numpy as np
 
 from alescore.ale.curves import Curves
 from alescore.core.arrays import Floats
 from alescore.core.grid import Axis
+from alescore.core.options import Metric
 
-METRICS = ("aua", "uas", "mua", "aabsa")
+METRICS: tuple[str, ...] = get_args(Metric)
 # Engines agree to rounding error, so a tie must not hang on the last digit.
 _TIE = 1e-9
 
@@ -20,18 +23,23 @@ def peak(effect: Floats) -> int | None:
 
 
 def read_at(axis: Axis, effect: Floats, at: float | None, *, nearest: bool = False) -> Floats:
-    """Each fold's curve at a value, or at the position of a level. NaN outside the range."""
+    """Each curve at a value, or at the position of a level. NaN outside the range."""
     if at is None or (axis.numeric and not axis.edges[0] <= at <= axis.edges[-1]):
         return np.full(len(effect), np.nan)
     if not axis.numeric:
         return effect[:, int(at)]
     if nearest:
         return effect[:, np.argmin(np.abs(np.subtract(axis.edges, at)))]
-    return np.array([np.interp(at, axis.edges, fold) for fold in effect])
+    edges = np.array(axis.edges)
+    above = int(np.searchsorted(edges, at))
+    if edges[above] == at:
+        return effect[:, above]
+    slope = (effect[:, above] - effect[:, above - 1]) / (edges[above] - edges[above - 1])
+    return np.asarray(effect[:, above - 1] + slope * (at - edges[above - 1]))
 
 
 def metrics(axis: Axis, curves: Curves, place: int | None, convention: str) -> dict[str, Floats]:
-    """The metrics of each fold, with MUA read at `place`."""
+    """The metrics of each curve, with MUA read at `place`."""
     if place is None:
         return {name: np.full(len(curves.effect), np.nan) for name in METRICS}
     gap = np.where(curves.estimable, 0.0, np.nan)

@@ -1,6 +1,7 @@
-"""How well held-out probabilities discriminate, and whether they can be taken at face value."""
+"""How good held-out predictions are, and whether probabilities can be taken at face value."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import chdtrc
@@ -14,14 +15,22 @@ _TOLERATED_ERROR = 0.075  # root mean square
 
 @dataclass(frozen=True)
 class Scores:
-    prevalence: float
-    auc: float
-    brier: float
     # The calibration curve, by decile of the predictions.
     predicted: Floats
     observed: Floats
     share: Floats
     effective_rows: float
+    # Of a class.
+    prevalence: float = math.nan
+    auc: float = math.nan
+    brier: float = math.nan
+    # Of a number.
+    r_squared: float = math.nan
+    rmse: float = math.nan
+
+    @property
+    def numeric(self) -> bool:
+        return not math.isnan(self.rmse)
 
     @property
     def calibration_error(self) -> float:
@@ -29,13 +38,17 @@ class Scores:
 
     @property
     def at_chance(self) -> bool:
-        """AUC is within two of its null standard errors of 0.5."""
+        """AUC is within two of its null standard errors of 0.5; for a number, the mean does as well."""
+        if self.numeric:
+            return not self.r_squared > 0
         variance = 12 * self.effective_rows * self.prevalence * (1 - self.prevalence)
         return not (self.auc - 0.5) * np.sqrt(variance) > 2
 
     @property
     def miscalibrated(self) -> bool:
         """The gap beyond sampling noise is large, and significant (Hosmer-Lemeshow, at 1%)."""
+        if self.numeric:
+            return False
         variance = (self.predicted * (1 - self.predicted)).clip(min=0.01)
         noise = variance / (self.effective_rows * self.share)
         gaps = (self.observed - self.predicted) ** 2
@@ -51,18 +64,32 @@ def auc(score: Floats, positive: Bools, weights: Floats) -> float:
     return float(ones @ (np.cumsum(zeros) - zeros / 2) / pairs) if pairs else np.nan
 
 
-def score(probability: Floats, positive: Bools, weights: Floats) -> Scores:
-    cuts = tally(probability, weights).quantiles(
-        np.arange(1, _CALIBRATION_BINS) / _CALIBRATION_BINS
-    )
-    _, decile = np.unique(np.searchsorted(cuts, probability), return_inverse=True)
+def _calibration(predicted: Floats, observed: Floats, weights: Floats) -> Scores:
+    cuts = tally(predicted, weights).quantiles(np.arange(1, _CALIBRATION_BINS) / _CALIBRATION_BINS)
+    _, decile = np.unique(np.searchsorted(cuts, predicted), return_inverse=True)
     weight = np.bincount(decile, weights)
     return Scores(
-        prevalence=float(np.average(positive, weights=weights)),
-        auc=auc(probability, positive, weights),
-        brier=float(np.average((probability - positive) ** 2, weights=weights)),
-        predicted=np.bincount(decile, weights * probability) / weight,
-        observed=np.bincount(decile, weights * positive) / weight,
+        predicted=np.bincount(decile, weights * predicted) / weight,
+        observed=np.bincount(decile, weights * observed) / weight,
         share=weight / weights.sum(),
         effective_rows=float(weights.sum() ** 2 / (weights**2).sum()),
+    )
+
+
+def class_scores(probability: Floats, observed: Floats, weights: Floats) -> Scores:
+    return replace(
+        _calibration(probability, observed, weights),
+        prevalence=float(np.average(observed, weights=weights)),
+        auc=auc(probability, observed == 1, weights),
+        brier=float(np.average((probability - observed) ** 2, weights=weights)),
+    )
+
+
+def number_scores(predicted: Floats, observed: Floats, weights: Floats) -> Scores:
+    error = float(np.average((predicted - observed) ** 2, weights=weights))
+    variance = tally(observed, weights).deviation() ** 2
+    return replace(
+        _calibration(predicted, observed, weights),
+        r_squared=1 - error / variance if variance else math.nan,
+        rmse=math.sqrt(error),
     )

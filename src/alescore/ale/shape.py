@@ -2,14 +2,11 @@
 
 import numpy as np
 
-from alescore.ale.curves import Curves
-from alescore.ale.jackknife import std_error
 from alescore.core.arrays import Bools, Floats
 from alescore.core.grid import Axis
 
 THIN_ROWS = 20
 _REVERSAL_SHARE = 0.25
-_REVERSAL_ERRORS = 2.0
 _TAIL_WIDTH = 2.0
 _TAIL_SHARE = 0.15
 _PURE_LEVEL_ROWS = 5
@@ -20,18 +17,16 @@ def _largest_rise(effect: Floats) -> tuple[int, int]:
     return int(np.argmin(effect[: end + 1])), end
 
 
-def non_monotone(axis: Axis, curves: Curves, material: float) -> bool:
-    """The lesser of the largest rise and the largest fall is material, and more than noise."""
+def reversal(axis: Axis, effect: Floats, material: float) -> tuple[int, int] | None:
+    """The ends of the lesser of the largest rise and the largest fall, if that is material."""
     if axis.kind == "nominal":
-        return False
-    effect = curves.pooled().effect[0]
-    present = np.isfinite(effect)
-    effect, folds = effect[present], curves.effect[:, present]
+        return None
+    present = np.flatnonzero(np.isfinite(effect))
+    effect = effect[present]
     moves = [_largest_rise(effect), _largest_rise(-effect)]
     sizes = [abs(effect[end] - effect[start]) for start, end in moves]
-    start, end = moves[int(np.argmin(sizes))]
-    noise = _REVERSAL_ERRORS * np.nan_to_num(std_error(folds[:, end] - folds[:, start]))
-    return bool(min(sizes) > max(_REVERSAL_SHARE * max(sizes), material, noise))
+    start, end = present[list(moves[int(np.argmin(sizes))])]
+    return (start, end) if min(sizes) > max(_REVERSAL_SHARE * max(sizes), material) else None
 
 
 def heavy_tail(axis: Axis, effect: Floats, place: int, material: float) -> bool:

@@ -1,9 +1,12 @@
 """Second-order accumulated local effects: what two features do together beyond their own effects."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.spatial import KDTree
 
 from alescore.core.arrays import Floats
+from alescore.core.grid import Axis
 
 
 def _midpoints(values: Floats, axis: int = 0) -> Floats:
@@ -52,3 +55,12 @@ def level_surface(total: Floats, weight: Floats, edges_b: Floats) -> tuple[Float
     surface = raw - main_a[:, None] - main_b
     surface -= np.average(_midpoints(surface, 1), weights=weight)
     return surface, float(np.average(_midpoints(abs(surface), 1), weights=weight))
+
+
+@dataclass(frozen=True)
+class Surface:
+    a: Axis
+    b: Axis
+    effect: Floats  # points of a x points of b
+    n_rows: Floats  # in the cell that ends at each point
+    strength: float

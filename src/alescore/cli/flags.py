@@ -1,10 +1,15 @@
 """The groups of flags that commands share. A flag that is not given is None."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, make_dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
 from cyclopts import Parameter
+
+from alescore.core.checking import several
+from alescore.core.declaring import Option
+from alescore.core.design import Design
+from alescore.core.options import Metric, Options
 
 Repeated = Annotated[list[str] | None, Parameter(allow_leading_hyphen=True, json_list=False)]
 Text = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
@@ -41,74 +46,49 @@ class Reading:
     """Add a column of this name, with each row's file. --by file does it for you."""
 
 
-@Parameter(name="*", group="Measuring")
-@dataclass(frozen=True, kw_only=True)
-class Measuring:
-    features: str | None = None
-    """The features: a,b. In a study, 'common' means those that every group has."""
-    positive: Text = None
-    """The class to explain. By default the second of two, in sorted order."""
-    weights: str | None = None
-    """The column of weights."""
-    scale: Literal["response", "log-odds"] | None = None
-    """Explain the probability (the default) or its log-odds."""
-    bins: str | None = None
-    """Quantile bins for a numeric feature (10), or 'fine'."""
-    trim: float | None = None
-    """The share to leave out of each tail (0)."""
-    grid: Repeated = None
-    """FEATURE=edge,edge,... Repeatable."""
-    grid_from: Path | None = None
-    """A saved result whose grid to use."""
-    at: Repeated = None
-    """FEATURE=VALUE: where UAS is read. Repeatable."""
-    reference: Repeated = None
-    """FEATURE=LEVEL: where the curve is 0. Repeatable."""
-    categories: Repeated = None
-    """FEATURE=nominal, FEATURE=similarity or FEATURE=low,middle,high. Repeatable."""
-    convention: Literal["rows", "paper"] | None = None
-    """How points of the curve are weighted (rows)."""
-    comparators: str | None = None
-    """Any of coefficient,ame,mem,permutation,impurity,shap,partial_dependence; or all."""
-    row: Repeated = None
-    """FEATURE=VALUE: add marginal effects at this row (mer). Repeatable."""
-    interactions: str | None = None
-    """Rank the pairs among this many leading features, or among a,b,c."""
-    sensitivity: bool | None = None
-    """Also measure on other bins and trims."""
-    label: Repeated = None
-    """FEATURE=TEXT: its name in outputs. Repeatable."""
-    family: Repeated = None
-    """NAME=a,b: a family of features. Repeatable."""
-    engine: Literal["auto", "generic"] | None = None
-    """'generic' always calls the model itself."""
-    batch_size: int | None = None
-    """Rows explained at a time (5000)."""
+_TYPES: dict[str, type] = {"int": int, "float": float, "switch": bool}
+_WRITTEN = {
+    "list": " A list is a,b.",
+    "pairs": " NAME=VALUE; repeatable.",
+    "pairs of lists": " NAME=a,b; repeatable.",
+}
 
 
-@Parameter(name="*", group="The study")
-@dataclass(frozen=True, kw_only=True)
-class Designing:
-    target: str | None = None
-    """The outcome's column."""
-    exclude: str | None = None
-    """Columns that are not features: a,b."""
-    by: str | None = None
-    """Fit each value of this column apart: a year, a country. 'file' means each file."""
-    models: str | None = None
-    """Any of logistic,logit,forest,adaboost,boosting,xgboost,lightgbm (logistic,forest)."""
-    folds: int | None = None
-    """Training sets (10)."""
-    cluster: str | None = None
-    """Columns whose rows stay in one fold: school, or country,school."""
-    top_fraction: float | None = None
-    """For a numeric target: explain being in this top share of the group."""
-    max_rows: int | None = None
-    """Sample each group down to this many rows."""
-    conf_level: float | None = None
-    """The intervals' level (0.95)."""
-    seed: int | None = None
-    """For folds, samples and models (0)."""
+def _annotation(declared: Option) -> object:
+    repeated = declared.syntax in ("pairs", "pairs of lists")
+    kind: Any = list[str] if repeated else _TYPES.get(declared.syntax, str)
+    kind = Literal[declared.choices] if declared.choices else kind
+    default = ",".join(map(str, several(declared.default))) if declared.default else ""
+    text = declared.help + _WRITTEN.get(declared.syntax, "") + f" ({default})" * bool(default)
+    hyphens = repeated or declared.syntax == "text"
+    return Annotated[
+        kind | None, Parameter(help=text, allow_leading_hyphen=hyphens, json_list=False)
+    ]
+
+
+def _flags_of(group: str, options: dict[str, Option], **more: object) -> Any:
+    """A flag for each declared option."""
+    kinds = {d.flag or name: _annotation(d) for name, d in options.items()} | more
+    made = make_dataclass(
+        "Flags",
+        [(flag, kind, None) for flag, kind in kinds.items()],
+        frozen=True,
+        kw_only=True,
+    )
+    made.__module__ = __name__  # Cyclopts does not look inside the standard library's classes
+    return Parameter(name="*", group=group)(made)
+
+
+if TYPE_CHECKING:
+    Measuring: TypeAlias = object
+    Designing: TypeAlias = object
+else:
+    _SHARED = {n: d for n, d in Design.declarations().items() if n in ("sample_weight",)}
+    _GRID_FROM = Annotated[Path | None, Parameter(help="A saved result whose grid to use.")]
+    Measuring = _flags_of("Measuring", Options.declarations() | _SHARED, grid_from=_GRID_FROM)
+    Designing = _flags_of(
+        "The study", {n: d for n, d in Design.declarations().items() if n not in _SHARED}
+    )
 
 
 @Parameter(name="*", group="Running")
@@ -139,5 +119,9 @@ class Showing:
     """Write a table for a manuscript: .md, .tex, .xlsx or .csv."""
     plot: Repeated = None
     """KIND=FILE: write a chart as .svg, .pdf or .png. Repeatable."""
-    metric: Literal["aua", "uas", "mua", "aabsa"] = "mua"
+    metric: Metric = "mua"
     """The metric of --export and --plot."""
+
+
+READING, MEASURING, DESIGNING = Reading(), Measuring(), Designing()
+RUNNING, SHOWING = Running(), Showing()

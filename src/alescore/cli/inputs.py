@@ -10,7 +10,7 @@ from alescore.cli.settings import Settings, column, listed
 from alescore.core.errors import AlescoreError, listing
 from alescore.core.text import as_text, find, fold
 
-_COUNT, _SHARES = "n_rows", "alescore.shares"
+_COUNT = "n_rows"
 
 
 def read(files: Sequence[Path], reading: Settings, columns: Sequence[str] | None = None) -> Any:
@@ -42,7 +42,7 @@ def study_input(chosen: Settings) -> tuple[Any, Settings]:
     """The table, and the library's arguments for it. With a list of features, only what is named is read."""
     if chosen.get("prepare"):
         return _prepared(chosen)
-    wanted = _named(chosen, *settings.NAMING_COLUMNS) + _members(chosen.get("families", {}))
+    wanted = settings.named_columns(chosen)
     some = isinstance(chosen.get("features"), list)
     data = read(chosen["files"], chosen["read"], wanted if some else None)
     return data, settings.as_arguments(chosen, list(data.columns))
@@ -101,6 +101,8 @@ def _steps(chosen: Settings, raw: Any) -> Settings:
 
 def _prepared(chosen: Settings) -> tuple[Any, Settings]:
     """A column of the file, wherever it is named, stands for what it becomes."""
+    from alescore.data.preparation import preparation_of
+
     raw = read(chosen["files"], chosen["read"], _columns_to_read(chosen))
     steps = _steps(chosen, raw)
     data = alescore.prepare(raw, **steps)
@@ -108,7 +110,7 @@ def _prepared(chosen: Settings) -> tuple[Any, Settings]:
 
     def became(name: Any) -> list[str]:
         name = column(name, known)
-        return [made for made in data.attrs[_SHARES].get(name, [name]) if made in data]
+        return [made for made in preparation_of(data).shares.get(name, [name]) if made in data]
 
     def all_of(names: Sequence[Any]) -> list[str]:
         return [made for name in names for made in became(name)]
@@ -138,3 +140,7 @@ def _prepared(chosen: Settings) -> tuple[Any, Settings]:
     elif steps["unit"]:
         adapted["exclude"] += [*steps["unit"], _COUNT]
     return data, settings.as_arguments(adapted, list(data.columns))
+
+
+def with_file_column(reading: Settings, by: object, files: Sequence[Path]) -> Settings:
+    return {"source": "file"} | reading if by == "file" and len(files) > 1 else reading

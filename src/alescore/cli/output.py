@@ -11,6 +11,7 @@ from alescore.cli.flags import Showing
 from alescore.cli.settings import column, items, pair
 from alescore.core.errors import AlescoreError, listing
 from alescore.core.files import write_atomically
+from alescore.core.text import printable
 
 _MARKER = ".alescore-run"
 _TABLES = (
@@ -129,7 +130,7 @@ def print_frame(frame: Any, form: str, title: str = "") -> None:
 def _print_chosen(result: Any, showing: Showing) -> None:
     """For the eye, effects and their intervals are in points; for a program, probabilities."""
     frame, unit = _chosen_table(result, showing), ""
-    if result.outcome.startswith("P("):
+    if result.scale == "probability":
         unit = "; a probability of 0.01 is one point"
         if showing.format == "table" and {"metric", "estimate"} <= set(frame):
             unit = ", in percentage points"
@@ -172,3 +173,11 @@ def show(
     if folder is not None:
         sys.stdout.flush()
         print(f"Report: {folder.path / 'report.html'}", file=sys.stderr)
+
+
+def say(kind: str, message: object) -> None:
+    print(f"{kind}: {printable(str(message))}", file=sys.stderr)
+
+
+def folder_of(showing: Showing, run: object) -> Folder | None:
+    return None if showing.out is None else Folder(showing.out, run, overwrite=showing.overwrite)

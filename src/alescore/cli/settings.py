@@ -2,7 +2,6 @@
 
 import csv
 import hashlib
-import inspect
 import os
 import tomllib
 from collections.abc import Callable, Sequence
@@ -11,21 +10,16 @@ from typing import Any
 
 import alescore
 from alescore.cli.flags import Designing, Measuring, Reading
+from alescore.core.design import DEFAULT_MODELS, Design
 from alescore.core.errors import AlescoreError, unknown
+from alescore.core.options import Options
 from alescore.core.text import fold
 
 Settings = dict[str, Any]
 
-_RENAMED = {
-    "positive": "pos_label",
-    "weights": "sample_weight",
-    "seed": "random_state",
-    "label": "labels",
-    "family": "families",
-}
-_ONE_COLUMN = ("target", "by", "sample_weight")
-_BY_COLUMN = ("grid", "at", "reference", "categories", "row", "labels")
-NAMING_COLUMNS = (*_ONE_COLUMN, "cluster", "features", "exclude", *_BY_COLUMN)
+_DECLARED = Options.declarations() | Design.declarations()
+_RENAMED = {declared.flag: name for name, declared in _DECLARED.items() if declared.flag}
+_TABLES = [name for name, d in _DECLARED.items() if d.syntax in ("pairs", "pairs of lists")]
 # A study's own target, groups and weights go to `prepare` too.
 _PREPARING = ("mean_of", "keep", "unit", "min_rows", "near_constant", "clip", "leave")
 
@@ -61,36 +55,42 @@ def _missing_codes(given: list[str]) -> dict[str, list[str]]:
     return codes
 
 
-_PARSERS: dict[str, Callable[[Any], Any]] = {
-    **dict.fromkeys(["text", "comparators", "models", "cluster", "exclude"], items),
+def _one_or_items(text: str) -> str | list[str]:
+    return items(text) if "," in text else text
+
+
+_BY_SYNTAX: dict[str, Callable[[str], Callable[[Any], object]]] = {
+    "list": lambda _: items,
+    "pairs": _mapping,
+    "pairs of lists": lambda flag: _mapping(flag, items),
+}
+_PARSERS: dict[str, Callable[[Any], object]] = {
+    **{
+        n: _BY_SYNTAX[d.syntax](d.flag or n) for n, d in _DECLARED.items() if d.syntax in _BY_SYNTAX
+    },
+    # Those that take a word or a count in place of a list.
+    "target": _one_or_items,
+    "by": _one_or_items,
     "features": lambda text: text if text == "common" else items(text),
-    "skip_rows": lambda text: [_count_or(str)(item) for item in items(text)],
-    "na_values": _missing_codes,
     "bins": _count_or(str),
     "interactions": _count_or(items),
-    "grid": _mapping("grid", items),
-    "categories": _mapping("categories", lambda text: items(text) if "," in text else text),
-    "family": _mapping("family", items),
-    **{flag: _mapping(flag) for flag in ("at", "reference", "row", "label")},
+    "categories": _mapping("categories", _one_or_items),
+    # For reading.
+    "text": items,
+    "skip_rows": lambda text: [_count_or(str)(item) for item in items(text)],
+    "na_values": _missing_codes,
 }
 
 
-def from_flags(*groups: Reading | Measuring | Designing) -> Settings:
-    return {
-        _RENAMED.get(flag, flag): _PARSERS[flag](value) if flag in _PARSERS else value
-        for group in groups
-        for flag, value in vars(group).items()
-        if value is not None
-    }
+def from_flags(*groups: object) -> Settings:
+    given = {_RENAMED.get(flag, flag): value for g in groups for flag, value in vars(g).items()}
+    return {n: _PARSERS[n](v) if n in _PARSERS else v for n, v in given.items() if v is not None}
 
 
 def study_defaults() -> Settings:
     """These are written to study.toml too, so that it still means the same if one ever changes."""
-    parameters = inspect.signature(alescore.study).parameters
     keys = ("folds", "random_state", "bins", "trim", "conf_level")
-    return {key: parameters[key].default for key in keys} | {
-        "models": list(parameters["models"].default)
-    }
+    return {key: _DECLARED[key].default for key in keys} | {"models": list(DEFAULT_MODELS)}
 
 
 def _keys(*groups: type) -> list[str]:
@@ -122,7 +122,7 @@ def read_config(path: Path) -> Settings:
             f"Cannot read {path}: {getattr(error, 'strerror', None) or error}."
         ) from error
     top = ["files", "sha256", "read", "prepare", *_keys(Measuring, Designing)]
-    _check_table(path, config, top, ["read", "prepare", "families", *_BY_COLUMN])
+    _check_table(path, config, top, ["read", "prepare", *_TABLES])
     _check_table(path, config.get("read", {}), _keys(Reading))
     _check_table(path, config.get("prepare", {}), _PREPARING, ["mean_of", "keep"])
     config["files"] = [path.parent / str(file) for file in listed(config.get("files"))]
@@ -162,26 +162,39 @@ def column(name: Any, columns: Sequence[str]) -> str:
     return str(name) if str(name) in columns else close[0]
 
 
+def _renamed(key: str, value: Any, rename: Callable[[object], str]) -> Any:
+    """A setting, with the columns that it names renamed."""
+    match _DECLARED[key].columns if key in _DECLARED else "nothing":
+        case "keys":
+            return {rename(name): item for name, item in value.items()}
+        case "members":
+            return {name: [rename(member) for member in listed(v)] for name, v in value.items()}
+        case "value" if isinstance(value, list):
+            return [rename(name) for name in value]
+        case "value" if key != "interactions" and (key, value) != ("features", "common"):
+            return rename(value)
+    return value
+
+
+def named_columns(settings: Settings) -> list[str]:
+    named: list[str] = []
+
+    def note(name: object) -> str:
+        named.append(str(name))
+        return str(name)
+
+    for key, value in settings.items():
+        _renamed(key, value, note)
+    return named
+
+
 def as_arguments(settings: Settings, columns: Sequence[str]) -> Settings:
     """Keyword arguments for the library, with names spelt as the data spells them."""
     arguments = {
-        k: v
-        for k, v in settings.items()
-        if k not in ("files", "sha256", "read", "prepare", "grid_from")
+        key: _renamed(key, value, lambda name: column(name, columns))
+        for key, value in settings.items()
+        if key in _DECLARED
     }
-    for key, value in arguments.items():
-        if key in _ONE_COLUMN:
-            arguments[key] = column(value, columns)
-        elif key in _BY_COLUMN:
-            arguments[key] = {column(name, columns): item for name, item in value.items()}
-        elif key == "families":
-            arguments[key] = {
-                k: [column(name, columns) for name in listed(v)] for k, v in value.items()
-            }
-        elif key in ("cluster", "exclude") or (
-            key in ("features", "interactions") and isinstance(value, list)
-        ):
-            arguments[key] = [column(name, columns) for name in listed(value)]
     if "grid_from" in settings:
         arguments["grid"] = {
             **alescore.load(settings["grid_from"]).grid,

@@ -1,5 +1,7 @@
 """Every flag, in the order shown, with what it tells a reader."""
 
+from collections.abc import Iterable
+
 FLAGS = {
     "constant": "The feature has one value in these rows, so it has no effect to estimate.",
     "absent": "The feature has no value in these rows.",
@@ -24,3 +26,13 @@ FLAGS = {
     "miscalibrated": "Predicted probabilities are far from observed shares, so effects are on a "
     "distorted scale.",
 }
+
+Flags = frozenset[str]
+
+
+def in_order(flags: Iterable[str]) -> list[str]:
+    return sorted(set(flags), key=list(FLAGS).index)
+
+
+def flag_text(flags: Iterable[str]) -> str:
+    return ", ".join(in_order(flags))

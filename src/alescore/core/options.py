@@ -1,69 +1,54 @@
-"""Checking options, and the record of those that decide how a curve is measured."""
+"""The options that decide what is measured, and how."""
 
 import math
-import numbers
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
-from typing import Any
+from typing import Literal, get_args
 
-from alescore.core.errors import AlescoreError, listing, unknown
-from alescore.core.grid import Axis, Grid
+from alescore.core.checking import (
+    each,
+    fraction,
+    is_several,
+    names,
+    one_of,
+    optional,
+    several,
+    whole_number,
+)
+from alescore.core.declaring import Declared, choice, option
+from alescore.core.errors import AlescoreError, listing, need
+from alescore.core.grid import Axis
 from alescore.core.text import as_number, as_text
 
 MAX_BINS = 10_000
 MAX_FEATURES = 2_000
 MAX_LEVELS = 500
 DEFAULT_BATCH_SIZE = 5_000
+_MOST_LEADING = 12
 
+Scale = Literal["response", "log-odds"]
+Convention = Literal["rows", "paper"]
+EngineChoice = Literal["auto", "generic"]
+Metric = Literal["aua", "uas", "mua", "aabsa"]
+Comparator = Literal[
+    "coefficient", "ame", "mem", "permutation", "impurity", "shap", "partial_dependence"
+]
+COMPARATORS: tuple[str, ...] = get_args(Comparator)
 Category = str | tuple[str, ...]  # "nominal", "similarity", or the levels in order
 
 
-def one_of(argument: str, value: Any, allowed: Collection[str]) -> str:
-    if not isinstance(value, str) or value not in allowed:
-        raise AlescoreError(f"`{argument}` must be one of {listing(allowed)}; got {value!r}.")
-    return value
+def _bins(argument: str, value: object) -> int | str:
+    if isinstance(value, str):
+        return one_of(argument, value, ("fine",))
+    return whole_number(argument, value, 1, MAX_BINS)
 
 
-def whole_number(argument: str, value: Any, least: int, most: float = math.inf) -> int:
-    whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
-    if not (whole and least <= value <= most):
-        span = f"from {least} to {most:,.0f}" if most < math.inf else f"of at least {least}"
-        raise AlescoreError(f"`{argument}` must be a whole number {span}; got {value!r}.")
-    return int(value)
-
-
-def fraction(argument: str, value: Any, below: float = 1.0, *, zero: bool = False) -> float:
-    if not isinstance(value, numbers.Real) or not (
-        0 < float(value) < below or (zero and not value)
-    ):
-        start = "0 or more" if zero else "above 0"
-        raise AlescoreError(f"`{argument}` must be {start} and below {below:g}; got {value!r}.")
-    return float(value)
-
-
-def worker_count(n_jobs: Any) -> int | None:
-    if n_jobs is not None and (not isinstance(n_jobs, numbers.Integral) or n_jobs == 0):
-        raise AlescoreError(f"`n_jobs` must be a count, or -1 for every core; got {n_jobs!r}.")
-    return None if n_jobs is None else int(n_jobs)
-
-
-def names(value: Any) -> tuple[str, ...]:
-    """One name or several, as text and without repeats."""
-    if value is None:
-        return ()
-    several = isinstance(value, Iterable) and not isinstance(value, str)
-    return tuple(dict.fromkeys(str(name) for name in (value if several else [value])))
-
-
-def by_name(argument: str, value: Any) -> dict[str, Any]:
-    if value is not None and not isinstance(value, Mapping):
-        raise AlescoreError(f"`{argument}` must be a dict keyed by name; got {value!r}.")
-    return {str(name): item for name, item in (value or {}).items()}
-
-
-def _edges(feature: str, given: Any) -> tuple[float, ...]:
-    edges = tuple(as_number(as_text(e)) for e in given) if isinstance(given, Iterable) else ()
+def _ruler(feature: str, given: object) -> Axis | tuple[float, ...]:
+    if isinstance(given, Axis):
+        return given
+    edges = tuple(as_number(as_text(edge)) for edge in several(given))
     rising = all(a < b for a, b in pairwise(edges)) and all(map(math.isfinite, edges))
     if not (2 <= len(edges) <= MAX_BINS + 1 and rising):
         raise AlescoreError(
@@ -73,15 +58,46 @@ def _edges(feature: str, given: Any) -> tuple[float, ...]:
     return edges
 
 
-def _category(feature: str, given: Any) -> Category:
-    if isinstance(given, str) or not isinstance(given, Iterable):
-        if given not in ("nominal", "similarity"):
-            raise AlescoreError(
-                f"`categories` of {feature!r} must be 'nominal', 'similarity' or a list of its "
-                f"levels in order; got {given!r}."
-            )
-        return str(given)
-    return tuple(dict.fromkeys(as_text(level) for level in given))
+def _category(feature: str, given: object) -> Category:
+    if is_several(given):
+        return tuple(dict.fromkeys(map(as_text, several(given))))
+    if given not in ("nominal", "similarity"):
+        raise AlescoreError(
+            f"`categories` of {feature!r} must be 'nominal', 'similarity' or a list of its "
+            f"levels in order; got {given!r}."
+        )
+    return str(given)
+
+
+def _features(_: str, value: object) -> tuple[str, ...] | str:
+    return value if isinstance(value, str) and value == "common" else names(value)
+
+
+def _classes(argument: str, value: object) -> object:
+    if not is_several(value):
+        return value
+    if not (chosen := tuple(map(as_text, several(value)))):
+        raise AlescoreError(f"`{argument}` is an empty list. Name at least one class.")
+    return chosen
+
+
+def _comparators(argument: str, value: object) -> tuple[str, ...]:
+    wanted = names(value)
+    chosen = COMPARATORS if wanted == ("all",) else wanted
+    if "shap" in chosen:
+        need("shap", "The shap comparator")
+    return tuple(one_of(argument, name, COMPARATORS) for name in chosen)
+
+
+def _interactions(argument: str, value: object) -> int | tuple[str, ...]:
+    if is_several(value):
+        features = names(value)
+        whole_number(argument, len(features), 2, _MOST_LEADING)
+        return features
+    return 0 if value == 0 else whole_number(argument, value, 2, _MOST_LEADING)
+
+
+_texts = each(lambda _, value: as_text(value))
 
 
 def declared_order(feature: str, levels: Sequence[str], given: Category | None) -> list[int]:
@@ -96,72 +112,98 @@ def declared_order(feature: str, levels: Sequence[str], given: Category | None) 
 
 
 @dataclass(frozen=True)
-class Options:
-    """The options that `explain` and `study` share, checked and keyed by feature name."""
+class Options(Declared):
+    """What `explain` and `study` share, checked and keyed by feature name."""
 
-    scale: str = "response"
-    bins: int | str = 10
-    trim: float = 0.0
-    convention: str = "rows"
-    engine: str = "auto"
-    batch_size: int = DEFAULT_BATCH_SIZE
-    at: Mapping[str, str] = field(default_factory=dict)
-    reference: Mapping[str, str] = field(default_factory=dict)
-    categories: Mapping[str, Category] = field(default_factory=dict)
-    edges: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
-    held: Mapping[str, Axis] = field(default_factory=dict)  # axes of an earlier result
+    features: tuple[str, ...] | str | None = option(
+        None, optional(_features),
+        "The features; by default all. In a study, 'common' means those that every group has.",
+        "list", "value",
+    )  # fmt: skip
+    pos_label: object = option(
+        None, _classes, "The class to explain. By default the second of two, in sorted order.",
+        flag="positive",
+    )  # fmt: skip
+    scale: Scale = choice("response", Scale, "Explain the prediction as it is, or its log-odds.")
+    bins: int | str = option(
+        10, _bins, "Quantile bins for a numeric feature, or 'fine' for the paper's grid."
+    )
+    trim: float = option(
+        0.0,
+        partial(fraction, below=0.5, zero=True),
+        "The share to leave out of each tail.",
+        "float",
+    )
+    grid: Mapping[str, Axis | tuple[float, ...]] = option(
+        None,
+        each(_ruler),
+        "A feature's edges, in place of its quantiles.",
+        "pairs of lists",
+        "keys",
+    )
+    at: Mapping[str, str] = option(
+        None, _texts, "Where a feature's UAS is read. By default its mean, or its last level.",
+        "pairs", "keys",
+    )  # fmt: skip
+    reference: Mapping[str, str] = option(
+        None, _texts, "The level at which a feature's curve is 0.", "pairs", "keys"
+    )
+    categories: Mapping[str, Category] = option(
+        None, each(_category),
+        "How a feature's levels are read: 'nominal', 'similarity', or all of them in order.",
+        "pairs of lists", "keys",
+    )  # fmt: skip
+    convention: Convention = choice(
+        "rows", Convention, "Weight a curve's points by their rows, or equally as the paper does."
+    )
+    comparators: tuple[str, ...] = option(
+        (), _comparators, f"Measures to set beside ours: any of {', '.join(COMPARATORS)}; or 'all'.",
+        "list",
+    )  # fmt: skip
+    row: Mapping[str, str] | None = option(
+        None, optional(_texts), "Features' values at which to add marginal effects (mer).",
+        "pairs", "keys",
+    )  # fmt: skip
+    interactions: int | tuple[str, ...] = option(
+        0, _interactions, "Rank the pairs among this many leading features, or among those named.",
+        "list", "value",
+    )  # fmt: skip
+    sensitivity: bool = option(
+        False, lambda _, value: bool(value), "Also measure on other bins and trims.", "switch"
+    )
+    labels: Mapping[str, str] = option(
+        None, each(lambda _, label: str(label)), "A feature's name in outputs.", "pairs", "keys",
+        flag="label",
+    )  # fmt: skip
+    families: Mapping[str, tuple[str, ...]] = option(
+        None, each(lambda _, members: names(members)),
+        "A family's features. Effects are shown by family, and never summed.", "pairs of lists",
+        "members", flag="family",
+    )  # fmt: skip
+    engine: EngineChoice = choice("auto", EngineChoice, "'generic' always calls the model itself.")
+    batch_size: int = option(
+        DEFAULT_BATCH_SIZE, partial(whole_number, least=1),
+        "Rows explained at a time, which sets the working memory.", "int",
+    )  # fmt: skip
 
-    @classmethod
-    def checked(
-        cls,
-        *,
-        scale: Any = "response",
-        bins: Any = 10,
-        trim: Any = 0.0,
-        convention: Any = "rows",
-        engine: Any = "auto",
-        batch_size: Any = DEFAULT_BATCH_SIZE,
-        at: Any = None,
-        reference: Any = None,
-        categories: Any = None,
-        grid: Any = None,
-    ) -> "Options":
-        given = by_name("grid", grid)
-        return cls(
-            scale=one_of("scale", scale, ("response", "log-odds")),
-            bins=(
-                one_of("bins", bins, ("fine",))
-                if isinstance(bins, str)
-                else whole_number("bins", bins, 1, MAX_BINS)
-            ),
-            trim=fraction("trim", trim, 0.5, zero=True),
-            convention=one_of("convention", convention, ("rows", "paper")),
-            engine=one_of("engine", engine, ("auto", "generic")),
-            batch_size=whole_number("batch_size", batch_size, 1),
-            at={name: as_text(value) for name, value in by_name("at", at).items()},
-            reference={name: as_text(v) for name, v in by_name("reference", reference).items()},
-            categories={n: _category(n, v) for n, v in by_name("categories", categories).items()},
-            edges={n: _edges(n, v) for n, v in given.items() if not isinstance(v, Axis)},
-            held={n: v for n, v in given.items() if isinstance(v, Axis) and v.size > 1},
+    @property
+    def edges(self) -> dict[str, tuple[float, ...]]:
+        return {name: given for name, given in self.grid.items() if isinstance(given, tuple)}
+
+    @property
+    def held(self) -> dict[str, Axis]:
+        """The axes of an earlier result."""
+        return {n: a for n, a in self.grid.items() if isinstance(a, Axis) and a.size > 1}
+
+    @property
+    def has_extras(self) -> bool:
+        return (
+            bool(self.comparators or self.interactions or self.sensitivity) or self.row is not None
         )
 
-    def check_names(self, columns: Sequence[str]) -> None:
-        """A misspelt name must not pass for an option that took effect."""
-        named = {
-            "at": self.at,
-            "reference": self.reference,
-            "categories": self.categories,
-            "grid": self.edges,
-        }
-        for argument, features in named.items():
-            for feature in features:
-                if feature not in columns:
-                    raise unknown(f"column, for `{argument}`, named", feature, columns)
+    def _named(self, argument: str) -> Iterable[str]:
+        # An earlier result may well have features that this table lacks.
+        return self.edges if argument == "grid" else super()._named(argument)
 
-    def as_settings(self) -> dict[str, Any]:
-        settings = {name: value for name, value in vars(self).items() if name != "held"}
-        settings["grid"] = settings.pop("edges")
-        return settings | {"held_grid": list(self.held)}
-
-
-GridLike = Grid | Mapping[Any, Any] | None
+    def as_settings(self) -> dict[str, object]:
+        return vars(self) | {"grid": self.edges, "held_grid": list(self.held)}

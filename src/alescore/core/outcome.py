@@ -1,6 +1,7 @@
 """What a result explains, and in which unit."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -11,8 +12,23 @@ LOG_ODDS_CLIP = 1e-6
 
 @dataclass(frozen=True)
 class Outcome:
-    scale: str  # probability, log-odds or prediction
-    event: str | None = None  # the class explained, such as "grass = Legal"
+    # A score is a model's output that is not known to be a probability or a prediction.
+    scale: Literal["probability", "log-odds", "prediction", "sd", "score"]
+    target: str | None = None  # a fitted model does not know its target's name
+    classes: tuple[str, ...] = ()  # those explained together
+    top_fraction: float | None = None
+    mixed: bool = False  # it stands for several outcomes
+
+    @property
+    def event(self) -> str | None:
+        """Such as "grass = Legal"."""
+        if self.mixed:
+            return f"each class of {self.target}" if self.target else "each outcome"
+        if self.top_fraction is not None:
+            return f"{self.target} in the top {self.top_fraction * 100:g}%"
+        if self.classes:
+            return f"{f'{self.target} =' if self.target else 'class'} {' or '.join(self.classes)}"
+        return self.target
 
     @property
     def text(self) -> str:
@@ -21,7 +37,7 @@ class Outcome:
             return f"P({event})"
         if self.scale == "log-odds":
             return f"log-odds({event})"
-        return self.event or "the prediction"
+        return self.event or ("the model's score" if self.scale == "score" else "the prediction")
 
     @property
     def factor(self) -> float:
@@ -30,7 +46,17 @@ class Outcome:
 
     @property
     def unit(self) -> str:
-        return {"probability": "percentage points", "log-odds": "log-odds"}.get(self.scale, "units")
+        units = {
+            "probability": "percentage points",
+            "log-odds": "log-odds",
+            "sd": "standard deviations",
+        }
+        return units.get(self.scale, "units")
+
+    def material(self, spread: float) -> float:
+        """The least move of a curve that is worth a flag. `spread` is the range of the predictions."""
+        # Two points of probability, their worth in log-odds near one half, or 2% of the range.
+        return {"probability": 0.02, "log-odds": 0.08}.get(self.scale, 0.02 * spread)
 
 
 def log_odds(probability: Floats) -> Floats:

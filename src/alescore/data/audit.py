@@ -43,11 +43,17 @@ class Profile:
 
 @dataclass(frozen=True, repr=False)
 class Audit:
-    """Made by `alescore.audit`, and before every study."""
+    """What a table holds, and what in it would mislead. Made by `audit`, and before every study.
+
+    Attributes
+    ----------
+    left_out : tuple of str
+        The IDs, dates and free text that a study does not use unasked.
+    """
 
     _profiles: tuple[Profile, ...]
     _findings: tuple[Finding, ...]
-    left_out: tuple[str, ...]  # the IDs, dates and free text that a study does not use unasked
+    left_out: tuple[str, ...]
 
     def columns(self) -> pd.DataFrame:
         """Each column's kind, missing share, number of distinct values and range."""

@@ -9,8 +9,8 @@ import pandas as pd
 
 from alescore.ale.tally import tally
 from alescore.core.arrays import Bools
+from alescore.core.checking import names
 from alescore.core.errors import AlescoreError
-from alescore.core.options import names
 from alescore.core.text import as_number, as_text, find
 from alescore.data.table import Table
 

@@ -4,65 +4,51 @@ Every step is named by data, never by an expression, so a study.toml cannot run 
 """
 
 import sys
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
 from alescore.ale.tally import tally
-from alescore.core.arrays import Floats, Ints
+from alescore.core.arrays import Floats, Frame, Ints
+from alescore.core.checking import by_name, fraction, names, whole_number
 from alescore.core.errors import AlescoreError, listing, warn
-from alescore.core.options import Options, by_name, fraction, names, whole_number
+from alescore.core.options import Options
 from alescore.core.text import printable, short_number
 from alescore.data.audit import Audit, Sample, audit_table
 from alescore.data.containers import container_of, to_pandas
 from alescore.data.keeping import kept_rows
+from alescore.data.preparation import Preparation, carrying, preparation_of
 from alescore.data.table import Table
 from alescore.data.units import COUNT, Roles, averaged_to_units
-
-# The keys, in a frame's `attrs`, of what was done, the doubts that this hides, and columns' shares.
-STEPS, DOUBTS, SHARES = "alescore.preparation", "alescore.doubts", "alescore.shares"
 
 Step = tuple[pd.DataFrame, list[str]]
 
 
-def prepare(
-    data: Any,
+def prepared(
+    data: Frame,
     *,
-    mean_of: Mapping[str, Sequence[Any]] | None = None,
-    keep: Mapping[Any, Any] | None = None,
-    unit: Any = None,
-    min_rows: int = 1,
-    near_constant: float | None = None,
-    clip: float | None = None,
-    by: Any = None,
-    cluster: Any = None,
-    sample_weight: Any = None,
-    categories: Mapping[Any, Any] | None = None,
-    leave: Sequence[Any] = (),
-    quiet: bool = False,
+    mean_of: object,
+    keep: object,
+    unit: object,
+    min_rows: int,
+    near_constant: float | None,
+    clip: float | None,
+    by: object,
+    cluster: object,
+    sample_weight: object,
+    categories: object,
+    leave: object,
+    quiet: bool,
 ) -> pd.DataFrame:
-    """Average columns, keep rows, average rows to units, drop near-constant columns, clip tails.
-
-    The steps run in that order, and each is printed on standard error unless `quiet`. Name the
-    target in `leave`, which is never dropped or clipped. docs/preparing.md describes every option.
-
-    >>> students = pd.DataFrame(
-    ...     {"school": [1, 1, 1, 2], "sex": list("FMMF"), "a": [1, 3, 9, 5], "b": [3, 5, 0, 5]}
-    ... )
-    >>> prepare(students, mean_of={"score": ["a", "b"]}, keep={"b": {"min": 1}}, unit="school")
-       school  sex_M  score  n_rows
-    0       1    0.5    3.0       2
-    1       2    0.0    5.0       1
-    """
     frame = data if isinstance(data, pd.DataFrame) else to_pandas(container_of(data))
-    notes, doubts = (list(frame.attrs.get(key, ())) for key in (STEPS, DOUBTS))
+    earlier = preparation_of(data)
+    notes, doubts = list(earlier.steps), list(earlier.doubts)
     told = len(notes)
     frame = frame.set_axis(Table.of(frame).names, axis=1).reset_index(drop=True)
     means = {name: names(parts) for name, parts in by_name("mean_of", mean_of).items()}
     groups, units, weight = names(by), names(unit), names(sample_weight)
-    levelled = Options.checked(categories=categories).categories
+    levelled = Options.checked({"categories": categories}).categories
     if whole_number("min_rows", min_rows, 1) > 1 and not units:
         raise AlescoreError("`min_rows` counts the rows of a unit, so it needs `unit`.")
     if len(weight) > 1:
@@ -103,8 +89,7 @@ def prepare(
         frame = after(_clipped(frame, free, fraction("clip", clip, 0.5), groups, weights))
     for note in () if quiet else notes[told:]:
         print(printable(f"Preparing: {note}"), file=sys.stderr)
-    frame.attrs |= {STEPS: notes, DOUBTS: doubts, SHARES: shares}
-    return frame
+    return carrying(frame, Preparation(tuple(notes), tuple(doubts), shares))
 
 
 def _groups(frame: pd.DataFrame, by: Sequence[str]) -> list[Ints]:

@@ -16,8 +16,10 @@ class Replacement(NamedTuple):
 
 
 class Answer(NamedTuple):
+    """The first axis of every array is the outputs: the classes, or sets of classes, explained."""
+
     base: Floats  # the rows as they are
-    moved: list[Floats]  # for each Replacement, predictions in the shape of its picks
+    moved: list[Floats]  # for each Replacement, each output's predictions in the shape of its picks
 
 
 class Engine(Protocol):

@@ -15,6 +15,7 @@ from alescore.engines.fast import FastEngine, Scorer
 from alescore.engines.generic import GenericEngine
 from alescore.engines.libraries import final_step
 from alescore.engines.linear import read_linear
+from alescore.engines.links import Outputs
 from alescore.engines.model import Model
 from alescore.engines.trees.scorer import read_trees
 
@@ -29,7 +30,7 @@ def choose_engine(model: Model, table: Table, requested: str) -> tuple[Engine, s
     final = final_step(model.raw)
     try:
         encoding = Encoding.of(model.raw, len(table.names))
-        engine = FastEngine(model, encoding, _read(final, model.positive, len(encoding.sources)))
+        engine = FastEngine(model, encoding, _read(final, model.outputs, len(encoding.sources)))
         error = _worst_error(engine, table)
     except Unsupported as reason:
         return generic, str(reason)
@@ -48,9 +49,9 @@ def choose_engine(model: Model, table: Table, requested: str) -> tuple[Engine, s
     return generic, problem
 
 
-def _read(estimator: Any, positive: int | None, width: int) -> Scorer:
-    scorer: Scorer | None = read_linear(estimator, positive) or read_trees(
-        estimator, positive, width
+def _read(estimator: Any, explained: Outputs, width: int) -> Scorer:
+    scorer: Scorer | None = read_linear(estimator, explained) or read_trees(
+        estimator, explained, width
     )
     if scorer is None:
         raise Unsupported(f"no faster engine knows {type(estimator).__name__}")
@@ -119,5 +120,7 @@ def _probe(engine: FastEngine, table: Table) -> float:
             "the model refused the rows that would check a faster engine"
         ) from refusal
     actual = engine.ask(probes, everywhere, replacements)
-    wanted, got = (np.vstack([answer.base, *answer.moved]) for answer in (expected, actual))
+    wanted, got = (
+        np.hstack([answer.base[:, None], *answer.moved]) for answer in (expected, actual)
+    )
     return float(np.abs(got - wanted).max() / max(1.0, np.abs(wanted).max()))

@@ -71,6 +71,8 @@ def through(step: Any, sources: list[Source], lenient: bool = False) -> list[Sou
     kind = class_name(step)
     if step in (None, "passthrough") or kind in _ONE_TO_ONE:
         return sources
+    if (own := getattr(step, "column_sources_", None)) is not None:  # the presets' encoder
+        return [Source(sources[j].feature, sources[j].discrete or discrete) for j, discrete in own]
     match kind:
         case "sklearn.FunctionTransformer" if step.func is None or (
             isinstance(step.func, np.ufunc) and step.func.signature is None

@@ -87,5 +87,5 @@ class FastEngine:
             self.ask(table, rows[half], [r._replace(picks=r.picks[:, half]) for r in replacements])
             for half in (slice(len(rows) // 2), slice(len(rows) // 2, None))
         )
-        moved = [np.hstack(pair) for pair in zip(first.moved, second.moved, strict=True)]
-        return Answer(np.concatenate([first.base, second.base]), moved)
+        moved = [np.dstack(pair) for pair in zip(first.moved, second.moved, strict=True)]
+        return Answer(np.hstack([first.base, second.base]), moved)

@@ -22,7 +22,7 @@ class _Job(NamedTuple):
     column: int | None  # None for the unchanged rows
     positions: Ints  # within the batch
     values: Floats
-    out: Floats  # where the predictions go
+    slot: tuple[int, int] = (0, 0)  # which replacement, and which of its picks
 
 
 @dataclass(frozen=True)
@@ -32,23 +32,31 @@ class GenericEngine:
     name = "generic"
 
     def ask(self, table: Table, rows: Ints, replacements: Sequence[Replacement]) -> Answer:
-        base = np.empty(len(rows))
-        moved = [np.full(replacement.picks.shape, np.nan) for replacement in replacements]
-        limit = max(_BATCHES_PER_CALL * len(rows), _LEAST_CALL)
-        call, size = [_Job(None, np.arange(len(rows)), base, base)], len(rows)
-        spared = sum(out.size for out in moved)
-        for job in _changes(table, rows, replacements, moved):
+        answers = self._answers(table, rows, _changes(table, rows, replacements))
+        _, base = next(answers)
+        moved = [np.repeat(base[:, None], len(r.picks), axis=1) for r in replacements]
+        spared = sum(replacement.picks.size for replacement in replacements)
+        for job, predictions in answers:
+            moved[job.slot[0]][:, job.slot[1], job.positions] = predictions
             spared -= len(job.positions)
-            if size + len(job.positions) > limit:
-                self._predict(table, rows, call)
-                call, size = [], 0
-            call.append(job)
-            size += len(job.positions)
-        self._predict(table, rows, call)
         # The check spends two of the rows that needed no replacement, so it adds none to the bound.
         if not self.row_by_row and len(rows) > 2 and (spared >= 2 or not replacements):
             self._check_row_by_row(table, rows, base)
-        return Answer(base, [np.where(np.isnan(out), base, out) for out in moved])
+        return Answer(base, moved)
+
+    def _answers(
+        self, table: Table, rows: Ints, jobs: Iterator[_Job]
+    ) -> Iterator[tuple[_Job, Floats]]:
+        """The unchanged rows' predictions, and then each job's."""
+        limit = max(_BATCHES_PER_CALL * len(rows), _LEAST_CALL)
+        call, size = [_Job(None, np.arange(len(rows)), np.empty(0))], len(rows)
+        for job in jobs:
+            if size + len(job.positions) > limit:
+                yield from zip(call, self._predict(table, rows, call), strict=True)
+                call, size = [], 0
+            call.append(job)
+            size += len(job.positions)
+        yield from zip(call, self._predict(table, rows, call), strict=True)
 
     def _check_row_by_row(self, table: Table, rows: Ints, base: Floats) -> None:
         two = [0, len(rows) // 2]
@@ -56,14 +64,14 @@ class GenericEngine:
             apart = self.model.predict(table.frame(rows[two]))
         except AlescoreError:  # a model may well need more rows than two
             return
-        if np.abs(apart - base[two]).max() > _ROUNDING * np.abs(base).max():
+        if np.abs(apart - base[:, two]).max() > _ROUNDING * np.abs(base).max():
             raise AlescoreError(
                 "The model's prediction for a row depends on the other rows sent with it, or is "
                 "random, so its effects would be wrong. Fix any mean, scale or rank at its fitted "
                 "value: in a formula, write center(x) and not x - x.mean()."
             )
 
-    def _predict(self, table: Table, rows: Ints, jobs: list[_Job]) -> None:
+    def _predict(self, table: Table, rows: Ints, jobs: list[_Job]) -> list[Floats]:
         ends = np.cumsum([len(job.positions) for job in jobs])
         spans = [
             np.arange(end - len(job.positions), end) for job, end in zip(jobs, ends, strict=True)
@@ -76,19 +84,15 @@ class GenericEngine:
                 np.concatenate([jobs[i].values for i in own]),
             )
         stacked = rows[np.concatenate([job.positions for job in jobs])]
-        predictions = self.model.predict(table.frame(stacked, edits))
-        for job, span in zip(jobs, spans, strict=True):
-            job.out[job.positions] = predictions[span]
+        return np.split(self.model.predict(table.frame(stacked, edits)), ends[:-1], axis=1)
 
 
-def _changes(
-    table: Table, rows: Ints, replacements: Sequence[Replacement], moved: list[Floats]
-) -> Iterator[_Job]:
+def _changes(table: Table, rows: Ints, replacements: Sequence[Replacement]) -> Iterator[_Job]:
     """Only the rows whose value a replacement really changes."""
-    for (column, values, picks), outs in zip(replacements, moved, strict=True):
+    for i, (column, values, picks) in enumerate(replacements):
         own = table.values(table.names[column], rows)
-        for pick, out in zip(picks, outs, strict=True):
+        for j, pick in enumerate(picks):
             new = values[pick]
             positions = np.flatnonzero((pick >= 0) & (new != own))
             if len(positions):
-                yield _Job(column, positions, new[positions], out)
+                yield _Job(column, positions, new[positions], (i, j))

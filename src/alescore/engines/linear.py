@@ -10,7 +10,7 @@ from alescore.core.arrays import Floats, Ints
 from alescore.engines.base import Answer
 from alescore.engines.fast import dense
 from alescore.engines.libraries import class_name
-from alescore.engines.links import Link
+from alescore.engines.links import Link, Outputs
 
 LOGISTIC = {"sklearn.LogisticRegression", "sklearn.LogisticRegressionCV"}
 _REGRESSORS = {
@@ -54,10 +54,10 @@ class LinearScorer:
         return np.empty(0)
 
 
-def read_linear(estimator: Any, positive: int | None) -> LinearScorer | None:
+def read_linear(estimator: Any, explained: Outputs) -> LinearScorer | None:
     kind = class_name(estimator)
     if kind in LOGISTIC or kind == "sklearn.LinearDiscriminantAnalysis":
-        link = Link.for_classes(len(estimator.coef_), positive)
+        link = Link.for_classes(len(estimator.coef_), explained)
     elif kind in _REGRESSORS | _LOG_LINK:
         link = Link("exp" if kind in _LOG_LINK else "identity")
     else:

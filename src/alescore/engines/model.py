@@ -1,35 +1,23 @@
-"""Any model as one function from rows to one number each."""
+"""Any model as one function from rows to the numbers explained."""
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from alescore.core.arrays import Floats
+from alescore.core.checking import names
+from alescore.core.classes import chosen_classes
 from alescore.core.errors import AlescoreError, listing, warn
-from alescore.core.text import as_number, find
 from alescore.data.containers import container_of, to_pandas
 from alescore.data.table import Table
 from alescore.engines.libraries import NO_LABELS, Interface, interface_of
+from alescore.engines.links import Outputs, summed_classes
 
 _MOST_LABELS = 10
-
-
-def positive_class(classes: tuple[str, ...], label: Any) -> int:
-    """The position of the class to explain. By default, the second of two in sorted order."""
-    if len(classes) < 2:
-        raise AlescoreError(f"There is only one class, {listing(classes)}; two are needed.")
-    if label is not None:
-        return find(label, classes, "class")
-    if len(classes) > 2:
-        raise AlescoreError(
-            f"There are {len(classes)} classes: {listing(classes)}. "
-            "Name the one to explain with `pos_label` (--positive)."
-        )
-    first, second = map(as_number, classes)
-    return int(classes[0] < classes[1] if np.isnan(first + second) else first < second)
 
 
 @dataclass(frozen=True)
@@ -45,7 +33,7 @@ class Model:
             model = owner
         interface = interface_of(model)
         if interface.classes is not None:
-            positive_class(interface.classes, pos_label)
+            chosen_classes(interface.classes, pos_label)
         elif pos_label is not None and not interface.function:
             raise AlescoreError("`pos_label` is for classifiers, and this model is a regressor.")
         for doubt in interface.doubts:
@@ -56,16 +44,16 @@ class Model:
     def name(self) -> str:
         return str(getattr(self.raw, "__name__", type(self.raw).__name__))
 
-    @property
-    def positive(self) -> int | None:
+    @cached_property
+    def outputs(self) -> Outputs:
         classes = self.interface.classes
-        return None if classes is None else positive_class(classes, self.pos_label)
+        return None if classes is None else chosen_classes(classes, self.pos_label)
 
-    @property
-    def label(self) -> str | None:
-        if self.interface.classes is None:
-            return None if self.pos_label is None else str(self.pos_label)
-        return self.interface.classes[positive_class(self.interface.classes, self.pos_label)]
+    def classes_of(self, output: int) -> tuple[str, ...]:
+        """The labels of the classes that an output sums. A function's are its columns' numbers."""
+        if self.interface.classes is None or self.outputs is None:
+            return (str(output),) if self.pos_label == "all" else names(self.pos_label)
+        return tuple(self.interface.classes[k] for k in self.outputs[output])
 
     def inputs_of(self, table: Table, *, named: bool) -> Table:
         """The columns that the model takes, in its order. `named`: the table's names are real."""
@@ -102,6 +90,7 @@ class Model:
         return frame
 
     def predict(self, frame: Any) -> Floats:
+        """Outputs x rows."""
         try:
             output = np.asarray(self.interface.predict(self.deliver(frame)))
         except Exception as error:
@@ -136,15 +125,19 @@ class Model:
                     "The function returns one number for each row, so `pos_label` has nothing to "
                     "choose from. Leave it out, or return a column for each class."
                 )
-            return 1 - output.ravel() if self.positive == 0 else output.ravel()
-        if self.positive is not None:
-            return output[:, self.positive]
+            single = output.ravel()
+            if self.outputs is None:
+                return single[None]
+            return summed_classes(np.array([1 - single, single]), self.outputs)
+        if self.outputs is not None:
+            return summed_classes(output.T, self.outputs)
         if not self.interface.function or not np.allclose(output.sum(axis=1), 1, atol=1e-4):
             raise AlescoreError(
                 f"The model returned {output.shape[1]} columns that are not class probabilities. "
                 "Pass a function that returns the one to explain."
             )
-        return output[:, positive_class(tuple(map(str, range(output.shape[1]))), self.pos_label)]
+        columns = tuple(map(str, range(output.shape[1])))
+        return summed_classes(output.T, chosen_classes(columns, self.pos_label))
 
 
 def _mentions(formula: str, name: str) -> bool:

@@ -25,7 +25,7 @@ _SMOOTH_STEPS = {
 
 
 def is_linear(model: Any) -> bool:
-    return read_linear(final_step(model), 0) is not None
+    return read_linear(final_step(model), None) is not None
 
 
 def is_smooth(model: Any) -> bool:
@@ -36,7 +36,9 @@ def is_smooth(model: Any) -> bool:
         return not re.search(r"[<>]|==|//|cut\(|round\(|floor\(", right)
     steps = [part for step in leading_steps(model) for part in parts(step)]
     return (is_linear(model) or class_name(final_step(model)) in _SMOOTH) and all(
-        class_name(step) in _SMOOTH_STEPS or getattr(step, "func", True) is None for step in steps
+        class_name(step) in (*_SMOOTH_STEPS, "alescore.PresetEncoder")
+        or getattr(step, "func", True) is None
+        for step in steps
     )
 
 

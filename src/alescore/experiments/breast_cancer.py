@@ -14,6 +14,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold
 
 import alescore
+from alescore.core.options import Comparator
 from alescore.experiments.outputs import Outputs
 
 METRICS = ["aua", "uas", "mua", "aabsa"]
@@ -58,7 +59,13 @@ def study() -> alescore.Study:
     """The same data under alescore's defaults. This is also the demo."""
     data = load_breast_cancer(as_frame=True).frame
     data["diagnosis"] = data.pop("target").map({0: "malignant", 1: "benign"})
-    comparators = ["coefficient", "ame", "permutation", "impurity", "partial_dependence"]
+    comparators: list[Comparator] = [
+        "coefficient",
+        "ame",
+        "permutation",
+        "impurity",
+        "partial_dependence",
+    ]
     return alescore.study(
         data, "diagnosis", pos_label="benign", comparators=comparators, n_jobs=-1, progress=True
     )

@@ -1,7 +1,7 @@
 """The three studies that the paper left to future work, on simulated data whose truth is known."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, cast
 
 import altair as alt
 import numpy as np
@@ -15,6 +15,7 @@ from sklearn.neural_network import MLPClassifier
 
 import alescore
 from alescore.core.errors import need
+from alescore.core.options import Comparator
 from alescore.core.penalty import NO_PENALTY
 from alescore.experiments.local_effect import drawing
 from alescore.experiments.outputs import Outputs
@@ -41,7 +42,11 @@ def _measured(model: Any, X: pd.DataFrame, y: Any) -> pd.DataFrame:
     half = len(X) // 2
     fitted = MODELS[model]().fit(X[:half], y[:half]) if isinstance(model, str) else model
     result = alescore.explain(
-        fitted, X[:half], trim=0.01, comparators=list(MEASURES)[4:], holdout=(X[half:], y[half:])
+        fitted,
+        X[:half],
+        trim=0.01,
+        comparators=cast(list[Comparator], list(MEASURES)[4:]),
+        holdout=(X[half:], y[half:]),
     )
     dependence = result.curves().groupby("feature")["partial_dependence"]
     table = result.side_by_side().set_index("feature")

@@ -14,6 +14,7 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 import alescore
+from alescore.core.design import Preset
 from alescore.experiments.outputs import Outputs
 
 YEARS = range(2009, 2020)
@@ -89,7 +90,7 @@ def simulate(seed: int, n_schools: int) -> pd.DataFrame:
 
 def study(
     seed: int = 0,
-    models: Sequence[str] = ("logistic", "boosting"),
+    models: Sequence[Preset] = ("logistic", "boosting"),
     *,
     n_schools: int = 2000,
     progress: bool = True,

@@ -1,21 +1,27 @@
-"""Changes and trends: weighted sums of the groups' estimates, taken again in every fold."""
+"""Changes and trends: weighted sums of the groups' estimates."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 import pandas as pd
 
-from alescore.ale import jackknife, shape
-from alescore.ale.metrics import METRICS, peak, read_at
 from alescore.core.arrays import Floats
-from alescore.core.errors import AlescoreError, unknown
-from alescore.core.grid import Axis
-from alescore.core.text import as_number, as_text, find, short_number
-from alescore.results.records import Group, Record
-from alescore.results.summary import Summary, flag_text, summaries, table
+from alescore.core.checking import several
+from alescore.core.errors import AlescoreError, listing, unknown
+from alescore.core.keys import Group, find_part
+from alescore.inference.estimate import combined
+from alescore.inference.testing import benjamini_hochberg, slope_weights
+from alescore.results.readings import (
+    Between,
+    Reading,
+    Statistics,
+    at_place,
+    every_metric,
+    shared_place,
+)
+from alescore.results.records import Record
+from alescore.results.summary import Row, Summary, summaries, table
 from alescore.results.tables import INTERVAL
 
 _SIZE_RATIO = 2.0
@@ -23,86 +29,9 @@ _UNSHARED_MASS = 0.1
 _ESTIMATES = f"group model feature metric {INTERVAL} at flags"
 
 
-class Reading(NamedTuple):
-    """One statistic in one group."""
-
-    estimate: float
-    folds: Floats
-    flags: frozenset[str]
-
-
-# From one feature's summaries in several groups: the metric, where it is read, and each group's value.
-Found = Iterator[tuple[str, str | None, list[Reading]]]
-Statistics = Callable[[Sequence[Summary]], Found]
-
-
-def _shared_place(groups: Sequence[Summary]) -> int | None:
-    """Where the groups' mean curve is largest; if it can be, a place that every fold has."""
-    mean = np.mean([summary.pooled.effect[0] for summary in groups], axis=0)
-    mean[groups[0].axis.reference] = np.nan
-    complete = np.all([np.isfinite(s.effect.curves.effect).all(axis=0) for s in groups], axis=0)
-    return peak(np.where(complete, mean, np.nan) if np.isfinite(mean[complete]).any() else mean)
-
-
-def _between(summary: Summary, start: float | None, end: float | None) -> Reading:
-    """The curve's rise between two values, or two levels' positions."""
-    axis = summary.axis
-    estimate, folds = (
-        read_at(axis, effect, end) - read_at(axis, effect, start)
-        for effect in (summary.pooled.effect, summary.effect.curves.effect)
-    )
-    flags = set(summary.effect.coverage.flags)
-    if start is not None and end is not None and np.isfinite(estimate[0]):
-        flags |= summary.setting_flags
-        places = np.searchsorted(axis.edges, [start, end]) if axis.numeric else (start, end)
-        flags |= (
-            {"thin"}
-            if shape.thin(axis, summary.effect.coverage.support, *map(int, places))
-            else set()
-        )
-        flags |= {"missing-fold"} if np.isnan(folds).any() else set()
-    return Reading(
-        float(estimate[0]), folds, frozenset(flags or (["absent"] if np.isnan(estimate[0]) else []))
-    )
-
-
-def _at_place(summary: Summary, place: int) -> Reading:
-    axis = summary.axis
-    ends = (axis.edges[0], axis.edges[place]) if axis.numeric else (axis.reference, place)
-    reading = _between(summary, *ends)
-    # The group's own peak may lie elsewhere, so its flags about that peak do not apply.
-    own = summary.flags - {"thin", "missing-fold", "unstable-sign"}
-    return reading._replace(flags=reading.flags | own)
-
-
-def _one_axis(groups: Sequence[Summary]) -> bool:
-    return all(summary.axis == groups[0].axis for summary in groups) and groups[0].axis.size > 1
-
-
-def four_metrics(groups: Sequence[Summary]) -> Found:
-    axis, shared = groups[0].axis, _one_axis(groups)
-    place = _shared_place(groups) if shared else None
-    for metric in METRICS:
-        if metric != "mua":
-            at = axis.at_text if metric == "uas" and shared else None
-            yield (
-                metric,
-                at,
-                [Reading(s.estimates[metric], s.folds[metric], s.flags) for s in groups],
-            )
-        elif place is None:
-            yield metric, None, [Reading(np.nan, s.folds[metric] * np.nan, s.flags) for s in groups]
-        else:
-            yield metric, axis.point_text(place), [_at_place(summary, place) for summary in groups]
-
-
-def _estimate_row(summary: Summary, reading: Reading, metric: str, at: str) -> dict[str, Any]:
-    interval = jackknife.interval(reading.estimate, reading.folds, summary.cell.conf_level)
-    return (
-        summary.keys
-        | interval._asdict()
-        | {"metric": metric, "at": at, "flags": flag_text(reading.flags)}
-    )
+def _estimate_row(summary: Summary, reading: Reading, metric: str, at: str) -> Row:
+    interval = reading.estimate.interval(summary.cell.conf_level)
+    return summary.keys | interval._asdict() | {"metric": metric, "at": at, "flags": reading.flags}
 
 
 def peaks(record: Record) -> pd.DataFrame:
@@ -110,54 +39,10 @@ def peaks(record: Record) -> pd.DataFrame:
     rows = []
     for series in _series(record):
         present = [summary for summary in series if summary.place is not None]
-        if present and _one_axis(present) and (place := _shared_place(present)) is not None:
+        if present and (place := shared_place(present)) is not None:
             at = present[0].axis.point_text(place)
-            rows += [_estimate_row(s, _at_place(s, place), "mua", at) for s in present]
+            rows += [_estimate_row(s, at_place(s, place), "mua", at) for s in present]
     return table(record, rows, _ESTIMATES)
-
-
-@dataclass(frozen=True)
-class Between:
-    """A contrast: the curve at `end` minus the curve at `start`."""
-
-    feature: str
-    start: str
-    end: str
-
-    @classmethod
-    def checked(cls, record: Record, feature: Any, start: Any, end: Any) -> "Between":
-        if str(feature) not in record.features:
-            raise unknown("feature", feature, record.features)
-        axes = [s.axis for s in summaries(record) if s.axis.feature == str(feature)]
-        if any(axis.numeric and axis.size > 1 for axis in axes):
-            edges = [edge for axis in axes for edge in axis.edges]
-            for value in (start, end):
-                if not min(edges) <= as_number(as_text(value)) <= max(edges):
-                    raise AlescoreError(
-                        f"A contrast of {feature!r} needs two numbers from {short_number(min(edges))} "
-                        f"to {short_number(max(edges))}, the range of its grid; got {value!r}."
-                    )
-            return cls(str(feature), as_text(start), as_text(end))
-        levels = list(dict.fromkeys(level for axis in axes for level in axis.levels))
-        return cls(
-            str(feature), *(levels[find(v, levels, f"level of {feature!r}:")] for v in (start, end))
-        )
-
-    @property
-    def text(self) -> str:
-        return f"{self.end} against {self.start}"
-
-    def _position(self, axis: Axis, text: str) -> float | None:
-        if axis.numeric:
-            return as_number(text) if axis.size > 1 else None
-        return axis.levels.index(text) if text in axis.levels else None
-
-    def reading(self, summary: Summary) -> Reading:
-        return _between(summary, *(self._position(summary.axis, t) for t in (self.start, self.end)))
-
-    def __call__(self, groups: Sequence[Summary]) -> Found:
-        if groups[0].axis.feature == self.feature:
-            yield "contrast", self.text, [self.reading(summary) for summary in groups]
 
 
 def contrast_estimates(record: Record, between: Between) -> pd.DataFrame:
@@ -175,7 +60,7 @@ def _flags_across(groups: Sequence[Summary], readings: Sequence[Reading]) -> set
     if counts["own-grid"]:
         flags.add("own-grid")
     elif not groups[0].axis.numeric and all(summary.place is not None for summary in groups):
-        mass = np.array([summary.pooled.mass[0] for summary in groups])
+        mass = np.array([summary.curve.mass for summary in groups])
         if np.nansum(mass[:, np.isnan(mass).any(axis=0)], axis=1).max() > _UNSHARED_MASS:
             flags.add("different-levels")
     if len({frozenset(cell.inputs) for cell in cells}) > 1:
@@ -187,46 +72,59 @@ def _flags_across(groups: Sequence[Summary], readings: Sequence[Reading]) -> set
 
 def _combined(
     groups: Sequence[Summary], readings: Sequence[Reading], weights: Floats | None
-) -> dict[str, Any]:
-    flags = _flags_across(groups, readings)
-    estimate, folds = np.nan, np.full(1, np.nan)
+) -> Row:
+    flags, found = _flags_across(groups, readings), readings[0].estimate.missing()
     if weights is not None and "own-grid" not in flags:
-        estimate = float(weights @ [reading.estimate for reading in readings])
-        folds = weights @ np.array([reading.folds for reading in readings])
-        if np.isfinite(estimate) and np.isnan(folds).any():
-            flags.add("missing-fold")
-    interval = jackknife.interval(estimate, folds, groups[0].cell.conf_level)
-    p_value = jackknife.p_value(estimate, folds)
-    return groups[0].keys | interval._asdict() | {"p_value": p_value, "flags": flag_text(flags)}
+        found = combined([reading.estimate for reading in readings], weights)
+        flags |= {"missing-fold"} if found.lacks_a_replicate else set()
+    row = groups[0].keys | found.interval(groups[0].cell.conf_level)._asdict()
+    return row | {"p_value": float(found.p_value), "flags": frozenset(flags)}
 
 
 def _series(record: Record) -> list[list[Summary]]:
-    """For each model and feature, its summaries in the order of the groups."""
-    series: dict[tuple[str, str], list[Summary]] = {}
-    for summary in summaries(record):
-        series.setdefault((summary.cell.model, summary.axis.feature), []).append(summary)
+    """For each model, outcome and feature, its summaries in the order of the groups."""
+    series: dict[Hashable, list[Summary]] = {}
+    for s in summaries(record):
+        series.setdefault((s.cell.model, s.cell.outcome, s.axis.feature), []).append(s)
     return list(series.values())
 
 
-def _tested(record: Record, rows: list[dict[str, Any]]) -> pd.DataFrame:
+def _tested(record: Record, rows: list[Row]) -> pd.DataFrame:
     columns = f"model feature metric {INTERVAL} p_value p_adjusted at flags n_groups"
     frame = table(record, rows, columns)
-    frame["p_adjusted"] = frame.groupby(["model", "metric"])["p_value"].transform(
-        lambda p_values: jackknife.benjamini_hochberg(p_values.to_numpy())
-    )
+    families = frame.groupby(["model", "metric", "outcome"], sort=False)["p_value"]
+    frame["p_adjusted"] = families.transform(lambda p: benjamini_hochberg(p.to_numpy()))
     return frame
 
 
-def find_group(record: Record, value: Any) -> Group:
-    for problem in record.problems:
-        if problem.model is None and problem.group and problem.group.text == as_text(value):
-            raise AlescoreError(f"Group {as_text(value)} was skipped: {problem.reason}.")
+def find_group(record: Record, value: object) -> Group:
+    """The group that a caller's value names: one value, or one for each `by` column."""
+    if isinstance(value, Group):
+        return value
+    skipped = {p.group: p.reason for p in record.problems if p.group and p.model is None}
     if not record.groups:
-        raise AlescoreError("This result has no groups. Run a study with `by`.")
-    return record.groups[find(value, [group.text for group in record.groups], "group")]
+        raise AlescoreError("This result has no groups. Pass `by`.")
+    known, values = [*record.groups, *skipped], several(value) or (None,)
+    if len(values) != len(known[0].parts):
+        raise AlescoreError(
+            f"A group is one value for each of {listing(record.by)}; got {value!r}."
+        )
+    group = Group(
+        tuple(
+            find_part(one, list(dict.fromkeys(g.parts[i] for g in known)), "group")
+            for i, one in enumerate(values)
+        )
+    )
+    if group in skipped:
+        raise AlescoreError(f"Group {group} was skipped: {skipped[group]}.")
+    if group not in known:
+        raise unknown("group", group, [g.text for g in record.groups])
+    return group
 
 
-def change(record: Record, a: Any, b: Any, statistics: Statistics = four_metrics) -> pd.DataFrame:
+def change(
+    record: Record, a: object, b: object, statistics: Statistics = every_metric
+) -> pd.DataFrame:
     ends = find_group(record, a), find_group(record, b)
     if ends[0] == ends[1]:
         raise AlescoreError(f"A change needs two different groups; got {ends[0].text} twice.")
@@ -240,11 +138,11 @@ def change(record: Record, a: Any, b: Any, statistics: Statistics = four_metrics
 
 
 def has_trend(record: Record) -> bool:
-    positions = [group.position for group in record.groups]
+    positions = [group.parts[-1].position for group in record.groups]
     return None not in positions and len(set(positions)) == len(positions) > 1
 
 
-def trend(record: Record, statistics: Statistics = four_metrics) -> pd.DataFrame:
+def trend(record: Record, statistics: Statistics = every_metric) -> pd.DataFrame:
     if not has_trend(record):
         raise AlescoreError(
             "A trend needs two or more groups that are numbers or dates. "
@@ -254,15 +152,15 @@ def trend(record: Record, statistics: Statistics = four_metrics) -> pd.DataFrame
     for series in _series(record):
         present = [summary for summary in series if summary.place is not None] or series
         for metric, at, readings in statistics(present):
-            known = [i for i, reading in enumerate(readings) if np.isfinite(reading.estimate)]
+            known = [i for i, reading in enumerate(readings) if np.isfinite(reading.estimate.value)]
             used = known if len(known) > 1 else range(len(present))
             groups = [present[i] for i in used]
-            positions = np.array([s.cell.group.position for s in groups if s.cell.group])
-            weights = jackknife.slope_weights(positions) if len(known) > 1 else None
+            positions = np.array([s.cell.group.parts[-1].position for s in groups if s.cell.group])
+            weights = slope_weights(positions) if len(known) > 1 else None
             row = _combined(groups, [readings[i] for i in used], weights)
             if len(present) < 2:
-                row["flags"] = flag_text(
-                    {f for s in series for f in s.flags & {"absent", "constant"}}
+                row["flags"] = frozenset(
+                    f for s in series for f in s.flags & {"absent", "constant"}
                 )
             rows.append(row | {"metric": metric, "at": at, "n_groups": len(known)})
     return _tested(record, rows)

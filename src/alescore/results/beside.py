@@ -1,35 +1,35 @@
 """Tables of what stands beside the four metrics: comparators, interactions and sensitivity."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from alescore.ale.curves import mean_present
-from alescore.ale.jackknife import Interval, interval
 from alescore.ale.metrics import METRICS
-from alescore.core.options import one_of
-from alescore.results.records import Cell, Measure, Record
-from alescore.results.summary import Summary, cell_keys, summaries, table
+from alescore.core.checking import one_of
+from alescore.core.text import short_number
+from alescore.inference.estimate import Interval
+from alescore.measures.values import WITH_INTERVALS, Measure
+from alescore.results.records import Cell, Record
+from alescore.results.summary import Row, Summary, cell_keys, summaries, table
 from alescore.results.tables import INTERVAL, point_keys
 
-# The jackknife needs smooth statistics of the training rows. Permutation importance comes from the
-# held-out rows, and impurity and SHAP are positive for pure noise.
-_WITH_INTERVALS = {"coefficient", "coefficient_sd", "ame", "mem", "mer"}
 UNSIGNED = {"aabsa", "permutation", "impurity", "shap"}
 
 
-def _measure_rows(cell: Cell, measure: Measure) -> Iterator[dict[str, Any]]:
-    folds = measure.values if measure.name in _WITH_INTERVALS else measure.values * np.nan
-    numbers = interval(float(mean_present(measure.values)), folds, cell.conf_level)
-    row = cell_keys(cell) | vars(measure) | {"measure": measure.name}
-    yield row | numbers._asdict()
+def _measure_rows(cell: Cell, measure: Measure) -> Iterator[Row]:
+    replicates = measure.replicates * (1 if measure.name in WITH_INTERVALS else np.nan)
+    numbers = cell.scheme.estimate(measure.value, replicates).interval(cell.conf_level)
+    against = "" if measure.against is None else f" against {measure.against}"
+    note = measure.note if measure.step is None else f"finite step of {short_number(measure.step)}"
+    row = cell_keys(cell) | vars(measure) | {"measure": measure.name, "note": note}
+    yield row | numbers._asdict() | {"unit": measure.unit + against}
     if measure.name == "coefficient":
         with np.errstate(over="ignore"):
             estimate, _, low, high = np.exp(numbers)
-        ratio = {"measure": "odds_ratio", "unit": measure.unit.replace("log-odds", "odds ratio")}
+        unit = "odds ratio" + (against or " per unit")
+        ratio = {"measure": "odds_ratio", "unit": unit if measure.unit else ""}
         yield row | ratio | Interval(estimate, np.nan, low, high)._asdict()
 
 
@@ -38,7 +38,7 @@ def comparators(record: Record) -> pd.DataFrame:
     return table(record, rows, f"group model feature level measure {INTERVAL} unit note")
 
 
-def _wide_rows(cell: Cell) -> list[dict[str, Any]]:
+def _wide_rows(cell: Cell) -> list[Row]:
     """A row for each feature. Of a measure by level, it takes the level at MUA."""
     found = {
         (row["feature"], row["level"], row["measure"]): row["estimate"]
@@ -46,17 +46,17 @@ def _wide_rows(cell: Cell) -> list[dict[str, Any]]:
         for row in _measure_rows(cell, measure)
     }
     names = dict.fromkeys(name for _, _, name in found)
-    rows = []
+    rows: list[Row] = []
     for effect in cell.effects:
         summary, axis = Summary(cell, effect), effect.axis
         level = None if axis.numeric or summary.place is None else axis.levels[summary.place]
         values = {
-            name: found.get(
+            str(name): found.get(
                 (axis.feature, level, name), found.get((axis.feature, None, name), np.nan)
             )
             for name in names
         }
-        rows.append(summary.keys | {"level": level} | summary.estimates | values)
+        rows.append(summary.keys | {"level": level} | summary.values | values)
     return rows
 
 
@@ -70,7 +70,7 @@ def side_by_side(record: Record) -> pd.DataFrame:
     return table(record, rows, f"group model feature level {measures}")
 
 
-def _agreement(a: pd.Series, b: pd.Series, *, signed: bool) -> dict[str, Any]:
+def _agreement(a: pd.Series, b: pd.Series, *, signed: bool) -> Row:
     both = pd.concat([a, b], axis=1, keys=["a", "b"]).dropna()
     ranks = both.abs().rank()
     varied = len(both) > 2 and (ranks.nunique() > 1).all()
@@ -148,10 +148,10 @@ def sensitivity(record: Record) -> pd.DataFrame:
 def by_model(record: Record, metric: str) -> pd.DataFrame:
     """Keys are the index, so that a result may have any name."""
     one_of("metric", metric, METRICS)
-    columns: dict[str, dict[tuple[Any, str], float]] = {model: {} for model in record.models}
+    columns: dict[str, dict[Hashable, float]] = {model: {} for model in record.models}
     for summary in summaries(record):
-        key = summary.keys["group"], summary.axis.feature
-        columns[summary.cell.model][key] = summary.estimates[metric]
+        key = summary.cell.group and summary.cell.group.value, summary.axis.feature
+        columns[summary.cell.model][key] = summary.values[metric]
     keys = list(dict.fromkeys(key for column in columns.values() for key in column))
     index = pd.MultiIndex.from_tuples(keys, names=["group", "feature"])
     values = {model: [column.get(key, np.nan) for key in keys] for model, column in columns.items()}

@@ -1,95 +1,38 @@
-"""What a result holds: settings and every fold's curves, but no rows and no model.
+"""What a result holds: settings and curves with their uncertainty, but no rows and no model."""
 
-The fields of these records are the saved format; see saving.py before changing one.
-"""
+from dataclasses import dataclass, field
+from typing import Literal
 
-from dataclasses import dataclass
-from typing import Any
+import numpy as np
 
-import pandas as pd
-
-from alescore.ale.curves import Curves
 from alescore.ale.scores import Scores
+from alescore.ale.surfaces import Surface
 from alescore.core.arrays import Floats
+from alescore.core.coverage import Coverage
 from alescore.core.grid import Axis, Grid
+from alescore.core.keys import Group
 from alescore.core.outcome import Outcome
 from alescore.data.audit import Audit
+from alescore.inference.curve import CurveEstimate
+from alescore.inference.estimate import Scheme
+from alescore.measures.values import Measure, Variant
 
 AVERAGE = "average"
 
-
-@dataclass(frozen=True)
-class Group:
-    text: str
-    kind: str = "text"  # text, number or date
-    position: float | None = None  # on the axis of a trend; a date's is in years
-
-    def __str__(self) -> str:
-        return self.text
-
-    @property
-    def value(self) -> Any:
-        if self.kind == "number" and self.position is not None:
-            return int(self.position) if self.position.is_integer() else self.position
-        return pd.Timestamp(self.text) if self.kind == "date" else self.text
-
-
-@dataclass(frozen=True)
-class Coverage:
-    """How one group's rows fall on a feature's axis."""
-
-    support: Floats  # rows in each bin, or at each level
-    n_missing: int
-    n_outside: int
-    flags: tuple[str, ...] = ()  # those that the rows decide; the curve decides the others
-
-    @property
-    def n_rows(self) -> int:
-        return int(self.support.sum())
+Role = Literal["learner", "average", "debiased"]
 
 
 @dataclass(frozen=True)
 class Effect:
     axis: Axis
-    curves: Curves
+    curve: CurveEstimate
     coverage: Coverage
     dependence: Floats | None = None  # partial dependence at each point
 
 
 @dataclass(frozen=True)
-class Measure:
-    """A comparator's value in each fold; `note` says why it is missing, or how to read it."""
-
-    name: str
-    feature: str
-    values: Floats
-    unit: str = ""
-    level: str | None = None
-    note: str = ""
-
-
-@dataclass(frozen=True)
-class Surface:
-    a: Axis
-    b: Axis
-    effect: Floats  # points of a x points of b
-    n_rows: Floats  # in the cell that ends at each point
-    strength: float
-
-
-@dataclass(frozen=True)
-class Variant:
-    """A feature's metrics on another grid."""
-
-    feature: str
-    bins: int | str
-    trim: float
-    metrics: Floats
-
-
-@dataclass(frozen=True)
 class Cell:
-    """One model in one group."""
+    """One model's effects on one outcome in one group."""
 
     model: str
     outcome: Outcome
@@ -108,6 +51,8 @@ class Cell:
     surfaces: tuple[Surface, ...] = ()
     variants: tuple[Variant, ...] = ()
     source: str | None = None  # in a comparison, the result that it came from
+    role: Role = "learner"
+    scheme: Scheme = field(default_factory=Scheme.none)  # of the measures
 
 
 @dataclass(frozen=True)
@@ -128,14 +73,14 @@ class Naming:
 
 @dataclass(frozen=True)
 class Record:
-    kind: str  # explanation, study, interaction or comparison
+    kind: Literal["explanation", "study", "interaction", "comparison"]
     cells: tuple[Cell, ...]
     grid: Grid
     settings: str  # as JSON, which keeps them immutable
     versions: tuple[tuple[str, str], ...]
     data_hash: str
     naming: Naming = Naming()
-    by: str | None = None
+    by: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     problems: tuple[Problem, ...] = ()
     audit: Audit | None = None
@@ -153,10 +98,27 @@ class Record:
         return list(dict.fromkeys(cell.group for cell in self.cells if cell.group is not None))
 
     @property
+    def outcomes(self) -> list[Outcome]:
+        return list(dict.fromkeys(cell.outcome for cell in self.cells))
+
+    @property
     def outcome(self) -> Outcome:
-        """What every cell explains. Only a comparison can mix outcomes."""
-        outcomes = list(dict.fromkeys(cell.outcome for cell in self.cells))
-        scales = {outcome.scale for outcome in outcomes}
-        if len(scales) > 1:
+        """What every cell explains, or one that stands for them all."""
+        first, *others = self.outcomes
+        if not others:
+            return first
+        if any(other.scale != first.scale for other in others):
             return Outcome("prediction", "outcomes on different scales")
-        return outcomes[0] if len(outcomes) == 1 else Outcome(scales.pop(), "each result's class")
+        return Outcome(first.scale, None if self.kind == "comparison" else first.target, mixed=True)
+
+
+def freeze(value: object) -> None:
+    """Make every array in a record read-only."""
+    if isinstance(value, np.ndarray):
+        value.flags.writeable = False
+    elif isinstance(value, tuple) and value and not isinstance(value[0], str | float):
+        for item in value:
+            freeze(item)
+    elif hasattr(value, "__dataclass_fields__"):
+        for item in vars(value).values():
+            freeze(item)

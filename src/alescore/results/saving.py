@@ -1,30 +1,33 @@
 """The saved format: one JSON file, with a version and a checksum.
 
-A file saved by any release must open in every later one. A new field with a default needs no
-migration, but it needs a new FORMAT_VERSION, so that older releases say "upgrade" and not
-"damaged"; any other change also needs a step in `read` from the version before.
+A file saved by any release must open in every later one: `schema.py` says what it holds, and
+`migration.py` reads the formats before it.
 """
 
 import hashlib
 import json
 from pathlib import Path
-from typing import Any
+
+import msgspec
 
 from alescore.core.errors import AlescoreError
 from alescore.core.files import PathLike, write_atomically
-from alescore.results.codec import decode, encode
+from alescore.results import schema
+from alescore.results.migration import from_version_1
+from alescore.results.plain import converted, to_plain
 from alescore.results.records import Record
 
 FORMAT = "alescore-result"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
-def _checksum(payload: Any) -> str:
+def _checksum(payload: object) -> str:
     return hashlib.sha256(json.dumps(payload, sort_keys=True).encode()).hexdigest()
 
 
 def write(record: Record, path: PathLike) -> Path:
-    payload = encode(record) | {"settings": json.loads(record.settings)}
+    payload = to_plain(record)
+    converted(schema.Result, payload)  # a record that has left the format must fail here, not later
     document = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
@@ -54,10 +57,10 @@ def read(path: PathLike) -> Record:
     if not isinstance(version, int) or document.get("checksum") != _checksum(payload):
         raise _damaged(path, "its contents do not match its checksum")
     try:
-        return decode(
-            Record, {**document["result"], "settings": json.dumps(document["result"]["settings"])}
-        )
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        stored = document["result"]
+        saved = from_version_1(stored) if version == 1 else converted(schema.Result, stored)
+        return converted(Record, saved)
+    except (AttributeError, LookupError, TypeError, ValueError, msgspec.MsgspecError) as error:
         raise _damaged(path, f"{type(error).__name__}: {error}") from error
 
 

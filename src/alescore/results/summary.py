@@ -1,21 +1,23 @@
 """One effect read as numbers and flags. Every table starts here, so they cannot disagree."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from alescore.ale import shape
 from alescore.ale.curves import Curves
-from alescore.ale.jackknife import Interval, interval
-from alescore.ale.metrics import metrics, peak
+from alescore.ale.metrics import METRICS, metrics, peak
 from alescore.core.arrays import Floats
-from alescore.core.flags import FLAGS
+from alescore.core.flags import Flags, flag_text
 from alescore.core.grid import Axis
+from alescore.inference.curve import CurveEstimate
+from alescore.inference.estimate import Estimate
 from alescore.results.records import Cell, Effect, Record
+
+Row = dict[str, object]
 
 
 @dataclass(frozen=True)
@@ -27,48 +29,53 @@ class Summary:
     def axis(self) -> Axis:
         return self.effect.axis
 
-    @cached_property
-    def pooled(self) -> Curves:
-        return self.effect.curves.pooled()
+    @property
+    def curve(self) -> CurveEstimate:
+        return self.effect.curve
 
     @cached_property
     def place(self) -> int | None:
         """Where MUA lies; None when there is no curve."""
-        return peak(self.pooled.effect[0])
+        return peak(self.curve.effect)
+
+    def metrics_of(self, curves: Curves) -> dict[str, Floats]:
+        return metrics(self.axis, curves, self.place, self.cell.convention)
 
     @cached_property
-    def estimates(self) -> dict[str, float]:
-        values = metrics(self.axis, self.pooled, self.place, self.cell.convention)
-        return {metric: float(value[0]) for metric, value in values.items()}
-
-    @cached_property
-    def folds(self) -> dict[str, Floats]:
-        return metrics(self.axis, self.effect.curves, self.place, self.cell.convention)
-
-    def interval(self, metric: str) -> Interval:
-        return interval(self.estimates[metric], self.folds[metric], self.cell.conf_level)
+    def estimates(self) -> dict[str, Estimate]:
+        return self.curve.each(self.metrics_of)
 
     @property
-    def keys(self) -> dict[str, Any]:
+    def values(self) -> dict[str, float]:
+        return {metric: float(self.estimates[metric].value) for metric in METRICS}
+
+    @property
+    def keys(self) -> Row:
         return cell_keys(self.cell) | {"feature": self.axis.feature}
 
+    def _reverses(self) -> bool:
+        """Beyond noise: by two standard errors, where there are any."""
+        if (ends := shape.reversal(self.axis, self.curve.effect, self.cell.material)) is None:
+            return False
+        move = self.curve.of(lambda curves: curves.effect[:, ends[1]] - curves.effect[:, ends[0]])
+        return not abs(move.value) <= 2 * move.std_error
+
     @cached_property
-    def flags(self) -> frozenset[str]:
+    def flags(self) -> Flags:
         if self.place is None:
             return frozenset(self.effect.coverage.flags or ["missing-fold"])
-        axis, curves, material = self.axis, self.effect.curves, self.cell.material
-        at_peak = self.folds["mua"]
+        axis, at_peak = self.axis, self.curve.folds.effect[:, self.place]
         tests = {
-            "non-monotone": shape.non_monotone(axis, curves, material),
-            "tail": shape.heavy_tail(axis, self.pooled.effect[0], self.place, material),
+            "non-monotone": self._reverses(),
+            "tail": shape.heavy_tail(axis, self.curve.effect, self.place, self.cell.material),
             "thin": shape.thin(axis, self.effect.coverage.support, axis.reference, self.place),
             "unstable-sign": (at_peak > 0).any() and (at_peak < 0).any(),
-            "missing-fold": np.isnan(at_peak).any(),
+            "missing-fold": self.estimates["mua"].lacks_a_replicate,
         }
         return self.setting_flags | {flag for flag in tests if tests[flag]}
 
     @property
-    def setting_flags(self) -> frozenset[str]:
+    def setting_flags(self) -> Flags:
         """Those of the rows and the model, which hold wherever the curve is read."""
         at_chance = self.cell.scores is not None and self.cell.scores.at_chance
         return frozenset([*self.effect.coverage.flags, *["chance"] * at_chance])
@@ -78,28 +85,42 @@ def summaries(record: Record) -> Iterator[Summary]:
     return (Summary(cell, effect) for cell in record.cells for effect in cell.effects)
 
 
-def cell_keys(cell: Cell) -> dict[str, Any]:
-    group = cell.group.value if cell.group else None
+def sizes_in(cell: Cell) -> dict[str, float]:
+    return {effect.axis.feature: Summary(cell, effect).values["aabsa"] for effect in cell.effects}
+
+
+def cell_keys(cell: Cell) -> Row:
     return {
-        "result": cell.source,
-        "group": group,
-        "model": cell.model,
-        "outcome": cell.outcome.text,
-    }
+        "result": cell.source, "group": cell.group, "model": cell.model, "outcome": cell.outcome,
+        "conf_level": cell.conf_level,
+    }  # fmt: skip
 
 
-def flag_text(flags: Iterable[str]) -> str:
-    return ", ".join(sorted(flags, key=list(FLAGS).index))
+def table(record: Record, rows: Iterable[Row], columns: str) -> pd.DataFrame:
+    """Rows as a frame with these columns, then the features' labels and what is explained.
 
-
-def table(record: Record, rows: Iterable[dict[str, Any]], columns: str) -> pd.DataFrame:
-    """Rows as a frame with these columns, then the features' labels and what is explained."""
+    Groups, outcomes and flags are still typed values here; see `published`.
+    """
     names = columns.split()
     if record.kind == "comparison":
-        names.insert(0, "result")
+        names = ["result", *names, *["conf_level"] * ("conf_low" in names)]
     frame = pd.DataFrame(list(rows), columns=[*names, "outcome"])
     if "feature" in names:
         labels, families = dict(record.naming.labels), dict(record.naming.families)
         frame.insert(len(names), "label", [labels.get(name, name) for name in frame["feature"]])
         frame.insert(len(names) + 1, "family", [families.get(name) for name in frame["feature"]])
+    return frame
+
+
+def published(record: Record, frame: pd.DataFrame) -> pd.DataFrame:
+    """A table as users get it: a group is its own value, and outcomes and flags are text."""
+    forms: dict[str, Callable[[Any], object]] = {
+        "group": lambda group: group and group.value,
+        "outcome": lambda outcome: outcome.text,
+        "flags": flag_text,
+    }
+    frame = frame.copy()
+    for name in frame.columns.intersection(forms) if len(frame) else ():
+        known = {key: forms[name](key) for key in set(frame[name])}
+        frame[name] = [known[key] for key in frame[name]]
     return frame

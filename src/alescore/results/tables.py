@@ -6,44 +6,41 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from alescore.ale import jackknife
 from alescore.ale.metrics import METRICS, heterogeneity
 from alescore.core.grid import Axis
+from alescore.inference.testing import noise_floor, p_flat
 from alescore.results.records import Cell, Record
-from alescore.results.summary import Summary, cell_keys, flag_text, summaries, table
+from alescore.results.summary import Row, Summary, cell_keys, summaries, table
 
 INTERVAL = "estimate std_error conf_low conf_high"
 
 
-def point_keys(axis: Axis, position: int, suffix: str = "") -> dict[str, Any]:
+def point_keys(axis: Axis, position: int, suffix: str = "") -> Row:
     return {
         "value" + suffix: axis.edges[position] if axis.numeric else np.nan,
         "level" + suffix: None if axis.numeric else axis.levels[position],
     }
 
 
-def _importance_row(summary: Summary) -> dict[str, Any]:
-    axis, coverage, curves = summary.axis, summary.effect.coverage, summary.effect.curves
-    row = (
-        summary.keys
-        | summary.estimates
-        | {
-            "kind": axis.kind,
-            "n_rows": coverage.n_rows,
-            "n_missing": coverage.n_missing,
-            "n_outside": coverage.n_outside,
-            "flags": flag_text(summary.flags),
-        }
-    )
+def _importance_row(summary: Summary) -> Row:
+    axis, coverage, curve = summary.axis, summary.effect.coverage, summary.curve
+    row = summary.keys | summary.values
+    row |= {
+        "kind": axis.kind,
+        "n_rows": coverage.n_rows,
+        "n_missing": coverage.n_missing,
+        "n_outside": coverage.n_outside,
+        "flags": summary.flags,
+    }
     if summary.place is None:
         return row
     return row | {
         "reference": axis.point_text(axis.reference),
         "mua_at": axis.point_text(summary.place),
         "uas_at": axis.at_text,
-        "noise_floor": jackknife.noise_floor(curves),
-        "p_flat": jackknife.p_flat(axis, curves),
-        "heterogeneity": heterogeneity(axis, summary.pooled.spread[0]),
+        "noise_floor": noise_floor(curve),
+        "p_flat": p_flat(axis, curve),
+        "heterogeneity": heterogeneity(axis, curve.point.spread[0]),
     }
 
 
@@ -58,8 +55,8 @@ def importance(record: Record) -> pd.DataFrame:
 def estimates(record: Record) -> pd.DataFrame:
     rows = (
         summary.keys
-        | {"metric": metric, "flags": flag_text(summary.flags)}
-        | summary.interval(metric)._asdict()
+        | {"metric": metric, "flags": summary.flags}
+        | summary.estimates[metric].interval(summary.cell.conf_level)._asdict()
         for summary in summaries(record)
         for metric in METRICS
     )
@@ -67,19 +64,20 @@ def estimates(record: Record) -> pd.DataFrame:
 
 
 def curve_rows(summary: Summary) -> Iterator[dict[str, Any]]:
-    curves, pooled, conf_level = summary.effect.curves, summary.pooled, summary.cell.conf_level
-    effect, centred, dependence = pooled.effect[0], pooled.centred[0], summary.effect.dependence
-    half, centred_half = (jackknife.margin(f, conf_level) for f in (curves.effect, curves.centred))
+    curve, dependence = summary.curve, summary.effect.dependence
+    uncentred, about_mean = curve.of(lambda c: c.effect), curve.of(lambda c: c.centred)
+    effect, centred = uncentred.value, about_mean.value
+    half, centred_half = (e.margin(summary.cell.conf_level) for e in (uncentred, about_mean))
     columns = {
-        "mass": pooled.mass[0],
+        "mass": curve.mass,
         "uncentered": effect,
         "centered": centred,
-        "std_error": jackknife.std_error(curves.effect),
+        "std_error": uncentred.std_error,
         "conf_low": effect - half,
         "conf_high": effect + half,
         "centered_low": centred - centred_half,
         "centered_high": centred + centred_half,
-        "spread": pooled.spread[0],
+        "spread": curve.point.spread[0],
         "partial_dependence": effect * np.nan if dependence is None else dependence,
     }
     keys = summary.keys
@@ -97,11 +95,12 @@ def curves(record: Record) -> pd.DataFrame:
     return table(record, (row for s in summaries(record) for row in curve_rows(s)), columns)
 
 
-def _fold_rows(summary: Summary) -> Iterator[dict[str, Any]]:
-    own = {"constant", "absent"} & summary.flags or {"missing-fold"}
-    for fold, estimable in enumerate(summary.effect.curves.estimable):
-        values = {metric: summary.folds[metric][fold] for metric in METRICS}
-        yield summary.keys | values | {"fold": fold, "flags": "" if estimable else flag_text(own)}
+def _fold_rows(summary: Summary) -> Iterator[Row]:
+    own = summary.flags & {"constant", "absent"} or frozenset(["missing-fold"])
+    values = summary.metrics_of(summary.curve.folds)
+    for fold, estimable in enumerate(summary.curve.folds.estimable):
+        row = summary.keys | {metric: values[metric][fold] for metric in METRICS}
+        yield row | {"fold": fold, "flags": frozenset() if estimable else own}
 
 
 def folds(record: Record) -> pd.DataFrame:
@@ -123,7 +122,7 @@ def performance(record: Record) -> pd.DataFrame:
             "n_rows": cell.n_rows,
             "calibration_error": cell.scores.calibration_error,
             "engine": cell.engine,
-            "flags": flag_text(quality_flags(cell)),
+            "flags": frozenset(quality_flags(cell)),
         }
         for cell in record.cells
         if cell.scores is not None
@@ -145,7 +144,5 @@ def calibration(record: Record) -> pd.DataFrame:
 
 
 def problems(record: Record) -> pd.DataFrame:
-    rows = [
-        (p.group.value if p.group else None, p.model, p.fold, p.reason) for p in record.problems
-    ]
+    rows = [(p.group, p.model, p.fold, p.reason) for p in record.problems]
     return pd.DataFrame(rows, columns=["group", "model", "fold", "reason"])

@@ -12,7 +12,7 @@ from rich.console import Console, Group
 from rich.table import Table
 from rich.text import Text
 
-from alescore.core.flags import FLAGS
+from alescore.core.flags import FLAGS, Flags
 from alescore.core.text import as_text, printable, short_number
 from alescore.results.records import Cell, Record
 from alescore.results.tables import quality_flags
@@ -25,6 +25,7 @@ PIPED_WIDTH = 200
 class Sheet(NamedTuple):
     title: str
     cells: pd.DataFrame  # of text
+    flags: Flags = frozenset()
 
 
 def p_text(p: float) -> str:
@@ -49,16 +50,20 @@ def _ranked_sheet(rows: Rows, cell: Cell) -> Sheet:
         "p flat": size["p_flat"].astype(float).map(p_text),
         "Flags": mua["flags"],
     }
-    facts = [f"{rows.record.by} {group}"] * bool(group) + [f"{cell.n_rows:,} rows"]
+    facts = [f"{rows.by} {group}"] * bool(group) + [f"{cell.n_rows:,} rows"]
     if cell.scores:
         facts += [f"held-out AUC {cell.scores.auc:.2f}", *quality_flags(cell)]
-    return Sheet(f"{cell.model}: {', '.join(facts)}", pd.DataFrame(columns))
+    return Sheet(
+        f"{cell.model}: {', '.join(facts)}",
+        pd.DataFrame(columns),
+        frozenset().union(*mua["flag_set"]),
+    )
 
 
 def _across_sheets(rows: Rows) -> Iterator[Sheet]:
     if rows.across is None or rows.record.kind != "study":
         return
-    name, frame = rows.across
+    name, frame = rows.across.name, rows.across.frame
     for model, part in frame[frame["metric"] == "mua"].groupby("model", sort=False):
         part = part.sort_values("p_value", kind="stable")
         columns = {
@@ -71,7 +76,7 @@ def _across_sheets(rows: Rows) -> Iterator[Sheet]:
             "Adjusted p": part["p_adjusted"].astype(float).map(p_text),
             "Flags": part["flags"],
         }
-        yield Sheet(f"{model}: {name}", pd.DataFrame(columns))
+        yield Sheet(f"{model}: {name}", pd.DataFrame(columns), frozenset().union(*part["flag_set"]))
 
 
 def _sheets(rows: Rows) -> list[Sheet]:
@@ -88,7 +93,7 @@ def _sheets(rows: Rows) -> list[Sheet]:
             ],
         }
         sheets.append(Sheet(f"{cell.model}: strongest interactions", pd.DataFrame(columns)))
-    return [Sheet(title, frame.loc[:, (frame != "").any()]) for title, frame in sheets]
+    return [s._replace(cells=s.cells.loc[:, (s.cells != "").any()]) for s in sheets]
 
 
 def _heading(rows: Rows) -> str:
@@ -96,12 +101,7 @@ def _heading(rows: Rows) -> str:
 
 
 def _footer(rows: Rows, sheets: list[Sheet]) -> list[str]:
-    used = {
-        flag
-        for sheet in sheets
-        for text in sheet.cells.get("Flags", ())
-        for flag in text.split(", ")
-    }
+    used = {flag for sheet in sheets for flag in sheet.flags}
     lines = [
         "MUA is the largest change in the prediction; AABSA, the ranking, is overall importance."
     ]
@@ -136,7 +136,7 @@ def terminal(record: Record) -> Group:
     sheets = _sheets(rows)
     return Group(
         Text(printable(_heading(rows)) + "\n", "bold"),
-        *(rich_table(*sheet, _WORDS) for sheet in sheets),
+        *(rich_table(sheet.title, sheet.cells, _WORDS) for sheet in sheets),
         *(Text(line, "dim") for line in _footer(rows, sheets)),
     )
 
@@ -154,7 +154,8 @@ def html(record: Record) -> str:
     sheets = _sheets(rows)
     parts = [f"<p><b>{escape(_heading(rows))}</b></p>"]
     parts += [
-        f"<p>{escape(title)}</p>{cells.to_html(index=False, border=0)}" for title, cells in sheets
+        f"<p>{escape(title)}</p>{cells.to_html(index=False, border=0)}"
+        for title, cells, _ in sheets
     ]
     parts.append(f"<p><small>{'<br>'.join(map(escape, _footer(rows, sheets)))}</small></p>")
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from alescore.ale.metrics import METRICS
+from alescore.core.checking import one_of
 from alescore.core.errors import AlescoreError, need
 from alescore.core.files import PathLike, write_atomically
-from alescore.core.flags import FLAGS
-from alescore.core.options import one_of
+from alescore.core.flags import flag_text
 from alescore.core.text import as_number, find, printable
 from alescore.results.records import Record
 from alescore.views.rows import Rows, ranked
@@ -105,12 +105,7 @@ class _Layout:
         return table
 
     def note(self) -> str:
-        used = {
-            flag
-            for text in self.frame.dropna(subset="estimate")["flags"]
-            for flag in text.split(", ")
-        }
-        flags = ", ".join(flag for flag in FLAGS if flag in used)
+        flags = flag_text(set().union(*self.frame.dropna(subset="estimate")["flag_set"]))
         return (
             "Effects are changes in a model's prediction, not causes."
             + f" † Flagged: {flags}." * bool(flags)

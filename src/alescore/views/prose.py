@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from alescore.core.flags import FLAGS
+from alescore.core.flags import FLAGS, in_order
 from alescore.core.text import counted
 from alescore.results.records import AVERAGE
 from alescore.results.tables import quality_flags
@@ -25,10 +25,6 @@ class Sentence(NamedTuple):
 def _joined(items: Sequence[str], most: int = 8) -> str:
     items = [*items[:most], *[f"{len(items) - most} more"] * (len(items) > most)]
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
-
-
-def _flags(text: str) -> tuple[str, ...]:
-    return tuple(filter(None, text.split(", ")))
 
 
 def _others(rows: Rows, frame: pd.DataFrame, row: Any, *, fine: bool = False) -> str:
@@ -69,7 +65,7 @@ def _effects(rows: Rows, model: str, group: str) -> Iterator[Sentence]:
             f"{row.label}: the prediction is {size_text} {rows.outcome.unit} "
             f"{'higher' if row.estimate > 0 else 'lower'} at {row.end} than at {row.start}"
             f"{_size_interval(rows, row)}.{_others(rows, mua, row)}",
-            _flags(row.flags),
+            tuple(in_order(row.flag_set)),
         )
     if flat.any():
         yield Sentence(
@@ -81,7 +77,7 @@ def _effects(rows: Rows, model: str, group: str) -> Iterator[Sentence]:
 def _changes(rows: Rows, model: str) -> Iterator[Sentence]:
     if rows.across is None or rows.record.kind != "study":
         return
-    name, frame = rows.across
+    kind, when, frame = rows.across
     frame = frame[frame["metric"] == "mua"]
     own = (
         frame[frame["model"] == model]
@@ -89,14 +85,13 @@ def _changes(rows: Rows, model: str) -> Iterator[Sentence]:
         .sort_values("p_value", kind="stable")
     )
     clear = own[own["p_adjusted"] < _SIGNIFICANT]
-    kind, when = name.lower().split(" ")[0], name.partition(" ")[2]
     for row in clear.head(_MOST_FINDINGS).itertuples():
         yield Sentence(
             f"{row.label}: the prediction at {row.end} minus that at {row.start} changed by "
             f"{rows.number(row.estimate, fine=True)} {rows.outcome.unit} {when}"
             f" ({rows.level} interval {rows.span(row.low, row.high, fine=True)})."
             f"{_others(rows, frame, row, fine=True)}",
-            _flags(row.flags),
+            tuple(in_order(row.flag_set)),
         )
     if len(own):
         yield Sentence(
@@ -113,11 +108,11 @@ def _cautions(rows: Rows) -> Iterator[Sentence]:
         if finding.check in ("leak", "missing-code", "collinear"):
             yield Sentence(finding.text)
     poor: dict[tuple[str, str], list[str]] = {}
-    for cell in (cell for cell in record.cells if cell.model != AVERAGE):
+    for cell in (cell for cell in record.cells if cell.role == "learner"):
         for flag in quality_flags(cell):
             poor.setdefault((cell.model, flag), []).extend([cell.group.text] if cell.group else [])
     for (model, flag), groups in poor.items():
-        where = f" in {record.by} {_joined(groups)}" * bool(groups)
+        where = f" in {rows.by} {_joined(groups)}" * bool(groups)
         yield Sentence(f"Model {model} is flagged {flag}{where}. {FLAGS[flag]}")
 
 
@@ -125,13 +120,13 @@ def findings(rows: Rows) -> dict[str, list[Sentence]]:
     """By heading. They quote the first model, and set the others beside it."""
     record, group = rows.record, rows.groups[-1] if rows.groups else ""
     model = record.models[0]
-    where = f", {record.by} {group}" * bool(group)
+    where = f", {rows.by} {group}" * bool(group)
     sections = {
         "Check these first": list(_cautions(rows)),
         f"Most important overall, by AABSA (model {model}{where})": list(
             _effects(rows, model, group)
         ),
-        f"Across {record.by} (model {model})": list(_changes(rows, model)),
+        f"Across {rows.by} (model {model})": list(_changes(rows, model)),
     }
     return {heading: sentences for heading, sentences in sections.items() if sentences}
 
@@ -159,7 +154,7 @@ def _measuring(rows: Rows, settings: dict[str, Any]) -> str:
 def _fitting(rows: Rows, settings: dict[str, Any]) -> Iterator[str]:
     record, folds = rows.record, settings["folds"]
     total = sum(cell.n_rows for cell in record.cells if cell.model == record.models[0])
-    groups = f", separately in each of {len(rows.groups)} values of {record.by}" * bool(rows.groups)
+    groups = f", separately in each of {len(rows.groups)} values of {rows.by}" * bool(rows.groups)
     models = "; ".join(f"{name}, {text}" for name, text in settings["models"].items())
     yield from settings["preparation"]
     yield f"On {total:,} rows and {len(settings['features'])} features{groups}, we fitted: {models}."

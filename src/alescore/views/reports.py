@@ -19,10 +19,18 @@ import vl_convert
 
 from alescore.ale.metrics import METRICS
 from alescore.core.files import PathLike, write_atomically
-from alescore.core.flags import FLAGS
+from alescore.core.flags import FLAGS, in_order
 from alescore.results import beside, tables
 from alescore.results.records import Record
-from alescore.views import charts, plots, prose
+from alescore.views import prose
+from alescore.views.charts.boxes import boxes, families
+from alescore.views.charts.calibration import calibration_lines, calibration_rows
+from alescore.views.charts.curves import level_curve, numeric_curve
+from alescore.views.charts.heat import interaction
+from alescore.views.charts.history import timeline
+from alescore.views.charts.importance import dots
+from alescore.views.charts.style import Chart, finished
+from alescore.views.charts.view import View, one_place, with_positions
 from alescore.views.console import p_text
 from alescore.views.rows import Rows, ranked
 
@@ -56,14 +64,14 @@ def _packed(frame: pd.DataFrame, fields: str) -> dict[str, Any]:
     return packed
 
 
-def _template(chart: charts.Chart) -> dict[str, Any]:
-    spec: dict[str, Any] = charts.finished(chart).to_dict(validate=False)
+def _template(chart: Chart) -> dict[str, Any]:
+    spec: dict[str, Any] = finished(chart).to_dict(validate=False)
     return spec | {"datasets": {name: [] for name in spec["datasets"]}}
 
 
 def _history_rows(rows: Rows) -> pd.DataFrame:
-    parts = [plots.one_place(plots.View(rows, metric), rows.of(metric)) for metric in METRICS]
-    return plots.with_positions(rows.record, pd.concat(parts))
+    parts = [one_place(View(rows, metric), rows.of(metric)) for metric in METRICS]
+    return with_positions(rows.record, pd.concat(parts))
 
 
 def _templates(rows: Rows, data: dict[str, pd.DataFrame]) -> dict[str, Any]:
@@ -71,16 +79,16 @@ def _templates(rows: Rows, data: dict[str, pd.DataFrame]) -> dict[str, Any]:
     models, sample, effect = record.models, data["curves"].head(1), rows.axis_title("ALE")
     some = rows.of("aabsa")
     drawn = {
-        "importance": charts.dots(some.head(1).assign(floor=0.0), [], models, title),
-        "numeric": charts.numeric_curve(sample, models, [], None, effect),
-        "levels": charts.level_curve(sample, [], models, [], None, effect),
-        "calibration": charts.calibration(
+        "importance": dots(some.head(1).assign(floor=0.0), [], models, title),
+        "numeric": numeric_curve(sample, models, [], None, effect),
+        "levels": level_curve(sample, [], models, [], None, effect),
+        "calibration": calibration_lines(
             data["calibration"].head(1), models, f"P({rows.outcome.event})"
         ),
     }
     if "history" in data:
-        drawn["history"] = charts.history(data["history"], models, rows.groups, record.by, title)
-        drawn["groups"] = charts.boxes(some.head(1), [], rows.groups, record.by, title)
+        drawn["history"] = timeline(data["history"], models, rows.groups, rows.by, title)
+        drawn["groups"] = boxes(some.head(1), [], rows.groups, rows.by, title)
     return {name: _template(chart) for name, chart in drawn.items()}
 
 
@@ -148,7 +156,7 @@ def _side_tables(rows: Rows) -> dict[str, Any]:
         ),
     }
     if rows.across is not None and record.kind == "study":
-        frame = rows.across[1].sort_values("p_value", kind="stable")
+        frame = rows.across.frame.sort_values("p_value", kind="stable")
         frame = frame.assign(
             value=[rows.number(value, fine=True) for value in frame["estimate"]],
             span=[
@@ -171,11 +179,12 @@ def _side_tables(rows: Rows) -> dict[str, Any]:
 
 def _payload(rows: Rows) -> dict[str, Any]:
     record, estimates = rows.record, rows.estimates
-    data = {"curves": rows.curves(), "calibration": plots.calibration_rows(rows)}
+    data = {"curves": rows.curves(), "calibration": calibration_rows(rows)}
     if len(rows.groups) > 1:
         data["history"] = _history_rows(rows)
     estimates = estimates.assign(
         p=estimates["p_flat"].astype(float).map(p_text),
+        flags=estimates["flag_set"].map(lambda flags: tuple(in_order(flags))),
         floor=estimates["floor"].where(estimates["metric"] == "aabsa"),
     )
     fields = {
@@ -186,13 +195,13 @@ def _payload(rows: Rows) -> dict[str, Any]:
     }
     fixed = {}
     if record.naming.families:
-        fixed["families"] = plots.families(plots.View(rows))
+        fixed["families"] = families(View(rows))
     if any(
         cell.surfaces
         for cell in record.cells
         if cell.model == record.models[0] and cell.group == record.cells[-1].group
     ):
-        fixed["interaction"] = plots.interaction(plots.View(rows))
+        fixed["interaction"] = interaction(View(rows))
     return {
         "data": {
             name: _packed(frame, fields[name])
@@ -212,12 +221,9 @@ def _payload(rows: Rows) -> dict[str, Any]:
 def _measure_notes(record: Record) -> list[str]:
     units: dict[str, dict[str, None]] = {}
     for measure in (measure for cell in record.cells for measure in cell.measures):
-        known = np.isfinite(measure.values).any()
-        said = (
-            [measure.unit.partition(" against ")[0], measure.note.partition(" of ")[0]]
-            if known
-            else [f"missing where {measure.note}"]
-        )
+        said = [measure.unit, measure.note if measure.step is None else "finite step"]
+        if np.isnan(measure.value):
+            said = [f"missing where {measure.note}"]
         units.setdefault(measure.name, {}).update(dict.fromkeys(filter(None, said)))
     return [f"{name}: {'; '.join(said)}" for name, said in units.items()]
 
@@ -239,12 +245,9 @@ def report(record: Record, path: PathLike) -> Path:
         base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts
     )
     findings = prose.findings(rows)
-    shown = [
-        rows.estimates["flags"],
-        tables.performance(record)["flags"],
-        *([rows.across[1]["flags"]] if rows.across else []),
-    ]
-    used = {flag for column in shown for text in column.unique() for flag in text.split(", ")}
+    shown = [rows.estimates, rows.in_units(tables.performance(record))]
+    shown += [rows.across.frame] if rows.across else []
+    used = {flag for frame in shown for flags in frame["flag_set"] for flag in flags}
     page = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined).from_string(
         _asset("report.html")
     )

@@ -5,13 +5,13 @@ Users' names are always values here and never field names, in which a dot would 
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from alescore.ale.metrics import METRICS
-from alescore.core.text import as_text
+from alescore.core.flags import flag_text
 from alescore.results import across, tables
 from alescore.results.records import Record
 from alescore.results.summary import Summary, summaries
@@ -20,14 +20,23 @@ _INTERVAL = {"conf_low": "low", "conf_high": "high"}
 _CURVE_FIELDS = "feature group model role x x2 label y low high dependence density text"
 
 
+class Across(NamedTuple):
+    kind: Literal["trend", "change"]
+    when: str
+    frame: pd.DataFrame
+
+    @property
+    def name(self) -> str:
+        return f"{self.kind.capitalize()} {self.when}"
+
+
 class Rows:
     def __init__(self, record: Record) -> None:
         self.record = record
         self.outcome = record.outcome
         self.groups = [group.text for group in record.groups]
-        self.has_intervals = any(
-            len(e.curves.effect) > 1 for c in record.cells for e in c.effects[:1]
-        )
+        self.by = " and ".join(record.by) or None
+        self.has_intervals = any(len(e.curve.scheme) for c in record.cells for e in c.effects)
 
     def label(self, feature: str) -> str:
         return dict(self.record.naming.labels).get(feature, feature)
@@ -37,7 +46,7 @@ class Rows:
         if not np.isfinite(value):
             return ""
         sign = "+" if signed else ""
-        if self.outcome.scale == "prediction":
+        if self.outcome.scale in ("prediction", "score"):
             return f"{value:{sign},.0f}" if abs(value) >= 1000 else f"{value:{sign}z.3g}"
         return f"{value:{sign}z.{fine + (1 if self.outcome.scale == 'probability' else 2)}f}"
 
@@ -47,18 +56,27 @@ class Rows:
 
     @property
     def level(self) -> str:
-        return f"{self.record.cells[0].conf_level * 100:g}%"
+        """Results that are compared may each have their own."""
+        cells = [c for c in self.record.cells if any(len(e.curve.scheme) for e in c.effects)]
+        named = {cell.source: f"{cell.conf_level * 100:g}%" for cell in cells}
+        if len(set(named.values())) < 2:
+            return next(iter(named.values()), "")
+        return " and ".join(f"{level} ({source})" for source, level in named.items())
 
     def axis_title(self, what: str) -> list[str]:
         return [f"{what}, {self.outcome.unit}", f"of {self.outcome.text}"]
 
     def in_units(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """A table with its estimates in reading units, and its groups as text."""
+        """A table with its estimates in reading units, its groups as text, and `flag_set` beside `flags`."""
         frame = frame.rename(columns=_INTERVAL)
         for column in frame.columns.intersection(["estimate", "low", "high"]):
             frame[column] = frame[column].astype(float) * self.outcome.factor
         if "group" in frame:
-            frame["group"] = ["" if pd.isna(group) else as_text(group) for group in frame["group"]]
+            frame["group"] = [group.text if group else "" for group in frame["group"]]
+        if "flags" in frame:
+            frame = frame.assign(
+                flag_set=frame["flags"], flags=list(map(flag_text, frame["flags"]))
+            )
         return frame
 
     @cached_property
@@ -79,21 +97,19 @@ class Rows:
         return self.estimates[self.estimates["metric"] == metric]
 
     @cached_property
-    def across(self) -> tuple[str, pd.DataFrame] | None:
-        """The trend; or, between two groups that have no order, their change. With its name."""
-        if across.has_trend(self.record) and len(self.groups) > 2:
-            yearly = self.record.groups[0].kind == "date" or str(self.record.by).lower() == "year"
-            unit = "year" if yearly else f"unit of {self.record.by}"
-            name = f"Trend per {unit} from {self.groups[0]} to {self.groups[-1]}"
-            frame = across.trend(self.record)
-        elif len(self.groups) == 2:
-            name, frame = (
-                f"Change from {self.groups[0]} to {self.groups[1]}",
-                across.change(self.record, self.groups[0], self.groups[1]),
+    def across(self) -> Across | None:
+        """The trend; or, between two groups that have no order, their change."""
+        groups = self.record.groups
+        span = f"from {groups[0]} to {groups[-1]}" if groups else ""
+        if across.has_trend(self.record) and len(groups) > 2:
+            dated = groups[0].parts[-1].kind in ("date", "period")
+            unit = "year" if dated or str(self.by).lower() == "year" else f"unit of {self.by}"
+            return Across("trend", f"per {unit} {span}", self.located(across.trend(self.record)))
+        if len(groups) == 2:
+            return Across(
+                "change", span, self.located(across.change(self.record, groups[0], groups[1]))
             )
-        else:
-            return None
-        return name, self.located(frame)
+        return None
 
     def located(self, frame: pd.DataFrame) -> pd.DataFrame:
         """A table of changes or trends, with the two ends of each comparison."""
@@ -114,7 +130,7 @@ class Rows:
 def _where(row: Any) -> str:
     if pd.isna(row.estimate):
         return next(
-            (f for f in ("constant", "absent", "own-grid") if f in row.flags), "not defined"
+            (f for f in ("constant", "absent", "own-grid") if f in row.flag_set), "not defined"
         )
     if row.metric == "aabsa":
         return ""
@@ -125,7 +141,7 @@ def _curve_rows(summary: Summary) -> Iterator[dict[str, Any]]:
     """The points of a curve, then the rows that mark its metrics."""
     if summary.place is None:
         return
-    axis, cell, values = summary.axis, summary.cell, summary.estimates
+    axis, cell, values = summary.axis, summary.cell, summary.values
     keys = {
         "feature": axis.feature,
         "group": cell.group.text if cell.group else "",
@@ -156,9 +172,9 @@ def _curve_rows(summary: Summary) -> Iterator[dict[str, Any]]:
     band = {"low": values["aua"] - values["aabsa"], "high": values["aua"] + values["aabsa"]}
     yield keys | band | {"role": "aua", "y": values["aua"], "text": "AUA"}
     peak = axis.edges[summary.place] if axis.numeric else summary.place
-    marks = {"UAS = MUA": peak} if axis.at == peak else {"MUA": peak, "UAS": axis.at}
-    for text, at in marks.items():
-        if at is not None and np.isfinite(y := values[text[:3].lower()]):
+    marks = [("MUA", "mua", peak), ("UAS", "uas", axis.at)]
+    for text, metric, at in [("UAS = MUA", "mua", peak)] if axis.at == peak else marks:
+        if at is not None and np.isfinite(y := values[metric]):
             place = {"x": at} if axis.numeric else {"label": axis.levels[int(at)]}
             yield keys | place | {"role": "mark", "y": y, "text": text}
 

@@ -1,22 +1,24 @@
-"""`read_table`: files as researchers save them, as one clean frame."""
+"""Files as researchers save them, as one clean frame."""
 
+import contextlib
 import csv
 import dataclasses
+import graphlib
 import os
 import re
 import sys
 import zipfile
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
+from alescore.core.checking import names, one_of, several, whole_number
 from alescore.core.errors import AlescoreError, listing, unknown
 from alescore.core.files import PathLike
-from alescore.core.options import names, one_of, whole_number
 from alescore.core.text import fold, printable
 from alescore.data.reading import formats
 from alescore.data.reading.cells import Cells, one_spelling, without_codes
@@ -34,29 +36,23 @@ _FOREIGN = {".xls", ".ods", ".rds", ".rdata", ".sas7bdat", ".json", ".pkl", ".nu
 _UNREADABLE = (csv.Error, EOFError, KeyError, OSError, ValueError, zipfile.BadZipFile, zlib.error)
 
 
-def read_table(
-    paths: PathLike | Sequence[PathLike],
+def read_files(
+    paths: PathLike | Iterable[PathLike],
     *,
-    columns: Sequence[str] | None = None,
-    source: str | None = None,
-    encoding: str | None = None,
-    separator: str | None = None,
-    decimal: str | None = None,
-    header_row: int | None = None,
-    skip_rows: Sequence[int] = (),
-    sheet: str | None = None,
-    index_name: str | None = None,
-    na_values: Sequence[Any] | Mapping[str | None, Any] = (),
-    text: Sequence[str] = (),
-    letter_case: str | None = None,
-    quiet: bool = False,
+    columns: object,
+    source: str | None,
+    encoding: str | None,
+    separator: str | None,
+    decimal: str | None,
+    header_row: int | None,
+    skip_rows: object,
+    sheet: str | None,
+    index_name: str | None,
+    na_values: object,
+    text: object,
+    letter_case: str | None,
+    quiet: bool,
 ) -> pd.DataFrame:
-    """Read CSV or TSV (also .gz or .zip), xlsx, Parquet, Stata or SPSS; several files stack.
-
-    Each decision is printed on standard error unless `quiet`, and an ambiguity raises an error that
-    names the option that settles it. `source` names a new column for each row's file. docs/files.md
-    describes every option.
-    """
     files = [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     if not files:
         raise AlescoreError("Name at least one file.")
@@ -70,7 +66,7 @@ def read_table(
         separator=separator,
         decimal=None if decimal is None else one_of("decimal", decimal, (".", ",")),
         header_row=None if header_row is None else whole_number("header_row", header_row, 1),
-        skip_rows=tuple(whole_number("skip_rows", row, 1) for row in skip_rows),
+        skip_rows=tuple(whole_number("skip_rows", row, 1) for row in several(skip_rows)),
         sheet=sheet,
         index_name=index_name,
         na_values={key: names(codes) for key, codes in by_column.items()},
@@ -226,6 +222,33 @@ def _stack(
                 f"Column {name!r} holds numbers in {numeric[True]} but not in {numeric[False]}. "
                 f"Recode one, or read both as levels with --text '{name}'."
             )
-    return pd.concat(
-        [frame.dropna(axis=1, how="all") for frame in frames], ignore_index=True
-    ).reindex(columns=order)
+    frames = [frame.dropna(axis=1, how="all") for frame in frames]
+    stacked = pd.concat(frames, ignore_index=True).reindex(columns=order)
+    for name in order:
+        if levels := _shared_order(name, [f[name].dtype for f in frames if name in f], request):
+            ordered = pd.CategoricalDtype(levels, ordered=True)
+            if stacked[name].dropna().isin(levels).all():
+                stacked[name] = stacked[name].astype(object).astype(ordered)
+            else:
+                request.note(
+                    f"{name!r} has an order in only some files, so it has none", "--categories"
+                )
+    return stacked
+
+
+def _shared_order(name: str, dtypes: Sequence[object], request: Request) -> list[str] | None:
+    """The one order of levels that agrees with each file's."""
+    orders = [
+        list(d.categories) for d in dtypes if isinstance(d, pd.CategoricalDtype) and d.ordered
+    ]
+    sorter: graphlib.TopologicalSorter[str] = graphlib.TopologicalSorter()
+    for order in orders:
+        for i, level in enumerate(order):
+            sorter.add(level, *order[i - 1 : i])
+    with contextlib.suppress(graphlib.CycleError):
+        merged = list(sorter.static_order())
+        # It is the only such order if some file puts each level straight before the next.
+        if set(pairwise(merged)) <= {pair for order in orders for pair in pairwise(order)}:
+            return merged
+    request.note(f"the files do not settle the order of {name!r}, so it has none", "--categories")
+    return None

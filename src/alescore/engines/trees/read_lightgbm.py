@@ -9,7 +9,7 @@ import pandas as pd
 from alescore.core.arrays import Floats, Ints
 from alescore.engines.encoding import Unsupported
 from alescore.engines.fast import dense
-from alescore.engines.links import Link
+from alescore.engines.links import Link, Outputs
 from alescore.engines.trees.ensemble import Ensemble, LevelSet, Tree, as_float32, codes_in_bitset
 
 _LINKS = {
@@ -79,7 +79,7 @@ def _prepare(labels: list[list[Any]], zero_is_missing: Ints, encoded: Any) -> Fl
     return matrix
 
 
-def read_lightgbm(model: Any, positive: int | None) -> Ensemble:
+def read_lightgbm(model: Any, explained: Outputs) -> Ensemble:
     booster = getattr(model, "booster_", model)
     # Like predict, this stops at the best iteration.
     head, *blocks = booster.model_to_string().partition("end of trees")[0].split("\nTree=")
@@ -94,4 +94,4 @@ def read_lightgbm(model: Any, positive: int | None) -> Ensemble:
     trees, zeros = zip(*(_tree(_fields(block), scale) for block in blocks), strict=True)
     prepare = partial(_prepare, booster.pandas_categorical or [], np.unique(np.concatenate(zeros)))
     outputs = [trees[k::count] for k in range(count)]
-    return Ensemble(outputs, np.zeros(count), Link(_LINKS[objective], positive), prepare)
+    return Ensemble(outputs, np.zeros(count), Link(_LINKS[objective], explained), prepare)

@@ -9,7 +9,7 @@ from alescore.core.arrays import Floats, Ints
 from alescore.engines.encoding import Unsupported
 from alescore.engines.fast import dense
 from alescore.engines.libraries import class_name
-from alescore.engines.links import Link
+from alescore.engines.links import Link, Outputs
 from alescore.engines.trees.ensemble import Ensemble, LevelSet, Tree, as_float32, codes_in_bitset
 
 
@@ -27,14 +27,17 @@ def _tree(estimator: Any, value: Floats) -> Tree:
     )
 
 
-def read_forest(forest: Any, positive: int | None) -> Ensemble:
+def read_forest(forest: Any, explained: Outputs) -> Ensemble:
     members = getattr(forest, "estimators_", [forest])
-    trees = [_tree(t, t.tree_.value[:, 0, positive or 0] / len(members)) for t in members]
+    trees = [
+        [_tree(t, t.tree_.value[:, 0, list(classes)].sum(axis=1) / len(members)) for t in members]
+        for classes in explained or [(0,)]
+    ]
     takes_missing = forest.__sklearn_tags__().input_tags.allow_nan
-    return Ensemble([trees], np.zeros(1), Link(), _single_precision, takes_missing)
+    return Ensemble(trees, np.zeros(len(trees)), Link(), _single_precision, takes_missing)
 
 
-def read_adaboost(booster: Any, positive: int | None) -> Ensemble:
+def read_adaboost(booster: Any, explained: Outputs) -> Ensemble:
     if not all(hasattr(member, "tree_") for member in booster.estimators_):
         raise Unsupported("AdaBoost's members are not trees")
     count, weights = booster.n_classes_, booster.estimator_weights_
@@ -48,11 +51,11 @@ def read_adaboost(booster: Any, positive: int | None) -> Ensemble:
         ]
         for k in classes
     ]
-    link = Link.for_classes(len(outputs), positive)
+    link = Link.for_classes(len(outputs), explained)
     return Ensemble(outputs, np.zeros(len(outputs)), link, _single_precision, takes_missing=False)
 
 
-def read_gradient_boosting(booster: Any, positive: int | None) -> Ensemble:
+def read_gradient_boosting(booster: Any, explained: Outputs) -> Ensemble:
     if booster.init not in (None, "zero"):
         raise Unsupported("a custom `init` varies by row")
     scale = 2.0 if booster.loss == "exponential" else 1.0
@@ -61,7 +64,7 @@ def read_gradient_boosting(booster: Any, positive: int | None) -> Ensemble:
         for trees in booster.estimators_.T
     ]
     start = booster._raw_predict_init(np.zeros((1, booster.n_features_in_), dtype=np.float32))[0]
-    link = Link() if positive is None else Link.for_classes(len(outputs), positive)
+    link = Link() if explained is None else Link.for_classes(len(outputs), explained)
     return Ensemble(outputs, start * scale, link, _single_precision, takes_missing=False)
 
 
@@ -92,7 +95,7 @@ def _histogram_tree(predictor: Any, order: Ints) -> Tree:
     )
 
 
-def read_histogram_boosting(booster: Any, positive: int | None) -> Ensemble:
+def read_histogram_boosting(booster: Any, explained: Outputs) -> Ensemble:
     order = np.arange(booster.n_features_in_)
     if booster.is_categorical_ is not None:
         order = np.argsort(~booster.is_categorical_, kind="stable")
@@ -100,9 +103,9 @@ def read_histogram_boosting(booster: Any, positive: int | None) -> Ensemble:
         [_histogram_tree(predictor, order) for predictor in predictors]
         for predictors in zip(*booster._predictors, strict=True)
     ]
-    if positive is None:
+    if explained is None:
         link = Link("exp" if booster.loss in ("poisson", "gamma") else "identity")
     else:
-        link = Link.for_classes(len(outputs), positive)
+        link = Link.for_classes(len(outputs), explained)
     start = np.ravel(booster._baseline_prediction)
     return Ensemble(outputs, start, link, partial(_recoded, booster, order))

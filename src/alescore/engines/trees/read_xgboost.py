@@ -13,7 +13,7 @@ from scipy.special import logit
 from alescore.core.arrays import Floats
 from alescore.engines.encoding import Unsupported
 from alescore.engines.fast import dense
-from alescore.engines.links import Link
+from alescore.engines.links import Link, Outputs
 from alescore.engines.trees.ensemble import Ensemble, LevelSet, Tree, as_float32
 
 _LINKS = {
@@ -80,7 +80,7 @@ def _prepare(missing: float, labels: list[list[Any]], encoded: Any) -> Floats:
     return matrix
 
 
-def read_xgboost(model: Any, positive: int | None) -> Ensemble:
+def read_xgboost(model: Any, explained: Outputs) -> Ensemble:
     wrapped = hasattr(model, "get_booster")
     learner = json.loads((model.get_booster() if wrapped else model).save_raw("json"))["learner"]
     booster, objective = learner["gradient_booster"], learner["objective"]["name"]
@@ -100,4 +100,4 @@ def read_xgboost(model: Any, positive: int | None) -> Ensemble:
     start = {"logistic": logit, "exp": np.log}.get(link, np.asarray)(start)
     labels = [_labels(encoding) for encoding in forest.get("cats", {}).get("enc", [])]
     prepare = partial(_prepare, model.missing if wrapped else np.nan, labels)
-    return Ensemble(outputs, start, Link(link, positive), prepare, tolerance=1e-5)
+    return Ensemble(outputs, start, Link(link, explained), prepare, tolerance=1e-5)

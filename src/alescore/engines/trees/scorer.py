@@ -9,13 +9,14 @@ import numpy as np
 from alescore.core.arrays import Floats, Ints
 from alescore.engines.base import Answer
 from alescore.engines.libraries import class_name
+from alescore.engines.links import Outputs
 from alescore.engines.trees import read_sklearn
 from alescore.engines.trees.ensemble import Ensemble
 from alescore.engines.trees.packing import pack
 from alescore.engines.trees.read_lightgbm import read_lightgbm
 from alescore.engines.trees.read_xgboost import read_xgboost
 
-Reader = Callable[[Any, int | None], Ensemble]
+Reader = Callable[[Any, Outputs], Ensemble]
 
 _FAMILIES: dict[str, Reader] = {
     "sklearn.DecisionTree": read_sklearn.read_forest,
@@ -94,6 +95,6 @@ class TreeScorer:
         return np.concatenate([at, *beside, special * (1 + len(at) // 4)])
 
 
-def read_trees(estimator: Any, positive: int | None, width: int) -> TreeScorer | None:
+def read_trees(estimator: Any, explained: Outputs, width: int) -> TreeScorer | None:
     reader = _READERS.get(class_name(estimator))
-    return None if reader is None else TreeScorer(reader(estimator, positive), width)
+    return None if reader is None else TreeScorer(reader(estimator, explained), width)

@@ -70,7 +70,7 @@
       chosen.feature = row.feature;
       show().then(() => byId("detail").scrollIntoView());
     };
-    const flags = (row) => element("span", {}, ...row.flags.split(", ").filter(Boolean).flatMap(
+    const flags = (row) => element("span", {}, ...row.flags.flatMap(
       (flag) => [element("span", { className: "flag", title: payload.flags[flag] }, flag), " "]));
     const some = (key) => rows.some((row) => row[key]);
     fill("ranked", [
@@ -85,7 +85,7 @@
       some("where") && { heading: "From \u2192 to", content: (row) => row.where },
       some("p") && { heading: "p flat", numeric: true, content: (row) => row.p },
       some("family") && { heading: "Family", content: (row) => row.family ?? "" },
-      some("flags") && { heading: "Flags", content: flags },
+      rows.some((row) => row.flags.length) && { heading: "Flags", content: flags },
     ].filter(Boolean), rows);
   }
 

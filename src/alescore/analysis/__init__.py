@@ -1,1 +1,0 @@
-"""Laying the grid and running the analyses that the public functions offer."""

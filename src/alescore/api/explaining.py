@@ -1,0 +1,221 @@
+"""The public functions for a model that is already fitted."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Literal
+
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from alescore.api.hints import ByColumn, Levels, Names
+from alescore.api.results import Explanation, Interaction
+from alescore.core.arrays import Estimator, Frame
+from alescore.core.grid import Axis, Grid
+from alescore.core.options import (
+    DEFAULT_BATCH_SIZE,
+    Comparator,
+    Convention,
+    EngineChoice,
+    Options,
+    Scale,
+)
+from alescore.explanations.explaining import Request, explanation, margins_of, pair_record
+
+
+def explain(
+    model: Estimator,
+    X: Frame,
+    *,
+    features: Names | None = None,
+    pos_label: object = None,
+    scale: Scale = "response",
+    bins: int | Literal["fine"] = 10,
+    grid: Grid | ByColumn[ArrayLike | Axis] | None = None,
+    trim: float = 0.0,
+    at: ByColumn[object] | None = None,
+    categories: ByColumn[Levels] | None = None,
+    reference: ByColumn[object] | None = None,
+    sample_weight: ArrayLike | None = None,
+    convention: Convention = "rows",
+    engine: EngineChoice = "auto",
+    n_jobs: int | None = None,
+    batch_size: int = DEFAULT_BATCH_SIZE,
+    feature_names: Names | None = None,
+    comparators: Iterable[Comparator] | Comparator | Literal["all"] = (),
+    holdout: tuple[Frame, ...] | None = None,
+    row: ByColumn[object] | None = None,
+    interactions: int | Names = 0,
+    sensitivity: bool = False,
+    labels: ByColumn[str] | None = None,
+    families: Mapping[str, Names] | None = None,
+) -> Explanation:
+    """Measure how each feature moves a fitted model's prediction.
+
+    Parameters
+    ----------
+    model : estimator or function
+        Anything with `predict_proba`, a regressor, a pipeline, a booster, a statsmodels result or
+        a function of the rows.
+    X : array or table
+        NumPy, pandas, Polars, Arrow or Dask. It is never changed.
+    features : list, optional
+        Which to explain; by default all.
+    pos_label : label, optional
+        The class to explain; by default the second of two, in sorted order.
+    scale : {"response", "log-odds"}
+        Explain the prediction as it is, or its log-odds.
+    bins : int or "fine"
+        Quantile bins for a numeric feature, or the paper's fine grid.
+    grid : Grid or dict, optional
+        An earlier result's `grid`, or `{feature: edges}`. What it fixes wins over other options.
+    trim : float
+        The share to leave out of each tail.
+    at : dict, optional
+        `{feature: value}`: where UAS is read. By default the mean, or the last level.
+    categories : dict, optional
+        `{feature: "nominal", "similarity" or [every level, in order]}`.
+    reference : dict, optional
+        `{feature: level}`: where the curve is 0. By default the first or most frequent level.
+    sample_weight : array, optional
+        The rows' weights. With a Dask table, a column's name.
+    convention : {"rows", "paper"}
+        Weight a curve's points by their rows, or equally as the paper does.
+    engine : {"auto", "generic"}
+        "generic" always calls the model itself.
+    n_jobs : int, optional
+        Threads, as in joblib. They never change a number.
+    batch_size : int
+        Rows explained at a time, which sets the working memory.
+    feature_names : list, optional
+        Names for an array's columns.
+    comparators : list or "all"
+        Any of coefficient, ame, mem, permutation, impurity, shap and partial_dependence.
+    holdout : tuple, optional
+        `(X, y)` or `(X, y, weights)`, for permutation importance.
+    row : dict, optional
+        `{feature: value}`: add marginal effects there. Others stay at their mean or mode.
+    interactions : int or list
+        Rank the pairs among this many leading features, or among those listed.
+    sensitivity : bool
+        Also measure on other bins and trims.
+    labels : dict, optional
+        `{feature: text}`, for outputs.
+    families : dict, optional
+        `{name: [features]}`. Effects are shown by family, and never summed.
+
+    Returns
+    -------
+    Explanation
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.column_stack([np.linspace(0, 10, 101), np.arange(101) % 2])
+    >>> ex = explain(lambda X: 0.1 + 0.05 * X[:, 0] - 0.08 * X[:, 1], X)
+    >>> ex.importance()[["feature", "kind", "mua", "reference", "mua_at"]]
+      feature     kind   mua reference mua_at
+    0      x0  numeric  0.50         0     10
+    1      x1   binary -0.08         0      1
+    """
+    options = Options.checked(locals())
+    request = Request(model, X, sample_weight, feature_names, n_jobs, options)
+    return Explanation(explanation(request, holdout))
+
+
+def interaction(
+    model: Estimator,
+    X: Frame,
+    a: Hashable,
+    b: Hashable,
+    *,
+    pos_label: object = None,
+    scale: Scale = "response",
+    bins: int | Literal["fine"] = 10,
+    grid: Grid | ByColumn[ArrayLike | Axis] | None = None,
+    trim: float = 0.0,
+    categories: ByColumn[Levels] | None = None,
+    sample_weight: ArrayLike | None = None,
+    n_jobs: int | None = None,
+    batch_size: int = DEFAULT_BATCH_SIZE,
+    feature_names: Names | None = None,
+    labels: ByColumn[str] | None = None,
+) -> Interaction:
+    """Second-order ALE: what two features do together, beyond their own effects.
+
+    Parameters
+    ----------
+    model, X
+        As in `explain`.
+    a, b : str
+        The two features. At most one may have more than two levels.
+    pos_label, scale, bins, grid, trim, categories, sample_weight, n_jobs, batch_size
+        As in `explain`.
+    feature_names, labels
+        As in `explain`.
+
+    Returns
+    -------
+    Interaction
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).uniform(size=(500, 2))
+    >>> round(interaction(lambda X: X[:, 0] + X[:, 1] ** 2, X, "x0", "x1").strength, 12)
+    0.0
+    """
+    options = Options.checked(locals())
+    request = Request(model, X, sample_weight, feature_names, n_jobs, options)
+    return Interaction(pair_record(request, a, b))
+
+
+def marginal_effects(
+    model: Estimator,
+    X: Frame,
+    *,
+    row: ByColumn[object] | ArrayLike | None = None,
+    features: Names | None = None,
+    pos_label: object = None,
+    scale: Scale = "response",
+    categories: ByColumn[Levels] | None = None,
+    reference: ByColumn[object] | None = None,
+    sample_weight: ArrayLike | None = None,
+    step: ByColumn[float] | None = None,
+    engine: EngineChoice = "auto",
+    n_jobs: int | None = None,
+    batch_size: int = DEFAULT_BATCH_SIZE,
+    feature_names: Names | None = None,
+) -> pd.DataFrame:
+    """Marginal effects for any model: on average (ame), at the means (mem) and at `row` (mer).
+
+    A numeric feature's is per unit; a level's is the change from the reference.
+
+    Parameters
+    ----------
+    model, X
+        As in `explain`.
+    row : dict or row, optional
+        Where to read `mer`. What it leaves out stays at its mean or mode.
+    step : dict, optional
+        `{feature: half-width}` of the central difference. By default it is tiny for a smooth
+        model, and a tenth of the standard deviation for any other.
+    features, pos_label, scale, categories, reference, sample_weight, engine, n_jobs
+        As in `explain`.
+    batch_size, feature_names
+        As in `explain`.
+
+    Returns
+    -------
+    DataFrame
+        With `feature`, `level`, `metric`, `estimate`, `step`, `reference` and `outcome`.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> X = pd.DataFrame({"age": [20, 30, 40, 50]})
+    >>> marginal_effects(lambda X: X["age"] / 100, X)[["feature", "metric", "estimate", "step"]]
+      feature metric  estimate  step
+    0     age    ame      0.01   1.0
+    1     age    mem      0.01   1.0
+    """
+    options = Options.checked(locals() | {"row": None})
+    return margins_of(Request(model, X, sample_weight, feature_names, n_jobs, options), row, step)

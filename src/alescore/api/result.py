@@ -1,0 +1,168 @@
+"""What every result can do: a thin, immutable face on a record.
+
+Views are imported late, so that numbers never wait for Altair.
+"""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import pandas as pd
+
+from alescore.core.files import PathLike
+from alescore.core.grid import Grid
+from alescore.core.options import Metric
+from alescore.results import saving, tables
+from alescore.results.records import Record, freeze
+from alescore.results.summary import published
+
+if TYPE_CHECKING:
+    import altair as alt
+    from rich.console import RenderableType
+
+ChartKind = Literal[
+    "importance", "curves", "groups", "history", "families", "heatmap", "change", "comparators",
+    "interaction", "calibration",
+]  # fmt: skip
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Result:
+    """What every result can do. Tables are new pandas frames; columns and flags may be added."""
+
+    _record: Record
+
+    def __post_init__(self) -> None:
+        freeze(self._record)
+
+    def _shown(self, frame: pd.DataFrame) -> pd.DataFrame:
+        return published(self._record, frame)
+
+    @property
+    def grid(self) -> Grid:
+        """Pass as `grid=` to put another model or study on the same ruler."""
+        return self._record.grid
+
+    @property
+    def outcome(self) -> str:
+        """What is explained, such as "P(grass = Legal)"."""
+        return self._record.outcome.text
+
+    @property
+    def scale(self) -> str:
+        """The scale of the effects: "probability", "log-odds", "prediction", "sd" or "score"."""
+        return self._record.outcome.scale
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was decided or doubted on the way, including every warning."""
+        return self._record.notes
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The options, with the libraries' `versions` and the `data_hash`."""
+        made = {"versions": dict(self._record.versions), "data_hash": self._record.data_hash}
+        return dict(json.loads(self._record.settings)) | made
+
+    def importance(self) -> pd.DataFrame:
+        """A row for each feature: the four metrics, where they are read, and the flags."""
+        return self._shown(tables.importance(self._record))
+
+    def curves(self) -> pd.DataFrame:
+        """A row for each edge or level."""
+        return self._shown(tables.curves(self._record))
+
+    def plot(
+        self,
+        kind: ChartKind | None = None,
+        *,
+        metric: Metric = "mua",
+        features: Iterable[str] | None = None,
+        model: str | None = None,
+        group: object = None,
+        measure: str | None = None,
+        partial_dependence: bool = False,
+    ) -> "alt.TopLevelMixin":
+        """An Altair chart, which `.save` writes as SVG, PDF or PNG.
+
+        Parameters
+        ----------
+        kind : str, optional
+            importance (the default), curves, groups, history, families, heatmap, change,
+            comparators, interaction or calibration.
+        metric : {"mua", "aua", "uas", "aabsa"}
+            The number to draw.
+        features : list, optional
+            By default all, or for panels the six leading ones.
+        model : str, optional
+            Draw only this one.
+        group : value, optional
+            Draw only this one. For change, a pair.
+        measure : str, optional
+            For comparators: the top strip.
+        partial_dependence : bool
+            For curves: add it.
+        """
+        from alescore.views.charts.kinds import plot
+
+        default = "interaction" if self._record.kind == "interaction" else "importance"
+        chart: alt.TopLevelMixin = plot(
+            self._record, kind or default, metric=metric, features=features, model=model,
+            group=group, measure=measure, partial_dependence=partial_dependence,
+        )  # fmt: skip
+        return chart
+
+    def report(self, path: PathLike) -> Path:
+        """Write one HTML file that needs no network and holds no rows of data.
+
+        Parameters
+        ----------
+        path : path
+            The file to write.
+        """
+        from alescore.views.reports import report
+
+        return report(self._record, path)
+
+    def export(self, path: PathLike, *, metric: Metric = "mua", model: str | None = None) -> Path:
+        """Write a table for a manuscript.
+
+        Parameters
+        ----------
+        path : path
+            Ending in .md, .tex, .xlsx or .csv.
+        metric : {"mua", "aua", "uas", "aabsa"}
+            The number in the cells.
+        model : str, optional
+            Write only this one.
+        """
+        from alescore.views.exports import export
+
+        return export(self._record, path, metric, model)
+
+    def save(self, path: PathLike) -> Path:
+        """Write the result as JSON, for `alescore.load`.
+
+        Parameters
+        ----------
+        path : path
+            The file to write.
+        """
+        return saving.write(self._record, path)
+
+    def __rich__(self) -> "RenderableType":
+        from alescore.views import console
+
+        return console.terminal(self._record)
+
+    def __repr__(self) -> str:
+        from alescore.views import console
+
+        return console.text(self._record)
+
+    def _repr_html_(self) -> str:
+        from alescore.views import console
+
+        return console.html(self._record)

@@ -1,0 +1,219 @@
+"""The kinds of result, and the public functions that open and compare them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from alescore.api.contrast import Contrast
+from alescore.api.result import Result
+from alescore.core.errors import AlescoreError
+from alescore.core.files import PathLike
+from alescore.core.options import Metric
+from alescore.data.audit import Audit
+from alescore.results import across, beside, saving, tables
+from alescore.results.comparing import compared
+from alescore.results.readings import Between
+
+_OF_STUDIES = (
+    "group", "model", "noise_floor", "p_flat", "std_error", "conf_low", "conf_high",
+    "centered_low", "centered_high",
+)  # fmt: skip
+
+
+class _Analysis(Result):
+    """A result that may carry what was asked for beside the four metrics."""
+
+    def comparators(self) -> pd.DataFrame:
+        """The familiar measures, each in its own unit; a missing one has its reason in `note`."""
+        return self._shown(beside.comparators(self._record))
+
+    def side_by_side(self) -> pd.DataFrame:
+        """A row for each feature: the four metrics, then the comparators."""
+        return self._shown(beside.side_by_side(self._record))
+
+    def agreement(self) -> pd.DataFrame:
+        """How each metric agrees with each comparator, in rank of size and in sign."""
+        return self._shown(beside.measure_agreement(self._record))
+
+    def interactions(self) -> pd.DataFrame:
+        """Pairs of the leading features, strongest interaction first."""
+        return self._shown(beside.interactions(self._record))
+
+    def surfaces(self) -> pd.DataFrame:
+        """Those pairs' second-order effects."""
+        return self._shown(beside.surfaces(self._record))
+
+    def sensitivity(self) -> pd.DataFrame:
+        """Each numeric feature's metrics under other `bins` and `trim`."""
+        return self._shown(beside.sensitivity(self._record))
+
+
+class _OneModel(Result):
+    def _shown(self, frame: pd.DataFrame) -> pd.DataFrame:
+        return super()._shown(frame).drop(columns=list(_OF_STUDIES), errors="ignore")
+
+    @property
+    def engine(self) -> str:
+        """Which engine asked the model: trees, linear or generic."""
+        return self._record.cells[0].engine
+
+    @property
+    def engine_reason(self) -> str:
+        """Why it was that engine."""
+        return self._record.cells[0].engine_reason
+
+
+class Explanation(_OneModel, _Analysis):
+    """The effects in one fitted model. Made by `alescore.explain`."""
+
+
+class Interaction(_OneModel):
+    """Two features together. Made by `alescore.interaction`."""
+
+    @property
+    def strength(self) -> float:
+        """The mean absolute value of the surface over the rows."""
+        return self._record.cells[0].surfaces[0].strength
+
+    def surface(self) -> pd.DataFrame:
+        """A row for each pair of points. `n_rows` counts the cell that ends there; 0 is empty."""
+        return self._shown(beside.surfaces(self._record))
+
+
+class Study(_Analysis):
+    """Effects for each group and model, with intervals. Made by `alescore.study`."""
+
+    @property
+    def audit(self) -> Audit | None:
+        """What the audit found before fitting."""
+        return self._record.audit
+
+    def estimates(self) -> pd.DataFrame:
+        """Each metric with its interval."""
+        return self._shown(tables.estimates(self._record))
+
+    def change(self, a: object, b: object) -> pd.DataFrame:
+        """Group b minus group a. MUA is compared at one place, named in `at`.
+
+        Parameters
+        ----------
+        a, b : value
+            Two values of `by`.
+        """
+        return self._shown(across.change(self._record, a, b))
+
+    def trend(self) -> pd.DataFrame:
+        """The least-squares slope for each unit of `by`; for dates, each year."""
+        return self._shown(across.trend(self._record))
+
+    def contrast(self, feature: str, a: object, b: object) -> Contrast:
+        """The curve at b, minus the curve at a.
+
+        Parameters
+        ----------
+        feature : str
+            The feature's name.
+        a, b : number or level
+            The two ends.
+        """
+        return Contrast(self._record, Between.checked(self._record, feature, a, b))
+
+    def folds(self) -> pd.DataFrame:
+        """The metrics in each training set. Their spread is far less than the standard error."""
+        return self._shown(tables.folds(self._record))
+
+    def performance(self) -> pd.DataFrame:
+        """How well each model predicts its held-out rows."""
+        return self._shown(tables.performance(self._record))
+
+    def calibration(self) -> pd.DataFrame:
+        """Observed against held-out predicted values, by decile."""
+        return self._shown(tables.calibration(self._record))
+
+    def problems(self) -> pd.DataFrame:
+        """The groups that were skipped and the fits that failed, with the reasons."""
+        return self._shown(tables.problems(self._record))
+
+
+class Comparison(Result):
+    """Results made apart, side by side. Made by `alescore.compare`."""
+
+    def estimates(self) -> pd.DataFrame:
+        """Each metric, with its interval where it has one, at that result's `conf_level`."""
+        return self._shown(tables.estimates(self._record))
+
+    def side_by_side(self, metric: Metric = "mua") -> pd.DataFrame:
+        """A row for each group and feature, and a column for each result's model.
+
+        Parameters
+        ----------
+        metric : {"mua", "aua", "uas", "aabsa"}
+            The number in the cells.
+        """
+        return beside.by_model(self._record, metric)
+
+    def agreement(self) -> pd.DataFrame:
+        """How each pair of models agrees, in rank of size and in sign."""
+        return self._shown(beside.model_agreement(self._record))
+
+
+_KINDS = {
+    "explanation": Explanation,
+    "study": Study,
+    "interaction": Interaction,
+    "comparison": Comparison,
+}
+
+
+def load(path: PathLike) -> Any:
+    """Open a saved result. Loading never runs code from the file.
+
+    Parameters
+    ----------
+    path : path
+        A file that `save` wrote in any release, or an `--out` folder.
+
+    Returns
+    -------
+    Result
+        Of the class that was saved.
+
+    Examples
+    --------
+    >>> import alescore, numpy, tempfile
+    >>> ex = alescore.explain(lambda X: X[:, 0] / 2, numpy.linspace(0, 1, 50)[:, None])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     load(ex.save(f"{folder}/result.json")).importance()["mua"].round(3).tolist()
+    [0.5]
+    """
+    record = saving.read(path)
+    return _KINDS[record.kind](record)
+
+
+def compare(results: Mapping[Any, Result]) -> Comparison:
+    """Put results side by side, and flag where their grids, classes or scales differ.
+
+    Parameters
+    ----------
+    results : dict
+        `{name: result}`.
+
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from alescore import explain
+    >>> X = np.linspace(0, 1, 50)[:, None]
+    >>> both = {"half": explain(lambda X: X[:, 0] / 2, X), "fifth": explain(lambda X: X[:, 0] / 5, X)}
+    >>> compare(both).side_by_side().loc["x0"].round(3).to_dict()
+    {'half': 0.5, 'fifth': 0.2}
+    """
+    named = {str(name): r for name, r in results.items()} if isinstance(results, Mapping) else {}
+    if not named or not all(isinstance(result, Result) for result in named.values()):
+        raise AlescoreError("`compare` takes a dict of results by name, such as {'2019': ex1}.")
+    records = {name: result._record for name, result in named.items()}
+    return Comparison(compared(records, {name: r.settings for name, r in named.items()}))

@@ -1,0 +1,120 @@
+"""The public function that fits models and measures their effects with intervals."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Literal
+
+from numpy.typing import ArrayLike
+
+from alescore.api.hints import ByColumn, Levels, Names
+from alescore.api.results import Study
+from alescore.core.arrays import Estimator, Frame
+from alescore.core.checking import worker_count
+from alescore.core.design import DEFAULT_MODELS, Design, Preset
+from alescore.core.files import PathLike
+from alescore.core.grid import Axis, Grid
+from alescore.core.options import (
+    DEFAULT_BATCH_SIZE,
+    Comparator,
+    Convention,
+    EngineChoice,
+    Options,
+    Scale,
+)
+from alescore.studies.running import Running, study_record
+
+
+def study(
+    data: Frame,
+    target: Hashable,
+    *,
+    features: Names | Literal["common"] | None = None,
+    exclude: Names = (),
+    by: Hashable | None = None,
+    models: Iterable[Preset] | Mapping[str, Preset | Estimator] | Preset = DEFAULT_MODELS,
+    folds: int = 10,
+    cluster: Hashable | Names | None = None,
+    sample_weight: Hashable | None = None,
+    top_fraction: float | None = None,
+    max_rows: int | None = None,
+    conf_level: float = 0.95,
+    random_state: int = 0,
+    pos_label: object = None,
+    scale: Scale = "response",
+    bins: int | Literal["fine"] = 10,
+    grid: Grid | ByColumn[ArrayLike | Axis] | None = None,
+    trim: float = 0.0,
+    at: ByColumn[object] | None = None,
+    categories: ByColumn[Levels] | None = None,
+    reference: ByColumn[object] | None = None,
+    convention: Convention = "rows",
+    engine: EngineChoice = "auto",
+    n_jobs: int | None = None,
+    batch_size: int = DEFAULT_BATCH_SIZE,
+    comparators: Iterable[Comparator] | Comparator | Literal["all"] = (),
+    row: ByColumn[object] | None = None,
+    interactions: int | Names = 0,
+    sensitivity: bool = False,
+    labels: ByColumn[str] | None = None,
+    families: Mapping[str, Names] | None = None,
+    checkpoint: PathLike | None = None,
+    progress: bool = False,
+) -> Study:
+    """Fit each model in each group, and measure its effects with intervals.
+
+    Parameters
+    ----------
+    data : table
+        pandas, Polars or Arrow. It is never changed.
+    target : str
+        The outcome's column.
+    features : list or "common", optional
+        The models' inputs; by default every other column. "common": those that every group has.
+    exclude : list
+        Columns that are not features.
+    by : str, optional
+        The column of groups, such as years, which are fitted apart and measured on one grid.
+    models : list or dict
+        Presets (logistic, logit, forest, adaboost, boosting, xgboost, lightgbm), or
+        `{name: preset or estimator}`.
+    folds : int
+        Training sets. More of them steady a standard error.
+    cluster : str or list, optional
+        The column, or the columns together, whose rows stay in one fold.
+    sample_weight : str, optional
+        The column of weights. They are scaled to mean 1 in each group.
+    top_fraction : float, optional
+        For a numeric target: explain being in this top share of the group.
+    max_rows : int, optional
+        Sample each group down to this many rows.
+    conf_level : float
+        The level of the intervals.
+    random_state : int
+        The seed of folds, samples, and estimators that have none.
+    pos_label, scale, bins, grid, trim, at, categories, reference, convention, engine
+        As in `explain`.
+    batch_size, comparators, row, interactions, sensitivity, labels, families
+        As in `explain`.
+    n_jobs : int, optional
+        Fits at a time, as in joblib. They never change a number.
+    checkpoint : path, optional
+        A folder of finished fits, from which a call resumes. It holds single rows' predictions.
+    progress : bool
+        Show a bar and notes on standard error.
+
+    Returns
+    -------
+    Study
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> data = load_breast_cancer(as_frame=True).frame
+    >>> st = study(data, "target", features=["mean radius", "mean texture"], models=["logistic"])
+    >>> st.estimates().query("metric == 'mua'")[["feature", "estimate", "std_error"]].round(1)
+            feature  estimate  std_error
+    2   mean radius      -0.9        0.0
+    6  mean texture      -0.5        0.0
+    """
+    given = dict(locals())
+    running = Running(worker_count(n_jobs), checkpoint, progress)
+    return Study(study_record(data, Design.checked(given), Options.checked(given), running))

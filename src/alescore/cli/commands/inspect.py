@@ -1,0 +1,55 @@
+"""`alescore inspect`."""
+
+from pathlib import Path
+from typing import Literal
+
+import alescore
+from alescore.cli import inputs, output, settings
+from alescore.cli.flags import READING, Reading, Text
+from alescore.core.text import as_text, printable
+
+
+def inspect(
+    *files: Path,
+    target: str | None = None,
+    by: str | None = None,
+    positive: Text = None,
+    top_fraction: float | None = None,
+    format: Literal["table", "csv", "json"] = "table",
+    reading: Reading = READING,
+) -> None:
+    """Describe each column, and list what would mislead a study.
+
+    Parameters
+    ----------
+    target
+        Also look for features that give this column away.
+    by
+        Also list what changes between this column's values.
+    positive
+        The target's class, if it has more than two.
+    top_fraction
+        For a numeric target: its top share.
+    format
+        Of standard output.
+    """
+    data = inputs.read(files, inputs.with_file_column(settings.from_flags(reading), by, files))
+    named = {key: name for key, name in (("target", target), ("by", by)) if name is not None}
+    arguments = settings.as_arguments(named, list(data.columns))
+    found = alescore.audit(data, **arguments, pos_label=positive, top_fraction=top_fraction)
+    columns, findings = found.columns(), found.findings()
+    if format != "table":
+        messages = findings.groupby("column")["message"].agg(" ".join)
+        output.print_frame(columns.assign(findings=columns["column"].map(messages)), format)
+        return
+    output.print_frame(
+        columns.assign(missing=columns["missing"].map("{:.1%}".format)),
+        format,
+        f"{len(data):,} rows",
+    )
+    if target is not None and top_fraction is None:
+        counts = data[arguments["target"]].value_counts().sort_index()
+        classes = ", ".join(f"{as_text(name)} ({count:,})" for name, count in counts.items())
+        print(printable(f"target: {arguments['target']!r} has the classes {classes}."))
+    for finding in findings.itertuples():
+        print(printable(f"{finding.check}: {finding.column!r} {finding.message}"))

@@ -1,0 +1,35 @@
+"""`alescore report`."""
+
+from pathlib import Path
+
+import alescore
+from alescore.cli import output, settings
+from alescore.cli.flags import SHOWING, Showing
+from alescore.core.errors import AlescoreError
+
+
+def report(*results: Path, showing: Showing = SHOWING) -> None:
+    """Print or redraw a saved result, or compare several.
+
+    Parameters
+    ----------
+    results
+        result.json files, or the folders that hold them.
+    """
+    paths = [path / "result.json" if path.is_dir() else path for path in results]
+    if not paths:
+        raise AlescoreError("Name at least one saved result.")
+    names = [path.resolve().parent.name if path.stem == "result" else path.stem for path in paths]
+    names = names if len(set(names)) == len(names) else [str(path) for path in paths]
+    loaded = {name: alescore.load(path) for name, path in zip(names, paths, strict=True)}
+    result = alescore.compare(loaded) if len(loaded) > 1 else loaded[names[0]]
+    own = showing.out is not None and [path.resolve() for path in paths] == [
+        showing.out.resolve() / "result.json"
+    ]
+    if own and showing.out:  # redrawing in place leaves the run's other files alone
+        output.show(result, showing)
+        output.say("Report", result.report(showing.out / "report.html"))
+    else:
+        output.show(
+            result, showing, output.folder_of(showing, [settings.sha256(path) for path in paths])
+        )

@@ -1,0 +1,67 @@
+"""`alescore reproduce`."""
+
+from pathlib import Path
+from typing import Literal
+
+import alescore
+from alescore.cli import output, settings
+from alescore.core.errors import AlescoreError
+from alescore.core.text import printable
+from alescore.experiments import enem, robustness, schools
+
+
+def reproduce(
+    name: Literal["breast-cancer", "enem", "schools", "robustness"],
+    /,
+    *,
+    out: Path,
+    data: Path | None = None,
+    all_schools: bool = False,
+    seed: int = 0,
+    overwrite: bool = False,
+) -> None:
+    """Run one of the paper's experiments, and write its tables and figures.
+
+    Parameters
+    ----------
+    name
+        The experiment.
+    out
+        The folder to write.
+    data
+        For enem: INEP's "ENEM por Escola" file, or a table of schools by year.
+    all_schools
+        For enem: keep federal and private schools, which the paper leaves out.
+    seed
+        For schools and robustness: the simulation's seed (0).
+    overwrite
+        Replace another run's files there.
+    """
+    from alescore.experiments import breast_cancer, outputs
+
+    if (name == "enem") != (data is not None):
+        raise AlescoreError(
+            '--data is for enem, which needs it: INEP\'s "ENEM por Escola" file. See docs/enem.md.'
+        )
+    table = None if data is None else alescore.read_table(data)
+    held = tuple(
+        path.name
+        for path in out.glob("*")
+        if path.suffix in (".csv", ".png", ".svg", ".html", ".json")
+    )
+    folder = output.Folder(
+        out,
+        [name, data and settings.sha256(data), all_schools, seed],
+        overwrite=overwrite,
+        files=held,
+    )
+    if name == "enem":
+        made = enem.run(table, all_schools=all_schools)
+    elif name == "breast-cancer":
+        made = breast_cancer.run()
+    else:
+        made = (schools if name == "schools" else robustness).run(seed)
+    folder.claim()
+    outputs.write(made, out)
+    print("\n".join(map(printable, made.summary)))
+    output.say("Written", out)

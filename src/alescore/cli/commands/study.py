@@ -1,0 +1,65 @@
+"""`alescore study`."""
+
+from pathlib import Path
+
+import alescore
+from alescore.cli import cluster, inputs, output, settings
+from alescore.cli.flags import (
+    DESIGNING,
+    MEASURING,
+    READING,
+    RUNNING,
+    SHOWING,
+    Designing,
+    Measuring,
+    Reading,
+    Running,
+    Showing,
+)
+from alescore.core.errors import AlescoreError
+
+
+def study(
+    *files: Path,
+    config: Path | None = None,
+    designing: Designing = DESIGNING,
+    measuring: Measuring = MEASURING,
+    showing: Showing = SHOWING,
+    reading: Reading = READING,
+    running: Running = RUNNING,
+) -> None:
+    """Fit models to a table, and measure each feature's effect with intervals.
+
+    Parameters
+    ----------
+    files
+        CSV, TSV, xlsx, Parquet, Stata or SPSS. Several stack.
+    config
+        A study.toml. Flags override it.
+    """
+    saved = {} if config is None else settings.read_config(config)
+    chosen: settings.Settings = (
+        settings.study_defaults()
+        | saved
+        | settings.from_flags(designing, measuring)
+        | {"files": list(files) or saved.get("files", [])}
+    )
+    chosen["read"] = inputs.with_file_column(
+        saved.get("read", {}) | settings.from_flags(reading), chosen.get("by"), chosen["files"]
+    )
+    if "target" not in chosen:
+        raise AlescoreError("Name the outcome's column with --target.")
+    data, arguments = inputs.study_input(chosen)
+    chosen["sha256"] = [settings.sha256(file) for file in chosen["files"]]
+    if not files and saved.get("sha256", chosen["sha256"]) != chosen["sha256"]:
+        output.say("Warning", f"The data has changed since {config} was written.")
+    folder = output.folder_of(
+        showing, [arguments, chosen["read"], chosen.get("prepare"), chosen["sha256"]]
+    )
+    with cluster.connected(running.scheduler):
+        checkpoint = folder.checkpoint if folder else None
+        result = alescore.study(
+            data, **arguments, n_jobs=running.jobs, checkpoint=checkpoint, progress=True
+        )
+    repeat = settings.config_text(chosen, folder.path) if folder else None
+    output.show(result, showing, folder, repeat)

@@ -1,0 +1,1 @@
+"""One model on some rows: curves and surfaces, in batches and partitions."""

@@ -1,0 +1,172 @@
+"""A model with the rows that it is explained on. Batches and threads live here, above the engine."""
+
+import dataclasses
+import functools
+import math
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+from joblib import effective_n_jobs
+from threadpoolctl import ThreadpoolController
+
+from alescore.core.arrays import Floats, Ints
+from alescore.core.checking import worker_count
+from alescore.core.errors import AlescoreError
+from alescore.core.options import Options
+from alescore.core.outcome import log_odds
+from alescore.data.containers import ArrayContainer
+from alescore.data.table import Edits, Table
+from alescore.engines.base import Answer, Engine, Replacement
+from alescore.engines.choice import choose_engine
+from alescore.engines.model import Model
+
+T = TypeVar("T")
+_ROUNDING = 1e-6
+
+
+def thread_pools() -> ThreadpoolController:
+    """Finding BLAS and OpenMP is slow, so it is done again only when more modules are loaded."""
+    return _found_pools(len(sys.modules))
+
+
+@functools.lru_cache(1)
+def _found_pools(n_modules: int) -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+@dataclass(frozen=True)
+class Subject:
+    model: Model
+    engine: Engine
+    engine_reason: str
+    table: Table
+    options: Options
+    rows: Ints
+    weights: Floats | None  # of all the table's rows
+    n_jobs: int | None = None
+    output: int = 0  # the one that `ask`, `predict` and `predictions` speak of
+
+    @classmethod
+    def of(
+        cls,
+        model: Model,
+        table: Table,
+        options: Options,
+        weights: Floats | None,
+        n_jobs: Any = None,
+    ) -> "Subject":
+        if options.scale == "log-odds" and model.outputs is None and not model.interface.function:
+            raise AlescoreError("A regressor has no log-odds. Use scale='response'.")
+        engine, reason = choose_engine(model, table, options.engine)
+        rows = np.arange(table.n_rows)
+        return cls(model, engine, reason, table, options, rows, weights, worker_count(n_jobs))
+
+    def on(self, rows: Ints) -> "Subject":
+        return dataclasses.replace(self, rows=rows)
+
+    def about(self, output: int) -> "Subject":
+        return dataclasses.replace(self, output=output)
+
+    def using(self, **options: Any) -> "Subject":
+        return dataclasses.replace(self, options=dataclasses.replace(self.options, **options))
+
+    def weights_of(self, rows: Ints) -> Floats | None:
+        return None if self.weights is None else self.weights[rows]
+
+    def scaled(self, predictions: Floats) -> Floats:
+        if self.options.scale == "response":
+            return predictions
+        if predictions.min() < -_ROUNDING or predictions.max() > 1 + _ROUNDING:
+            raise AlescoreError(
+                "The model returned values outside 0 to 1, which have no log-odds. "
+                "Use scale='response'."
+            )
+        return log_odds(predictions)
+
+    def ask(self, rows: Ints, replacements: Sequence[Replacement]) -> Answer:
+        base, moved = self.engine.ask(self.table, rows, replacements)
+        return Answer(self.scaled(base[self.output]), [self.scaled(m[self.output]) for m in moved])
+
+    def predict(self, rows: Ints, edits: Edits) -> Floats:
+        """From the model itself, for edits of several features at once."""
+        return self.scaled(self.model.predict(self.table.frame(rows, edits))[self.output])
+
+    def each_batch(self, work: Callable[[Ints], T]) -> Iterator[T]:
+        """Results in the rows' order. Batches never depend on the workers, so neither do sums."""
+        batches = np.array_split(self.rows, math.ceil(len(self.rows) / self.options.batch_size))
+        # The linear engine's array operations are too short for threads to gain on.
+        serial = self.n_jobs == 1 or len(batches) == 1 or self.engine.name == "linear"
+        if serial or (workers := effective_n_jobs(self.n_jobs)) == 1:
+            yield from map(work, batches)
+            return
+        libraries = thread_pools()
+
+        def on_one_thread(batch: Ints) -> T:
+            with libraries.limit(limits=1, user_api="openmp"):  # OpenMP's limit is per thread
+                return work(batch)
+
+        with libraries.limit(limits=1, user_api="blas"), ThreadPoolExecutor(workers) as threads:
+            yield from threads.map(on_one_thread, batches)
+
+    def responses(self) -> Floats:
+        """Outputs x rows, as the model gives them."""
+        return np.hstack(
+            list(self.each_batch(lambda rows: self.engine.ask(self.table, rows, []).base))
+        )
+
+    def predictions(self) -> Floats:
+        return self.scaled(self.responses()[self.output])
+
+
+def checked_weights(weights: Any, n_rows: int) -> Floats | None:
+    if weights is None:
+        return None
+    try:
+        values = np.array(weights, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise AlescoreError(f"`sample_weight` must be numbers: {error}.") from error
+    if values.shape != (n_rows,):
+        raise AlescoreError(f"`sample_weight` has shape {values.shape} for {n_rows} rows.")
+    if bad := np.count_nonzero(~np.isfinite(values) | (values < 0)):
+        raise AlescoreError(
+            f"`sample_weight` is missing, infinite or negative in {bad:,} rows. "
+            "Drop those rows, or give them weight 0."
+        )
+    if not values.any():
+        raise AlescoreError("`sample_weight` is 0 in every row.")
+    return values
+
+
+@dataclass(frozen=True)
+class Given:
+    """A caller's data, cut to the model's inputs and to the rows that have weight."""
+
+    table: Table
+    weights: Floats | None
+    order: tuple[str, ...]  # the inputs, in the caller's order
+    columns: tuple[str, ...]  # all the caller's columns
+
+    @classmethod
+    def of(cls, model: Model, data: Any, sample_weight: Any, feature_names: Any = None) -> "Given":
+        whole = Table.of(data, feature_names)
+        # An array goes by position, unless its names are the model's, or some are and one is mistyped.
+        known = [name in whole.names for name in model.interface.inputs or ()]
+        named = not isinstance(whole.container, ArrayContainer) or (
+            all(known) if feature_names is None else any(known)
+        )
+        table = model.inputs_of(whole, named=named)
+        weights = checked_weights(sample_weight, table.n_rows)
+        if weights is not None and not weights.all():
+            table, weights = table.take(np.flatnonzero(weights)), weights[weights > 0]
+        return cls(table, weights, tuple(n for n in whole.names if n in table.names), whole.names)
+
+    def check(self, features: Sequence[str], options: Options) -> None:
+        options.check_names(self.columns)
+        for name in features:
+            if name in self.columns and name not in self.order:
+                raise AlescoreError(f"The model does not use {name!r}. Leave it out of `features`.")
+            self.table.position(name)

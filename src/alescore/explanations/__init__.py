@@ -1,0 +1,1 @@
+"""Models that are already fitted, from their rows to a record."""

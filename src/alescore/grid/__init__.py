@@ -1,0 +1,1 @@
+"""The kinds of features, their links, and the ruler that groups share."""

@@ -1,0 +1,134 @@
+"""Fitting a group's rows to an axis: which points they support, and what is left out."""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from alescore.ale.edges import bin_totals
+from alescore.ale.similarity import similarity_order
+from alescore.ale.steps import Layout, level_of, supported_edges
+from alescore.ale.tally import Tally, tally
+from alescore.core.arrays import Floats, Ints
+from alescore.core.coverage import Coverage
+from alescore.core.grid import Axis
+from alescore.core.options import Options
+from alescore.core.text import short_number
+from alescore.data.checks import likely_categories, stray_values
+from alescore.data.table import Column, Rows, Table
+from alescore.grid.ruler import Similarity, lay_axis, own_axis, share_left_out
+
+_NARROW = 0.1
+
+
+@dataclass(frozen=True)
+class Placement:
+    axis: Axis
+    coverage: Coverage
+    kept: Ints | None  # the points that rows support; None when there can be no curve
+
+    def layout(self, table: Table) -> Layout | None:
+        if self.kept is None:
+            return None
+        axis = self.axis
+        values = (
+            np.array(axis.edges) if axis.numeric else table.column(axis.feature).stored(axis.levels)
+        )
+        return Layout(axis, self.kept, values[self.kept])
+
+    def flagged(self, *flags: str) -> "Placement":
+        return dataclasses.replace(self, coverage=self.coverage.flagged(*flags))
+
+
+def place_on(axis: Axis, column: Column, rows: Tally) -> Placement:
+    """`kept` is also None, with no flag, when the rows lack the reference."""
+    kept: Ints | None = None
+    if axis.numeric and axis.size > 1:
+        inside = rows.within(axis.edges[0], axis.edges[-1])
+        distinct, support = (
+            len(inside),
+            bin_totals(np.array(axis.edges), inside.values, inside.counts),
+        )
+        kept = supported_edges(support)
+    elif axis.numeric:
+        distinct, support = min(len(rows), 1), np.array([rows.counts.sum()])
+    else:
+        support = np.zeros(axis.size)
+        if axis.size:
+            level = level_of(column.stored(axis.levels), rows.values)
+            support[level[level >= 0]] = rows.counts[level >= 0]
+        distinct = int(np.count_nonzero(support))
+        kept = np.flatnonzero(support) if distinct and support[axis.reference] else None
+    flags = {0: ("absent",), 1: ("constant",)}.get(1 if len(rows) == 1 else distinct, ())
+    coverage = Coverage(support, rows.n_missing, int(rows.counts.sum() - support.sum()), flags)
+    return Placement(axis, coverage, None if flags else kept)
+
+
+def place_feature(
+    column: Column, tallies: Sequence[Tally], options: Options, similarity: Similarity
+) -> tuple[Axis | None, list[Placement]]:
+    """The shared axis, if there is one, and each group's placement."""
+    shared, placements = lay_axis(column, tallies, options, similarity), []
+    for rows in tallies:
+        placed = place_on(shared, column, rows) if shared else None
+        unusable = placed is None or (
+            placed.kept is None and not placed.axis.numeric and len(rows) > 1
+        )
+        if placed is None or unusable:
+            placed = place_on(own_axis(column, rows, options, similarity), column, rows)
+            placed = placed if placed.kept is None else placed.flagged("own-grid")
+        elif placed.coverage.n_outside and _share_outside(placed, rows, options) > _NARROW:
+            placed = placed.flagged("narrow-range")
+        placements.append(placed)
+    return shared, placements
+
+
+def _share_outside(placed: Placement, rows: Tally, options: Options) -> float:
+    if placed.axis.numeric:
+        return share_left_out(rows, placed.axis.edges[0], placed.axis.edges[-1], options)
+    return float(placed.coverage.n_outside / rows.counts.sum())
+
+
+def levelled(placements: Sequence[Placement]) -> list[str]:
+    """The features with more than two levels, which an encoder must not read as numbers."""
+    return [
+        placed.axis.feature for placed in placements if placed.axis.kind in ("ordinal", "nominal")
+    ]
+
+
+def tally_of(table: Table, name: str, weights: Floats | None, rows: Rows = slice(None)) -> Tally:
+    return tally(table.values(name, rows), None if weights is None else weights[rows])
+
+
+def similarity_in(table: Table, weights: Floats | None, rows: Rows = slice(None)) -> Similarity:
+    def order(name: str, values: Floats) -> Ints:
+        level = level_of(values, table.values(name, rows))
+        others = (
+            (table.values(other, rows), table.column(other).levels is None)
+            for other in table.names
+            if other != name
+        )
+        weight = np.ones(len(level)) if weights is None else weights[rows]
+        return similarity_order(level, len(values), others, weight)
+
+    return order
+
+
+def range_doubt(axis: Axis) -> list[str]:
+    if not axis.numeric or axis.at is None or axis.edges[0] <= axis.at <= axis.edges[-1]:
+        return []
+    return [
+        f"UAS of {axis.feature!r} is missing: `at` is {axis.at_text}, outside its range of "
+        f"{short_number(axis.edges[0])} to {short_number(axis.edges[-1])}."
+    ]
+
+
+def value_doubts(axis: Axis, rows: Tally) -> tuple[list[str], list[str]]:
+    """What the audit would say of a numeric feature: warnings, and mere notes."""
+    if not axis.numeric or axis.size < 2:
+        return [], []
+    inside = rows.within(axis.edges[0], axis.edges[-1])
+    codes = [f for f in stray_values(axis.feature, inside) if f.check == "missing-code"]
+    notes = likely_categories(axis.feature, rows)
+    return [finding.text for finding in codes], [finding.text for finding in notes]

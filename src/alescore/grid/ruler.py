@@ -1,0 +1,147 @@
+"""Laying a feature's axis: once, from all groups, so that their numbers can be compared."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from alescore.ale.edges import lay_edges, trimmed_range
+from alescore.ale.tally import Tally, pool
+from alescore.core.arrays import Floats, Ints
+from alescore.core.errors import AlescoreError
+from alescore.core.grid import Axis, Kind
+from alescore.core.options import MAX_LEVELS, Options, declared_order
+from alescore.core.text import as_number, as_text, find
+from alescore.data.table import Column
+
+# Given a feature's levels as stored values, their order by similarity.
+Similarity = Callable[[str, Floats], Ints]
+
+
+def obstacle(column: Column, tally: Tally, options: Options) -> str | None:
+    """Why a column can have no curve, with the remedy."""
+    if column.temporal and column.name not in options.categories:
+        return "it holds dates. Convert it to a number, such as the year"
+    if (column.levels is not None or column.name in options.categories) and len(tally) > MAX_LEVELS:
+        return f"it has {len(tally):,} levels, and the limit is {MAX_LEVELS}. Merge its rare levels"
+    return None
+
+
+def lay_axis(
+    column: Column, tallies: Sequence[Tally], options: Options, similarity: Similarity
+) -> Axis | None:
+    """The axis that these groups share, or None when they have too little in common."""
+    name, pooled = column.name, pool(tallies)
+    if problem := obstacle(column, pooled, options):
+        raise AlescoreError(f"Cannot explain {name!r}: {problem}, or leave it out of `features`.")
+    if np.isinf(pooled.values[[0, -1]] if len(pooled) else []).any():
+        raise AlescoreError(f"Column {name!r} holds infinity. Make it missing, or a finite number.")
+    held, edges = options.held.get(name), options.edges.get(name)
+    if column.levels is not None and len(pooled) and (edges or (held and held.numeric)):
+        raise AlescoreError(f"The grid gives {name!r} numeric edges, but its values are levels.")
+    if held:
+        return held
+    varying = [tally for tally in tallies if len(tally) > 1] or [pooled]
+    two_valued = len(pooled) == 2 and options.convention == "rows"
+    if edges:
+        given = _as_observed(edges, column, pooled)
+        if not (two_valued and np.array_equal(given, pooled.values)):
+            return _numeric_axis(column, given, pooled, options)
+    if column.levels is not None or name in options.categories or two_valued:
+        return _level_axis(column, pooled, varying, options, similarity)
+    if len(pooled) < 2:
+        return Axis(name, "numeric", tuple(pooled.values.tolist()))
+    ranges = [trimmed_range(tally, options.bins, options.trim) for tally in varying]
+    low, high = max(low for low, _ in ranges), min(high for _, high in ranges)
+    if len(varying) > 1 and (
+        low >= high or any(share_left_out(tally, low, high, options) > 0.5 for tally in varying)
+    ):
+        return None
+    return _numeric_axis(column, lay_edges(pooled.within(low, high), options.bins), pooled, options)
+
+
+def own_axis(column: Column, tally: Tally, options: Options, similarity: Similarity) -> Axis:
+    """A group's own axis. A held axis, or a named level that the group lacks, cannot apply."""
+    name, present = column.name, column.texts(tally.values[:MAX_LEVELS])
+    categories = dict(options.categories)
+    if (held := options.held.get(name)) and not held.numeric:
+        categories.setdefault(name, "nominal")
+    numeric = column.levels is None and name not in categories and len(tally) > 2
+    at = {n: v for n, v in options.at.items() if numeric or v in present}
+    reference = {n: v for n, v in options.reference.items() if v in present}
+    relaxed = dataclasses.replace(
+        options, grid=options.edges, at=at, reference=reference, categories=categories
+    )
+    axis = lay_axis(column, [tally], relaxed, similarity)
+    assert axis is not None  # one group has all its rows in common
+    return axis
+
+
+def share_left_out(tally: Tally, low: float, high: float, options: Options) -> float:
+    """Of the weight that trimming keeps, the share outside a range."""
+    kept = tally.within(*trimmed_range(tally, options.bins, options.trim))
+    return float(1 - kept.within(low, high).weights.sum() / kept.weights.sum())
+
+
+def _as_observed(typed: Sequence[float], column: Column, pooled: Tally) -> Floats:
+    """A typed number that some rows hold, in the precision in which they hold it."""
+    stored = column.stored([as_text(value) for value in typed])
+    return np.where(np.isin(stored, pooled.values), stored, typed)
+
+
+def _numeric_axis(column: Column, edges: Floats, pooled: Tally, options: Options) -> Axis:
+    name = column.name
+    if name in options.reference:
+        raise AlescoreError(
+            f"`reference` is for levels, and {name!r} is numeric: its curve starts at its lowest "
+            "edge. Give it a `grid` that starts elsewhere, or name it in `categories`."
+        )
+    inside = pooled.within(edges[0], edges[-1])
+    at = inside.mean() if len(inside) else None
+    if name in options.at:
+        if not math.isfinite(typed := as_number(options.at[name])):
+            raise AlescoreError(f"`at` of {name!r} must be a number; got {options.at[name]!r}.")
+        at = float(_as_observed([typed], column, pooled)[0])
+    return Axis(name, "numeric", tuple(edges.tolist()), at=at)
+
+
+def _level_order(column: Column, pooled: Tally, options: Options, similarity: Similarity) -> Ints:
+    given, levels = options.categories.get(column.name), column.texts(pooled.values)
+    if given == "similarity" and len(levels) > 2:
+        return similarity(column.name, pooled.values)
+    return np.array(declared_order(column.name, levels, given), dtype=np.intp)
+
+
+def _level_axis(
+    column: Column,
+    pooled: Tally,
+    varying: Sequence[Tally],
+    options: Options,
+    similarity: Similarity,
+) -> Axis | None:
+    name, given = column.name, options.categories.get(column.name)
+    ordinal = isinstance(given, tuple) or (column.ordered and given is None)
+    kind: Kind = "binary" if len(pooled) == 2 else "ordinal" if ordinal else "nominal"
+    if len(pooled) < 2:
+        return Axis(name, kind, levels=column.texts(pooled.values))
+    order = _level_order(column, pooled, options, similarity)
+    values, weights = pooled.values[order], pooled.weights[order]
+    common = np.flatnonzero(np.all([np.isin(values, tally.values) for tally in varying], axis=0))
+    if any(
+        t.weights[np.isin(t.values, values[common])].sum() < t.weights.sum() / 2 for t in varying
+    ):
+        return None
+    levels = column.texts(values)
+    if name in options.reference:
+        reference = find(options.reference[name], levels, f"level of {name!r}:")
+    elif kind == "nominal":
+        reference = int(common[np.argmax(weights[common] >= weights[common].max() * (1 - 1e-12))])
+    else:
+        reference = int(common[0])
+    ends = [int(end) for end in common[[-1, 0]] if end != reference]
+    at = ends[0] if ends and kind != "nominal" else None
+    if name in options.at:
+        at = find(options.at[name], levels, f"level of {name!r}:")
+    chained = kind != "nominal" or given == "similarity"
+    return Axis(name, kind, levels=levels, reference=reference, at=at, chained=chained)

@@ -1,0 +1,1 @@
+"""Estimates and their uncertainty: NumPy in, NumPy out."""

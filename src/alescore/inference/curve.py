@@ -1,0 +1,74 @@
+"""A feature's curve with its uncertainty, from which any statistic gets its own."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from alescore.ale.curves import Curves
+from alescore.core.arrays import Bools, Floats
+from alescore.inference.estimate import Estimate, Scheme
+
+Statistic = Callable[[Curves], Floats]  # with a leading entry for each curve
+
+
+@dataclass(frozen=True)
+class CurveEstimate:
+    point: Curves  # one curve
+    replicates: Curves
+    scheme: Scheme
+
+    @classmethod
+    def exact(cls, curve: Curves) -> "CurveEstimate":
+        """A curve that has no interval."""
+        return cls(curve, curve[:0].without_spread(), Scheme.none())
+
+    @classmethod
+    def of_fits(cls, fits: Curves, scheme: Scheme) -> "CurveEstimate":
+        """From the folds; or from the whole sample, followed by its replicates."""
+        if scheme.folds:
+            return cls(fits.pooled(), fits.without_spread(), scheme)
+        return cls(fits[:1], fits[1:].without_spread(), scheme)
+
+    @classmethod
+    def average(cls, models: Sequence["CurveEstimate"]) -> "CurveEstimate":
+        """Of models that share a scheme, replicate by replicate."""
+        scheme, replicates = models[0].scheme, Curves.average([m.replicates for m in models])
+        point = Curves.average([model.point for model in models])
+        if scheme.folds:
+            point = replace(replicates.pooled(), spread=point.spread)
+        return cls(point, replicates, scheme)
+
+    @property
+    def effect(self) -> Floats:
+        return np.asarray(self.point.effect[0])
+
+    @property
+    def mass(self) -> Floats:
+        return np.asarray(self.point.mass[0])
+
+    @property
+    def complete(self) -> Bools:
+        """The points that the curve and all its replicates have."""
+        return np.asarray(
+            np.isfinite(self.effect) & np.isfinite(self.replicates.effect).all(axis=0)
+        )
+
+    @property
+    def folds(self) -> Curves:
+        """The training sets' own curves, where the estimate is their mean."""
+        return self.replicates if self.scheme.folds else self.replicates[:0]
+
+    def of(self, statistic: Statistic) -> Estimate:
+        return self.scheme.estimate(statistic(self.point)[0], statistic(self.replicates))
+
+    def each(self, statistics: Callable[[Curves], dict[str, Floats]]) -> dict[str, Estimate]:
+        values, replicates = statistics(self.point), statistics(self.replicates)
+        return {name: self.scheme.estimate(values[name][0], replicates[name]) for name in values}
+
+    def tested(self, statistic: Statistic) -> Estimate:
+        """The same, at the centre from which its errors are measured."""
+        found = self.of(statistic)
+        return (
+            replace(found, value=statistic(self.folds).mean(axis=0)) if len(self.folds) else found
+        )

@@ -1,0 +1,1 @@
+"""What the four metrics are compared with: marginal effects, coefficients, permutation, SHAP."""

@@ -1,0 +1,69 @@
+"""What can be asked for beside the four metrics: comparators, interactions and sensitivity."""
+
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations, product
+
+import numpy as np
+
+from alescore.ale.metrics import metrics, peak
+from alescore.ale.surfaces import Surface
+from alescore.core.options import Options
+from alescore.data.table import Table
+from alescore.effects.pairs import NoSurface, pair_options, surface_of
+from alescore.effects.subject import Subject
+from alescore.effects.sums import curves_of, layouts_of, sum_effects
+from alescore.grid.placing import Placement, place_feature, similarity_in, tally_of
+from alescore.measures import margins
+from alescore.measures.values import Variant
+
+_BINS = (5, 10, 20, 40)
+_TRIMS = (0.0, 0.01, 0.05)
+
+
+def check_extras(options: Options, table: Table) -> None:
+    for name in options.interactions if isinstance(options.interactions, tuple) else ():
+        table.position(name)
+    margins.given_row(table, {}, options.row or {}, table.names)
+
+
+def paired_features(
+    options: Options, inputs: Sequence[str], sizes: Mapping[str, float]
+) -> tuple[str, ...]:
+    """Those whose pairs get a surface: the named ones, or the largest."""
+    if isinstance(options.interactions, tuple):
+        return tuple(name for name in options.interactions if name in inputs)
+    ranked = sorted((n for n in sizes if np.isfinite(sizes[n])), key=lambda name: -sizes[name])
+    return tuple(ranked[: options.interactions])
+
+
+def surfaces_among(subject: Subject, features: Sequence[str]) -> tuple[Surface, ...]:
+    options, surfaces = pair_options(subject, features), []
+    for a, b in combinations(features, 2):
+        with contextlib.suppress(NoSurface):
+            surfaces.append(surface_of(subject, a, b, options))
+    return tuple(surfaces)
+
+
+def variants_of(subject: Subject, placements: Sequence[Placement]) -> Iterator[Variant]:
+    """The numeric features' metrics on other grids, with UAS read where it was."""
+    table, options = subject.table, subject.options
+    axes = [p.axis for p in placements if p.axis.numeric and p.kept is not None]
+    if not (axes and options.sensitivity):
+        return
+    tallies = [tally_of(table, axis.feature, subject.weights, subject.rows) for axis in axes]
+    at = {axis.feature: repr(axis.at) for axis in axes}
+    for bins, trim in dict.fromkeys([(options.bins, options.trim), *product(_BINS, _TRIMS)]):
+        other = subject.using(bins=bins, trim=trim, at=at, grid={})
+        laid = [
+            place_feature(
+                table.column(axis.feature), [rows], other.options, similarity_in(table, None)
+            )[1][0]
+            for axis, rows in zip(axes, tallies, strict=True)
+            if len(rows) > 2
+        ]
+        sums = sum_effects(other, layouts_of(other, laid))[subject.output]
+        for placed in laid:
+            curves = curves_of(placed, other, sums)
+            values = metrics(placed.axis, curves, peak(curves.effect[0]), options.convention)
+            yield Variant(placed.axis.feature, bins, trim, np.concatenate(list(values.values())))

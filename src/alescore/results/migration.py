@@ -1,0 +1,111 @@
+"""From saved format 1, whose arrays were folds x points and whose keys were text, to format 2."""
+
+import json
+import math
+from typing import Any
+
+import numpy as np
+
+from alescore.ale.curves import Curves, mean_present
+from alescore.ale.scores import Scores
+from alescore.core.arrays import Floats
+from alescore.core.outcome import Outcome
+from alescore.inference.curve import CurveEstimate
+from alescore.inference.estimate import Scheme
+from alescore.measures.values import Measure
+from alescore.results import schema
+from alescore.results.plain import converted
+from alescore.results.records import AVERAGE
+
+Plain = dict[str, Any]
+
+
+def _array(values: object) -> Floats:
+    return np.array(values, dtype=float)
+
+
+def _number(value: float | None) -> float:
+    return math.nan if value is None else value
+
+
+def _group(old: Plain | None) -> Plain | None:
+    if old is None:
+        return None
+    number = old["position"] if old["kind"] == "number" else None
+    number = int(number) if number is not None and number.is_integer() else number
+    return {"parts": [old | {"number": number, "frequency": None}]}
+
+
+def _outcome(old: Plain, settings: Plain) -> Outcome:
+    event, target = old["event"], settings.get("target")
+    if target is not None and settings["top_fraction"]:
+        return Outcome(old["scale"], target, top_fraction=settings["top_fraction"])
+    prefix = "class " if target is None else f"{target} = "
+    if event is None or not event.startswith(prefix):
+        return Outcome(old["scale"], event)
+    return Outcome(old["scale"], target, (event.removeprefix(prefix),))
+
+
+def _effect(old: Plain, scheme: Scheme) -> Plain:
+    parts = {name: _array(values) for name, values in old["curves"].items()}
+    fits = Curves(**parts, apart=parts["effect"][:, :0])
+    return {
+        "axis": old["axis"],
+        "curve": CurveEstimate.of_fits(fits, scheme) if len(scheme) else CurveEstimate.exact(fits),
+        "coverage": old["coverage"] | {"support": _array(old["coverage"]["support"])},
+        "dependence": None if old["dependence"] is None else _array(old["dependence"]),
+    }
+
+
+def _measure(old: Plain, scheme: Scheme) -> Measure:
+    values, (unit, found, against) = _array(old["values"]), old["unit"].partition(" against ")
+    step = old["note"].removeprefix("finite step of ")
+    stepped = step != old["note"]
+    return Measure(
+        old["name"], old["feature"], float(mean_present(values)), unit, against if found else None,
+        old["level"], "" if stepped else old["note"], float(step) if stepped else None,
+        values[: len(scheme)],
+    )  # fmt: skip
+
+
+def _with_arrays(old: Plain) -> Plain:
+    return {k: _array(v) if isinstance(v, list) else _number(v) for k, v in old.items()}
+
+
+def _cell(old: Plain, settings: Plain) -> Plain:
+    while "results" in settings:  # a comparison, perhaps of comparisons
+        results = settings["results"]
+        within = (
+            name for name in results if old["model"].endswith(name) or f"{name}: " in old["model"]
+        )
+        settings = results[old["source"] if old["source"] in results else next(within)]
+    folds = len(old["effects"][0]["curves"]["effect"])
+    scheme = Scheme.of_folds(folds, folds) if folds > 1 else Scheme.none()
+    averaged = old["engine"] == "none" and old["model"].endswith(AVERAGE)
+    return old | {
+        "role": "average" if averaged else "learner",
+        "outcome": _outcome(old["outcome"], settings),
+        "group": _group(old["group"]),
+        "effects": [_effect(effect, scheme) for effect in old["effects"]],
+        "scores": old["scores"] and Scores(**_with_arrays(old["scores"])),
+        "scheme": scheme,
+        "measures": [_measure(measure, scheme) for measure in old["measures"]],
+        "surfaces": [_with_arrays(surface) for surface in old["surfaces"]],
+        "variants": [_with_arrays(variant) for variant in old["variants"]],
+    }
+
+
+def _audit(old: Plain) -> Plain:
+    profiles = [{name: _number(value) for name, value in p.items()} for p in old["_profiles"]]
+    return {"profiles": profiles, "findings": old["_findings"], "left_out": old["left_out"]}
+
+
+def from_version_1(old: Plain) -> schema.Result:
+    new = old | {
+        "settings": json.dumps(old["settings"]),
+        "cells": [_cell(cell, old["settings"]) for cell in old["cells"]],
+        "by": [] if old["by"] is None else [old["by"]],
+        "problems": [problem | {"group": _group(problem["group"])} for problem in old["problems"]],
+        "audit": old["audit"] and _audit(old["audit"]),
+    }
+    return converted(schema.Result, new)

@@ -1,0 +1,38 @@
+"""What a result records about how it was made, and how its features are named."""
+
+import json
+import platform
+import sys
+from collections.abc import Mapping, Sequence
+
+from alescore.core.errors import AlescoreError, unknown
+from alescore.core.options import Options
+from alescore.core.version import __version__
+from alescore.results.records import Naming
+
+_LIBRARIES = ("numpy", "scipy", "pandas", "sklearn", "xgboost", "lightgbm", "statsmodels", "shap")
+
+
+def versions() -> tuple[tuple[str, str], ...]:
+    loaded = [(name, sys.modules[name].__version__) for name in _LIBRARIES if sys.modules.get(name)]
+    return ("alescore", __version__), ("python", platform.python_version()), *loaded
+
+
+def settings_text(settings: Mapping[str, object]) -> str:
+    return json.dumps(settings, default=str)
+
+
+def naming_of(options: Options, columns: Sequence[str]) -> Naming:
+    shown = options.labels
+    family_of: dict[str, str] = {}
+    for family, members in options.families.items():
+        for name in members:
+            if family_of.setdefault(name, family) != family:
+                raise AlescoreError(f"{name!r} is in two `families`. Put it in one.")
+    for name in (*shown, *family_of):
+        if name not in columns:
+            raise unknown("column, for `labels` or `families`, named", name, columns)
+    displayed = [shown.get(name, name) for name in columns]
+    if repeated := [label for label in shown.values() if displayed.count(label) > 1]:
+        raise AlescoreError(f"Two features would be labelled {repeated[0]!r}. Change one label.")
+    return Naming(tuple(shown.items()), tuple(family_of.items()))

@@ -1,0 +1,1 @@
+"""A study: targets, groups, plans, presets, fits and checkpoints."""

@@ -1,0 +1,109 @@
+"""Running a study's jobs through joblib, and keeping the finished ones for a resumed run."""
+
+import contextlib
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import msgspec
+from joblib import Parallel, delayed
+from joblib.parallel import get_active_backend
+
+from alescore.core.files import PathLike, write_atomically
+from alescore.effects.subject import thread_pools
+from alescore.results.plain import converted, to_plain
+from alescore.studies.fits import Fit, Job, Task, run
+from alescore.studies.listening import routed
+from alescore.views import progress as progress_view
+
+Fits = dict[Job, Fit | Exception]
+_LAYOUT = "2"  # of a fit's file; it starts the folder's name
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A folder of finished fits. It is named after the data and settings, so it fits no other run."""
+
+    folder: Path | None
+
+    @classmethod
+    def under(cls, root: PathLike, fingerprint: str) -> "Checkpoint":
+        return cls(Path(root) / f"{_LAYOUT}-{fingerprint}")
+
+    @property
+    def notes(self) -> list[str]:
+        """Release 0.1 named its folders by 20 hexadecimal digits alone."""
+        older = self.folder is not None and any(
+            self.folder.parent.glob("[0-9a-f]" * 20 + "/*.json")
+        )
+        return ["The checkpoint holds fits of an earlier release, which are fitted again."] * older
+
+    def _path(self, job: Job) -> Path | None:
+        return (
+            self.folder and self.folder / f"{job.task}-{job.learner}-{job.plan}-{job.number}.json"
+        )
+
+    def load(self, job: Job) -> Fit | None:
+        if path := self._path(job):
+            with contextlib.suppress(OSError, ValueError, msgspec.MsgspecError):
+                return converted(Fit, msgspec.json.decode(path.read_bytes()))
+        return None
+
+    def save(self, job: Job, fit: Fit) -> None:
+        if path := self._path(job):
+            write_atomically(path, msgspec.json.encode(to_plain(fit)))
+
+
+def _same(task: Task) -> Task:
+    return task
+
+
+class _Sent(Protocol):
+    def result(self) -> Task: ...
+
+
+def _shared(tasks: Sequence[Task]) -> Sequence[Task | _Sent]:
+    """On a Dask cluster, send each group once.
+
+    As a task's result, not scattered data: the scheduler can then replace a copy that dies with
+    its worker.
+    """
+    client = getattr(get_active_backend()[0], "client", None)
+    if client is None:
+        return tasks
+    return [client.submit(functools.partial(_same, task), pure=False) for task in tasks]
+
+
+def _run_shared(task: Task | _Sent, job: Job) -> tuple[Job, Fit | Exception]:
+    """With one worker thread left, joblib runs jobs itself, and nobody has fetched the task."""
+    return run(task if isinstance(task, Task) else task.result(), job)
+
+
+class Scheduler:
+    def __init__(
+        self, tasks: Sequence[Task], checkpoint: Checkpoint, n_jobs: int | None, progress: bool
+    ) -> None:
+        self._tasks, self._checkpoint = _shared(tasks), checkpoint
+        self._n_jobs, self._progress = n_jobs, progress
+
+    def run(self, jobs: Sequence[Job]) -> Fits:
+        done: Fits = {job: fit for job in jobs if (fit := self._checkpoint.load(job))}
+        pending = [job for job in jobs if job not in done]
+        # One job at a time, so that each is kept as soon as it is done.
+        workers = Parallel(self._n_jobs, return_as="generator_unordered", batch_size=1)
+        # Held from here too, so that threads cannot restore one another's settings out of turn.
+        with (
+            routed(),
+            thread_pools().limit(limits=1),
+            progress_view.bar(self._progress, len(done), len(jobs)) as advance,
+        ):
+            for job, fit in workers(
+                delayed(_run_shared)(self._tasks[job.task], job) for job in pending
+            ):
+                done[job] = fit
+                if isinstance(fit, Fit):
+                    self._checkpoint.save(job, fit)
+                advance()
+        return {job: done[job] for job in jobs}

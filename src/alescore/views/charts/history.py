@@ -1,0 +1,101 @@
+"""Estimates over the groups."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import altair as alt
+import pandas as pd
+
+from alescore.views.charts.style import (
+    CROSS,
+    GREY,
+    PANEL_HEIGHT,
+    PANEL_WIDTH,
+    Chart,
+    Title,
+    by_model_channels,
+    finished,
+    inline,
+    panels,
+    tooltips,
+    zero_line,
+)
+from alescore.views.charts.view import View, one_place, place_title, with_positions
+
+
+def timeline(
+    rows: pd.DataFrame, models: Sequence[str], groups: Sequence[str], by: str | None, title: Title
+) -> Chart:
+    """Estimates over the groups. A gap in the line, with a cross below, is an absent one."""
+    base = inline(rows, "label model group position estimate low high where")
+    colour, timed = by_model_channels(models, "color"), rows["position"].notna().all()
+    x: dict[str, Any]
+    if timed:
+        whole = (rows["position"] % 1 == 0).all()
+        positions = sorted(set(rows["position"]))
+        axis = alt.Axis(
+            values=positions if whole and len(positions) <= 5 else alt.Undefined,
+            format="d" if whole else "~f",
+            tickCount=5,
+            grid=False,
+            tickMinStep=1 if whole else alt.Undefined,
+        )
+        x = {
+            "x": alt.X(
+                "position:Q",
+                title=by,
+                scale=alt.Scale(zero=False, nice=False, padding=8),
+                axis=axis,
+            )
+        }
+        # A band has no width at a year that stands alone, so each year also gets a faint line.
+        ends = base.encode(y="low:Q", y2="high:Q", **x, **colour)
+        spread = ends.mark_area(opacity=0.14) + ends.mark_rule(opacity=0.3)
+    else:
+        x = {
+            "x": alt.X(
+                "group:N",
+                title=by,
+                scale=alt.Scale(domain=list(groups)),
+                axis=alt.Axis(labelAngle=-45),
+            ),
+            "xOffset": alt.XOffset("model:N", scale=alt.Scale(domain=list(models))),
+        }
+        spread = base.mark_rule().encode(y="low:Q", y2="high:Q", **x, **colour)
+    scale = alt.Scale(nice=False, padding=12)
+    y = alt.Y("estimate:Q", title=title, scale=scale, axis=alt.Axis(tickCount=5))
+    layers = [
+        spread,
+        zero_line(base, "y"),
+        base.mark_point(filled=True, size=26, opacity=1).encode(
+            y=y,
+            tooltip=tooltips("group", "model", "estimate", "low", "high", "where"),
+            **x,
+            **by_model_channels(models, "color", "shape"),
+        ),
+        base.transform_filter("!isValid(datum.estimate)")
+        .mark_text(text=CROSS, color=GREY, dy=-6)
+        .encode(y=alt.value("height"), **x),
+    ]
+    if timed:
+        line = base.mark_line(strokeWidth=1.4, invalid="break-paths-show-domains")
+        layers.insert(1, line.encode(y=y, **x, **by_model_channels(models, "color", "strokeDash")))
+    width = PANEL_WIDTH if timed else max(PANEL_WIDTH, len(groups) * (8 + 6 * len(models)))
+    return alt.layer(*layers).properties(width=width, height=PANEL_HEIGHT)
+
+
+def history(view: View) -> Chart:
+    view.need_groups()
+    frame = with_positions(view.record, one_place(view, view.select(view.rows.of(view.metric))))
+    frame = frame[frame["model"].isin(view.overlaid)]
+    parts = [frame[frame["feature"] == name] for name in view.leading(frame)]
+    drawn = [
+        timeline(part, view.overlaid, view.rows.groups, view.rows.by, view.title) for part in parts
+    ]
+    titles = [place_title(part) for part in parts]
+    caption = view.caption(
+        view.intervals,
+        f"{CROSS} marks an absent estimate" * any(p["estimate"].isna().any() for p in parts),
+        model=view.model,
+    )
+    return finished(panels(drawn, titles, same_y=True), f"Effects by {view.rows.by}", caption)

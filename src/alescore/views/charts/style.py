@@ -1,0 +1,106 @@
+"""What all charts share: colours, axes, legends and panels."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import altair as alt
+import pandas as pd
+
+# Okabe and Ito's colours; shapes and dashes repeat what they say, for greyscale.
+COLOURS = ["#0072B2", "#D55E00", "#222222", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#999933"]
+_SHAPES = ["circle", "square", "diamond", "triangle-up", "triangle-down", "cross"]
+_DASHES = [[1, 0], [6, 3], [2, 2], [8, 3, 2, 3]]
+INK, GREY, PALE = "#222222", "#767676", "#dcdcdc"
+PANEL_WIDTH, PANEL_HEIGHT, DENSITY_HEIGHT = 250, 200, 22
+_LABEL_WIDTH = 360
+CROSS = "\u00d7"  # marks what is absent
+
+Chart = Any  # Altair's chart classes share no type that their operators accept
+Title = str | list[str]
+
+
+def inline(rows: pd.DataFrame, fields: str) -> Chart:
+    """Inline values, which have no row limit; only these fields go into the chart."""
+    kept = rows.reindex(columns=fields.split())
+    return alt.Chart({"values": json.loads(kept.to_json(orient="records", double_precision=15))})
+
+
+def finished(chart: Chart, title: str | None = None, subtitle: str = "") -> Chart:
+    if title is not None:
+        chart = chart.properties(
+            title=alt.Title(title, subtitle=subtitle, anchor="start", offset=10)
+        )
+    return (
+        chart.configure(font="Helvetica, Arial, sans-serif", background="white")
+        .configure_view(stroke=None)
+        .configure_axis(
+            labelFontSize=11, titleFontSize=11, titleFontWeight="normal", gridColor="#eeeeee",
+            domainColor=GREY, tickColor=GREY, labelLimit=_LABEL_WIDTH, titleLimit=420,
+        )
+        .configure_legend(orient="bottom", labelFontSize=11, titleFontWeight="normal", labelLimit=220)
+        .configure_title(fontSize=13, subtitleColor="#555555")
+    )  # fmt: skip
+
+
+def by_model_channels(models: Sequence[str], *channels: str) -> dict[str, Any]:
+    legend = alt.Legend(title=None, columns=4, symbolOpacity=1) if len(models) > 1 else None
+    kinds: dict[str, Any] = {
+        "color": (alt.Color, COLOURS),
+        "shape": (alt.Shape, _SHAPES),
+        "strokeDash": (alt.StrokeDash, _DASHES),
+    }
+    return {
+        name: kinds[name][0](
+            "model:N",
+            scale=alt.Scale(domain=list(models), range=kinds[name][1]),
+            legend=None if name == "strokeDash" else legend,
+        )
+        for name in channels
+    }
+
+
+def group_colour(groups: Sequence[str], title: str | None) -> Any:
+    """Light to dark, which survives greyscale. A long legend keeps a few of its entries."""
+    shown = list(groups)[:: -max((len(groups) - 1) // 7, 1)][::-1]
+    scale = alt.Scale(domain=list(groups), scheme=alt.SchemeParams("viridis", extent=[0.92, 0.0]))
+    return alt.Color(
+        "group:O", scale=scale, legend=alt.Legend(title=title, values=shown, columns=8)
+    )
+
+
+def label_axis(order: Sequence[str], *, shown: bool = True) -> Any:
+    axis = (
+        alt.Axis(title=None, ticks=False, domain=False, labelPadding=6, grid=True)
+        if shown
+        else None
+    )
+    return alt.Y("label:N", scale=alt.Scale(domain=list(order)), axis=axis)
+
+
+def dodged(models: Sequence[str]) -> Any:
+    return alt.YOffset("model:N", scale=alt.Scale(domain=list(models)))
+
+
+def zero_line(base: Chart, channel: str) -> Chart:
+    one = base.transform_aggregate(rows="count()")
+    return one.mark_rule(color=INK, strokeWidth=0.8).encode(**{channel: alt.datum(0)})
+
+
+def tooltips(*fields: str) -> list[Any]:
+    numbers = ("estimate", "low", "high", "y", "x")
+    return [
+        alt.Tooltip(f"{f}:Q", format=".4~r") if f in numbers else alt.Tooltip(f"{f}:N")
+        for f in fields
+    ]
+
+
+def _panel_title(name: Title) -> Any:
+    text, subtitle = (name, "") if isinstance(name, str) else name
+    return alt.Title(text, subtitle=subtitle, anchor="start", frame="group", fontSize=12, limit=320)
+
+
+def panels(charts: Sequence[Chart], names: Sequence[Title], *, same_y: bool = False) -> Chart:
+    titled = [c.properties(title=_panel_title(n)) for c, n in zip(charts, names, strict=True)]
+    grid = alt.concat(*titled, columns=2 if len(charts) == 4 else 3, spacing=24)
+    return grid.resolve_scale(y="shared") if same_y else grid

@@ -1,0 +1,146 @@
+"""Saving, loading and comparing."""
+
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import fitted
+from sklearn.linear_model import LogisticRegression
+
+import alescore
+from alescore import AlescoreError, AlescoreWarning
+from alescore.views.charts.kinds import KINDS
+
+SAVED = Path(__file__).parent.parent / "saved"
+TABLES = """importance estimates curves folds performance calibration trend comparators side_by_side
+agreement interactions surfaces surface sensitivity problems"""
+
+
+def tables(result):
+    return {name: getattr(result, name)() for name in TABLES.split() if hasattr(result, name)}
+
+
+def test_a_loaded_result_does_all_that_a_fresh_one_does(full_study, people, tmp_path):
+    model, X = fitted(people, LogisticRegression())
+    explained = alescore.explain(model, X.assign(age=30), comparators="ame")
+    pair = alescore.interaction(model, X, "age", "religion")
+    for fresh in (full_study, explained, pair, alescore.compare({"a": explained, "b": full_study})):
+        loaded = alescore.load(fresh.save(tmp_path / "result.json"))
+        assert type(loaded) is type(fresh)
+        assert (loaded.grid, loaded.settings, loaded.notes, repr(loaded)) == (
+            fresh.grid,
+            fresh.settings,
+            fresh.notes,
+            repr(fresh),
+        )
+        for name, table in tables(fresh).items():
+            pd.testing.assert_frame_equal(getattr(loaded, name)(), table, check_exact=True)
+    assert [path.name for path in tmp_path.iterdir()] == ["result.json"]
+    assert repr(pickle.loads(pickle.dumps(full_study))) == repr(full_study)
+
+
+def test_a_result_holds_no_rows_but_a_hash_of_them(people, tmp_path):
+    small, large = (
+        alescore.explain(lambda d: d.age / 100, d) for d in (people, pd.concat([people] * 20))
+    )
+    sizes = [result.save(tmp_path / "r.json").stat().st_size for result in (small, large)]
+    assert sizes[1] < 1.1 * sizes[0]
+    assert small.settings["data_hash"] != large.settings["data_hash"]
+    assert small.settings["versions"]["numpy"] == np.__version__
+
+
+def test_format_1_keeps_its_numbers():
+    """Never regenerate a sample: it stands for the files that users have."""
+    path = SAVED / "study-v1.json"
+    stored, result = json.loads(path.read_text())["result"], alescore.load(path)
+    folds = np.array(stored["cells"][0]["effects"][0]["curves"]["effect"], dtype=float)
+    first = result.curves()[: folds.shape[1]]
+    np.testing.assert_allclose(first.uncentered, folds.mean(axis=0))
+    np.testing.assert_allclose(first.std_error, folds.std(axis=0) * np.sqrt(len(folds) - 1))
+    assert (result.outcome, result.importance().label[0]) == ("P(y = 1)", "Age in years")
+    assert len(result.audit.columns()) == 3
+
+
+@pytest.mark.parametrize("path", sorted(SAVED.glob("*.json")), ids=lambda path: path.stem)
+def test_every_sample_goes_through_every_table_chart_and_export(path, tmp_path):
+    result = alescore.load(path)
+    assert all(len(table) for table in tables(result).values())
+    again = alescore.load(result.save(tmp_path / "again.json"))
+    for name, table in tables(result).items():
+        pd.testing.assert_frame_equal(getattr(again, name)(), table, check_exact=True)
+    for kind in KINDS:
+        assert result.plot(kind).to_dict(validate=False)["title"]["text"]
+    for name in ("t.md", "t.tex", "t.csv"):
+        assert "Age in years" in result.export(tmp_path / name).read_text(encoding="utf-8")
+    assert result.export(tmp_path / "t.xlsx").stat().st_size
+    assert "Age in years" in result.report(tmp_path / "r.html").read_text(encoding="utf-8")
+
+
+def test_compare_says_each_results_own_level(people):
+    half, usual = (
+        alescore.study(people, "y", models="logit", folds=5, conf_level=level)
+        for level in (0.5, 0.95)
+    )
+    both = alescore.compare({"usual": usual, "half": half})
+    assert both.estimates().groupby("result").conf_level.first().to_dict() == {
+        "half": 0.5,
+        "usual": 0.95,
+    }
+    assert "95% (usual) and 50% (half) interval" in repr(both)
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda text: text[: len(text) // 2], "damaged"),
+        (lambda text: text.replace('"n_rows":', '"n_rows":1', 1), "checksum"),
+        (lambda text: text.replace('"format_version":1', '"format_version":99'), "newer alescore"),
+        (lambda text: "[1, 2]", "not an alescore result"),
+    ],
+)
+def test_damaged_and_newer_files(tmp_path, damage, message):
+    (tmp_path / "r.json").write_text(damage((SAVED / "study-v1.json").read_text()))
+    with pytest.raises(AlescoreError, match=message):
+        alescore.load(tmp_path / "r.json")
+
+
+def test_a_failed_save_leaves_the_old_file(full_study, tmp_path, monkeypatch):
+    def full_disk(_):
+        raise OSError(28, "No space left on device")
+
+    (tmp_path / "r.json").write_text("old")
+    monkeypatch.setattr("os.fsync", full_disk)
+    with pytest.raises(AlescoreError, match="No space left"):
+        full_study.save(tmp_path / "r.json")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_compare_measures_agreement():
+    X = np.random.default_rng(0).random((200, 4))
+    a = alescore.explain(lambda X: 0.4 + X @ [0.1, 0.2, 0.03, -0.04], X)
+    b = alescore.explain(lambda X: 0.4 + X @ [0.2, 0.1, 0.03, 0.04], X, grid=a.grid)
+    both = alescore.compare({"a": a, "b": b})
+    agreed = both.agreement().set_index("metric").loc["mua"]
+    assert (agreed.rank_correlation, agreed.sign_agreement) == pytest.approx((0.8, 0.75))
+    assert both.side_by_side()["b"].tolist() == b.importance().mua.tolist()
+    assert set(both.importance()["flags"]) == {""}
+
+
+def test_compare_flags_what_differs(people):
+    model, X = fitted(people, LogisticRegression())
+    first = alescore.explain(model, X)
+    flagged = alescore.compare({"a": first, "b": alescore.explain(model, X, bins=4)}).importance()
+    assert set(flagged.feature[flagged["flags"].str.contains("different-grid")]) == {
+        "age",
+        "income",
+    }
+    for options, flag in (
+        ({"pos_label": 0}, "different-class"),
+        ({"scale": "log-odds"}, "different-scale"),
+    ):
+        with pytest.warns(AlescoreWarning, match="cannot be compared"):
+            both = alescore.compare({"a": first, "b": alescore.explain(model, X, **options)})
+        assert both.importance()["flags"].str.contains(flag).all()
