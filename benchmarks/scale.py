@@ -74,7 +74,7 @@ def paper():
     """The study runs on threads, so that the fits can be clocked from here."""
     import joblib
 
-    from alescore.studies import fits, presets
+    from alescore.studies import fits, learners
 
     spent = {"fit": 0.0, "run": 0.0}
 
@@ -87,8 +87,8 @@ def paper():
 
         return timed
 
-    presets.fit, fits._fit_and_tally = (
-        clocked("fit", presets.fit),
+    learners.Learner.fitted, fits._fit_and_tally = (
+        clocked("fit", learners.Learner.fitted),
         clocked("run", fits._fit_and_tally),
     )
     years = [

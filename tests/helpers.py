@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
@@ -45,3 +46,7 @@ class Spy:
 
 # For tests whose small or weak models are flagged for reasons beside the point.
 quietly = pytest.mark.filterwarnings("ignore::alescore.AlescoreWarning")
+
+
+def pick(table, **values):
+    return table[(table[list(values)] == pd.Series(values)).all(axis=1)]

@@ -11,9 +11,17 @@ from alescore.core.version import __version__
 
 if TYPE_CHECKING:
     from alescore.api.contrast import Contrast
-    from alescore.api.explaining import explain, interaction, marginal_effects
+    from alescore.api.explaining import explain, interaction, marginal_effects, regions
     from alescore.api.result import Result
-    from alescore.api.results import Comparison, Explanation, Interaction, Study, compare, load
+    from alescore.api.results import (
+        Comparison,
+        Explanation,
+        Interaction,
+        Regions,
+        Study,
+        compare,
+        load,
+    )
     from alescore.api.studying import study
     from alescore.api.tables import audit, prepare, read_table
     from alescore.core.grid import Axis, Grid
@@ -21,15 +29,15 @@ if TYPE_CHECKING:
 
 __all__ = [
     "AlescoreError", "AlescoreWarning", "Audit", "Axis", "Comparison", "Contrast", "Explanation",
-    "Grid", "Interaction", "Result", "Study", "__version__", "audit", "compare", "explain",
-    "interaction", "load", "marginal_effects", "prepare", "read_table", "study",
+    "Grid", "Interaction", "Regions", "Result", "Study", "__version__", "audit", "compare", "explain",
+    "interaction", "load", "marginal_effects", "prepare", "read_table", "regions", "study",
 ]  # fmt: skip
 
 _MODULES = {
     "api.contrast": "Contrast",
-    "api.explaining": "explain interaction marginal_effects",
+    "api.explaining": "explain interaction marginal_effects regions",
     "api.result": "Result",
-    "api.results": "Comparison Explanation Interaction Study compare load",
+    "api.results": "Comparison Explanation Interaction Regions Study compare load",
     "api.studying": "study",
     "api.tables": "audit prepare read_table",
     "core.grid": "Axis Grid",

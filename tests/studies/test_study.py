@@ -5,7 +5,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from conftest import make_people
-from helpers import METRICS, assert_same, numbers
+from helpers import METRICS, assert_same, numbers, pick
 from scipy import stats
 from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -28,10 +28,6 @@ pytestmark = pytest.mark.filterwarnings("ignore:Model .* is flagged")
 
 def study(data, target="y", **options):
     return alescore.study(data, target, **{"models": ["logistic"], "folds": 3} | options)
-
-
-def pick(table, **values):
-    return table[(table[list(values)] == pd.Series(values)).all(axis=1)]
 
 
 def flags(result, feature):

@@ -21,6 +21,7 @@ class Curves:
 
     @classmethod
     def absent(cls, size: int, n_apart: int = 0) -> "Curves":
+        """One curve that has no value."""
         return cls(*(np.full((1, width), np.nan) for width in (size, size, size, size, n_apart)))
 
     @classmethod

@@ -3,9 +3,10 @@
 import numpy as np
 
 from alescore.core.arrays import Bools, Floats
+from alescore.core.coverage import Coverage
 from alescore.core.grid import Axis
 
-THIN_ROWS = 20
+THIN_ROWS, THIN_CLUSTERS = 20, 10
 _REVERSAL_SHARE = 0.25
 _TAIL_WIDTH = 2.0
 _TAIL_SHARE = 0.15
@@ -42,11 +43,12 @@ def heavy_tail(axis: Axis, effect: Floats, place: int, material: float) -> bool:
     )
 
 
-def thin(axis: Axis, support: Floats, *places: int) -> bool:
-    """Few rows stand behind one of these points. `support` counts the rows of each bin or level."""
-    if axis.numeric:
-        return any(support[max(place - 1, 0)] < THIN_ROWS for place in places)
-    return any(support[place] < THIN_ROWS for place in places)
+def thin(axis: Axis, coverage: Coverage, *places: int) -> bool:
+    """Few rows, or few clusters, stand behind one of these points."""
+    cells = [max(place - 1, 0) if axis.numeric else place for place in places]
+    return any(
+        coverage.support[cell] < THIN_ROWS or cell in coverage.few_clusters for cell in cells
+    )
 
 
 def separates(column: Floats, positive: Bools, *, numeric: bool) -> bool:

@@ -117,6 +117,10 @@ class NumericSteps:
         self._step = bin_of(self._edges, column)
         self.picks: Ints = np.stack([self._step - 1, self._step - (self._step == 0)])
 
+    def local(self, base: Floats, moved: Floats) -> tuple[Ints, Floats]:
+        """Replacements x rows: the step that each local effect belongs to, or -1; and that effect."""
+        return (self._step - (self._step == 0))[None], (moved[1] - moved[0])[None]
+
     def sums(self, base: Floats, moved: Floats, weights: Floats | None) -> StepSums:
         edges, step, size = self._edges, self._step, len(self._edges)
         weight, total, squares = _moments(step, moved[1] - moved[0], weights, size)
@@ -139,18 +143,20 @@ class LevelSteps:
         self._moves = np.pad(_moves(layout), ((0, 0), (0, 1)), constant_values=UNCHANGED)
         self.picks: Ints = self._moves.take(self._level, axis=1)
 
-    def sums(self, base: Floats, moved: Floats, weights: Floats | None) -> StepSums:
-        size = len(self._layout.kept)
-        here, there = np.broadcast_arrays(np.arange(size + 1), self._moves)
+    def local(self, base: Floats, moved: Floats) -> tuple[Ints, Floats]:
+        """Replacements x rows: the step that each local effect belongs to, or -1; and that effect."""
+        here, there = np.broadcast_arrays(np.arange(len(self._layout.kept) + 1), self._moves)
         forward = there > here if self._layout.axis.chained else here == self._layout.reference
-        # Rows that a replacement leaves alone go to a spare last step.
-        step = np.where(there == UNCHANGED, size, np.where(forward, there, here))
+        step = np.where(there == UNCHANGED, -1, np.where(forward, there, here))
         effects = (moved - base) * (2.0 * forward - 1).take(self._level, axis=1)
+        return step.take(self._level, axis=1), effects
+
+    def sums(self, base: Floats, moved: Floats, weights: Floats | None) -> StepSums:
+        size, (step, effects) = len(self._layout.kept), self.local(base, moved)
         repeated = None if weights is None else np.tile(weights, len(moved))
-        moments = _moments(
-            step.take(self._level, axis=1).ravel(), effects.ravel(), repeated, size + 1
-        )
-        weight, total, squares = (part[:size] for part in moments)
+        # Rows that a replacement leaves alone go to a spare first step.
+        moments = _moments(step.ravel() + 1, effects.ravel(), repeated, size + 1)
+        weight, total, squares = (part[1:] for part in moments)
         return StepSums(weight, total, squares, _totals(self._level + 1, weights, size + 1)[1:])
 
 

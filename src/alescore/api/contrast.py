@@ -1,12 +1,16 @@
-"""One feature's effect between two named values."""
+"""Effects between named values."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from alescore.api.comparing import Comparing
+from alescore.core.errors import AlescoreError
+from alescore.core.files import PathLike
 from alescore.results import across
-from alescore.results.readings import Between
+from alescore.results.readings import Between, Statistics, all_of
 from alescore.results.records import Record
 from alescore.results.summary import published
 from alescore.results.tables import INTERVAL
@@ -16,37 +20,51 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Contrast:
-    """One feature's effect between two named values. Made by a result's `contrast`."""
+class Contrast(Comparing):
+    """A feature's effect between two named values. Made by a result's `contrast`.
+
+    Contrasts of one result add, with `+`, into one that holds them all.
+    """
 
     _record: Record
-    _between: Between
+    _contrasts: tuple[Between, ...]
+
+    @property
+    def _statistics(self) -> Statistics:
+        return all_of(self._contrasts)
+
+    def __add__(self, other: "Contrast") -> "Contrast":
+        if not isinstance(other, Contrast) or other._record is not self._record:
+            raise AlescoreError("Only contrasts of one result can be added.")
+        return Contrast(self._record, tuple(dict.fromkeys(self._contrasts + other._contrasts)))
 
     def estimates(self) -> pd.DataFrame:
-        """The contrast in each group and model, with its interval."""
-        return published(self._record, across.contrast_estimates(self._record, self._between))
-
-    def change(self, a: object, b: object) -> pd.DataFrame:
-        """The contrast in group b minus that in group a.
-
-        Parameters
-        ----------
-        a, b : value
-            Two values of `by`.
-        """
-        return published(self._record, across.change(self._record, a, b, self._between))
-
-    def trend(self) -> pd.DataFrame:
-        """The contrast's slope for each unit of `by`."""
-        return published(self._record, across.trend(self._record, self._between))
+        """The contrast in each group and model, with its interval and p-value."""
+        return published(self._record, across.contrast_estimates(self._record, self._contrasts))
 
     def plot(self) -> "alt.TopLevelMixin":
         """The contrast over the groups."""
         from alescore.views.charts.contrast import contrast
 
-        chart: alt.TopLevelMixin = contrast(self._record, self._between)
+        chart: alt.TopLevelMixin = contrast(self._record, self._contrasts)
         return chart
 
+    def export(self, path: PathLike, *, model: str | None = None) -> Path:
+        """Write a table for a manuscript, with intervals and p-values.
+
+        Parameters
+        ----------
+        path : path
+            Ending in .md, .tex, .xlsx or .csv.
+        model : str, optional
+            Write only this one.
+        """
+        from alescore.views.exports import export
+
+        return export(self._record, path, self._contrasts, model)
+
     def __repr__(self) -> str:
-        shown = self.estimates()[["group", "model", *INTERVAL.split(), "flags"]]
-        return f"{self._between.feature}: {self._between.text}, in {self._record.outcome.text}\n{shown}"
+        columns = ["group", "model", "at"][: 2 + (len(self._contrasts) > 1)]
+        shown = self.estimates()[[*columns, *INTERVAL.split(), "p_value", "flags"]]
+        named = "; ".join(f"{between.feature}: {between.text}" for between in self._contrasts)
+        return f"{named}, in {self._record.outcome.text}\n{shown}"

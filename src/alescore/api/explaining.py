@@ -7,18 +7,23 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from alescore.api.hints import ByColumn, Levels, Names
-from alescore.api.results import Explanation, Interaction
+from alescore.api.results import Explanation, Interaction, Regions
 from alescore.core.arrays import Estimator, Frame
+from alescore.core.checking import fraction, whole_number
+from alescore.core.design import Design
 from alescore.core.grid import Axis, Grid
 from alescore.core.options import (
     DEFAULT_BATCH_SIZE,
     Comparator,
     Convention,
+    Derivation,
     EngineChoice,
     Options,
     Scale,
 )
-from alescore.explanations.explaining import Request, explanation, margins_of, pair_record
+from alescore.explanations.explaining import explanation, margins_of, pair_record
+from alescore.explanations.regional import regions_record
+from alescore.explanations.request import Request
 
 
 def explain(
@@ -47,6 +52,13 @@ def explain(
     sensitivity: bool = False,
     labels: ByColumn[str] | None = None,
     families: Mapping[str, Names] | None = None,
+    one_hot: Mapping[str, Names] | None = None,
+    derived: ByColumn[Derivation] | None = None,
+    special: ByColumn[Iterable[object]] | None = None,
+    extra_edges: ByColumn[Iterable[float]] | None = None,
+    by: Hashable | Names | ArrayLike | None = None,
+    conf_level: float | None = None,
+    time: ByColumn[float] | None = None,
 ) -> Explanation:
     """Measure how each feature moves a fitted model's prediction.
 
@@ -54,13 +66,14 @@ def explain(
     ----------
     model : estimator or function
         Anything with `predict_proba`, a regressor, a pipeline, a booster, a statsmodels result or
-        a function of the rows.
+        a function of the rows. A dict of them, by name, puts rival models on one grid.
     X : array or table
         NumPy, pandas, Polars, Arrow or Dask. It is never changed.
     features : list, optional
         Which to explain; by default all.
-    pos_label : label, optional
-        The class to explain; by default the second of two, in sorted order.
+    pos_label : label, list or "all", optional
+        The class to explain; by default the second of two, in sorted order. A list is explained
+        together, and "all" one class at a time.
     scale : {"response", "log-odds"}
         Explain the prediction as it is, or its log-odds.
     bins : int or "fine"
@@ -101,6 +114,20 @@ def explain(
         `{feature: text}`, for outputs.
     families : dict, optional
         `{name: [features]}`. Effects are shown by family, and never summed.
+    one_hot : dict, optional
+        `{name: [columns]}`: 0/1 columns that are one nominal feature's levels.
+    derived : dict, optional
+        `{column: "age ** 2"}`, or a function of the rows. It is recomputed under every replacement.
+    special : dict, optional
+        `{feature: [codes]}`: values that stay off the curve, and get an effect of their own.
+    extra_edges : dict, optional
+        `{feature: [values]}`: added to its edges, so that a contrast between them is exact.
+    by : str, list or array, optional
+        Segments, explained apart on one grid: columns of `X`, or a value for each row.
+    conf_level : float, optional
+        Add intervals for the sampling of the rows. They say nothing of a refitted model.
+    time : dict, optional
+        `{label: number}`: each segment's place on the axis of a trend.
 
     Returns
     -------
@@ -117,8 +144,9 @@ def explain(
     1      x1   binary -0.08         0      1
     """
     options = Options.checked(locals())
-    request = Request(model, X, sample_weight, feature_names, n_jobs, options)
-    return Explanation(explanation(request, holdout))
+    request = Request(model, X, sample_weight, feature_names, n_jobs, options, by)
+    level = None if conf_level is None else fraction("conf_level", conf_level)
+    return Explanation(explanation(request, holdout, level, Design.checked({"time": time}).time))
 
 
 def interaction(
@@ -138,6 +166,9 @@ def interaction(
     batch_size: int = DEFAULT_BATCH_SIZE,
     feature_names: Names | None = None,
     labels: ByColumn[str] | None = None,
+    one_hot: Mapping[str, Names] | None = None,
+    derived: ByColumn[Derivation] | None = None,
+    special: ByColumn[Iterable[object]] | None = None,
 ) -> Interaction:
     """Second-order ALE: what two features do together, beyond their own effects.
 
@@ -149,7 +180,7 @@ def interaction(
         The two features. At most one may have more than two levels.
     pos_label, scale, bins, grid, trim, categories, sample_weight, n_jobs, batch_size
         As in `explain`.
-    feature_names, labels
+    feature_names, labels, one_hot, derived, special
         As in `explain`.
 
     Returns
@@ -184,6 +215,9 @@ def marginal_effects(
     n_jobs: int | None = None,
     batch_size: int = DEFAULT_BATCH_SIZE,
     feature_names: Names | None = None,
+    one_hot: Mapping[str, Names] | None = None,
+    derived: ByColumn[Derivation] | None = None,
+    special: ByColumn[Iterable[object]] | None = None,
 ) -> pd.DataFrame:
     """Marginal effects for any model: on average (ame), at the means (mem) and at `row` (mer).
 
@@ -200,7 +234,7 @@ def marginal_effects(
         model, and a tenth of the standard deviation for any other.
     features, pos_label, scale, categories, reference, sample_weight, engine, n_jobs
         As in `explain`.
-    batch_size, feature_names
+    batch_size, feature_names, one_hot, derived, special
         As in `explain`.
 
     Returns
@@ -219,3 +253,61 @@ def marginal_effects(
     """
     options = Options.checked(locals() | {"row": None})
     return margins_of(Request(model, X, sample_weight, feature_names, n_jobs, options), row, step)
+
+
+def regions(
+    model: Estimator,
+    X: Frame,
+    feature: Hashable,
+    *,
+    pos_label: object = None,
+    scale: Scale = "response",
+    bins: int | Literal["fine"] = 10,
+    grid: Grid | ByColumn[ArrayLike | Axis] | None = None,
+    trim: float = 0.0,
+    categories: ByColumn[Levels] | None = None,
+    reference: ByColumn[object] | None = None,
+    sample_weight: ArrayLike | None = None,
+    engine: EngineChoice = "auto",
+    n_jobs: int | None = None,
+    batch_size: int = DEFAULT_BATCH_SIZE,
+    feature_names: Names | None = None,
+    labels: ByColumn[str] | None = None,
+    one_hot: Mapping[str, Names] | None = None,
+    derived: ByColumn[Derivation] | None = None,
+    special: ByColumn[Iterable[object]] | None = None,
+    random_state: int = 0,
+) -> Regions:
+    """Find where a feature's effect differs: splits on the other features, two deep.
+
+    Splits are chosen on one half of the rows, and confirmed and reported on the other.
+
+    Parameters
+    ----------
+    model, X
+        As in `explain`.
+    feature : str
+        The one whose effect is split.
+    random_state : int
+        The seed of the two halves.
+    pos_label, scale, bins, grid, trim, categories, reference, sample_weight, engine, n_jobs
+        As in `explain`.
+    batch_size, feature_names, labels, one_hot, derived, special
+        As in `explain`.
+
+    Returns
+    -------
+    Regions
+
+    Examples
+    --------
+    >>> X = pd.DataFrame({"age": [i % 61 + 20 for i in range(1000)], "urban": [0, 1] * 500})
+    >>> regions(lambda X: X.age * X.urban / 100, X, "age").table()[["rule", "mua"]].round(1)
+            rule  mua
+    0   everyone  0.3
+    1  urban = 0  0.0
+    2  urban = 1  0.6
+    """
+    options, seed = Options.checked(locals()), whole_number("random_state", random_state, 0)
+    request = Request(model, X, sample_weight, feature_names, n_jobs, options)
+    return Regions(regions_record(request, feature, seed))

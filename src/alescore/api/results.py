@@ -5,24 +5,52 @@ from typing import Any
 
 import pandas as pd
 
+from alescore.api.comparing import Comparing
 from alescore.api.contrast import Contrast
 from alescore.api.result import Result
 from alescore.core.errors import AlescoreError
 from alescore.core.files import PathLike
 from alescore.core.options import Metric
 from alescore.data.audit import Audit
-from alescore.results import across, beside, saving, tables
+from alescore.results import beside, saving, tables
 from alescore.results.comparing import compared
 from alescore.results.readings import Between
+from alescore.results.records import by_series
+from alescore.results.summary import published
 
-_OF_STUDIES = (
-    "group", "model", "noise_floor", "p_flat", "std_error", "conf_low", "conf_high",
-    "centered_low", "centered_high",
+# The columns that a fixed model's tables have only where they say something.
+_OF_INTERVALS = (
+    "noise_floor", "p_flat", "std_error", "conf_low", "conf_high", "centered_low", "centered_high",
+    "missing_std_error", "band_low", "band_high",
 )  # fmt: skip
 
 
-class _Analysis(Result):
-    """A result that may carry what was asked for beside the four metrics."""
+class _Analysis(Comparing, Result):
+    """What a study and an explanation share."""
+
+    def estimates(self) -> pd.DataFrame:
+        """Each metric with its interval, degrees of freedom and imputations' share of variance."""
+        return published(self._record, tables.estimates(self._record))
+
+    def contrast(self, feature: str, a: object, b: object) -> Contrast:
+        """The curve at b, minus the curve at a.
+
+        Parameters
+        ----------
+        feature : str
+            The feature's name.
+        a, b : number, level or list
+            The two ends. Several levels are pooled by their shares of the rows.
+        """
+        return Contrast(self._record, (Between.checked(self._record, feature, a, b),))
+
+    def problems(self) -> pd.DataFrame:
+        """The groups that were skipped and the fits that failed, with the reasons."""
+        return published(self._record, tables.problems(self._record))
+
+    def special(self) -> pd.DataFrame:
+        """Each `special` code's effect: the mean change when a row that has a value gets the code."""
+        return self._shown(tables.special(self._record))
 
     def comparators(self) -> pd.DataFrame:
         """The familiar measures, each in its own unit; a missing one has its reason in `note`."""
@@ -51,7 +79,10 @@ class _Analysis(Result):
 
 class _OneModel(Result):
     def _shown(self, frame: pd.DataFrame) -> pd.DataFrame:
-        return super()._shown(frame).drop(columns=list(_OF_STUDIES), errors="ignore")
+        record = self._record
+        spare = ["group"] * (not record.by) + ["model"] * (len(record.models) == 1)
+        spare += _OF_INTERVALS * (self.settings.get("conf_level") is None)
+        return super()._shown(frame).drop(columns=spare, errors="ignore")
 
     @property
     def engine(self) -> str:
@@ -65,7 +96,7 @@ class _OneModel(Result):
 
 
 class Explanation(_OneModel, _Analysis):
-    """The effects in one fitted model. Made by `alescore.explain`."""
+    """The effects in fitted models. Made by `alescore.explain`."""
 
 
 class Interaction(_OneModel):
@@ -81,6 +112,14 @@ class Interaction(_OneModel):
         return self._shown(beside.surfaces(self._record))
 
 
+class Regions(_OneModel):
+    """One feature's curve in the parts of the rows where it differs. Made by `alescore.regions`."""
+
+    def table(self) -> pd.DataFrame:
+        """Each region's rule, share and metrics. The first row is everyone."""
+        return published(self._record, tables.regions(self._record))
+
+
 class Study(_Analysis):
     """Effects for each group and model, with intervals. Made by `alescore.study`."""
 
@@ -88,36 +127,6 @@ class Study(_Analysis):
     def audit(self) -> Audit | None:
         """What the audit found before fitting."""
         return self._record.audit
-
-    def estimates(self) -> pd.DataFrame:
-        """Each metric with its interval."""
-        return self._shown(tables.estimates(self._record))
-
-    def change(self, a: object, b: object) -> pd.DataFrame:
-        """Group b minus group a. MUA is compared at one place, named in `at`.
-
-        Parameters
-        ----------
-        a, b : value
-            Two values of `by`.
-        """
-        return self._shown(across.change(self._record, a, b))
-
-    def trend(self) -> pd.DataFrame:
-        """The least-squares slope for each unit of `by`; for dates, each year."""
-        return self._shown(across.trend(self._record))
-
-    def contrast(self, feature: str, a: object, b: object) -> Contrast:
-        """The curve at b, minus the curve at a.
-
-        Parameters
-        ----------
-        feature : str
-            The feature's name.
-        a, b : number or level
-            The two ends.
-        """
-        return Contrast(self._record, Between.checked(self._record, feature, a, b))
 
     def folds(self) -> pd.DataFrame:
         """The metrics in each training set. Their spread is far less than the standard error."""
@@ -130,10 +139,6 @@ class Study(_Analysis):
     def calibration(self) -> pd.DataFrame:
         """Observed against held-out predicted values, by decile."""
         return self._shown(tables.calibration(self._record))
-
-    def problems(self) -> pd.DataFrame:
-        """The groups that were skipped and the fits that failed, with the reasons."""
-        return self._shown(tables.problems(self._record))
 
 
 class Comparison(Result):
@@ -151,11 +156,11 @@ class Comparison(Result):
         metric : {"mua", "aua", "uas", "aabsa"}
             The number in the cells.
         """
-        return beside.by_model(self._record, metric)
+        return beside.by_model(by_series(self._record), metric)
 
     def agreement(self) -> pd.DataFrame:
         """How each pair of models agrees, in rank of size and in sign."""
-        return self._shown(beside.model_agreement(self._record))
+        return self._shown(beside.model_agreement(by_series(self._record)))
 
 
 _KINDS = {
@@ -163,6 +168,7 @@ _KINDS = {
     "study": Study,
     "interaction": Interaction,
     "comparison": Comparison,
+    "regions": Regions,
 }
 
 

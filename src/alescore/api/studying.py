@@ -9,13 +9,16 @@ from alescore.api.hints import ByColumn, Levels, Names
 from alescore.api.results import Study
 from alescore.core.arrays import Estimator, Frame
 from alescore.core.checking import worker_count
-from alescore.core.design import DEFAULT_MODELS, Design, Preset
+from alescore.core.design import DEFAULT_MODELS, Design, Lonely, Preset, ReplicateMethod, TargetType
 from alescore.core.files import PathLike
 from alescore.core.grid import Axis, Grid
 from alescore.core.options import (
+    DEBIASED_TRIM,
     DEFAULT_BATCH_SIZE,
+    UNSET_TRIM,
     Comparator,
     Convention,
+    Derivation,
     EngineChoice,
     Options,
     Scale,
@@ -25,11 +28,11 @@ from alescore.studies.running import Running, study_record
 
 def study(
     data: Frame,
-    target: Hashable,
+    target: Hashable | Names,
     *,
     features: Names | Literal["common"] | None = None,
     exclude: Names = (),
-    by: Hashable | None = None,
+    by: Hashable | Names | None = None,
     models: Iterable[Preset] | Mapping[str, Preset | Estimator] | Preset = DEFAULT_MODELS,
     folds: int = 10,
     cluster: Hashable | Names | None = None,
@@ -42,7 +45,7 @@ def study(
     scale: Scale = "response",
     bins: int | Literal["fine"] = 10,
     grid: Grid | ByColumn[ArrayLike | Axis] | None = None,
-    trim: float = 0.0,
+    trim: float = UNSET_TRIM,
     at: ByColumn[object] | None = None,
     categories: ByColumn[Levels] | None = None,
     reference: ByColumn[object] | None = None,
@@ -56,6 +59,20 @@ def study(
     sensitivity: bool = False,
     labels: ByColumn[str] | None = None,
     families: Mapping[str, Names] | None = None,
+    one_hot: Mapping[str, Names] | None = None,
+    derived: ByColumn[Derivation] | None = None,
+    special: ByColumn[Iterable[object]] | None = None,
+    extra_edges: ByColumn[Iterable[float]] | None = None,
+    debias: bool = False,
+    target_type: TargetType | None = None,
+    strata: Hashable | Names | None = None,
+    lonely: Lonely = "refuse",
+    replicate_weights: Names | None = None,
+    replicate_method: ReplicateMethod | None = None,
+    replicate_scale: float | Iterable[float] | None = None,
+    imputation: Hashable | None = None,
+    population: object = None,
+    time: ByColumn[float] | None = None,
     checkpoint: PathLike | None = None,
     progress: bool = False,
 ) -> Study:
@@ -65,21 +82,22 @@ def study(
     ----------
     data : table
         pandas, Polars or Arrow. It is never changed.
-    target : str
-        The outcome's column.
+    target : str or list
+        The outcome's column: classes or a number. Several columns are plausible values.
     features : list or "common", optional
         The models' inputs; by default every other column. "common": those that every group has.
     exclude : list
         Columns that are not features.
-    by : str, optional
-        The column of groups, such as years, which are fitted apart and measured on one grid.
+    by : str or list, optional
+        The columns of groups, such as years, which are fitted apart and measured on one grid.
     models : list or dict
-        Presets (logistic, logit, forest, adaboost, boosting, xgboost, lightgbm), or
-        `{name: preset or estimator}`.
+        Presets (logistic, logit, linear, forest, adaboost, boosting, xgboost, lightgbm), or
+        `{name: preset or estimator}`. For a number the default is linear and forest.
     folds : int
         Training sets. More of them steady a standard error.
     cluster : str or list, optional
-        The column, or the columns together, whose rows stay in one fold.
+        The column, or the columns together, whose rows stay in one fold. With `strata`, the
+        survey's primary units.
     sample_weight : str, optional
         The column of weights. They are scaled to mean 1 in each group.
     top_fraction : float, optional
@@ -90,9 +108,36 @@ def study(
         The level of the intervals.
     random_state : int
         The seed of folds, samples, and estimators that have none.
-    pos_label, scale, bins, grid, trim, at, categories, reference, convention, engine
+    debias : bool
+        Add the model "debiased", whose intervals cover the true effect and not only the learner's
+        own. It estimates an association given the other features, never a cause.
+    target_type : {"class", "number"}, optional
+        How to read a target that holds a few different numbers.
+    strata : str or list, optional
+        The survey's strata. Intervals then come from its design, and not from the folds.
+    lonely : {"refuse", "center"}
+        For a stratum with one unit: refuse, or measure it from the mean of all units.
+    replicate_weights : list or str, optional
+        Their columns, or a pattern such as "W_FSTR*".
+    replicate_method : {"fay", "brr", "sdr", "jk1", "jk2", "bootstrap"}, optional
+        How they were made. PISA's is "fay".
+    replicate_scale : float or list, optional
+        Any other multiplier of the replicates' squared deviations, or one for each.
+    imputation : str, optional
+        The column that numbers the stacked imputations.
+    population : "pooled" or a group, optional
+        Explain every group's model on the same rows, so that only the relationship can differ.
+    time : dict, optional
+        `{label: number}`: each group's place on the axis of a trend.
+    scale : {"response", "log-odds", "sd"}
+        Explain the prediction as it is, a class's log-odds, or a number in standard deviations.
+    trim : float
+        The share to leave out of each tail: by default 0, and with `debias` 0.025.
+    pos_label, bins, grid, at, categories, reference, convention, engine
         As in `explain`.
     batch_size, comparators, row, interactions, sensitivity, labels, families
+        As in `explain`.
+    one_hot, derived, special, extra_edges
         As in `explain`.
     n_jobs : int, optional
         Fits at a time, as in joblib. They never change a number.
@@ -115,6 +160,6 @@ def study(
     2   mean radius      -0.9        0.0
     6  mean texture      -0.5        0.0
     """
-    given = dict(locals())
+    given = locals() | {"trim": DEBIASED_TRIM if debias and trim is UNSET_TRIM else trim}
     running = Running(worker_count(n_jobs), checkpoint, progress)
     return Study(study_record(data, Design.checked(given), Options.checked(given), running))

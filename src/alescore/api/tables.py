@@ -7,15 +7,16 @@ import pandas as pd
 
 from alescore.api.hints import ByColumn, Levels, Names
 from alescore.core.arrays import Frame
-from alescore.core.design import Design
+from alescore.core.design import Design, TargetType
 from alescore.core.files import PathLike
-from alescore.core.options import Options
-from alescore.data.audit import Audit, Sample, audit_table
+from alescore.core.options import Derivation, Options
+from alescore.data.audit import Audit, Sample
 from alescore.data.grouping import groups_of
 from alescore.data.preparing import prepared
 from alescore.data.reading.reader import read_files
 from alescore.data.table import Table
 from alescore.studies.members import split
+from alescore.studies.tasks import audited_features
 
 
 def read_table(
@@ -97,6 +98,7 @@ def prepare(
     categories: ByColumn[Levels] | None = None,
     leave: Names = (),
     quiet: bool = False,
+    strata: Hashable | Names | None = None,
 ) -> pd.DataFrame:
     """Average columns, keep rows, average rows to units, drop near-constant columns, clip tails.
 
@@ -120,6 +122,8 @@ def prepare(
         Clip this share of each tail, within each group.
     by, cluster, sample_weight, categories
         As in `study`.
+    strata : str or list, optional
+        As in `study`. Their units are counted before `keep` leaves any row out.
     leave : list
         Columns that are never dropped or clipped, such as the target.
     quiet : bool
@@ -144,11 +148,15 @@ def prepare(
 
 def audit(
     data: Frame,
-    target: Hashable | None = None,
+    target: Hashable | Names | None = None,
     *,
     by: Hashable | Names | None = None,
     pos_label: object = None,
     top_fraction: float | None = None,
+    target_type: TargetType | None = None,
+    one_hot: Mapping[str, Names] | None = None,
+    derived: ByColumn[Derivation] | None = None,
+    special: ByColumn[Iterable[object]] | None = None,
 ) -> Audit:
     """Describe each column, and list what would mislead a study.
 
@@ -160,7 +168,7 @@ def audit(
         Use the rows that a study would, and name the features that give this column away.
     by : str, optional
         Also list what changes between these groups.
-    pos_label, top_fraction
+    pos_label, top_fraction, target_type, one_hot, derived, special
         As in `study`.
 
     Returns
@@ -174,9 +182,10 @@ def audit(
     [['age', 'missing-code']]
     """
     given = locals() | {"folds": 2}
-    table, design = Table.of(data), Design.checked(given)
+    table, design, options = Table.of(data), Design.checked(given), Options.checked(given)
+    options.check_names([*table.names, *options.one_hot])
     if target is None:
-        samples = [Sample(str(group), rows) for group, rows in groups_of(table, design.by)]
+        samples = [Sample(str(group), rows) for group, rows in groups_of(table, design.by, {})]
     else:
-        samples = [m.sample for m in split(table, design, Options.checked(given)).members]
-    return audit_table(table, [name for name in table.names if name not in design.columns], samples)
+        samples = split(table, design, options).samples
+    return audited_features(table, design, samples, options)[1]

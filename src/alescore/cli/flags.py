@@ -16,6 +16,7 @@ Text = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
 TableName = Literal[
     "importance", "estimates", "curves", "folds", "performance", "calibration", "change", "trend",
     "comparators", "side-by-side", "agreement", "interactions", "surfaces", "sensitivity", "problems",
+    "special",
 ]  # fmt: skip
 
 

@@ -43,7 +43,8 @@ def study_input(chosen: Settings) -> tuple[Any, Settings]:
     if chosen.get("prepare"):
         return _prepared(chosen)
     wanted = settings.named_columns(chosen)
-    some = isinstance(chosen.get("features"), list)
+    # A one-hot set or a derived column brings in others.
+    some = isinstance(chosen.get("features"), list) and not {"one_hot", "derived"} & set(chosen)
     data = read(chosen["files"], chosen["read"], wanted if some else None)
     return data, settings.as_arguments(chosen, list(data.columns))
 

@@ -1,5 +1,6 @@
 """Opening a model that was fitted elsewhere."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -19,14 +20,29 @@ def _skops(path: Path, trust: bool) -> Any:
     return skops.load(path, trusted=untrusted)
 
 
+def _xgboost(path: Path) -> Any:
+    """One that stopped early goes in a wrapper, which stops there too. Slicing would drop its levels."""
+    xgboost = need("xgboost", "Opening an XGBoost model")
+    booster = xgboost.Booster(model_file=path)
+    if booster.attr("best_iteration") is None:
+        return booster
+    objective = json.loads(booster.save_config())["learner"]["objective"]["name"]
+    kind = (
+        xgboost.XGBClassifier
+        if objective.startswith(("binary:", "multi:"))
+        else xgboost.XGBRegressor
+    )
+    wrapper = kind(enable_categorical=True)
+    wrapper.load_model(path)
+    return wrapper
+
+
 def _open(path: Path, trust: bool) -> Any:
     suffix = path.suffix.lower()
     if suffix == ".skops":
         return _skops(path, trust)
     if suffix in (".json", ".ubj"):
-        booster = need("xgboost", "Opening an XGBoost model").Booster(model_file=path)
-        best = booster.attr("best_iteration")  # the wrapper that was saved would stop there
-        return booster if best is None else booster[: int(best) + 1]
+        return _xgboost(path)
     if suffix == ".txt":
         return need("lightgbm", "Opening a LightGBM model").Booster(model_file=path)
     if suffix not in _PICKLES:
@@ -53,3 +69,11 @@ def open_model(path: Path, *, trust: bool) -> Any:
         raise AlescoreError(
             f"Cannot open {path} as a model. {type(error).__name__}: {first_line}"
         ) from error
+
+
+def with_categories(model: Any, data: Any) -> Any:
+    """A file has no dtypes, so a booster gets back the categories that it was fitted on."""
+    from alescore.engines.traits import category_inputs
+
+    inputs = category_inputs(model, list(data.columns))
+    return data.astype(dict.fromkeys(inputs, "category"))

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import shutil
 import sys
 from pathlib import Path
@@ -11,7 +12,7 @@ from alescore.cli.flags import Showing
 from alescore.cli.settings import column, items, pair
 from alescore.core.errors import AlescoreError, listing
 from alescore.core.files import write_atomically
-from alescore.core.text import printable
+from alescore.core.text import as_number, printable
 
 _MARKER = ".alescore-run"
 _TABLES = (
@@ -175,9 +176,30 @@ def show(
         print(f"Report: {folder.path / 'report.html'}", file=sys.stderr)
 
 
+SAID: set[str] = set()  # a result's notes repeat its warnings
+
+
 def say(kind: str, message: object) -> None:
+    SAID.add(str(message))
     print(f"{kind}: {printable(str(message))}", file=sys.stderr)
 
 
 def folder_of(showing: Showing, run: object) -> Folder | None:
     return None if showing.out is None else Folder(showing.out, run, overwrite=showing.overwrite)
+
+
+def contrast_edges(showing: Showing, data: Any, arguments: dict[str, Any]) -> dict[str, list[Any]]:
+    """`extra_edges`, with the ends of any contrast of a numeric feature, which makes it exact."""
+    edges = {name: list(values) for name, values in arguments.get("extra_edges", {}).items()}
+    for text in [showing.contrast] if showing.contrast else []:
+        feature, ends = pair("contrast", text)
+        feature = column(feature, [*data.columns, *arguments.get("one_hot", ())])
+        numbers = [as_number(end) for end in items(ends)]
+        numeric = feature in data and data[feature].dtype.kind in "iuf"
+        if (
+            numeric
+            and feature not in arguments.get("categories", ())
+            and all(map(math.isfinite, numbers))
+        ):
+            edges[feature] = list(dict.fromkeys([*edges.get(feature, ()), *numbers]))
+    return edges

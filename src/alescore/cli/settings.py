@@ -190,6 +190,7 @@ def named_columns(settings: Settings) -> list[str]:
 
 def as_arguments(settings: Settings, columns: Sequence[str]) -> Settings:
     """Keyword arguments for the library, with names spelt as the data spells them."""
+    columns = [*columns, *settings.get("one_hot", ())]
     arguments = {
         key: _renamed(key, value, lambda name: column(name, columns))
         for key, value in settings.items()

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from alescore.core.checking import several
 from alescore.core.errors import AlescoreError, listing
 from alescore.core.text import as_number, find
 
@@ -10,12 +11,20 @@ def chosen_classes(classes: tuple[str, ...], label: object) -> tuple[tuple[int, 
     """For each outcome, its classes' positions. By default, the second of two in sorted order."""
     if len(classes) < 2:
         raise AlescoreError(f"There is only one class, {listing(classes)}; two are needed.")
+    if isinstance(label, str) and label == "all" and "all" not in classes:
+        return tuple((k,) for k in range(len(classes)))
     if label is not None:
-        return ((find(label, classes, "class"),),)
+        chosen = tuple(dict.fromkeys(find(one, classes, "class") for one in several(label)))
+        if len(chosen) == len(classes):
+            raise AlescoreError(
+                "`pos_label` lists every class, whose probabilities sum to 1. For each class in "
+                "turn, pass 'all'."
+            )
+        return (chosen,)
     if len(classes) > 2:
         raise AlescoreError(
             f"There are {len(classes)} classes: {listing(classes)}. "
-            "Name the one to explain with `pos_label` (--positive)."
+            "Name the one to explain with `pos_label` (--positive), list several, or pass 'all'."
         )
     first, second = map(as_number, classes)
     return ((int(classes[0] < classes[1] if np.isnan(first + second) else first < second),),)

@@ -4,6 +4,20 @@ from dataclasses import dataclass, replace
 
 from alescore.core.arrays import Floats
 
+_LEAST_MISSING = 20
+
+
+@dataclass(frozen=True)
+class Apart:
+    """A value that lies off the curve: a special code, or None for missing."""
+
+    code: str | None
+    n_rows: int
+
+    @property
+    def measured(self) -> bool:
+        return self.n_rows >= (_LEAST_MISSING if self.code is None else 1)
+
 
 @dataclass(frozen=True)
 class Coverage:
@@ -11,6 +25,8 @@ class Coverage:
     n_missing: int
     n_outside: int
     flags: tuple[str, ...] = ()  # those that the rows decide; the curve decides the others
+    apart: tuple[Apart, ...] = ()  # in the order of the curves' `apart`
+    few_clusters: tuple[int, ...] = ()  # the bins or levels whose rows come from few
 
     @property
     def n_rows(self) -> int:

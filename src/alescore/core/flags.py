@@ -5,11 +5,21 @@ from collections.abc import Iterable
 FLAGS = {
     "constant": "The feature has one value in these rows, so it has no effect to estimate.",
     "absent": "The feature has no value in these rows.",
+    "linked": "Another column is tied to this one, so moving it alone makes rows that cannot exist. "
+    "The notes name the columns and the remedy.",
+    "out-of-bounds": "The effect or its interval passes 100 points, which no probability can. "
+    "Look for linked columns, or for too few rows.",
+    "mostly-missing": "Over half of the rows lack this feature, and its curve describes the rest.",
+    "interpolated": "An end of the contrast lies inside a wide bin, where the curve is only a chord. "
+    "Add it with extra_edges.",
+    "models-disagree": "The models' own intervals do not overlap, so their average's interval "
+    "overstates what is known.",
     "non-monotone": "The curve both rises and falls, so a sign is a poor summary. Read the curve.",
     "tail": "A very wide end bin carries much of MUA. Look for stray values, or try trim.",
-    "thin": "The bin or level at one end of the comparison has under 20 rows.",
+    "thin": "The bin or level at one end of the comparison has under 20 rows, or comes from "
+    "few clusters.",
     "unstable-sign": "The folds disagree on the sign of MUA.",
-    "missing-fold": "Some fold lacks this number (a rare value, or a failed fit): no interval.",
+    "missing-fold": "Some fold or replicate lacks this number (a rare value, or a failed fit): no interval.",
     "separation": "A level or a threshold predicts the target perfectly, so a logistic effect is "
     "limited only by its penalty.",
     "narrow-range": "The grid leaves out over 10% of this group's rows.",
@@ -19,6 +29,12 @@ FLAGS = {
     "different-features": "The groups' models had different inputs, which can fake a change.",
     "unequal-size": "One group is over twice the size of another, and a flexible model finds "
     "larger effects in more rows.",
+    "collinear": "Other features determine this one, so the debiased fit cannot tell its effect "
+    "from theirs. Leave one out, or declare the link.",
+    "different-population": "The groups' features differ much, which moves an effect even where "
+    "the relationship is the same. Pass population='pooled' to tell the two apart.",
+    "poor-overlap": "This group's rows barely overlap the common ones, so its curve there is an "
+    "extrapolation.",
     "different-grid": "The results measure this feature on different grids.",
     "different-class": "The results explain different classes.",
     "different-scale": "The results are on different scales, or follow different conventions.",

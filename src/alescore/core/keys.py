@@ -6,13 +6,15 @@ from typing import Literal, cast
 
 import pandas as pd
 
+from alescore.core.checking import several
+from alescore.core.errors import AlescoreError, listing, unknown
 from alescore.core.text import find
 
 
 @dataclass(frozen=True)
 class Part:
     text: str  # exact, and in ISO form for a date or a period
-    kind: Literal["text", "number", "date", "period"] = "text"
+    kind: Literal["text", "number", "date", "period", "dated text"] = "text"
     position: float | None = None  # on the axis of a trend; a date's is in years
     number: int | float | None = None
     frequency: str | None = None  # of a period
@@ -49,3 +51,18 @@ def find_part(value: object, known: Sequence[Part], what: str) -> Part:
         if part.kind == "period" and getattr(part.value, "start_time", None) == value:
             return part
     return known[find(value, [part.text for part in known], what)]
+
+
+def group_named(value: object, known: Sequence[Group], by: Sequence[str]) -> Group:
+    """The group that a caller's value names: one value, or one for each `by` column."""
+    if isinstance(value, Group):
+        return value
+    if len(values := several(value) or (None,)) != len(known[0].parts):
+        raise AlescoreError(f"A group is one value for each of {listing(by)}; got {value!r}.")
+    columns = (list(dict.fromkeys(parts)) for parts in zip(*(g.parts for g in known), strict=True))
+    group = Group(
+        tuple(find_part(v, parts, "group") for v, parts in zip(values, columns, strict=True))
+    )
+    if group not in known:
+        raise unknown("group", group, [g.text for g in known])
+    return group

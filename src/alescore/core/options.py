@@ -1,11 +1,11 @@
 """The options that decide what is measured, and how."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from alescore.core.checking import (
     each,
@@ -28,15 +28,25 @@ MAX_LEVELS = 500
 DEFAULT_BATCH_SIZE = 5_000
 _MOST_LEADING = 12
 
-Scale = Literal["response", "log-odds"]
+Scale = Literal["response", "log-odds", "sd"]
 Convention = Literal["rows", "paper"]
 EngineChoice = Literal["auto", "generic"]
 Metric = Literal["aua", "uas", "mua", "aabsa"]
+AnyMetric = Literal[Metric, "slope"]  # only the debiased estimate has a slope
 Comparator = Literal[
     "coefficient", "ame", "mem", "permutation", "impurity", "shap", "partial_dependence"
 ]
 COMPARATORS: tuple[str, ...] = get_args(Comparator)
+Derivation = str | Callable[[Any], object]
 Category = str | tuple[str, ...]  # "nominal", "similarity", or the levels in order
+
+
+class _Unset(float):
+    """A default that can be told from the same number, passed on purpose."""
+
+
+UNSET_TRIM: float = _Unset(0.0)
+DEBIASED_TRIM = 0.025  # at the very extremes, a flexible curve is mostly noise
 
 
 def _bins(argument: str, value: object) -> int | str:
@@ -97,6 +107,21 @@ def _interactions(argument: str, value: object) -> int | tuple[str, ...]:
     return 0 if value == 0 else whole_number(argument, value, 2, _MOST_LEADING)
 
 
+def _extra_edges(feature: str, given: object) -> tuple[float, ...]:
+    edges = tuple(as_number(as_text(edge)) for edge in several(given))
+    if not all(map(math.isfinite, edges)):
+        raise AlescoreError(f"`extra_edges` of {feature!r} must be finite numbers; got {given!r}.")
+    return edges
+
+
+def _derivation(column: str, given: object) -> Derivation:
+    if not (isinstance(given, str) or callable(given)):
+        raise AlescoreError(
+            f"`derived` of {column!r} must be arithmetic, such as 'age ** 2', or a function of the rows."
+        )
+    return given
+
+
 _texts = each(lambda _, value: as_text(value))
 
 
@@ -121,17 +146,21 @@ class Options(Declared):
         "list", "value",
     )  # fmt: skip
     pos_label: object = option(
-        None, _classes, "The class to explain. By default the second of two, in sorted order.",
+        None, _classes, "The class to explain; by default the second of two. Or several together, or 'all'.",
         flag="positive",
     )  # fmt: skip
-    scale: Scale = choice("response", Scale, "Explain the prediction as it is, or its log-odds.")
+    scale: Scale = choice(
+        "response",
+        Scale,
+        "Explain the prediction as it is, its log-odds, or in a study a number in its standard deviations.",
+    )
     bins: int | str = option(
         10, _bins, "Quantile bins for a numeric feature, or 'fine' for the paper's grid."
     )
     trim: float = option(
-        0.0,
+        UNSET_TRIM,
         partial(fraction, below=0.5, zero=True),
-        "The share to leave out of each tail.",
+        "The share to leave out of each tail: 0, or with debias 0.025.",
         "float",
     )
     grid: Mapping[str, Axis | tuple[float, ...]] = option(
@@ -151,6 +180,22 @@ class Options(Declared):
     categories: Mapping[str, Category] = option(
         None, each(_category),
         "How a feature's levels are read: 'nominal', 'similarity', or all of them in order.",
+        "pairs of lists", "keys",
+    )  # fmt: skip
+    one_hot: Mapping[str, tuple[str, ...]] = option(
+        None, each(lambda _, members: names(members)),
+        "A name for 0/1 columns that are one feature's levels.", "pairs of lists", "members",
+    )  # fmt: skip
+    derived: Mapping[str, Derivation] = option(
+        None, each(_derivation), "How a column follows from others, such as age2=age**2.", "pairs",
+        "keys",
+    )  # fmt: skip
+    special: Mapping[str, tuple[str, ...]] = option(
+        None, each(lambda _, codes: names(map(as_text, several(codes)))),
+        "A feature's codes that stay off its curve, such as -99.", "pairs of lists", "keys",
+    )  # fmt: skip
+    extra_edges: Mapping[str, tuple[float, ...]] = option(
+        None, each(_extra_edges), "Values to add to a feature's edges, for an exact contrast.",
         "pairs of lists", "keys",
     )  # fmt: skip
     convention: Convention = choice(
@@ -205,5 +250,12 @@ class Options(Declared):
         # An earlier result may well have features that this table lacks.
         return self.edges if argument == "grid" else super()._named(argument)
 
+    def with_levels(self, codes: Iterable[str]) -> "Options":
+        """These numbers are codes for levels, unless the caller has said how to read them."""
+        numeric = {*self.edges, *self.extra_edges, *(n for n, a in self.held.items() if a.numeric)}
+        nominal: dict[str, Category] = {name: "nominal" for name in codes if name not in numeric}
+        return replace(self, categories=nominal | dict(self.categories))
+
     def as_settings(self) -> dict[str, object]:
-        return vars(self) | {"grid": self.edges, "held_grid": list(self.held)}
+        derived = {n: d if isinstance(d, str) else "a function" for n, d in self.derived.items()}
+        return vars(self) | {"grid": self.edges, "held_grid": list(self.held), "derived": derived}

@@ -98,6 +98,11 @@ def audit_table(
             usable.append(name)
             numeric = kind == "numeric" and name not in levelled
             findings += _own_findings(column, counted, numeric=numeric)
+            if 2 * counted.n_missing > len(rows):
+                share = f"{counted.n_missing / len(rows):.0%}"
+                findings.append(
+                    Finding(name, "mostly-missing", f"is missing in {share} of the rows.")
+                )
             findings += _leak(name, table, samples, numeric=numeric)
         if kind not in _UNFIT and len(samples) > 1 and len(counted):
             findings += _drift(

@@ -12,7 +12,7 @@ from alescore.core.errors import listing
 from alescore.core.text import counted, short_number
 from alescore.data.table import Column
 
-_SERIOUS = {"id", "date", "text", "missing-code", "leak"}
+_SERIOUS = {"id", "date", "text", "missing-code", "leak", "one-plausible-value", "imputations"}
 _CODE = re.compile(r"-9+[5-8]?|-[178]|9{2,}|9+[5-8]|8{2,}|7{2,}|6{3,}|-8{2,}|-7{2,}")
 _ID_NAME = re.compile(
     r"(^|[_\W])(id|ids|code|cod|co|key|uuid|zip|inscricao)($|[_\W])|^(case|row|resp|subj)_?(id|no|num)$",
@@ -40,6 +40,10 @@ class Finding:
         return self.check in _SERIOUS
 
 
+def named_like_id(name: str) -> bool:
+    return bool(_ID_NAME.search(name)) or name.endswith("ID")
+
+
 def looks_like_dates(levels: Sequence[str]) -> bool:
     sample = levels[:: max(len(levels) // 50, 1)]
     return sum(bool(_DATE.fullmatch(level)) for level in sample) > 0.8 * len(sample)
@@ -55,7 +59,7 @@ def kind_of(column: Column, rows: Tally, largest_group: Tally) -> str:
         return "binary"
     n_rows, named = (
         largest_group.counts.sum(),
-        _ID_NAME.search(column.name) or column.name.endswith("ID"),
+        named_like_id(column.name),
     )
     unique = n_rows >= 20 and len(largest_group) == n_rows
     if column.levels is not None:
@@ -99,7 +103,8 @@ def stray_values(name: str, rows: Tally) -> list[Finding]:
         ):
             message = (
                 f"holds {shown} in {counted(count, 'row')}, far from its other values: a code for missing? "
-                f"If so, make it missing (--na-values '{name}={values[-1]:.12g}')."
+                f"If so, make it missing (--na-values '{name}={','.join(f'{v:.12g}' for v in values)}'), "
+                "or name it in `special`."
             )
             findings.append(Finding(name, "missing-code", message))
         elif gap > (5 if len(rows) > 10 else 50):

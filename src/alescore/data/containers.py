@@ -133,7 +133,9 @@ class NarwhalsContainer:
             return pd.Categorical(series.to_list(), series.dtype.categories, ordered=True)
         if series.dtype == nw.Categorical:  # Arrow's may be ordered; Polars' never is
             arrow = series.implementation.is_pyarrow()
-            return series.to_pandas().array if arrow else pd.Categorical(series.to_list())
+            return (
+                series.to_native().to_pandas().array if arrow else pd.Categorical(series.to_list())
+            )
         return series.to_numpy()
 
     def select(self, columns: Sequence[int]) -> "NarwhalsContainer":

@@ -1,34 +1,26 @@
 """From the `by` columns to groups: their typed keys, their order and their rows."""
 
-import contextlib
 import datetime
 import math
 import numbers
-import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from alescore.core.arrays import Ints
-from alescore.core.errors import AlescoreError, listing
+from alescore.core.errors import AlescoreError, listing, unknown
 from alescore.core.keys import Group, Part
-from alescore.core.text import as_number, as_text, natural_key
+from alescore.core.text import as_number, as_text, fold, natural_key
 from alescore.data.checks import looks_like_dates
+from alescore.data.dates import in_years, written_dates
 from alescore.data.table import Column, Table
 
 MAX_GROUPS = 500
-_ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
-
-
-def _in_years(day: pd.Timestamp) -> float:
-    return float(day.year + (day.day_of_year - 1 + day.hour / 24) / (365 + day.is_leap_year))
 
 
 def _written_position(text: str) -> float | None:
-    if _ISO_DAY.fullmatch(text):
-        with contextlib.suppress(ValueError):
-            return _in_years(pd.Timestamp(text))
     number = as_number(text) if text not in ("True", "False") else math.nan
     return number if math.isfinite(number) else None
 
@@ -36,9 +28,9 @@ def _written_position(text: str) -> float | None:
 def _part(value: object, column: Column) -> Part:
     text = as_text(value)
     if isinstance(value, pd.Period):
-        return Part(text, "period", _in_years(value.start_time), frequency=value.freqstr)
+        return Part(text, "period", in_years(value.start_time), frequency=value.freqstr)
     if isinstance(value, datetime.date):
-        return Part(text, "date", _in_years(pd.Timestamp(value)))
+        return Part(text, "date", in_years(pd.Timestamp(value)))
     if column.levels is not None or not isinstance(value, numbers.Number):
         return Part(text, "text", _written_position(text))
     if isinstance(value, numbers.Integral):  # long ones would merge as floats
@@ -49,34 +41,97 @@ def _part(value: object, column: Column) -> Part:
     return Part(text, "number", number, int(number) if number.is_integer() else number)
 
 
-def parts_of(table: Table, name: str) -> tuple[list[Part], Ints]:
+def _placed(
+    name: str, parts: list[Part], time: Mapping[str, float], *, ordered: bool
+) -> list[Part]:
+    """Text labels, with the places that `time` gives them or that they spell."""
+    texts = [part.text for part in parts]
+    if any(text in time for text in texts):
+        if lacking := [text for text in texts if text not in time]:
+            raise AlescoreError(
+                f"`time` leaves out {listing(lacking)}. Give every {name} its place."
+            )
+        return [replace(part, position=time[part.text]) for part in parts]
+    if all(part.position is not None for part in parts):
+        return parts
+    try:
+        places, exact = written_dates(name, texts)
+    except AlescoreError:
+        if not ordered:
+            raise
+        return parts
+    if places is None:
+        if (
+            not ordered
+            and looks_like_dates(texts)
+            and not all(text[:4].isdigit() for text in texts)
+        ):
+            raise AlescoreError(
+                f"{name!r} holds dates in mixed forms, such as {listing(texts, 3)}. Write "
+                "them as year-month-day."
+            )
+        return parts
+    # 2020-3-4 and 2020-03-04 are one group, under the fuller spelling.
+    spelt = {
+        place: text
+        for text, place in sorted(zip(texts, places, strict=True), key=lambda pair: len(pair[0]))
+    }
+    return [
+        Part(spelt[place] if exact else text, "dated text", place)
+        for text, place in zip(texts, places, strict=True)
+    ]
+
+
+def parts_of(table: Table, name: str, time: Mapping[str, float]) -> tuple[list[Part], Ints]:
     """A column's values in natural order, and each row's position among them, or -1."""
     column, codes = table.column(name), table.codes(name)
     present, firsts = np.unique(codes, return_index=True)
     if not 0 < (count := np.count_nonzero(present >= 0)) <= MAX_GROUPS:
         raise AlescoreError(f"`by` must have 1 to {MAX_GROUPS} values; {name!r} has {count:,}.")
     values = pd.Series(table.container.column(table.position(name))).iloc[firsts[present >= 0]]
-    parts = [_part(value, column) for value in values]
-    if column.levels is None or column.temporal or column.ordered:
-        return parts, codes
-    texts = [part.text for part in parts]
-    if looks_like_dates(texts) and not all(text[:4].isdigit() for text in texts):
-        raise AlescoreError(
-            f"{name!r} holds dates such as {texts[0]!r}, whose order cannot be told. "
-            "Write them as year-month-day."
-        )
-    if all(part.position is not None for part in parts):
-        order = sorted(range(count), key=lambda i: parts[i].position or 0.0)
+    parts = _placed(name, [_part(value, column) for value in values], time, ordered=column.ordered)
+    if column.ordered:
+        order = parts
+    elif all(part.position is not None for part in parts):
+        order = sorted(parts, key=lambda part: part.position or 0.0)
     else:
-        order = sorted(range(count), key=lambda i: natural_key(texts[i]))
-    return [parts[i] for i in order], np.append(np.argsort(order), -1)[codes]
+        order = (
+            parts
+            if column.levels is None
+            else sorted(parts, key=lambda part: natural_key(fold(part.text)))
+        )
+    order = list(dict.fromkeys(order))
+    return order, np.array([*map(order.index, parts), -1])[codes]
 
 
-def groups_of(table: Table, by: Sequence[str]) -> list[tuple[Group | None, Ints]]:
+def order_notes(by: Sequence[str], groups: Sequence[Group], table: Table) -> list[str]:
+    """Where nothing told the order, a change from first to last may run backwards."""
+    notes = []
+    for i, name in enumerate(by):
+        parts = list(dict.fromkeys(group.parts[i] for group in groups))
+        if (
+            len(parts) > 1
+            and not table.column(name).ordered
+            and any(p.position is None for p in parts)
+        ):
+            notes.append(
+                f"The values of {name!r} are in alphabetical order: {listing((p.text for p in parts), 6)}. "
+                "If they follow one another in time, give their places in `time` (--time)."
+            )
+    return notes
+
+
+def groups_of(
+    table: Table, by: Sequence[str], time: Mapping[str, float]
+) -> list[tuple[Group | None, Ints]]:
     """The groups in natural order, each with its rows."""
     if not by:
         return [(None, np.arange(table.n_rows))]
-    parts, codes = zip(*(parts_of(table, name) for name in by), strict=True)
+    parts, codes = zip(*(parts_of(table, name, time) for name in by), strict=True)
+    if time and not any(part.text in time for known in parts for part in known):
+        raise unknown(
+            "group, for `time`, named", next(iter(time)), (p.text for k in parts for p in k)
+        )
     found = pd.DataFrame(np.column_stack(codes)).groupby(list(range(len(by)))).indices
     keyed = {key: rows for one, rows in found.items() if min(key := tuple(np.atleast_1d(one))) >= 0}
     if not 0 < len(keyed) <= MAX_GROUPS:

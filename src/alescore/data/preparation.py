@@ -20,10 +20,17 @@ class Preparation:
         default_factory=dict
     )  # the columns that each became
 
+    filtered: bool = False  # rows were left out
+    design: tuple[
+        tuple[str, ...], ...
+    ] = ()  # the strata's and the clusters' columns, if they were named
+    units: Mapping[str, int] = field(default_factory=dict)  # in each stratum, before any row went
+
     def __add__(self, other: "Preparation") -> "Preparation":
+        first = self if self.design else other
         return Preparation(
             names([*self.steps, *other.steps]), names([*self.doubts, *other.doubts]),
-            {**self.shares, **other.shares},
+            {**self.shares, **other.shares}, self.filtered or other.filtered, first.design, first.units,
         )  # fmt: skip
 
 

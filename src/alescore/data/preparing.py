@@ -5,6 +5,7 @@ Every step is named by data, never by an expression, so a study.toml cannot run 
 
 import sys
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,8 @@ from alescore.data.audit import Audit, Sample, audit_table
 from alescore.data.containers import container_of, to_pandas
 from alescore.data.keeping import kept_rows
 from alescore.data.preparation import Preparation, carrying, preparation_of
+from alescore.data.strata import unit_counts
+from alescore.data.survey_checks import plausible_values
 from alescore.data.table import Table
 from alescore.data.units import COUNT, Roles, averaged_to_units
 
@@ -36,6 +39,7 @@ def prepared(
     clip: float | None,
     by: object,
     cluster: object,
+    strata: object,
     sample_weight: object,
     categories: object,
     leave: object,
@@ -60,7 +64,15 @@ def prepared(
 
     for name, parts in means.items():
         frame = after(_with_mean(frame, name, parts))
-    left = {*groups, *units, *names(cluster), *weight, *means, *names(leave)}
+        if plausible_values(parts):
+            doubts.append(
+                f"{name!r} averages plausible values, which hides their variance and biases any "
+                "top share. List them all as the study's `target` instead."
+            )
+            warn(doubts[-1])
+    design = (names(strata), names(cluster)) if names(strata) and not units else ()
+    counts = unit_counts(Table.of(frame), *design) if design else {}
+    left = {*groups, *units, *names(cluster), *names(strata), *weight, *means, *names(leave)}
     for name in sorted({*left, *levelled}):
         Table.of(frame).position(name)
     for name, rule in by_name("keep", keep).items():
@@ -73,7 +85,9 @@ def prepared(
     shares: dict[str, list[str]] = {}
     if units:
         keys = list(dict.fromkeys([*groups, *units]))
-        roles = Roles(keys, weight, names(cluster), levelled, left, audit.left_out)
+        roles = Roles(
+            keys, weight, names([*names(cluster), *names(strata)]), levelled, left, audit.left_out
+        )
         frame, done, shares = averaged_to_units(frame, roles, min_rows, _weights(frame, weight))
         notes += done
         left |= {COUNT, *(share for name in left for share in shares.get(name, ()))}
@@ -89,7 +103,10 @@ def prepared(
         frame = after(_clipped(frame, free, fraction("clip", clip, 0.5), groups, weights))
     for note in () if quiet else notes[told:]:
         print(printable(f"Preparing: {note}"), file=sys.stderr)
-    return carrying(frame, Preparation(tuple(notes), tuple(doubts), shares))
+    done_now = Preparation(filtered=bool(keep) and not units, design=design, units=counts)
+    return carrying(
+        frame, replace(earlier + done_now, steps=tuple(notes), doubts=tuple(doubts), shares=shares)
+    )
 
 
 def _groups(frame: pd.DataFrame, by: Sequence[str]) -> list[Ints]:

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from alescore.core.arrays import Floats, Ints
+from alescore.core.arrays import Floats, Frame, Ints
+from alescore.core.checking import several
 from alescore.core.errors import AlescoreError, listing, unknown
 from alescore.core.text import as_number, as_text
 from alescore.data.containers import ArrayContainer, Container, container_of
@@ -95,12 +96,14 @@ class Table:
         self.n_rows = container.n_rows
         self._positions = {name: j for j, name in enumerate(self.names)}
         self._readings: dict[int, _Reading] = {}
-        self._coded_from: Table | None = None
+        self._coded_columns: Sequence[Column] = ()
 
     @classmethod
-    def of(cls, data: Any, feature_names: Sequence[Any] | None = None) -> "Table":
+    def of(cls, data: Frame, feature_names: object = None) -> "Table":
         container = container_of(data)
-        names = [str(n) for n in (container.labels if feature_names is None else feature_names)]
+        names = [
+            str(n) for n in (container.labels if feature_names is None else several(feature_names))
+        ]
         if feature_names is not None and not isinstance(container, ArrayContainer):
             raise AlescoreError(
                 "`feature_names` is for arrays. Rename the table's columns instead."
@@ -139,14 +142,32 @@ class Table:
             return np.ascontiguousarray(part, dtype=np.float64)
         return np.asarray(part.to_numpy(dtype=np.float64, na_value=np.nan))
 
-    def numbers(self, name: str, purpose: str) -> Floats:
+    def as_given(self, name: str, rows: Rows = slice(None)) -> Floats:
+        """The values that the model sees, those that stay off the curve included."""
+        return self.values(name, rows)
+
+    @property
+    def inputs(self) -> "Table":
+        """The columns that the model takes, where these differ from the features."""
+        return self
+
+    @property
+    def columns_read(self) -> tuple[str, ...]:
+        return self.names
+
+    @property
+    def owners(self) -> Ints | None:
+        """For each input, the position of the one feature that moves it. None if several do."""
+        return np.arange(len(self.names))
+
+    def numbers(self, name: str, purpose: str, rows: Rows = slice(None)) -> Floats:
         """The values of a column that must hold quantities. True counts as 1."""
         levels = self.column(name).levels
         if levels is not None and not set(levels) <= {"False", "True"}:
             raise AlescoreError(
                 f"{purpose} needs numbers, and {name!r} holds levels such as {listing(levels, 3)}."
             )
-        return self.values(name) + (levels == ("True",))
+        return self.values(name, rows) + (levels == ("True",))
 
     def codes(self, name: str) -> Ints:
         """A number for each distinct value, -1 where missing. Long IDs would merge as floats."""
@@ -154,7 +175,7 @@ class Table:
         exact = self.column(name).levels is None and array.dtype.kind in "iu"
         return np.asarray(pd.factorize(array if exact else self.values(name), sort=True)[0])
 
-    def frame(self, rows: Ints, edits: Edits | None = None) -> Any:
+    def frame(self, rows: Ints, edits: Edits | None = None) -> Frame:
         """These rows in the caller's kind of container, with some values replaced."""
         sources, numbers = {}, {}
         for j, (positions, values) in (edits or {}).items():
@@ -171,24 +192,22 @@ class Table:
             return self
         return Table(self.container.select([self.position(name) for name in names]), names)
 
-    def take(self, rows: Ints) -> "Table":
-        return self.like(self.frame(rows))
-
-    def like(self, frame: Any) -> "Table":
-        """A frame that came from this table, under the same names."""
-        if self._coded_from is not None:
-            return self._coded_from._as_coded(frame)
+    def take(self, rows: Ints, edits: Edits | None = None) -> "Table":
+        frame = self.frame(rows, edits)
+        if self._coded_columns:
+            return Table.of_codes(self._coded_columns, frame)
         return Table(container_of(frame), self.names)
 
     def coded(self) -> "Table":
         """The same table as one float array, whose codes still know their levels."""
-        return self._as_coded(np.column_stack([self.values(name) for name in self.names]))
+        matrix = np.column_stack([self.values(name) for name in self.names])
+        return Table.of_codes([self.column(name) for name in self.names], matrix)
 
-    def _as_coded(self, matrix: Floats) -> "Table":
-        coded = Table(ArrayContainer(matrix), self.names)
-        coded._coded_from = self
-        for j, name in enumerate(self.names):
-            coded._readings[j] = _Reading(self.column(name), matrix[:, j])
+    @staticmethod
+    def of_codes(columns: Sequence[Column], matrix: Floats) -> "Table":
+        coded = Table(ArrayContainer(matrix), [column.name for column in columns])
+        coded._coded_columns = columns
+        coded._readings = {j: _Reading(column, matrix[:, j]) for j, column in enumerate(columns)}
         return coded
 
     def digest(self, *extra: Floats | None) -> str:

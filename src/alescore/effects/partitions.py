@@ -1,25 +1,31 @@
 """`explain` on a Dask table: one pass lays the grid, and a second sums the bins."""
 
-import dataclasses
-import functools
 import hashlib
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+import operator
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
 
 import numpy as np
 import pandas as pd
 
 from alescore.ale.steps import bin_of
 from alescore.ale.tally import Tally, pool
-from alescore.core.arrays import Floats
-from alescore.core.coverage import Coverage
-from alescore.core.errors import AlescoreError
+from alescore.core.arrays import Floats, Frame, Ints
+from alescore.core.checking import names
+from alescore.core.coverage import Apart, Coverage
+from alescore.core.errors import AlescoreError, listing
 from alescore.core.options import MAX_LEVELS, Options
+from alescore.core.text import as_text
+from alescore.data.grouping import MAX_GROUPS
+from alescore.data.strata import combinations_of
 from alescore.data.table import Table
-from alescore.effects.subject import Given, Subject, checked_weights
-from alescore.effects.sums import Sums, added, layouts_of, sum_effects
+from alescore.effects.given import Given, inputs_of, is_names
+from alescore.effects.segments import Tallied, tallied
+from alescore.effects.subject import Subject, checked_weights
 from alescore.engines.model import Model
+from alescore.grid.linked import LinkedTable, apart_in, linked, over
+from alescore.grid.links import Links
 from alescore.grid.placing import Placement, place_on, tally_of
 
 SAMPLE_ROWS = 200_000
@@ -28,7 +34,7 @@ _EXACT_VALUES = 2 * MAX_LEVELS
 _NO_SAY = 1e-12  # the relative weight of a value that only has to be present
 
 
-def is_partitioned(data: Any) -> bool:
+def is_partitioned(data: Frame) -> bool:
     return hasattr(data, "to_delayed") and hasattr(data, "columns")
 
 
@@ -36,71 +42,96 @@ def is_partitioned(data: Any) -> bool:
 class _Reading:
     """Which columns to read, and how."""
 
-    inputs: tuple[str, ...]
+    columns: tuple[str, ...]
     weight: str | None
-    edges: dict[str, tuple[float, ...]]  # of the features whose grid is given
+    by: tuple[str, ...]
+    options: Options
 
     def rows(self, part: pd.DataFrame) -> tuple[pd.DataFrame, Floats | None]:
-        names = {str(label): label for label in part.columns}
-        frame = part[[names[name] for name in self.inputs]]
+        labels = {str(label): label for label in part.columns}
+        frame = part[[labels[name] for name in self.columns]]
         if self.weight is None:
             return frame, None
-        weights = part[names[self.weight]].to_numpy(dtype=float, na_value=np.nan)
+        weights = part[labels[self.weight]].to_numpy(dtype=float, na_value=np.nan)
         if weights.any():
             checked_weights(weights, len(part))
         return frame[weights > 0], weights[weights > 0]
 
+    def segments(self, table: Table) -> list[tuple[Hashable, Ints]]:
+        """Keyed by their values' text, which is the same in every partition."""
+        if not self.by:
+            return [((), np.arange(table.n_rows))]
+        number = combinations_of(table, self.by)
+        found = [np.flatnonzero(number == k) for k in range(min(number.max() + 1, MAX_GROUPS + 1))]
+        return [(self.key(table, rows[0]), rows) for rows in found]
+
+    def key(self, table: Table, row: int) -> Hashable:
+        columns = (pd.Series(table.container.column(table.position(name))) for name in self.by)
+        return tuple(as_text(column.iloc[row]) for column in columns)
+
 
 @dataclass(frozen=True)
 class _Column:
-    """One partition's view of one column."""
+    """One column, in one segment of one partition."""
 
     tally: Tally  # exact; of a column with many values, only those that a sample must not miss
     levels: tuple[str, ...] | None
     exact: bool
+    apart: tuple[Apart, ...]
 
 
 @dataclass(frozen=True)
 class _Glimpse:
-    columns: dict[str, _Column]
-    donors: pd.DataFrame  # a row for every level
+    columns: dict[Hashable, dict[str, _Column]]  # by segment
+    sizes: dict[Hashable, int]
+    donors: pd.DataFrame  # a row for every level, and every segment
     sample: pd.DataFrame
     weights: Floats
     n_rows: int
     digest: str
 
 
-def _glimpse_column(table: Table, name: str, weights: Floats | None, reading: _Reading) -> _Column:
-    rows, levels = tally_of(table, name, weights), table.column(name).levels
+def _glimpse_column(
+    table: Table, name: str, weights: Floats | None, at: Ints, options: Options
+) -> _Column:
+    rows, column = tally_of(table, name, weights, at), table.column(name)
+    apart = apart_in(table, name, at)
     if len(rows) <= _EXACT_VALUES:
-        return _Column(rows, levels, exact=True)
-    if levels is not None:
+        return _Column(rows, column.levels and column.texts(rows.values), True, apart)
+    if column.levels is not None:
         raise AlescoreError(f"{name!r} has over {_EXACT_VALUES:,} levels. Merge its rare levels.")
     keep = np.zeros(len(rows), dtype=bool)
     keep[[0, -1]] = True
-    if name in reading.edges:  # so that a bin with rows is never taken for empty
-        keep[
-            np.unique(bin_of(np.array(reading.edges[name]), rows.values), return_index=True)[1]
-        ] = True
-    return _Column(rows.where(keep), None, exact=False)
+    held = options.held.get(name)
+    # So that a given bin with rows is never taken for empty.
+    if edges := options.edges.get(name) or (held and held.edges):
+        keep[np.unique(bin_of(np.array(edges), rows.values), return_index=True)[1]] = True
+    return _Column(rows.where(keep), None, False, apart)
 
 
 def _glimpse(part: pd.DataFrame, number: int, reading: _Reading, quota: int) -> _Glimpse | None:
     frame, weights = reading.rows(part)
     if not len(frame):
         return None
-    table = Table.of(frame)
-    columns = {name: _glimpse_column(table, name, weights, reading) for name in table.names}
-    firsts = [
-        np.unique(table.values(name), return_index=True)[1]
-        for name, column in columns.items()
-        if column.levels is not None
-    ]
+    source, options = Table.of(frame), reading.options
+    table = linked(source, Links.declared(source, replace(options, derived={})), source.names)
+    segments = reading.segments(source)
+    columns = {
+        key: {name: _glimpse_column(table, name, weights, rows, options) for name in table.names}
+        for key, rows in segments
+    }
+    levelled = (name for name in table.names if table.column(name).levels is not None)
+    firsts = [np.unique(table.as_given(name), return_index=True)[1] for name in levelled]
     drawn = np.sort(np.random.default_rng([SAMPLE_SEED, number]).permutation(len(frame))[:quota])
     # A partition gives at most its quota, so its rows stand for all that it has.
     scaled = (np.ones(len(drawn)) if weights is None else weights[drawn]) * len(frame) / len(drawn)
-    donors = frame.iloc[np.unique(np.concatenate([[0], *firsts]))]
-    return _Glimpse(columns, donors, frame.iloc[drawn], scaled, len(frame), table.digest(weights))
+    donors = frame.iloc[
+        np.unique(np.concatenate([[0], *firsts, *(rows[:1] for _, rows in segments)]))
+    ]
+    sizes = {key: len(rows) for key, rows in segments}
+    return _Glimpse(
+        columns, sizes, donors, frame.iloc[drawn], scaled, len(frame), table.digest(weights)
+    )
 
 
 def _stacked(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
@@ -119,33 +150,32 @@ def _stacked(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
     return stacked
 
 
-def _merged(name: str, glimpses: Sequence[_Glimpse], given: Given, n_sampled: int) -> Tally:
-    parts, column = [glimpse.columns[name] for glimpse in glimpses], given.table.column(name)
-    # A partition's codes are its own; pooling sorts the whole table's codes again.
-    tallies = [
-        part.tally
-        if part.levels is None
-        else dataclasses.replace(part.tally, values=column.stored(part.levels))
-        for part in parts
-    ]
-    known = pool(tallies)
-    if all(part.exact for part in parts):
-        return known
-    sampled = tally_of(given.table, name, given.weights, slice(n_sampled))
-    least = np.full(len(known), _NO_SAY * (sampled.weights.sum() / len(known) or 1))
-    return pool([sampled, Tally(known.values, least, least)])
+def _summed(counts: Iterable[tuple[Apart, ...]]) -> tuple[Apart, ...]:
+    return tuple(
+        Apart(same[0].code, sum(one.n_rows for one in same)) for same in zip(*counts, strict=True)
+    )
 
 
 @dataclass(frozen=True)
 class Survey:
     given: Given  # the sample, with a row for every level
-    tallies: dict[str, Tally]
-    donors: pd.DataFrame
-    parts: list[Any]
+    glimpses: Sequence[_Glimpse]
+    parts: list[Frame]
     reading: _Reading
-    n_rows: int
-    n_sampled: int
-    digest: str
+
+    @property
+    def n_rows(self) -> int:
+        return sum(glimpse.n_rows for glimpse in self.glimpses)
+
+    @property
+    def n_sampled(self) -> int:
+        return sum(len(glimpse.sample) for glimpse in self.glimpses)
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(
+            "".join(glimpse.digest for glimpse in self.glimpses).encode()
+        ).hexdigest()
 
     @property
     def settings(self) -> dict[str, object]:
@@ -157,97 +187,169 @@ class Survey:
         note = f"Quantiles and means for the grid come from a seeded sample of {self.n_sampled:,} rows."
         return [note] * (self.n_sampled < self.n_rows)
 
+    def keys(self, rows: Ints) -> set[Hashable]:
+        """Of the segment that has these rows of the sample. One date may be spelt in several ways."""
+        whole = self.given.whole
+        firsts = (
+            np.unique(combinations_of(whole, self.reading.by)[rows], return_index=True)[1]
+            if self.reading.by
+            else [0]
+        )
+        return {self.reading.key(whole, rows[first]) for first in firsts}
 
-def survey(model: Model, data: Any, weight: Any, options: Options) -> Survey:
+    def size(self, rows: Ints) -> int:
+        keys = self.keys(rows)
+        return sum(count for g in self.glimpses for key, count in g.sizes.items() if key in keys)
+
+    def counted(self, rows: Ints) -> Callable[[str], tuple[Tally, tuple[Apart, ...]]]:
+        """For a segment: each feature's tally over all the partitions, and what lies off its curve."""
+        keys = self.keys(rows)
+        columns = [
+            own for glimpse in self.glimpses for key, own in glimpse.columns.items() if key in keys
+        ]
+        return lambda name: self._merged(
+            name, [own[name] for own in columns], rows[rows < self.n_sampled]
+        )
+
+    def _merged(
+        self, name: str, parts: Sequence[_Column], sampled_rows: Ints
+    ) -> tuple[Tally, tuple[Apart, ...]]:
+        table, apart = self.given.table, _summed(part.apart for part in parts)
+        column = table.column(name)
+        # A partition's codes are its own; pooling sorts the whole table's codes again.
+        known = pool(
+            [
+                p.tally if p.levels is None else replace(p.tally, values=column.stored(p.levels))
+                for p in parts
+            ]
+        )
+        if isinstance(table, LinkedTable):  # these were found only in the sample
+            off = np.isin(known.values, column.stored(table.links.inapplicable.get(name, ())))
+            known = replace(
+                known.where(~off), n_missing=known.n_missing + int(known.counts[off].sum())
+            )
+        if all(part.exact for part in parts):
+            return known, apart
+        sampled = tally_of(table, name, self.given.weights, sampled_rows)
+        least = np.full(len(known), _NO_SAY * (sampled.weights.sum() / len(known) or 1))
+        return pool([sampled, Tally(known.values, least, least)]), apart
+
+
+def survey(
+    models: Sequence[Model], data: Frame, weight: object, by: object, options: Options
+) -> Survey:
     import dask
 
     columns = tuple(str(label) for label in data.columns)
     if weight is not None and not (isinstance(weight, str) and weight in columns):
         raise AlescoreError("With a Dask table, `sample_weight` is the name of one of its columns.")
+    if not (by is None or is_names(by, columns)):
+        raise AlescoreError(
+            f"With a Dask table, `by` names some of its columns: {listing(columns)}."
+        )
     others = [name for name in columns if name != weight]
-    order = Given.of(model, pd.DataFrame([[0] * len(others)], columns=others), None)
-    held = {name: axis.edges for name, axis in options.held.items() if axis.numeric}
-    reading = _Reading(order.table.names, weight, {**options.edges, **held})
-    wanted = [label for label in data.columns if str(label) in (*reading.inputs, weight)]
-    parts = data[wanted].to_delayed()
+    inputs = inputs_of(
+        models, Table.of(pd.DataFrame([[0] * len(others)], columns=others)), names(by), None
+    )
+    options.check_names([*columns, *options.one_hot])
+    used = {*names(by), *(name for own in inputs for name in own)}
+    needed = tuple(name for name in others if name in used or options.derived or options.one_hot)
+    reading = _Reading(needed, weight, names(by), options)
+    parts = data[[label for label in data.columns if str(label) in (*needed, weight)]].to_delayed()
     quota = max(SAMPLE_ROWS // len(parts), 100)
-    glimpse_at = dask.delayed(functools.partial(_glimpse, reading=reading, quota=quota))
+    glimpse_at = dask.delayed(partial(_glimpse, reading=reading, quota=quota))
     tasks = [glimpse_at(part, number) for number, part in enumerate(parts)]
     glimpses = [glimpse for glimpse in dask.compute(*tasks) if glimpse is not None]
     if not glimpses:
         raise AlescoreError("The data has no rows, or none with weight.")
-    donors = _stacked([glimpse.donors for glimpse in glimpses])
     weights = np.concatenate([glimpse.weights for glimpse in glimpses])
-    sample = Table.of(_stacked([*(glimpse.sample for glimpse in glimpses), donors]))
-    padded = np.concatenate([weights, np.full(len(donors), _NO_SAY * weights.mean())])
-    given = Given(sample, padded, order.order, columns)
-    tallies = {name: _merged(name, glimpses, given, len(weights)) for name in reading.inputs}
-    digest = hashlib.sha256("".join(glimpse.digest for glimpse in glimpses).encode()).hexdigest()
-    n_rows = sum(glimpse.n_rows for glimpse in glimpses)
-    return Survey(given, tallies, donors, parts, reading, n_rows, len(weights), digest)
+    sample = Table.of(_stacked([*(g.sample for g in glimpses), *(g.donors for g in glimpses)]))
+    padded = np.append(weights, np.full(sample.n_rows - len(weights), _NO_SAY * weights.mean()))
+    given = Given(sample, inputs, padded, options, sample.select(reading.by), columns)
+    return Survey(given, glimpses, parts, reading)
 
 
 @dataclass(frozen=True)
 class _Orders:
     """All that a worker needs besides its partition. It travels to each worker once."""
 
-    subject: Subject  # whose table is the donors
-    placements: Sequence[Placement]
+    subjects: Sequence[Subject]  # whose tables are the donors
+    features: Table
+    segments: Sequence[tuple[set[Hashable], Sequence[Placement]]]
     reading: _Reading
     donors: pd.DataFrame
+    errors: bool
 
 
-def _sum_partition(part: pd.DataFrame, orders: _Orders) -> tuple[list[Sums], list[Coverage]] | None:
+def _sum_partition(
+    part: pd.DataFrame, orders: _Orders
+) -> dict[int, tuple[Tallied, list[Coverage]]]:
     frame, weights = orders.reading.rows(part)
     if not len(frame):
-        return None
+        return {}
     # The donors bring the levels that this partition lacks; they are never explained.
-    own = slice(len(orders.donors), None)
-    table = Table.of(_stacked([orders.donors, frame]))
-    weights = None if weights is None else np.concatenate([np.zeros(len(orders.donors)), weights])
-    subject = dataclasses.replace(
-        orders.subject, table=table, rows=np.arange(table.n_rows)[own], weights=weights
+    source, skipped = Table.of(_stacked([orders.donors, frame])), len(orders.donors)
+    weights = None if weights is None else np.append(np.zeros(skipped), weights)
+    subjects = [replace(s, table=over(s.table, source), weights=weights) for s in orders.subjects]
+    table, present, found = over(orders.features, source), orders.reading.segments(source), {}
+    for i, (keys, placements) in enumerate(orders.segments):
+        rows = np.concatenate([own[own >= skipped] for key, own in present if key in keys])
+        if len(rows):
+            counted = (
+                place_on(p.axis, table.column(name), tally_of(table, name, None, rows)).described(
+                    apart_in(table, name, rows)
+                )
+                for p in placements
+                for name in [p.axis.feature]
+            )
+            found[i] = (
+                tallied(subjects, placements, rows, errors=orders.errors),
+                [p.coverage for p in counted],
+            )
+    return found
+
+
+def _recounted(placed: Placement, parts: Sequence[Coverage]) -> Placement:
+    coverage = replace(
+        placed.coverage,
+        support=np.sum([part.support for part in parts], axis=0),
+        n_missing=sum(part.n_missing for part in parts),
+        n_outside=sum(part.n_outside for part in parts),
     )
-    counted = [
-        place_on(
-            placed.axis,
-            table.column(placed.axis.feature),
-            tally_of(table, placed.axis.feature, None, own),
-        )
-        for placed in orders.placements
-    ]
-    return sum_effects(subject, layouts_of(subject, orders.placements)), [
-        p.coverage for p in counted
-    ]
+    return replace(placed, coverage=coverage)
 
 
 def sum_partitions(
-    found: Survey, subject: Subject, placements: Sequence[Placement]
-) -> tuple[list[Sums], list[Placement]]:
-    """The sums over all rows, and the placements with exact counts in place of the sample's."""
+    found: Survey,
+    subjects: Sequence[Subject],
+    segments: Sequence[tuple[Ints, Sequence[Placement]]],
+    *,
+    errors: bool,
+) -> list[tuple[Tallied, list[Placement]]]:
+    """For each segment: the sums over all rows, and its placements with exact counts."""
     import dask
 
-    light = dataclasses.replace(
-        subject, table=Table.of(found.donors), rows=np.arange(0), weights=None, n_jobs=1
-    )
+    donors = _stacked([glimpse.donors for glimpse in found.glimpses])
+    small = Table.of(donors)
+    light = [
+        replace(s, table=over(s.table, small), rows=np.arange(0), weights=None, n_jobs=1)
+        for s in subjects
+    ]
+    keyed = [(found.keys(rows), placements) for rows, placements in segments]
+    orders = _Orders(light, over(found.given.table, small), keyed, found.reading, donors, errors)
     # Wrapped in a function, the orders are one node of the graph, which Dask does not take apart.
-    orders = dask.delayed(
-        functools.partial(_same, _Orders(light, placements, found.reading, found.donors))
-    )()
-    tasks = [dask.delayed(_sum_partition)(part, orders) for part in found.parts]
-    done = [result for result in dask.compute(*tasks) if result is not None]
-    counted = []
-    for placed, parts in zip(
-        placements, zip(*(coverages for _, coverages in done), strict=True), strict=True
-    ):
-        coverage = Coverage(
-            np.sum([part.support for part in parts], axis=0),
-            sum(part.n_missing for part in parts),
-            sum(part.n_outside for part in parts),
-            placed.coverage.flags,
+    node = dask.delayed(partial(_same, orders))()
+    done = dask.compute(*(dask.delayed(_sum_partition)(part, node) for part in found.parts))
+    totals = []
+    for i, (_, placements) in enumerate(segments):
+        sums, coverages = zip(*(own[i] for own in done if i in own), strict=True)
+        totals.append(
+            (
+                reduce(operator.add, sums),
+                list(map(_recounted, placements, zip(*coverages, strict=True))),
+            )
         )
-        counted.append(dataclasses.replace(placed, coverage=coverage))
-    return added(sums for sums, _ in done), counted
+    return totals
 
 
 def _same(orders: _Orders) -> _Orders:

@@ -18,7 +18,6 @@ from alescore.core.checking import worker_count
 from alescore.core.errors import AlescoreError
 from alescore.core.options import Options
 from alescore.core.outcome import log_odds
-from alescore.data.containers import ArrayContainer
 from alescore.data.table import Edits, Table
 from alescore.engines.base import Answer, Engine, Replacement
 from alescore.engines.choice import choose_engine
@@ -49,6 +48,7 @@ class Subject:
     weights: Floats | None  # of all the table's rows
     n_jobs: int | None = None
     output: int = 0  # the one that `ask`, `predict` and `predictions` speak of
+    unit: float = 1.0  # for scale="sd": the target's standard deviation
 
     @classmethod
     def of(
@@ -57,10 +57,12 @@ class Subject:
         table: Table,
         options: Options,
         weights: Floats | None,
-        n_jobs: Any = None,
+        n_jobs: object = None,
     ) -> "Subject":
         if options.scale == "log-odds" and model.outputs is None and not model.interface.function:
             raise AlescoreError("A regressor has no log-odds. Use scale='response'.")
+        if options.scale == "log-odds" and model.interface.score:
+            raise AlescoreError("The model gives a score, not a probability. Use scale='response'.")
         engine, reason = choose_engine(model, table, options.engine)
         rows = np.arange(table.n_rows)
         return cls(model, engine, reason, table, options, rows, weights, worker_count(n_jobs))
@@ -78,8 +80,8 @@ class Subject:
         return None if self.weights is None else self.weights[rows]
 
     def scaled(self, predictions: Floats) -> Floats:
-        if self.options.scale == "response":
-            return predictions
+        if self.options.scale != "log-odds":
+            return predictions / self.unit if self.options.scale == "sd" else predictions
         if predictions.min() < -_ROUNDING or predictions.max() > 1 + _ROUNDING:
             raise AlescoreError(
                 "The model returned values outside 0 to 1, which have no log-odds. "
@@ -122,7 +124,7 @@ class Subject:
         return self.scaled(self.responses()[self.output])
 
 
-def checked_weights(weights: Any, n_rows: int) -> Floats | None:
+def checked_weights(weights: object, n_rows: int) -> Floats | None:
     if weights is None:
         return None
     try:
@@ -139,34 +141,3 @@ def checked_weights(weights: Any, n_rows: int) -> Floats | None:
     if not values.any():
         raise AlescoreError("`sample_weight` is 0 in every row.")
     return values
-
-
-@dataclass(frozen=True)
-class Given:
-    """A caller's data, cut to the model's inputs and to the rows that have weight."""
-
-    table: Table
-    weights: Floats | None
-    order: tuple[str, ...]  # the inputs, in the caller's order
-    columns: tuple[str, ...]  # all the caller's columns
-
-    @classmethod
-    def of(cls, model: Model, data: Any, sample_weight: Any, feature_names: Any = None) -> "Given":
-        whole = Table.of(data, feature_names)
-        # An array goes by position, unless its names are the model's, or some are and one is mistyped.
-        known = [name in whole.names for name in model.interface.inputs or ()]
-        named = not isinstance(whole.container, ArrayContainer) or (
-            all(known) if feature_names is None else any(known)
-        )
-        table = model.inputs_of(whole, named=named)
-        weights = checked_weights(sample_weight, table.n_rows)
-        if weights is not None and not weights.all():
-            table, weights = table.take(np.flatnonzero(weights)), weights[weights > 0]
-        return cls(table, weights, tuple(n for n in whole.names if n in table.names), whole.names)
-
-    def check(self, features: Sequence[str], options: Options) -> None:
-        options.check_names(self.columns)
-        for name in features:
-            if name in self.columns and name not in self.order:
-                raise AlescoreError(f"The model does not use {name!r}. Leave it out of `features`.")
-            self.table.position(name)

@@ -2,19 +2,19 @@
 
 import operator
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import reduce
 
 import numpy as np
 
 from alescore.ale.curves import Curves, accumulate
-from alescore.ale.steps import Layout, StepSums, steps_of
+from alescore.ale.steps import Layout, LevelSteps, NumericSteps, StepSums, steps_of
 from alescore.core.arrays import Floats, Ints
 from alescore.core.errors import AlescoreError
 from alescore.core.outcome import Outcome
 from alescore.effects.subject import Subject
-from alescore.engines.base import Replacement
-from alescore.engines.libraries import NO_LABELS
+from alescore.engines.base import Answer, Replacement
+from alescore.engines.interface import NO_LABELS
 from alescore.grid.placing import Placement
 
 
@@ -26,6 +26,7 @@ class Sums:
     low: float  # of the rows' own predictions
     high: float
     only_labels: bool
+    apart: dict[str, Floats] = field(default_factory=dict)  # each code's total, then the weight
 
     def __add__(self, other: "Sums") -> "Sums":
         return Sums(
@@ -33,6 +34,7 @@ class Sums:
             min(self.low, other.low),
             max(self.high, other.high),
             self.only_labels and other.only_labels,
+            {name: totals + other.apart[name] for name, totals in self.apart.items()},
         )
 
 
@@ -44,39 +46,83 @@ def added(parts: Iterable[list[Sums]]) -> list[Sums]:
     return reduce(lambda a, b: list(map(operator.add, a, b)), parts)
 
 
-def sum_effects(subject: Subject, layouts: Sequence[Layout]) -> list[Sums]:
+def _apart_totals(
+    subject: Subject, placements: Sequence[Placement], rows: Ints
+) -> dict[str, Floats]:
+    """By output: what moving the rows that have a value to each code does, then their weight."""
+    table, asked, weights = subject.table, {}, subject.weights_of(rows)
+    for placed in placements:
+        name = placed.axis.feature
+        if codes := [one.code for one in placed.coverage.apart if one.measured]:
+            values = [np.nan if c is None else table.column(name).stored([c])[0] for c in codes]
+            picks = np.where(np.isnan(table.values(name, rows)), -1, np.arange(len(codes))[:, None])
+            asked[name] = Replacement(table.position(name), np.array(values), picks)
+    if not asked:
+        return {}
+    base, moved = subject.engine.ask(table, rows, list(asked.values()))
+    totals = {}
+    for (name, replacement), predictions in zip(asked.items(), moved, strict=True):
+        counted = (replacement.picks[0] >= 0) * (1.0 if weights is None else weights)
+        effects = (subject.scaled(predictions) - subject.scaled(base)[:, None]) @ counted
+        totals[name] = np.column_stack([effects, np.full(len(base), counted.sum())])
+    return totals
+
+
+# For each output and feature: the local effects' steps, and their values.
+Locals = list[dict[str, tuple[Ints, Floats]]]
+
+
+def sum_batch(
+    subject: Subject, placements: Sequence[Placement], rows: Ints, *, keep: bool = False
+) -> tuple[list[Sums], Locals]:
+    """For each output. With `keep`, also the local effects themselves."""
+    layouts = layouts_of(subject, placements)
+    steps, answer = local_effects(subject, layouts, rows)
+    weights, apart = subject.weights_of(rows), _apart_totals(subject, placements, rows)
+    found, kept = [], Locals()
+    for output, raw in enumerate(answer.base):
+        base, sums, local = subject.scaled(raw), {}, dict[str, tuple[Ints, Floats]]()
+        for layout, step, moved in zip(layouts, steps, answer.moved, strict=True):
+            ends = subject.scaled(moved[output])
+            sums[layout.axis.feature] = step.sums(base, ends, weights)
+            local |= {layout.axis.feature: step.local(base, ends)} if keep else {}
+        own = {name: totals[output] for name, totals in apart.items()}
+        found.append(Sums(sums, raw.min(), raw.max(), only_labels(raw), own))
+        kept.append(local)
+    return found, kept
+
+
+def sum_effects(subject: Subject, placements: Sequence[Placement]) -> list[Sums]:
     """For each output."""
-    table, features = subject.table, [layout.axis.feature for layout in layouts]
-
-    def sum_batch(rows: Ints) -> list[Sums]:
-        steps = [steps_of(lay, table.values(lay.axis.feature, rows)) for lay in layouts]
-        replacements = [
-            Replacement(table.position(layout.axis.feature), layout.values, step.picks)
-            for layout, step in zip(layouts, steps, strict=True)
-        ]
-        answer, weights = subject.engine.ask(table, rows, replacements), subject.weights_of(rows)
-        found = []
-        for output, raw in enumerate(answer.base):
-            base = subject.scaled(raw)
-            sums = {
-                name: step.sums(base, subject.scaled(moved[output]), weights)
-                for name, step, moved in zip(features, steps, answer.moved, strict=True)
-            }
-            found.append(Sums(sums, raw.min(), raw.max(), _only_labels(raw)))
-        return found
-
-    return added(subject.each_batch(sum_batch))
+    return added(subject.each_batch(lambda rows: sum_batch(subject, placements, rows)[0]))
 
 
-def _only_labels(predictions: Floats) -> bool:
+def local_effects(
+    subject: Subject, layouts: Sequence[Layout], rows: Ints
+) -> tuple[list[NumericSteps | LevelSteps], Answer]:
+    """Each feature's steps for these rows, and the model's predictions at their ends."""
+    table = subject.table
+    steps = [steps_of(layout, table.values(layout.axis.feature, rows)) for layout in layouts]
+    replacements = [
+        Replacement(table.position(layout.axis.feature), layout.values, step.picks)
+        for layout, step in zip(layouts, steps, strict=True)
+    ]
+    return steps, subject.engine.ask(table, rows, replacements)
+
+
+def only_labels(predictions: Floats) -> bool:
     return bool(((predictions == 0) | (np.abs(predictions) == 1)).all())
 
 
 def curves_of(placed: Placement, subject: Subject, sums: Sums) -> Curves:
-    layout = placed.layout(subject.table)
+    name, layout = placed.axis.feature, placed.layout(subject.table)
+    apart = np.full((1, len(placed.coverage.apart)), np.nan)
+    if name in sums.apart and sums.apart[name][-1]:
+        measured = [one.measured for one in placed.coverage.apart]
+        apart[0, measured] = sums.apart[name][:-1] / sums.apart[name][-1]
     if layout is None:
-        return Curves.absent(placed.axis.size)
-    return accumulate(layout, sums.steps[placed.axis.feature], subject.options.convention)
+        return replace(Curves.absent(placed.axis.size), apart=apart)
+    return replace(accumulate(layout, sums.steps[name], subject.options.convention), apart=apart)
 
 
 def outcome_of(subject: Subject, sums: Sums) -> Outcome:
@@ -86,6 +132,8 @@ def outcome_of(subject: Subject, sums: Sums) -> Outcome:
         raise AlescoreError(f"The function returned class labels: only 0, 1 or -1. {NO_LABELS}")
     if subject.options.scale == "log-odds":
         return Outcome("log-odds", classes=classes)
+    if model.interface.score:
+        return Outcome("score")
     within_one = model.interface.function and sums.low >= 0 and sums.high <= 1
     if model.outputs is not None or within_one:
         return Outcome("probability", classes=classes)

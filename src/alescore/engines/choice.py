@@ -27,7 +27,11 @@ def choose_engine(model: Model, table: Table, requested: str) -> tuple[Engine, s
     generic = GenericEngine(model)
     if requested == "generic":
         return generic, "it was asked for"
-    final = final_step(model.raw)
+    if table.owners is None:
+        return generic, "a derived column may follow several features"
+    if model.interface.score and model.outputs is not None:
+        return generic, "the model gives raw scores for its classes"
+    final, table = final_step(model.raw), table.inputs
     try:
         encoding = Encoding.of(model.raw, len(table.names))
         engine = FastEngine(model, encoding, _read(final, model.outputs, len(encoding.sources)))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from alescore.engines.libraries import class_name
+from alescore.engines.libraries import class_name, library
 
 _ONE_TO_ONE = {
     f"sklearn.{name}"
@@ -26,6 +26,7 @@ class Unsupported(Exception):
 class Source(NamedTuple):
     feature: int
     discrete: bool = False  # an encoder has read the feature's values as levels
+    altered: bool = False  # by a step after which its values may no longer be the feature's own
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ def _through_all(steps: Any, sources: list[Source], lenient: bool = False) -> li
 
 def _repeated(sources: list[Source], counts: Any, *, discrete: bool = False) -> list[Source]:
     return [
-        Source(source.feature, source.discrete or discrete)
+        source._replace(discrete=source.discrete or (discrete and not source.altered))
         for source, count in zip(sources, counts, strict=True)
         for _ in range(count)
     ]
@@ -69,10 +70,12 @@ def _repeated(sources: list[Source], counts: Any, *, discrete: bool = False) -> 
 def through(step: Any, sources: list[Source], lenient: bool = False) -> list[Source]:
     """The sources of a step's output. `lenient` passes over the steps that mix their columns."""
     kind = class_name(step)
+    if kind == "sklearn.Binarizer" or isinstance(getattr(step, "func", None), np.ufunc):
+        sources = [source._replace(altered=True) for source in sources]
     if step in (None, "passthrough") or kind in _ONE_TO_ONE:
         return sources
     if (own := getattr(step, "column_sources_", None)) is not None:  # the presets' encoder
-        return [Source(sources[j].feature, sources[j].discrete or discrete) for j, discrete in own]
+        return [sources[s.feature]._replace(discrete=s.discrete) for s in own]
     match kind:
         case "sklearn.FunctionTransformer" if step.func is None or (
             isinstance(step.func, np.ufunc) and step.func.signature is None
@@ -95,6 +98,14 @@ def through(step: Any, sources: list[Source], lenient: bool = False) -> list[Sou
             return _repeated(sources, map(int, kept)) + [sources[j] for j in marked]
         case "sklearn.OrdinalEncoder":
             return _repeated(sources, [1] * len(sources), discrete=True)
+        case "sklearn.TargetEncoder":
+            each = len(step.classes_) if step.target_type_ == "multiclass" else 1
+            return _repeated(sources, [each] * len(sources), discrete=True)
+        case "sklearn.KBinsDiscretizer":
+            counts = [1] * len(sources) if step.encode == "ordinal" else step.n_bins_
+            return _repeated([source._replace(altered=True) for source in sources], counts)
+        case _ if library(step) == "sklearn" and hasattr(step, "get_support"):
+            return _repeated(sources, map(int, step.get_support()))
         case "sklearn.OneHotEncoder":
             return _repeated(sources, step._n_features_outs, discrete=True)
         case "sklearn.SplineTransformer":
@@ -102,5 +113,5 @@ def through(step: Any, sources: list[Source], lenient: bool = False) -> list[Sou
         case "sklearn.PolynomialFeatures" if len(sources) == 1:
             return sources * int(step.n_output_features_)
     if lenient:
-        return sources
+        return [source._replace(altered=True) for source in sources]
     raise Unsupported(f"{type(step).__name__} is not known to work column by column")

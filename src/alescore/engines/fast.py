@@ -74,7 +74,9 @@ class FastEngine:
             matrix = None
         if matrix is None:  # the model itself gives the answer, or the error
             return GenericEngine(self.model).ask(table, rows, replacements)
-        owner = np.array([source.feature for source in self.encoding.sources])
+        owners = table.owners
+        assert owners is not None  # or the engine would be generic
+        owner = owners[[source.feature for source in self.encoding.sources]]
         features = np.array([replacement.column for replacement in replacements], dtype=int)
         return self.scorer.score(
             matrix, len(rows), owner, features, [r.picks for r in replacements]

@@ -1,6 +1,7 @@
 """Any model as one function from rows to the numbers explained."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,13 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from alescore.core.arrays import Floats
+from alescore.core.arrays import Estimator, Floats, Frame
 from alescore.core.checking import names
 from alescore.core.classes import chosen_classes
-from alescore.core.errors import AlescoreError, listing, warn
+from alescore.core.errors import AlescoreError, listing
 from alescore.data.containers import container_of, to_pandas
 from alescore.data.table import Table
-from alescore.engines.libraries import NO_LABELS, Interface, interface_of
+from alescore.engines.interface import NO_LABELS, Interface
+from alescore.engines.libraries import final_step, interface_of, library
 from alescore.engines.links import Outputs, summed_classes
 
 _MOST_LABELS = 10
@@ -22,22 +24,21 @@ _MOST_LABELS = 10
 
 @dataclass(frozen=True)
 class Model:
-    raw: Any
+    raw: Estimator
     interface: Interface
-    pos_label: Any = None
+    pos_label: object = None
 
     @classmethod
-    def of(cls, model: Any, pos_label: Any = None) -> "Model":
+    def of(cls, model: Estimator, pos_label: object = None) -> "Model":
         owner = getattr(model, "__self__", None)
         if hasattr(owner, "classes_") and model.__name__ == "predict_proba":
             model = owner
         interface = interface_of(model)
+        pos_label = interface.positive if pos_label is None else pos_label
         if interface.classes is not None:
             chosen_classes(interface.classes, pos_label)
         elif pos_label is not None and not interface.function:
             raise AlescoreError("`pos_label` is for classifiers, and this model is a regressor.")
-        for doubt in interface.doubts:
-            warn(doubt)
         return cls(model, interface, pos_label)
 
     @property
@@ -55,28 +56,28 @@ class Model:
             return (str(output),) if self.pos_label == "all" else names(self.pos_label)
         return tuple(self.interface.classes[k] for k in self.outputs[output])
 
-    def inputs_of(self, table: Table, *, named: bool) -> Table:
+    def inputs_of(self, table: Table, *, named: bool) -> tuple[str, ...]:
         """The columns that the model takes, in its order. `named`: the table's names are real."""
         interface = self.interface
         if interface.formula is not None:
-            return table.select([n for n in table.names if _mentions(interface.formula, n)])
+            return tuple(n for n in table.names if _mentions(interface.formula, n))
         if interface.inputs is not None and named:
             # LightGBM stores "a b" as "a_b".
             ours = {n.replace(" ", "_"): n for n in table.names} | {n: n for n in table.names}
-            if lacking := [name for name in interface.inputs if name not in ours]:
+            if lacking := [n for n in interface.inputs if n not in (*ours, *interface.optional)]:
                 raise AlescoreError(
                     f"The model was fitted on {listing(lacking)}, which the data lacks. "
                     f"The data has {listing(table.names)}."
                 )
-            return table.select([ours[name] for name in interface.inputs])
+            return tuple(ours[name] for name in interface.inputs if name in ours)
         if interface.width not in (None, len(table.names)):
             raise AlescoreError(
                 f"The model takes {interface.width} columns and the data has {len(table.names)}. "
                 "They cannot be matched by name, so pass exactly its columns, in its order."
             )
-        return table
+        return table.names
 
-    def deliver(self, frame: Any) -> Any:
+    def deliver(self, frame: Frame) -> Frame:
         """The frame as it is, unless the model cannot take that kind of container."""
         needs, inputs = self.interface.needs, self.interface.inputs
         if isinstance(frame, np.ndarray):
@@ -119,18 +120,17 @@ class Model:
         return output.dtype.kind not in "iuf"
 
     def _chosen(self, output: Floats) -> Floats:
-        if output.ndim == 1 or output.shape[1] == 1:
-            if self.interface.function and self.pos_label is not None:
-                raise AlescoreError(
-                    "The function returns one number for each row, so `pos_label` has nothing to "
-                    "choose from. Leave it out, or return a column for each class."
-                )
-            single = output.ravel()
-            if self.outputs is None:
-                return single[None]
-            return summed_classes(np.array([1 - single, single]), self.outputs)
-        if self.outputs is not None:
-            return summed_classes(output.T, self.outputs)
+        single = output.ndim == 1 or output.shape[1] == 1
+        if self.interface.classes is not None:
+            by_class = self._by_class(output.reshape(len(output), -1).T, self.interface.classes)
+            return summed_classes(by_class, self.outputs)
+        if single and self.interface.function and self.pos_label is not None:
+            raise AlescoreError(
+                "The function returns one number for each row, so `pos_label` has nothing to "
+                "choose from. Leave it out, or return a column for each class."
+            )
+        if single:
+            return output.reshape(1, -1)
         if not self.interface.function or not np.allclose(output.sum(axis=1), 1, atol=1e-4):
             raise AlescoreError(
                 f"The model returned {output.shape[1]} columns that are not class probabilities. "
@@ -139,9 +139,28 @@ class Model:
         columns = tuple(map(str, range(output.shape[1])))
         return summed_classes(output.T, chosen_classes(columns, self.pos_label))
 
+    def _by_class(self, output: Floats, classes: Sequence[str]) -> Floats:
+        """Nothing is called a class's probability unless it behaves as one."""
+        if self.interface.score:
+            return np.array([-output[-1], output[-1]]) if len(classes) == 2 else output
+        output = np.array([1 - output[0], output[0]]) if len(output) == 1 else output
+        astray = np.abs(output - 0.5).max(axis=0) > 0.5 + 1e-6
+        # A library's own classifier breaks this only for several labels; a user's may recalibrate.
+        if library(final_step(self.raw)) in ("sklearn", "xgboost", "lightgbm", "catboost"):
+            astray |= np.abs(output.sum(axis=0) - 1) > 1e-3
+        if len(output) != len(classes) or astray.any():
+            raise AlescoreError(
+                "The model's outputs are not probabilities of classes that exclude one another. For "
+                "several labels, or a raw score, pass a function that returns the one to explain."
+            )
+        return output
+
 
 def _mentions(formula: str, name: str) -> bool:
-    return re.search(rf"(?<![\w.]){re.escape(name)}(?![\w.(])", formula) is not None
+    """As a column: x in x.clip(0), but not in x(y), np.x or Q("x.y")."""
+    return (
+        re.search(rf"""(?<![\w.]){re.escape(name)}(?![\w(]|\.[\w.]*["'`])""", formula) is not None
+    )
 
 
 def _suspects(frame: Any) -> str:

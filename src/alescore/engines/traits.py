@@ -1,12 +1,17 @@
 """What is known about a model's shape, for the measures that depend on it."""
 
 import contextlib
+import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
+
+from alescore.core.arrays import Estimator
+from alescore.data.table import Table
 from alescore.engines.encoding import Source, leading_steps, through
-from alescore.engines.libraries import class_name, final_step, library, parts
+from alescore.engines.libraries import class_name, final_step, interface_of, library, parts
 from alescore.engines.linear import LOGISTIC, read_linear
 from alescore.engines.model import Model
 
@@ -57,16 +62,79 @@ def penalty_note(model: Any) -> str | None:
     return "penalised: shrunk towards 0" if re.match("L1|Regularized", type(model).__name__) else ""
 
 
+def fitted_members(model: Estimator) -> list[Estimator]:
+    """The fitted models inside a wrapper, which all get the wrapper's own input."""
+    match class_name(model).removeprefix("sklearn."):
+        case "CalibratedClassifierCV":
+            return [pair.estimator for pair in model.calibrated_classifiers_]
+        case "VotingClassifier" | "VotingRegressor" | "StackingClassifier" | "StackingRegressor":
+            return list(model.estimators_)
+        case "FrozenEstimator":
+            return [model.estimator]
+    held = (vars(model).get(name) for name in ("best_estimator_", "regressor_", "estimator_"))
+    whole = library(model) == "sklearn" and not hasattr(model, "estimators_")
+    return [inner for inner in held if inner is not None][:1] if whole else []
+
+
+def _booster(model: Estimator) -> Estimator:
+    return (
+        model.get_booster() if hasattr(model, "get_booster") else getattr(model, "booster_", model)
+    )
+
+
+def native_levels(model: Estimator) -> list[int]:
+    """The positions of a booster's categorical features."""
+    match library(model):
+        case "xgboost":
+            return [j for j, kind in enumerate(_booster(model).feature_types or ()) if kind == "c"]
+        case "lightgbm":
+            text = _booster(model).model_to_string(num_iteration=1)
+            infos = text.partition("\nfeature_infos=")[2].partition("\n")[0].split()
+            return [j for j, info in enumerate(infos) if info != "none" and info[0] != "["]
+        case "catboost":
+            return list(model.get_cat_feature_indices())
+    flags = getattr(model, "is_categorical_", None)
+    return [] if flags is None else np.flatnonzero(flags).tolist()
+
+
+def _discrete(model: Estimator, sources: list[Source]) -> Iterator[int]:
+    # After a step that mixes columns the count is lost, but what was found until then holds.
+    with contextlib.suppress(IndexError, ValueError):
+        for step in leading_steps(model):
+            sources = through(step, sources, lenient=True)
+            yield from (source.feature for source in sources if source.discrete)
+        final = final_step(model)
+        yield from (sources[j].feature for j in native_levels(final) if not sources[j].altered)
+        for member in fitted_members(final):
+            yield from _discrete(member, sources)
+
+
 def read_as_levels(model: Model, names: Sequence[str]) -> set[str]:
     """The inputs that the model itself treats as levels, and so cannot take a fraction of."""
     if (formula := model.interface.formula) is not None:
-        return {name for name in names if re.search(rf"C\(\s*{re.escape(name)}\s*[,)]", formula)}
-    sources = [Source(j) for j in range(len(names))]
-    found: list[Source] = []
-    # After a step that mixes columns the count is lost, but what was found until then holds.
-    with contextlib.suppress(IndexError, ValueError):
-        for step in leading_steps(model.raw):
-            found += (sources := through(step, sources, lenient=True))
-        if (native := getattr(final_step(model.raw), "is_categorical_", None)) is not None:
-            found += [Source(s.feature, flag) for s, flag in zip(sources, native, strict=True)]
-    return {names[source.feature] for source in found if source.discrete}
+        wrapped = r"""\bC\(\s*(Q\(\s*['"]|`)?{}(['"]\s*\)|`)?\s*[,)]"""
+        return {name for name in names if re.search(wrapped.format(re.escape(name)), formula)}
+    return {names[j] for j in _discrete(model.raw, [Source(j) for j in range(len(names))])}
+
+
+def coded_levels(model: Model, table: Table) -> list[str]:
+    """The features that hold numbers, which the model reads as levels."""
+    levels = read_as_levels(model, table.inputs.names)
+    return [name for name in table.names if name in levels and table.column(name).levels is None]
+
+
+def category_inputs(model: Estimator, columns: Sequence[str]) -> list[str]:
+    """The columns that a booster was given with a category dtype, and so knows by their labels."""
+    match library(model):
+        case "xgboost":
+            trees = json.loads(_booster(model).save_raw("json"))["learner"]["gradient_booster"]
+            labelled = trees.get("gbtree", trees)["model"].get("cats", {}).get("enc")
+        case "lightgbm":
+            labelled = _booster(model).pandas_categorical
+        case _:
+            return []
+    ours = {name.replace(" ", "_"): name for name in columns} | {name: name for name in columns}
+    inputs = interface_of(model).inputs or ()
+    return [
+        ours[inputs[j]] for j in native_levels(model) if labelled and inputs and inputs[j] in ours
+    ]

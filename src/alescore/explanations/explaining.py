@@ -1,32 +1,28 @@
-"""The effects in one fitted model."""
+"""The effects in fitted models: on all the rows or by segment, with or without intervals."""
 
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+import math
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 
+import numpy as np
 import pandas as pd
 
-from alescore.ale.tally import Tally
-from alescore.core.arrays import Estimator, Frame
+from alescore.ale.curves import Curves
+from alescore.ale.ledger import Ledger
 from alescore.core.checking import by_name, names
-from alescore.core.errors import AlescoreError, warn
-from alescore.core.grid import Grid
-from alescore.core.options import Options
+from alescore.core.errors import AlescoreError, listing, warn
 from alescore.effects import partitions
+from alescore.effects.moments import errors_of
 from alescore.effects.pairs import pair_options, surface_of
-from alescore.effects.subject import Given, Subject
-from alescore.effects.sums import Sums, curves_of, layouts_of, outcome_of, sum_effects
-from alescore.engines.model import Model
-from alescore.grid.placing import (
-    Placement,
-    place_feature,
-    range_doubt,
-    similarity_in,
-    tally_of,
-    value_doubts,
-)
-from alescore.grid.ruler import obstacle
+from alescore.effects.segments import Tallied, tallied, used_by
+from alescore.effects.subject import Subject
+from alescore.effects.sums import Sums, added, curves_of, layouts_of, outcome_of
+from alescore.explanations.laying import Laid, Segment, lay
+from alescore.explanations.request import Opened, Request, opened
+from alescore.grid.placing import Placement
 from alescore.inference.curve import CurveEstimate
+from alescore.inference.influence import Errors, curve_with
 from alescore.measures import comparators
 from alescore.measures.comparators import HeldOut
 from alescore.measures.extras import check_extras, paired_features, surfaces_among, variants_of
@@ -35,58 +31,42 @@ from alescore.results.provenance import naming_of, settings_text, versions
 from alescore.results.records import Cell, Effect, Record
 from alescore.results.summary import sizes_in
 
-
-@dataclass(frozen=True)
-class Request:
-    """A model, and the rows that it is to be explained on."""
-
-    model: Estimator
-    data: Frame
-    sample_weight: object
-    feature_names: object
-    n_jobs: object
-    options: Options
+_SEGMENT_IDS = 1 << 32  # segments share no rows, so their replicates share no IDs
 
 
-class _Laid(NamedTuple):
-    placements: list[Placement]
-    notes: list[str]
-
-
-def _lay(given: Given, options: Options, tallies: Mapping[str, Tally]) -> _Laid:
-    """Place each feature in turn, so that only one column's tally is in memory at a time."""
-    features = None if options.features is None else names(options.features)
-    given.check(features or (), options)
-    table, placements, doubts, notes = given.table, [], [], []
-    for name in (n for n in given.order if features is None or n in features):
-        column = table.column(name)
-        rows = tallies[name] if name in tallies else tally_of(table, name, given.weights)
-        if features is None and (problem := obstacle(column, rows, options)):
-            doubts.append(f"{name!r} is not explained: {problem}.")
-            continue
-        _, (placed,) = place_feature(column, [rows], options, similarity_in(table, given.weights))
-        serious, mild = value_doubts(placed.axis, rows)
-        doubts += serious + range_doubt(placed.axis)
-        notes += mild
-        placements.append(placed)
-    if not placements:
-        raise AlescoreError(f"There is no feature to explain. {' '.join(doubts)}".strip())
-    for doubt in doubts:
-        warn(doubt)
-    return _Laid(placements, doubts + notes)
-
-
-def _cell(subject: Subject, placements: Sequence[Placement], sums: Sums, n_rows: int) -> Cell:
-    outcome = outcome_of(subject, sums)
-    effects = tuple(
-        Effect(p.axis, CurveEstimate.exact(curves_of(p, subject, sums)), p.coverage)
-        for p in placements
+def _curves(
+    opened: Opened, placed: Placement, found: Tallied, number: int
+) -> dict[tuple[int, int], CurveEstimate]:
+    """By model and output, for the models that use the feature."""
+    name = placed.axis.feature
+    having = {
+        (m, output): sums
+        for m, subject in enumerate(opened.subjects)
+        for output, sums in enumerate(found.sums[m])
+        if name in subject.table.names
+    }
+    points = {key: curves_of(placed, opened.subjects[key[0]], sums) for key, sums in having.items()}
+    if name not in found.moments or (layout := placed.layout(opened.given.table)) is None:
+        return {key: CurveEstimate.exact(point) for key, point in points.items()}
+    n_rows, ledger = placed.coverage.n_rows, Ledger.of(layout)
+    roots = errors_of(
+        ledger, found.moments[name], [sums.steps[name] for sums in having.values()], n_rows
     )
-    return Cell(
-        subject.model.name, outcome, subject.options.convention, subject.engine.name,
-        subject.engine_reason, outcome.material(sums.high - sums.low), effects, n_rows,
-        inputs=subject.table.names,
-    )  # fmt: skip
+    ids, df = number * _SEGMENT_IDS + np.arange(len(roots[0])), max(n_rows - len(ledger.touches), 1)
+    scale = max(float(np.abs(root).max()) for root in roots)
+    return {
+        key: curve_with(point, Errors(ids, root), df, math.inf, scale)
+        for (key, point), root in zip(points.items(), roots, strict=True)
+    }
+
+
+def _effect(placed: Placement, curve: CurveEstimate | None) -> Effect:
+    if curve is not None:
+        return Effect(placed.axis, curve, placed.coverage)
+    absent = Curves.absent(placed.axis.size, len(placed.coverage.apart))
+    return Effect(
+        placed.axis, CurveEstimate.exact(absent), replace(placed.coverage, flags=("absent",))
+    )
 
 
 def _with_extras(
@@ -108,61 +88,135 @@ def _with_extras(
     )
 
 
-def _explained(request: Request, holdout: object) -> tuple[Record, Subject]:
-    options, survey = request.options, None
-    model = Model.of(request.model, options.pos_label)
-    if not partitions.is_partitioned(request.data):
-        given = Given.of(model, request.data, request.sample_weight, request.feature_names)
-    elif options.has_extras:
-        raise AlescoreError(
-            "Comparators, interactions and sensitivity need the rows in memory, not in a Dask "
-            "table. Run them on a sample."
-        )
-    else:
-        survey = partitions.survey(model, request.data, request.sample_weight, options)
-        given = survey.given
-    naming = naming_of(options, given.columns)
-    check_extras(options, given.table)
-    placements, notes = _lay(given, options, survey.tallies if survey else {})
-    subject = Subject.of(model, given.table, options, given.weights, request.n_jobs)
-    if survey:
-        sums, placements = partitions.sum_partitions(survey, subject, placements)
-    else:
-        sums = sum_effects(subject, layouts_of(subject, placements))
-    cells = []
-    for output, own in enumerate(sums):
-        about = subject.about(output)
-        cell = _cell(about, placements, own, (survey or given.table).n_rows)
-        cells.append(
-            _with_extras(cell, about, placements, HeldOut.of(about, holdout, request.feature_names))
-        )
-    classes = [label for cell in cells for label in cell.outcome.classes]
+def cell_of(
+    name: str, subject: Subject, sums: Sums, effects: Iterable[Effect], n_rows: int
+) -> Cell:
+    outcome = outcome_of(subject, sums)
+    return Cell(
+        name,
+        outcome,
+        subject.options.convention,
+        subject.engine.name,
+        subject.engine_reason,
+        outcome.material(sums.high - sums.low),
+        tuple(effects),
+        n_rows,
+        inputs=subject.table.names,
+        role="fixed",
+    )
+
+
+def _cells(
+    opened: Opened,
+    segments: Sequence[Segment],
+    totals: Sequence[Tallied],
+    held: Callable[[Subject], HeldOut | None],
+) -> Iterator[Cell]:
+    # A function is known by all that it returned, not by what it gave in one segment.
+    overall = [
+        added([replace(s, steps={}, apart={}) for s in own] for own in model)
+        for model in zip(*(t.sums for t in totals), strict=True)
+    ]
+    for number, (segment, found) in enumerate(zip(segments, totals, strict=True)):
+        curves = [_curves(opened, placed, found, number) for placed in segment.placements]
+        n_rows = opened.survey.size(segment.rows) if opened.survey else len(segment.rows)
+        for m, (name, subject) in enumerate(zip(opened.names, opened.subjects, strict=True)):
+            for output, sums in enumerate(overall[m]):
+                about = subject.about(output).on(segment.rows)
+                effects = map(_effect, segment.placements, (own.get((m, output)) for own in curves))
+                cell = replace(cell_of(name, about, sums, effects, n_rows), group=segment.group)
+                yield _with_extras(cell, about, used_by(subject, segment.placements), held(about))
+
+
+def record_of(
+    opened: Opened, laid: Laid, cells: Sequence[Cell], more: Mapping[str, object]
+) -> Record:
+    options, given, survey = opened.options, opened.given, opened.survey
+    classes = names(label for cell in cells for label in cell.outcome.classes)
     settings = options.as_settings() | {
         "pos_label": classes[0] if len(classes) == 1 else options.pos_label,
         "weighted": given.weights is not None,
     }
-    record = Record(
-        "explanation", tuple(cells), Grid(tuple(placed.axis for placed in placements)),
-        settings_text(settings | (survey.settings if survey else {})), versions(),
-        survey.digest if survey else given.table.digest(given.weights), naming,
-        notes=(*model.interface.doubts, *notes, *(survey.notes if survey else ())),
-    )  # fmt: skip
-    return record, subject
+    return Record(
+        "explanation",
+        tuple(cells),
+        laid.grid,
+        settings_text({**settings, **more, **(survey.settings if survey else {})}),
+        versions(),
+        survey.digest if survey else given.table.digest(given.weights),
+        naming_of(options, given.columns),
+        given.keys.names,
+        notes=(*opened.notes, *laid.notes, *(survey.notes if survey else ())),
+        problems=tuple(laid.skipped),
+    )
 
 
-def explanation(request: Request, holdout: object) -> Record:
-    return _explained(request, holdout)[0]
+def _explained(
+    request: Request, holdout: object, conf_level: float | None, time: Mapping[str, float]
+) -> tuple[Record, Opened]:
+    if request.options.has_extras:
+        request.in_memory("Comparators, interactions and sensitivity")
+    if conf_level is not None and request.options.convention == "paper":
+        raise AlescoreError("`conf_level` cannot go with convention='paper'. Leave one out.")
+    if holdout is not None and request.by is not None:
+        raise AlescoreError(
+            "`holdout` cannot go with `by`. Explain each segment apart, with its own held-out rows."
+        )
+    ready, errors = opened(request), conf_level is not None
+    naming_of(ready.options, ready.given.columns)
+    check_extras(ready.options, ready.given.table)
+    laid = lay(ready, time)
+    segments = laid.segments
+    if ready.survey:
+        found = partitions.sum_partitions(
+            ready.survey, ready.subjects, [(s.rows, s.placements) for s in segments], errors=errors
+        )
+        totals = [total for total, _ in found]
+        segments = [
+            s._replace(placements=exact) for s, (_, exact) in zip(segments, found, strict=True)
+        ]
+    else:
+        totals = [tallied(ready.subjects, s.placements, s.rows, errors=errors) for s in segments]
+    held = partial(HeldOut.of, holdout=holdout, feature_names=request.feature_names)
+    cells = [
+        replace(cell, conf_level=conf_level or cell.conf_level)
+        for cell in _cells(ready, segments, totals, held)
+    ]
+    if len({cell.outcome.scale for cell in cells}) > 1:
+        raise AlescoreError(
+            "The models' outputs are on different scales. Explain each apart, and use `compare`."
+        )
+    if len(cells) == len(segments) * len(ready.subjects):
+        cells = _with_one_outcome(cells)
+    return record_of(ready, laid, cells, {"conf_level": conf_level, "time": time}), ready
+
+
+def _with_one_outcome(cells: Sequence[Cell]) -> list[Cell]:
+    """A function does not know its class's name, and a booster knows it only by number."""
+    named = list(dict.fromkeys(cell.outcome for cell in cells if cell.outcome.classes))
+    if len({outcome.classes for outcome in named} - {("1",)}) > 1:
+        raise AlescoreError(
+            f"The models explain different classes: {listing(o.text for o in named)}. "
+            "Name one in `pos_label`."
+        )
+    outcome = min(named, key=lambda outcome: outcome.classes == ("1",), default=cells[0].outcome)
+    return [replace(cell, outcome=outcome) for cell in cells]
+
+
+def explanation(
+    request: Request, holdout: object, conf_level: float | None, time: Mapping[str, float]
+) -> Record:
+    return _explained(request, holdout, conf_level, time)[0]
 
 
 def pair_record(request: Request, a: Hashable, b: Hashable) -> Record:
     if len(pair := names([a, b])) < 2:
         raise AlescoreError(f"An interaction needs two different features; got {a!r} twice.")
-    if partitions.is_partitioned(request.data):
-        raise AlescoreError(
-            "An interaction needs the rows in memory, not in a Dask table. Pass a sample."
-        )
     options = replace(request.options, features=pair, engine="generic")
-    record, subject = _explained(replace(request, options=options), None)
+    record, ready = _explained(
+        replace(request.alone("Interactions"), options=options), None, None, {}
+    )
+    (subject,) = ready.subjects
     cells = tuple(
         replace(
             cell,
@@ -174,13 +228,12 @@ def pair_record(request: Request, a: Hashable, b: Hashable) -> Record:
 
 
 def margins_of(request: Request, row: object, step: object) -> pd.DataFrame:
-    options, steps = request.options, by_name("step", step)
-    model = Model.of(request.model, options.pos_label)
-    given = Given.of(model, request.data, request.sample_weight, request.feature_names)
-    given.check([*names(options.features), *steps], options)
-    subject = Subject.of(model, given.table, options, given.weights, request.n_jobs)
-    outputs = range(
-        len(subject.on(subject.rows[:1]).responses()) if options.pos_label == "all" else 1
+    ready, steps = opened(request.alone("Marginal effects")), by_name("step", step)
+    for finding in (f for f in ready.given.features.findings if f.check == "linked"):
+        warn(finding.text)  # a plain table has no flags
+    (subject,) = ready.subjects
+    outputs = range(len(subject.on(subject.rows[:1]).responses()))
+    return pd.concat(
+        [margin_table(subject.about(k), ready.given, row, steps) for k in outputs],
+        ignore_index=True,
     )
-    tables = [margin_table(subject.about(output), given, row, steps) for output in outputs]
-    return pd.concat(tables, ignore_index=True)

@@ -1,17 +1,17 @@
 """Fitting a group's rows to an axis: which points they support, and what is left out."""
 
 import dataclasses
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from alescore.ale.edges import bin_totals
 from alescore.ale.similarity import similarity_order
 from alescore.ale.steps import Layout, level_of, supported_edges
-from alescore.ale.tally import Tally, tally
+from alescore.ale.tally import Tally, pool, tally
 from alescore.core.arrays import Floats, Ints
-from alescore.core.coverage import Coverage
+from alescore.core.coverage import Apart, Coverage
 from alescore.core.grid import Axis
 from alescore.core.options import Options
 from alescore.core.text import short_number
@@ -20,6 +20,7 @@ from alescore.data.table import Column, Rows, Table
 from alescore.grid.ruler import Similarity, lay_axis, own_axis, share_left_out
 
 _NARROW = 0.1
+_MOSTLY = 0.5
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,26 @@ class Placement:
             np.array(axis.edges) if axis.numeric else table.column(axis.feature).stored(axis.levels)
         )
         return Layout(axis, self.kept, values[self.kept])
+
+    def described(self, apart: tuple[Apart, ...], linked: Collection[str] = ()) -> "Placement":
+        """With what lies off the curve. A tally takes special codes for missing; they are outside."""
+        coverage, coded = self.coverage, sum(one.n_rows for one in apart[1:])
+        mostly = coverage.n_missing > _MOSTLY * (
+            coverage.n_missing + coverage.n_rows + coverage.n_outside
+        )
+        flags = {"linked": self.axis.feature in linked, "mostly-missing": mostly}
+        coverage = replace(
+            coverage.flagged(*(flag for flag in flags if flags[flag] and self.kept is not None)),
+            n_missing=coverage.n_missing - coded, n_outside=coverage.n_outside + coded, apart=apart,
+        )  # fmt: skip
+        return replace(self, coverage=coverage)
+
+    def also_on(self, other: "Placement") -> "Placement":
+        """For a model that knows these rows, and is explained on others: it needs a level in both."""
+        if self.kept is None or other.kept is None:
+            return replace(self, kept=None)
+        kept = other.kept if self.axis.numeric else np.intersect1d(self.kept, other.kept)
+        return replace(self, kept=kept if len(kept) > 1 else None)
 
     def flagged(self, *flags: str) -> "Placement":
         return dataclasses.replace(self, coverage=self.coverage.flagged(*flags))
@@ -66,10 +87,14 @@ def place_on(axis: Axis, column: Column, rows: Tally) -> Placement:
 
 
 def place_feature(
-    column: Column, tallies: Sequence[Tally], options: Options, similarity: Similarity
+    column: Column,
+    tallies: Sequence[Tally],
+    options: Options,
+    similarity: Similarity,
+    pooled: Tally | None = None,
 ) -> tuple[Axis | None, list[Placement]]:
     """The shared axis, if there is one, and each group's placement."""
-    shared, placements = lay_axis(column, tallies, options, similarity), []
+    shared, placements = lay_axis(column, tallies, pooled or pool(tallies), options, similarity), []
     for rows in tallies:
         placed = place_on(shared, column, rows) if shared else None
         unusable = placed is None or (

@@ -1,18 +1,18 @@
 """Laying a feature's axis: once, from all groups, so that their numbers can be compared."""
 
-import dataclasses
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from alescore.ale.edges import lay_edges, trimmed_range
-from alescore.ale.tally import Tally, pool
+from alescore.ale.tally import Tally
 from alescore.core.arrays import Floats, Ints
 from alescore.core.errors import AlescoreError
 from alescore.core.grid import Axis, Kind
 from alescore.core.options import MAX_LEVELS, Options, declared_order
-from alescore.core.text import as_number, as_text, find
+from alescore.core.text import as_number, as_text, find, short_number
 from alescore.data.table import Column
 
 # Given a feature's levels as stored values, their order by similarity.
@@ -29,16 +29,21 @@ def obstacle(column: Column, tally: Tally, options: Options) -> str | None:
 
 
 def lay_axis(
-    column: Column, tallies: Sequence[Tally], options: Options, similarity: Similarity
+    column: Column,
+    tallies: Sequence[Tally],
+    pooled: Tally,
+    options: Options,
+    similarity: Similarity,
 ) -> Axis | None:
     """The axis that these groups share, or None when they have too little in common."""
-    name, pooled = column.name, pool(tallies)
+    name = column.name
     if problem := obstacle(column, pooled, options):
         raise AlescoreError(f"Cannot explain {name!r}: {problem}, or leave it out of `features`.")
     if np.isinf(pooled.values[[0, -1]] if len(pooled) else []).any():
         raise AlescoreError(f"Column {name!r} holds infinity. Make it missing, or a finite number.")
     held, edges = options.held.get(name), options.edges.get(name)
-    if column.levels is not None and len(pooled) and (edges or (held and held.numeric)):
+    numeric = edges or name in options.extra_edges or (held and held.numeric)
+    if column.levels is not None and len(pooled) and numeric:
         raise AlescoreError(f"The grid gives {name!r} numeric edges, but its values are levels.")
     if held:
         return held
@@ -70,10 +75,19 @@ def own_axis(column: Column, tally: Tally, options: Options, similarity: Similar
     numeric = column.levels is None and name not in categories and len(tally) > 2
     at = {n: v for n, v in options.at.items() if numeric or v in present}
     reference = {n: v for n, v in options.reference.items() if v in present}
-    relaxed = dataclasses.replace(
-        options, grid=options.edges, at=at, reference=reference, categories=categories
+    extra = options.extra_edges.get(name, ()) if numeric else ()
+    inside = (
+        {name: tuple(v for v in extra if tally.values[0] <= v <= tally.values[-1])} if extra else {}
     )
-    axis = lay_axis(column, [tally], relaxed, similarity)
+    relaxed = replace(
+        options,
+        grid=options.edges,
+        at=at,
+        reference=reference,
+        categories=categories,
+        extra_edges=inside,
+    )
+    axis = lay_axis(column, [tally], tally, relaxed, similarity)
     assert axis is not None  # one group has all its rows in common
     return axis
 
@@ -90,6 +104,17 @@ def _as_observed(typed: Sequence[float], column: Column, pooled: Tally) -> Float
     return np.where(np.isin(stored, pooled.values), stored, typed)
 
 
+def _extra_edges(column: Column, pooled: Tally, options: Options) -> Floats:
+    """They may widen a trimmed range, but never pass the rows."""
+    edges = _as_observed(options.extra_edges[column.name], column, pooled)
+    if len(pooled) and ((edges < pooled.values[0]) | (edges > pooled.values[-1])).any():
+        raise AlescoreError(
+            f"`extra_edges` of {column.name!r} must lie among its values, from "
+            f"{short_number(pooled.values[0])} to {short_number(pooled.values[-1])}."
+        )
+    return edges
+
+
 def _numeric_axis(column: Column, edges: Floats, pooled: Tally, options: Options) -> Axis:
     name = column.name
     if name in options.reference:
@@ -97,6 +122,8 @@ def _numeric_axis(column: Column, edges: Floats, pooled: Tally, options: Options
             f"`reference` is for levels, and {name!r} is numeric: its curve starts at its lowest "
             "edge. Give it a `grid` that starts elsewhere, or name it in `categories`."
         )
+    if name in options.extra_edges:
+        edges = np.union1d(edges, _extra_edges(column, pooled, options))
     inside = pooled.within(edges[0], edges[-1])
     at = inside.mean() if len(inside) else None
     if name in options.at:

@@ -1,10 +1,17 @@
 """Tests of whole curves, and of many features at once."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
+from scipy.special import fdtrc
 
 from alescore.core.arrays import Floats
 from alescore.core.grid import Axis
 from alescore.inference.curve import CurveEstimate
+from alescore.inference.estimate import Estimate, jointly
+
+_DRAWS = 4_000
 
 
 def benjamini_hochberg(p_values: Floats) -> Floats:
@@ -48,3 +55,55 @@ def _rank_contrasts(mass: Floats) -> Floats:
     root = np.sqrt(mass)[:, None]
     basis, _ = np.linalg.qr(root * np.vander(rank, min(len(mass), 3), increasing=True))
     return np.asarray(root * basis[:, 1:])
+
+
+def slope_contrast(mass: Floats) -> Floats:
+    """The curve's linear part in mid-rank, as the effect from its lowest point to its highest."""
+    mass = mass / mass.sum()
+    rank = np.cumsum(mass) - mass / 2
+    centred = rank - mass @ rank
+    return np.asarray(mass * centred / (mass @ centred**2) * (rank[-1] - rank[0]))
+
+
+def band(curve: Estimate, conf_level: float) -> Floats:
+    """Half the width of a band that holds the whole curve at once: by the largest |t|, simulated."""
+    error = curve.std_error
+    varying = error > 1e-12 * np.nanmax(np.abs(curve.value), initial=0)
+    if not varying.any():
+        return error
+    root = np.linalg.qr(curve.errors[:, varying] / error[varying], mode="r")
+    random, df = np.random.default_rng(0), float(curve.degrees[varying].min())
+    largest = np.abs(random.standard_normal((_DRAWS, len(root))) @ root).max(axis=1)
+    critical = np.quantile(largest / np.sqrt(random.chisquare(df, _DRAWS) / df), conf_level)
+    return np.asarray(np.maximum(critical * error, curve.margin(conf_level)))
+
+
+class Homogeneity(NamedTuple):
+    statistic: float
+    df: int
+    p_value: float
+    i_squared: float
+
+
+def homogeneity(parts: Sequence[Estimate]) -> Homogeneity:
+    """Wald's test that the values are equal, referred to F since the variances are estimates.
+
+    Parts that share replicates get Hotelling's form, where those are enough to give covariances.
+    Otherwise they count as independent, and get Welch's.
+    """
+    joint, df = jointly(parts), len(parts) - 1
+    if df < 1 or not (joint.variance > 0).all():
+        return Homogeneity(np.nan, max(df, 0), np.nan, np.nan)
+    shared = (joint.ids >= 0).sum() < sum((part.ids >= 0).sum() for part in parts)
+    degrees = np.array([float(part.degrees) for part in parts])
+    residual = degrees.min() if (joint.ids < 0).any() else min(degrees.sum(), joint.design_df)
+    if shared and residual >= 3 * df - 2:
+        gaps, errors = np.diff(joint.value), np.diff(joint.errors, axis=1)
+        wald = float(gaps @ np.linalg.pinv(errors.T @ errors) @ gaps)
+        p_value = fdtrc(df, residual - df + 1, wald * (residual - df + 1) / (residual * df))
+    else:
+        weights = 1 / joint.variance
+        wald = float(weights @ (joint.value - np.average(joint.value, weights=weights)) ** 2)
+        noise = ((1 - weights / weights.sum()) ** 2 / degrees).sum() / (df * (df + 2))
+        p_value = fdtrc(df, 1 / (3 * noise), wald / df / (1 + 2 * (df - 1) * noise))
+    return Homogeneity(wald, df, float(p_value), max(0.0, 1 - df / wald) if wald else 0.0)

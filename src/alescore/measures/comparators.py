@@ -3,16 +3,16 @@
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from alescore.ale.steps import Layout
-from alescore.core.arrays import Floats, Ints
+from alescore.core.arrays import Array, Floats, Ints
 from alescore.core.errors import AlescoreError, listing, need
 from alescore.core.outcome import Outcome
 from alescore.data.table import Table
-from alescore.effects.subject import Given, Subject
+from alescore.effects.given import Given, by_label
+from alescore.effects.subject import Subject
 from alescore.engines.base import Replacement
 from alescore.engines.encoding import Encoding, Unsupported
 from alescore.engines.libraries import final_step
@@ -32,14 +32,15 @@ class HeldOut:
     target: Floats  # of all the table's rows; 1 for the class explained
 
     @classmethod
-    def of(cls, subject: Subject, holdout: Any, feature_names: Any) -> "HeldOut | None":
+    def of(cls, subject: Subject, holdout: object, feature_names: object) -> "HeldOut | None":
         if holdout is None:
             return None
         if not isinstance(holdout, tuple | list) or len(holdout) not in (2, 3):
             raise AlescoreError("`holdout` must be (X, y) or (X, y, weights).")
-        data, y, weights = holdout[0], holdout[1], holdout[2] if len(holdout) == 3 else None
-        given = Given.of(subject.model, data, weights, feature_names)
-        target = _target(subject, np.asarray(y), len(data))
+        data, y = holdout[:2]
+        weights = by_label(holdout[2], data, "The `holdout` weight") if len(holdout) == 3 else None
+        given = Given.of([subject.model], data, weights, feature_names, subject.options)
+        target = _target(subject, np.asarray(by_label(y, data, "The `holdout` target")), len(data))
         target = target if weights is None else target[np.asarray(weights) > 0]
         rows = np.arange(given.table.n_rows)
         return cls(
@@ -48,7 +49,7 @@ class HeldOut:
         )
 
 
-def _target(subject: Subject, y: Any, n_rows: int) -> Floats:
+def _target(subject: Subject, y: Array, n_rows: int) -> Floats:
     if y.shape != (n_rows,):
         raise AlescoreError(f"The `holdout` target has shape {y.shape} for {n_rows} rows.")
     table, classes = Table.of(y[:, None]), subject.model.interface.classes
@@ -120,7 +121,7 @@ def _coefficients(question: _Question) -> Iterator[Measure]:
     # Far from one half, a probability has too few digits to give its log-odds back.
     rows = subject.rows[np.argsort(np.abs(subject.predictions() - 0.5))[:_COEFFICIENT_ROWS]]
     rows = rows[np.abs(subject.on(rows).predictions() - 0.5) <= 0.4999] if len(rows) > 2 else rows
-    discrete = read_as_levels(subject.model, subject.table.names)
+    discrete = read_as_levels(subject.model, subject.table.inputs.names)
     for layout in question.layouts:
         name, axis = layout.axis.feature, layout.axis
         usable = len(rows) and not (axis.numeric and name in discrete)
@@ -160,7 +161,7 @@ def _level_coefficients(
 
 def _marginal(question: _Question, name: str) -> Iterator[Measure]:
     subject, smooth = question.subject, is_smooth(question.subject.model.raw)
-    discrete = read_as_levels(subject.model, subject.table.names)
+    discrete = read_as_levels(subject.model, subject.table.inputs.names)
     typical = margins.typical_row(subject) if name != "ame" else None
     if typical and name == "mer":
         try:
@@ -206,7 +207,7 @@ def _permutation(question: _Question) -> Iterator[Measure]:
         def sum_batch(rows: Ints, donor: Ints = donor) -> Floats:
             picks = np.arange(len(rows))[None]
             shuffled = [
-                Replacement(table.position(n), table.values(n, donor[rows]), picks)
+                Replacement(table.position(n), table.as_given(n, donor[rows]), picks)
                 for n in question.features
             ]
             base, moved = subject.ask(rows, shuffled)
@@ -228,7 +229,9 @@ def _impurity(question: _Question) -> Iterator[Measure]:
     model, table = question.subject.model.raw, question.subject.table
     final = final_step(model)
     try:
-        owner = [source.feature for source in Encoding.of(model, len(table.names)).sources]
+        if (owners := table.owners) is None:
+            raise Unsupported("a derived column belongs to several features")
+        owner = owners[[source.feature for source in Encoding.of(model, len(owners)).sources]]
         if hasattr(final, "booster_"):  # LightGBM's attribute counts splits by default
             shares = final.booster_.feature_importance("gain")
         elif (shares := getattr(final, "feature_importances_", None)) is None:
@@ -255,7 +258,7 @@ def _shap(question: _Question) -> Iterator[Measure]:
     drawn = np.random.default_rng(0).choice(subject.rows, _SHAP_ROWS + _SHAP_BACKGROUND, p=chance)
     # The explainer mixes row numbers, which stand in for values of any type.
     numbers = np.repeat(np.arange(len(drawn), dtype=float)[:, None], len(table.names), axis=1)
-    values = [table.values(name, drawn) for name in table.names]
+    values = [table.as_given(name, drawn) for name in table.names]
 
     def predict(mixed: Floats) -> Floats:
         positions = np.arange(len(mixed))

@@ -12,7 +12,7 @@ from alescore.core.options import Options
 from alescore.data.table import Table
 from alescore.effects.pairs import NoSurface, pair_options, surface_of
 from alescore.effects.subject import Subject
-from alescore.effects.sums import curves_of, layouts_of, sum_effects
+from alescore.effects.sums import curves_of, sum_effects
 from alescore.grid.placing import Placement, place_feature, similarity_in, tally_of
 from alescore.measures import margins
 from alescore.measures.values import Variant
@@ -62,7 +62,7 @@ def variants_of(subject: Subject, placements: Sequence[Placement]) -> Iterator[V
             for axis, rows in zip(axes, tallies, strict=True)
             if len(rows) > 2
         ]
-        sums = sum_effects(other, layouts_of(other, laid))[subject.output]
+        sums = sum_effects(other, laid)[subject.output]
         for placed in laid:
             curves = curves_of(placed, other, sums)
             values = metrics(placed.axis, curves, peak(curves.effect[0]), options.convention)

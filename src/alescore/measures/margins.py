@@ -2,22 +2,23 @@
 
 import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from alescore.ale.steps import Layout, level_of
 from alescore.ale.tally import Tally
-from alescore.core.arrays import Floats, Ints
-from alescore.core.checking import by_name, names
+from alescore.core.arrays import Floats, Frame, Ints
+from alescore.core.checking import by_name
 from alescore.core.errors import AlescoreError, warn
 from alescore.core.text import as_number, as_text, find
 from alescore.data.table import Table
-from alescore.effects.subject import Given, Subject
+from alescore.effects.given import Given
+from alescore.effects.subject import Subject
 from alescore.effects.sums import outcome_of, sum_effects
 from alescore.engines.base import Replacement
-from alescore.engines.traits import is_smooth, read_as_levels
+from alescore.engines.traits import coded_levels, is_smooth, read_as_levels
 from alescore.grid.placing import place_feature, similarity_in, tally_of
 from alescore.grid.ruler import obstacle
 
@@ -101,7 +102,7 @@ def mean_margins(subject: Subject, terms: Sequence[Slope | Layout]) -> Iterator[
 def typical_row(subject: Subject) -> dict[str, float]:
     """Means, and modes for the columns that hold levels or that the model reads as levels."""
     table, row = subject.table, {}
-    discrete = read_as_levels(subject.model, table.names) | set(subject.options.categories)
+    discrete = read_as_levels(subject.model, table.inputs.names) | set(subject.options.categories)
     for name in table.names:
         rows = tally_of(table, name, subject.weights, subject.rows)
         if not len(rows):
@@ -128,7 +129,7 @@ def margins_at(
             else np.resize(np.arange(len(levels)), count - 1)
         )
         edits[j] = np.arange(count), np.concatenate([[row[name]], below], dtype=float)
-    small = table.like(table.frame(np.zeros(count, dtype=int), edits))
+    small = table.take(np.zeros(count, dtype=int), edits)
     at_row = dataclasses.replace(subject, table=small, rows=np.zeros(1, dtype=int), weights=None)
     for term in terms:
         if isinstance(term, Slope):
@@ -141,7 +142,7 @@ def margins_at(
 
 
 def given_row(
-    table: Table, typical: Mapping[str, float], row: Any, columns: Sequence[str]
+    table: Table, typical: Mapping[str, float], row: Frame, columns: Sequence[str]
 ) -> dict[str, float]:
     """The typical row, with the caller's values put in."""
     if isinstance(row, pd.DataFrame) and len(row) == 1:
@@ -168,13 +169,11 @@ def given_row(
 
 
 def _terms(
-    subject: Subject, features: Sequence[str], steps: Mapping[str, Any], *, chosen: bool
+    subject: Subject, features: Sequence[str], steps: Mapping[str, object], *, chosen: bool
 ) -> Iterator[Slope | Layout | str]:
     """How each feature is varied; only its name if it does not vary."""
     table, smooth = subject.table, is_smooth(subject.model.raw)
-    codes = read_as_levels(subject.model, table.names)
-    discrete = {name: "nominal" for name in codes if table.column(name).levels is None}
-    options = subject.using(categories=discrete | dict(subject.options.categories)).options
+    options = subject.options.with_levels(coded_levels(subject.model, table))
     for name in features:
         column, rows = table.column(name), tally_of(table, name, subject.weights)
         if not chosen and (problem := obstacle(column, rows, options)):
@@ -199,9 +198,9 @@ def margin_table(
     outcome = outcome_of(subject, sum_effects(subject, [])[subject.output])
     typical = typical_row(subject)
     at_rows = {"mem": typical} | (
-        {} if row is None else {"mer": given_row(given.table, typical, row, given.columns)}
+        {} if row is None else {"mer": given_row(given.table, typical, row, given.whole.names)}
     )
-    wanted = [name for name in given.order if features is None or name in names(features)]
+    wanted = given.chosen(steps)
     found: list[dict[str, object]] = []
     for term in _terms(subject, wanted, steps, chosen=features is not None):
         if isinstance(term, str):

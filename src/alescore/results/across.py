@@ -1,43 +1,69 @@
-"""Changes and trends: weighted sums of the groups' estimates."""
+"""Changes, trends and tests of homogeneity: statistics of several groups' estimates."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
 from alescore.core.arrays import Floats
-from alescore.core.checking import several
-from alescore.core.errors import AlescoreError, listing, unknown
-from alescore.core.keys import Group, find_part
+from alescore.core.errors import AlescoreError, listing
+from alescore.core.keys import Group, Part, group_named
+from alescore.core.text import find
+from alescore.inference import testing
 from alescore.inference.estimate import combined
 from alescore.inference.testing import benjamini_hochberg, slope_weights
 from alescore.results.readings import (
     Between,
+    Read,
     Reading,
     Statistics,
     at_place,
     every_metric,
     shared_place,
 )
-from alescore.results.records import Record
+from alescore.results.records import Cell, Record
 from alescore.results.summary import Row, Summary, summaries, table
 from alescore.results.tables import INTERVAL
 
 _SIZE_RATIO = 2.0
 _UNSHARED_MASS = 0.1
-_ESTIMATES = f"group model feature metric {INTERVAL} at flags"
+_SHIFTED_MASS = 0.2  # of some feature, for two groups to be different populations
+_SIGNIFICANT = 0.05
+_ESTIMATES = f"group model feature metric {INTERVAL} at flags p_value df imputed_share"
+TESTED = f"model feature metric {INTERVAL} p_value p_adjusted at flags n_groups"
+
+# A group's parts, with None for the column that a trend runs over.
+Within = tuple[Part | None, ...]
 
 
 def _estimate_row(summary: Summary, reading: Reading, metric: str, at: str) -> Row:
-    interval = reading.estimate.interval(summary.cell.conf_level)
-    return summary.keys | interval._asdict() | {"metric": metric, "at": at, "flags": reading.flags}
+    row = summary.keys | summary.numbers(reading.estimate)
+    return row | {"metric": metric, "at": at, "flags": reading.flags}
+
+
+def series_of(record: Record, over: int | None = None) -> list[list[Summary]]:
+    """For each model, outcome and feature, its summaries in the order of the groups.
+
+    With `over`, groups are split by their other `by` columns.
+    """
+    series: dict[Hashable, list[Summary]] = {}
+    for s in summaries(record):
+        key = _within(s, over), s.cell.model, s.cell.outcome, s.axis.feature
+        series.setdefault(key, []).append(s)
+    return list(series.values())
+
+
+def _within(summary: Summary, over: int | None) -> Within | None:
+    if over is None or summary.cell.group is None:
+        return None
+    return tuple(None if i == over else part for i, part in enumerate(summary.cell.group.parts))
 
 
 def peaks(record: Record) -> pd.DataFrame:
-    """Each group's curve at the one place where its model's trend in MUA is read."""
+    """Each group's curve at the one place where its model's groups are compared."""
     rows = []
-    for series in _series(record):
+    for series in series_of(record):
         present = [summary for summary in series if summary.place is not None]
         if present and (place := shared_place(present)) is not None:
             at = present[0].axis.point_text(place)
@@ -45,9 +71,13 @@ def peaks(record: Record) -> pd.DataFrame:
     return table(record, rows, _ESTIMATES)
 
 
-def contrast_estimates(record: Record, between: Between) -> pd.DataFrame:
-    own = (summary for summary in summaries(record) if summary.axis.feature == between.feature)
-    rows = (_estimate_row(s, between.reading(s), "contrast", between.text) for s in own)
+def contrast_estimates(record: Record, contrasts: Sequence[Between]) -> pd.DataFrame:
+    rows = (
+        _estimate_row(summary, between.reading(summary), "contrast", between.text)
+        for between in contrasts
+        for summary in summaries(record)
+        if summary.axis.feature == between.feature
+    )
     return table(record, rows, _ESTIMATES)
 
 
@@ -65,102 +95,155 @@ def _flags_across(groups: Sequence[Summary], readings: Sequence[Reading]) -> set
             flags.add("different-levels")
     if len({frozenset(cell.inputs) for cell in cells}) > 1:
         flags.add("different-features")
-    if max(sizes) > _SIZE_RATIO * min(sizes) and not cells[0].linear:
+    if max(sizes) > _SIZE_RATIO * min(sizes) and not cells[0].linear and cells[0].role != "fixed":
         flags.add("unequal-size")
     return flags
 
 
-def _combined(
-    groups: Sequence[Summary], readings: Sequence[Reading], weights: Floats | None
-) -> Row:
-    flags, found = _flags_across(groups, readings), readings[0].estimate.missing()
+def _populations_differ(a: Cell, b: Cell) -> bool:
+    if a.role == "fixed":  # one model has one relationship, so there is nothing to tell apart
+        return False
+    return any(
+        one.own is None and one.axis == other.axis
+        and np.nansum(np.abs(one.curve.point.centring - other.curve.point.centring)) > 2 * _SHIFTED_MASS
+        for one, other in zip(a.effects, b.effects, strict=True)
+    )  # fmt: skip
+
+
+def combined_row(groups: Sequence[Summary], read: Read, weights: Floats | None) -> Row:
+    """A weighted sum of the readings, as a row of `TESTED`."""
+    flags, found = _flags_across(groups, read.readings), read.readings[0].estimate.missing()
     if weights is not None and "own-grid" not in flags:
-        found = combined([reading.estimate for reading in readings], weights)
+        found = combined([reading.estimate for reading in read.readings], weights)
         flags |= {"missing-fold"} if found.lacks_a_replicate else set()
-    row = groups[0].keys | found.interval(groups[0].cell.conf_level)._asdict()
-    return row | {"p_value": float(found.p_value), "flags": frozenset(flags)}
+    row = groups[0].keys | groups[0].numbers(found) | {"metric": read.metric, "at": read.at}
+    if found.p_value < _SIGNIFICANT and _populations_differ(groups[0].cell, groups[-1].cell):
+        flags.add("different-population")
+    return row | {"flags": frozenset(flags), "n_groups": len({s.cell.group for s in groups})}
 
 
-def _series(record: Record) -> list[list[Summary]]:
-    """For each model, outcome and feature, its summaries in the order of the groups."""
-    series: dict[Hashable, list[Summary]] = {}
-    for s in summaries(record):
-        series.setdefault((s.cell.model, s.cell.outcome, s.axis.feature), []).append(s)
-    return list(series.values())
-
-
-def _tested(record: Record, rows: list[Row]) -> pd.DataFrame:
-    columns = f"model feature metric {INTERVAL} p_value p_adjusted at flags n_groups"
+def tested(record: Record, rows: Iterable[Row], columns: str = TESTED) -> pd.DataFrame:
+    """P-values are adjusted over the features, within everything else that tells rows apart."""
     frame = table(record, rows, columns)
-    families = frame.groupby(["model", "metric", "outcome"], sort=False)["p_value"]
-    frame["p_adjusted"] = families.transform(lambda p: benjamini_hochberg(p.to_numpy()))
+    keys = frame.columns.intersection(["group", "within", "part", "model", "metric", "outcome"])
+    family = pd.factorize(
+        pd.Series(list(frame[keys].itertuples(index=False, name=None)), dtype=object)
+    )[0]
+    frame["p_adjusted"] = (
+        frame["p_value"].groupby(family).transform(lambda p: benjamini_hochberg(p.to_numpy()))
+    )
     return frame
 
 
 def find_group(record: Record, value: object) -> Group:
-    """The group that a caller's value names: one value, or one for each `by` column."""
-    if isinstance(value, Group):
-        return value
     skipped = {p.group: p.reason for p in record.problems if p.group and p.model is None}
     if not record.groups:
         raise AlescoreError("This result has no groups. Pass `by`.")
-    known, values = [*record.groups, *skipped], several(value) or (None,)
-    if len(values) != len(known[0].parts):
-        raise AlescoreError(
-            f"A group is one value for each of {listing(record.by)}; got {value!r}."
-        )
-    group = Group(
-        tuple(
-            find_part(one, list(dict.fromkeys(g.parts[i] for g in known)), "group")
-            for i, one in enumerate(values)
-        )
-    )
-    if group in skipped:
+    if (group := group_named(value, [*record.groups, *skipped], record.by)) in skipped:
         raise AlescoreError(f"Group {group} was skipped: {skipped[group]}.")
-    if group not in known:
-        raise unknown("group", group, [g.text for g in record.groups])
     return group
+
+
+def pairs_of(record: Record, a: object, b: object) -> Iterator[list[Summary]]:
+    ends = find_group(record, a), find_group(record, b)
+    if ends[0] == ends[1]:
+        raise AlescoreError(f"A change needs two different groups; got {ends[0].text} twice.")
+    pairs = (
+        [s for end in ends for s in series if s.cell.group == end] for series in series_of(record)
+    )
+    return (pair for pair in pairs if len(pair) == 2)
 
 
 def change(
     record: Record, a: object, b: object, statistics: Statistics = every_metric
 ) -> pd.DataFrame:
-    ends = find_group(record, a), find_group(record, b)
-    if ends[0] == ends[1]:
-        raise AlescoreError(f"A change needs two different groups; got {ends[0].text} twice.")
-    rows = []
-    for series in _series(record):
-        pair = [summary for end in ends for summary in series if summary.cell.group == end]
-        for metric, at, readings in statistics(pair) if len(pair) == 2 else ():
-            row = _combined(pair, readings, np.array([-1.0, 1.0]))
-            rows.append(row | {"metric": metric, "at": at, "n_groups": 2})
-    return _tested(record, rows)
+    rows = (
+        combined_row(pair, read, np.array([-1.0, 1.0]))
+        for pair in pairs_of(record, a, b)
+        for read in statistics(pair, pair)
+    )
+    return tested(record, rows)
 
 
-def has_trend(record: Record) -> bool:
-    positions = [group.parts[-1].position for group in record.groups]
-    return None not in positions and len(set(positions)) == len(positions) > 1
+def timed_columns(record: Record) -> list[int]:
+    """The `by` columns whose values have places of their own, as numbers and dates do."""
+    columns = (set(parts) for parts in zip(*(group.parts for group in record.groups), strict=False))
+    places = [[part.position for part in parts] for parts in columns]
+    return [i for i, own in enumerate(places) if None not in own and len(set(own)) == len(own) > 1]
 
 
-def trend(record: Record, statistics: Statistics = every_metric) -> pd.DataFrame:
-    if not has_trend(record):
+def _trend_column(record: Record, over: object) -> int:
+    timed = timed_columns(record)
+    chosen = timed if over is None else [find(over, record.by, "`by` column")]
+    if len(chosen) > 1:
         raise AlescoreError(
-            "A trend needs two or more groups that are numbers or dates. "
+            f"Name the column that the trend runs over: one of {listing(record.by)}, in `over`."
+        )
+    if not chosen or chosen[0] not in timed:
+        raise AlescoreError(
+            "A trend needs two or more groups that are numbers or dates, or that `time` places. "
             "To compare two groups of any kind, use `change(a, b)`."
         )
-    rows = []
-    for series in _series(record):
-        present = [summary for summary in series if summary.place is not None] or series
-        for metric, at, readings in statistics(present):
-            known = [i for i, reading in enumerate(readings) if np.isfinite(reading.estimate.value)]
-            used = known if len(known) > 1 else range(len(present))
-            groups = [present[i] for i in used]
-            positions = np.array([s.cell.group.parts[-1].position for s in groups if s.cell.group])
-            weights = slope_weights(positions) if len(known) > 1 else None
-            row = _combined(groups, [readings[i] for i in used], weights)
-            if len(present) < 2:
+    return chosen[0]
+
+
+def _known(
+    series: Sequence[Summary], statistics: Statistics
+) -> Iterator[tuple[list[Summary], Read, int]]:
+    """Each statistic in the groups that have it, with their number. Under two, in all the groups."""
+    present = [summary for summary in series if summary.place is not None] or list(series)
+    for read in statistics(present, present):
+        known = [
+            i for i, reading in enumerate(read.readings) if np.isfinite(reading.estimate.value)
+        ]
+        used = known if len(known) > 1 else range(len(present))
+        yield (
+            [present[i] for i in used],
+            read._replace(readings=[read.readings[i] for i in used]),
+            len(known),
+        )
+
+
+def trend(
+    record: Record, statistics: Statistics = every_metric, over: object = None
+) -> pd.DataFrame:
+    rows, column = [], _trend_column(record, over)
+    for series in series_of(record, column):
+        for groups, read, count in _known(series, statistics):
+            positions = np.array(
+                [s.cell.group.parts[column].position for s in groups if s.cell.group]
+            )
+            row = combined_row(groups, read, slope_weights(positions) if count > 1 else None)
+            if sum(summary.place is not None for summary in series) == 1:
                 row["flags"] = frozenset(
                     f for s in series for f in s.flags & {"absent", "constant"}
                 )
-            rows.append(row | {"metric": metric, "at": at, "n_groups": len(known)})
-    return _tested(record, rows)
+            rows.append(row | {"n_groups": count, "within": _within(series[0], column)})
+    return tested(record, rows, f"{TESTED} within")
+
+
+def homogeneity(record: Record, statistics: Statistics = every_metric) -> pd.DataFrame:
+    if len(record.groups) < 2:
+        raise AlescoreError("A test of homogeneity needs two or more groups. Pass `by`.")
+    rows = []
+    for series in series_of(record):
+        for groups, read, count in _known(series, statistics):
+            flags = _flags_across(groups, read.readings)
+            parts = [
+                r.estimate.missing() if "own-grid" in flags else r.estimate for r in read.readings
+            ]
+            row = groups[0].keys | testing.homogeneity(parts)._asdict()
+            rows.append(
+                row
+                | {
+                    "metric": read.metric,
+                    "at": read.at,
+                    "flags": frozenset(flags),
+                    "n_groups": count,
+                }
+            )
+    return tested(
+        record,
+        rows,
+        "model feature metric statistic df p_value p_adjusted i_squared at flags n_groups",
+    )

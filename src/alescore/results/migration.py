@@ -51,8 +51,11 @@ def _effect(old: Plain, scheme: Scheme) -> Plain:
     fits = Curves(**parts, apart=parts["effect"][:, :0])
     return {
         "axis": old["axis"],
+        "own": None,
+        "paired": None,
         "curve": CurveEstimate.of_fits(fits, scheme) if len(scheme) else CurveEstimate.exact(fits),
-        "coverage": old["coverage"] | {"support": _array(old["coverage"]["support"])},
+        "coverage": old["coverage"]
+        | {"support": _array(old["coverage"]["support"]), "apart": [], "few_clusters": []},
         "dependence": None if old["dependence"] is None else _array(old["dependence"]),
     }
 
@@ -83,12 +86,14 @@ def _cell(old: Plain, settings: Plain) -> Plain:
     scheme = Scheme.of_folds(folds, folds) if folds > 1 else Scheme.none()
     averaged = old["engine"] == "none" and old["model"].endswith(AVERAGE)
     return old | {
-        "role": "average" if averaged else "learner",
+        "role": "average" if averaged else "learner" if folds > 1 else "fixed",
         "outcome": _outcome(old["outcome"], settings),
         "group": _group(old["group"]),
         "effects": [_effect(effect, scheme) for effect in old["effects"]],
         "scores": old["scores"] and Scores(**_with_arrays(old["scores"])),
         "scheme": scheme,
+        "cutoff": None,
+        "share": None,
         "measures": [_measure(measure, scheme) for measure in old["measures"]],
         "surfaces": [_with_arrays(surface) for surface in old["surfaces"]],
         "variants": [_with_arrays(variant) for variant in old["variants"]],

@@ -7,7 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from alescore.ale import shape
+from alescore.ale.curves import Curves
 from alescore.ale.metrics import METRICS, peak, read_at
+from alescore.core.arrays import Floats
+from alescore.core.checking import names, several
 from alescore.core.errors import AlescoreError, unknown
 from alescore.core.flags import Flags
 from alescore.core.grid import Axis
@@ -15,6 +18,8 @@ from alescore.core.text import as_number, as_text, find, short_number
 from alescore.inference.estimate import Estimate
 from alescore.results.records import Record
 from alescore.results.summary import Summary, summaries
+
+_WIDE = 2.0  # times the median bin
 
 
 class Reading(NamedTuple):
@@ -32,8 +37,8 @@ class Read(NamedTuple):
     readings: list[Reading]
 
 
-# From one feature's summaries in several cells.
-Statistics = Callable[[Sequence[Summary]], Iterator[Read]]
+# From one feature's summaries in several cells, and those of them that decide where to read.
+Statistics = Callable[[Sequence[Summary], Sequence[Summary]], Iterator[Read]]
 
 
 def shared_place(cells: Sequence[Summary]) -> int | None:
@@ -42,35 +47,56 @@ def shared_place(cells: Sequence[Summary]) -> int | None:
         return None
     mean = np.mean([summary.curve.effect for summary in cells], axis=0)
     mean[cells[0].axis.reference] = np.nan
-    complete = np.all([summary.curve.complete for summary in cells], axis=0)
-    return peak(np.where(complete, mean, np.nan) if np.isfinite(mean[complete]).any() else mean)
+    wanted = [np.all([summary.curve.complete for summary in cells], axis=0)]
+    if cells[0].axis.kind == "nominal":  # or the most extreme would be some tiny level
+        wanted.append(np.min([s.effect.coverage.support for s in cells], axis=0) >= shape.THIN_ROWS)
+    for places in wanted:
+        mean = np.where(places, mean, np.nan) if np.isfinite(mean[places]).any() else mean
+    return peak(mean)
 
 
-def _between(summary: Summary, start: float | None, end: float | None) -> Reading:
-    """The curve's rise between two values, or two levels' positions."""
-    axis, coverage = summary.axis, summary.effect.coverage
-    rise = summary.curve.of(lambda c: read_at(axis, c.effect, end) - read_at(axis, c.effect, start))
-    if start is None or end is None or np.isnan(rise.value):
+def _in_wide_bin(axis: Axis, value: float) -> bool:
+    widths = np.diff(axis.edges)
+    inside = axis.numeric and value not in axis.edges
+    return inside and widths[np.searchsorted(axis.edges, value) - 1] > _WIDE * np.median(widths)
+
+
+def _between(summary: Summary, starts: Sequence[float], ends: Sequence[float]) -> Reading:
+    """The curve's rise between two values, or two sets of levels' positions."""
+    axis, coverage, points = summary.axis, summary.effect.coverage, [*starts, *ends]
+    rise = summary.curve.of(lambda curves: _read(axis, curves, ends) - _read(axis, curves, starts))
+    if np.isnan(rise.value):
         return Reading(rise, frozenset(coverage.flags or ["absent"]))
-    places = np.searchsorted(axis.edges, [start, end]) if axis.numeric else (start, end)
+    places = np.searchsorted(axis.edges, points) if axis.numeric else points
     tests = {
-        "thin": shape.thin(axis, coverage.support, *map(int, places)),
+        "thin": shape.thin(axis, coverage, *map(int, places)),
         "missing-fold": rise.lacks_a_replicate,
+        "interpolated": any(_in_wide_bin(axis, point) for point in points),
+        "out-of-bounds": summary.out_of_bounds(rise),
     }
     return Reading(rise, summary.setting_flags | {flag for flag in tests if tests[flag]})
+
+
+def _read(axis: Axis, curves: Curves, places: Sequence[float]) -> Floats:
+    """At one place; or at several levels, pooled by their shares of the rows."""
+    if len(places) < 2:
+        return read_at(axis, curves.effect, places[0] if places else None)
+    mass, effect = (part[:, list(map(int, places))] for part in (curves.centring, curves.effect))
+    total = np.nansum(mass, axis=1)
+    return np.asarray(np.nansum(mass * effect, axis=1) / np.where(total > 0, total, np.nan))
 
 
 def at_place(summary: Summary, place: int) -> Reading:
     axis = summary.axis
     ends = (axis.edges[0], axis.edges[place]) if axis.numeric else (axis.reference, place)
-    reading = _between(summary, *ends)
+    reading = _between(summary, ends[:1], ends[1:])
     # The cell's own peak may lie elsewhere, so its flags about that peak do not apply.
-    own = summary.flags - {"thin", "missing-fold", "unstable-sign"}
+    own = summary.flags - {"thin", "missing-fold", "unstable-sign", "out-of-bounds"}
     return reading._replace(flags=reading.flags | own)
 
 
-def every_metric(cells: Sequence[Summary]) -> Iterator[Read]:
-    axis, place = cells[0].axis, shared_place(cells)
+def every_metric(cells: Sequence[Summary], deciding: Sequence[Summary]) -> Iterator[Read]:
+    axis, place = cells[0].axis, shared_place(deciding)
     shared = all(summary.axis == axis for summary in cells) and axis.size > 1
     for metric in METRICS:
         if metric != "mua":
@@ -82,47 +108,79 @@ def every_metric(cells: Sequence[Summary]) -> Iterator[Read]:
             )
         else:
             yield Read(metric, axis.point_text(place), [at_place(s, place) for s in cells])
+    if all(summary.has_slope for summary in cells):
+        # One set of masses, or a mere shift of the feature would look like a change.
+        masses = (
+            [np.mean([s.curve.mass for s in deciding], axis=0)] * len(cells)
+            if shared
+            else [s.curve.mass for s in cells]
+        )
+        yield Read(
+            "slope",
+            None,
+            [Reading(s.slope(m), s.flags) for s, m in zip(cells, masses, strict=True)],
+        )
 
 
 @dataclass(frozen=True)
 class Between:
-    """A contrast: the curve at `end` minus the curve at `start`."""
+    """A contrast: the curve at `end` minus the curve at `start`. Several levels are pooled."""
 
     feature: str
-    start: str
-    end: str
+    start: tuple[str, ...]
+    end: tuple[str, ...]
 
     @classmethod
     def checked(cls, record: Record, feature: object, start: object, end: object) -> "Between":
-        if str(feature) not in record.features:
+        if (name := str(feature)) not in record.features:
             raise unknown("feature", feature, record.features)
-        axes = [s.axis for s in summaries(record) if s.axis.feature == str(feature)]
+        axes = [s.axis for s in summaries(record) if s.axis.feature == name]
         if any(axis.numeric and axis.size > 1 for axis in axes):
             edges = [edge for axis in axes for edge in axis.edges]
             for value in (start, end):
                 if not min(edges) <= as_number(as_text(value)) <= max(edges):
                     raise AlescoreError(
                         f"A contrast of {feature!r} needs two numbers from {short_number(min(edges))} "
-                        f"to {short_number(max(edges))}, the range of its grid; got {value!r}."
+                        f"to {short_number(max(edges))}, the range of its grid; got {value!r}. "
+                        "To widen a trimmed grid, add the values with `extra_edges`."
                     )
-            return cls(str(feature), as_text(start), as_text(end))
+            return cls(name, (as_text(start),), (as_text(end),))
         levels = list(dict.fromkeys(level for axis in axes for level in axis.levels))
-        return cls(
-            str(feature), *(levels[find(v, levels, f"level of {feature!r}:")] for v in (start, end))
+        a, b = (
+            names(
+                levels[find(one, levels, f"level of {feature!r}:")]
+                for one in several(side) or [side]
+            )
+            for side in (start, end)
         )
+        if a != b and set(a) & set(b):
+            raise AlescoreError(
+                f"{min(set(a) & set(b))!r} is on both sides of the contrast. Keep it on one."
+            )
+        return cls(name, a, b)
+
+    @property
+    def ends(self) -> tuple[str, str]:
+        return " or ".join(self.start), " or ".join(self.end)
 
     @property
     def text(self) -> str:
-        return f"{self.end} against {self.start}"
-
-    def _position(self, axis: Axis, text: str) -> float | None:
-        if axis.numeric:
-            return as_number(text) if axis.size > 1 else None
-        return axis.levels.index(text) if text in axis.levels else None
+        return " against ".join(reversed(self.ends))
 
     def reading(self, summary: Summary) -> Reading:
-        return _between(summary, *(self._position(summary.axis, t) for t in (self.start, self.end)))
+        axis, present = summary.axis, np.isfinite(summary.curve.effect)
 
-    def __call__(self, cells: Sequence[Summary]) -> Iterator[Read]:
-        if cells[0].axis.feature == self.feature:
-            yield Read("contrast", self.text, [self.reading(summary) for summary in cells])
+        def places(texts: Sequence[str]) -> list[float]:
+            if axis.numeric:
+                return [as_number(texts[0])] * (axis.size > 1)
+            return [i for i, level in enumerate(axis.levels) if level in texts and present[i]]
+
+        return _between(summary, places(self.start), places(self.end))
+
+
+def all_of(contrasts: Sequence[Between]) -> Statistics:
+    return lambda cells, _: (
+        Read("contrast", between.text, [between.reading(summary) for summary in cells])
+        for between in contrasts
+        if between.feature == cells[0].axis.feature
+    )

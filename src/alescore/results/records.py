@@ -1,6 +1,7 @@
 """What a result holds: settings and curves with their uncertainty, but no rows and no model."""
 
-from dataclasses import dataclass, field
+from collections import Counter
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -17,9 +18,12 @@ from alescore.inference.curve import CurveEstimate
 from alescore.inference.estimate import Scheme
 from alescore.measures.values import Measure, Variant
 
-AVERAGE = "average"
+AVERAGE, DEBIASED = "average", "debiased"
+SHRINKS = (
+    "Trees shrink effects, and their intervals do not cover that. Pass debias=True (--debias)."
+)
 
-Role = Literal["learner", "average", "debiased"]
+Role = Literal["learner", "average", "debiased", "fixed"]  # a fixed model came fitted
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,10 @@ class Effect:
     curve: CurveEstimate
     coverage: Coverage
     dependence: Floats | None = None  # partial dependence at each point
+    own: CurveEstimate | None = None  # where `curve` is on common rows: that on the group's own
+    paired: CurveEstimate | None = (
+        None  # on the replicates that all models share, if `curve` is not
+    )
 
 
 @dataclass(frozen=True)
@@ -53,6 +61,8 @@ class Cell:
     source: str | None = None  # in a comparison, the result that it came from
     role: Role = "learner"
     scheme: Scheme = field(default_factory=Scheme.none)  # of the measures
+    cutoff: float | None = None  # above which a score is in the top fraction
+    share: float | None = None  # of a region: its part of all the rows' weight
 
 
 @dataclass(frozen=True)
@@ -73,7 +83,7 @@ class Naming:
 
 @dataclass(frozen=True)
 class Record:
-    kind: Literal["explanation", "study", "interaction", "comparison"]
+    kind: Literal["explanation", "study", "interaction", "comparison", "regions"]
     cells: tuple[Cell, ...]
     grid: Grid
     settings: str  # as JSON, which keeps them immutable
@@ -122,3 +132,15 @@ def freeze(value: object) -> None:
     elif hasattr(value, "__dataclass_fields__"):
         for item in vars(value).values():
             freeze(item)
+
+
+def by_series(record: Record) -> Record:
+    """Where a model has several outcomes, each goes under a name of its own, as if a model."""
+    counts = Counter(model for model, _ in {(cell.model, cell.outcome) for cell in record.cells})
+    cells = (
+        replace(cell, model=f"{cell.model}: {' or '.join(cell.outcome.classes)}")
+        if counts[cell.model] > 1
+        else cell
+        for cell in record.cells
+    )
+    return replace(record, cells=tuple(cells))

@@ -52,7 +52,14 @@ class Curve(_Part):
     scheme: Scheme
 
 
+class Apart(_Part):
+    code: str | None
+    n_rows: int
+
+
 class Coverage(_Part):
+    apart: tuple[Apart, ...]
+    few_clusters: tuple[int, ...]
     support: Array
     n_missing: int
     n_outside: int
@@ -64,6 +71,8 @@ class Effect(_Part):
     curve: Curve
     coverage: Coverage
     dependence: Array | None
+    own: Curve | None
+    paired: Curve | None
 
 
 class Outcome(_Part):
@@ -145,6 +154,8 @@ class Cell(_Part):
     measures: tuple[Measure, ...]
     surfaces: tuple[Surface, ...]
     variants: tuple[Variant, ...]
+    cutoff: float | None
+    share: float | None
 
 
 class Problem(_Part):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from alescore.ale import shape
@@ -13,8 +14,10 @@ from alescore.ale.metrics import METRICS, metrics, peak
 from alescore.core.arrays import Floats
 from alescore.core.flags import Flags, flag_text
 from alescore.core.grid import Axis
+from alescore.core.keys import Group
 from alescore.inference.curve import CurveEstimate
 from alescore.inference.estimate import Estimate
+from alescore.inference.testing import slope_contrast
 from alescore.results.records import Cell, Effect, Record
 
 Row = dict[str, object]
@@ -41,9 +44,31 @@ class Summary:
     def metrics_of(self, curves: Curves) -> dict[str, Floats]:
         return metrics(self.axis, curves, self.place, self.cell.convention)
 
+    @property
+    def has_slope(self) -> bool:
+        return self.cell.role == "debiased" and self.axis.kind != "nominal"
+
+    def slope(self, mass: Floats) -> Estimate:
+        """`mass` weights the points, and is missing at those to leave out."""
+        used = np.isfinite(mass)
+        if np.count_nonzero(mass[used]) < 2:
+            return self.curve.of(lambda curves: np.full(len(curves), np.nan))
+        contrast = slope_contrast(mass[used])
+        return self.curve.of(lambda curves: curves.effect[:, used] @ contrast)
+
     @cached_property
     def estimates(self) -> dict[str, Estimate]:
-        return self.curve.each(self.metrics_of)
+        found = self.curve.each(self.metrics_of)
+        return found | {"slope": self.slope(self.curve.mass)} if self.has_slope else found
+
+    def numbers(self, estimate: Estimate) -> Row:
+        """An estimate's columns, in any table."""
+        known = np.isfinite(estimate.variance)
+        return estimate.interval(self.cell.conf_level)._asdict() | {
+            "p_value": float(estimate.p_value),
+            "df": float(estimate.degrees) if known else np.nan,
+            "imputed_share": float(estimate.imputed_share) if known else np.nan,
+        }
 
     @property
     def values(self) -> dict[str, float]:
@@ -52,6 +77,17 @@ class Summary:
     @property
     def keys(self) -> Row:
         return cell_keys(self.cell) | {"feature": self.axis.feature}
+
+    def out_of_bounds(self, change: Estimate) -> bool:
+        """A probability moves by 1 at most, also from the curve's lowest point to its highest."""
+        if self.cell.outcome.scale != "probability":
+            return False
+        reach = abs(change.value) + np.nan_to_num(change.margin(self.cell.conf_level))
+        span = np.nanmax(self.curve.effect) - np.nanmin(self.curve.effect)
+        return bool(np.maximum(reach, span) > 1 + 1e-9)
+
+    def apart(self, position: int) -> Estimate:
+        return self.curve.of(lambda curves: curves.apart[:, position])
 
     def _reverses(self) -> bool:
         """Beyond noise: by two standard errors, where there are any."""
@@ -68,9 +104,10 @@ class Summary:
         tests = {
             "non-monotone": self._reverses(),
             "tail": shape.heavy_tail(axis, self.curve.effect, self.place, self.cell.material),
-            "thin": shape.thin(axis, self.effect.coverage.support, axis.reference, self.place),
+            "thin": shape.thin(axis, self.effect.coverage, axis.reference, self.place),
             "unstable-sign": (at_peak > 0).any() and (at_peak < 0).any(),
             "missing-fold": self.estimates["mua"].lacks_a_replicate,
+            "out-of-bounds": self.out_of_bounds(self.estimates["mua"]),
         }
         return self.setting_flags | {flag for flag in tests if tests[flag]}
 
@@ -120,6 +157,12 @@ def published(record: Record, frame: pd.DataFrame) -> pd.DataFrame:
         "flags": flag_text,
     }
     frame = frame.copy()
+    # A trend has a value of each `by` column but the one that it runs over.
+    keyed = frame.pop("within") if "within" in frame else frame.get("group")
+    for i, name in enumerate(record.by if len(record.by) > 1 and keyed is not None else ()):
+        parts = [key.parts[i] if isinstance(key, Group) else key and key[i] for key in keyed]
+        if any(parts):
+            frame[f"by_{name}"] = [part and part.value for part in parts]
     for name in frame.columns.intersection(forms) if len(frame) else ():
         known = {key: forms[name](key) for key in set(frame[name])}
         frame[name] = [known[key] for key in frame[name]]

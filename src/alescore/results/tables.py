@@ -8,7 +8,7 @@ import pandas as pd
 
 from alescore.ale.metrics import METRICS, heterogeneity
 from alescore.core.grid import Axis
-from alescore.inference.testing import noise_floor, p_flat
+from alescore.inference.testing import band, noise_floor, p_flat
 from alescore.results.records import Cell, Record
 from alescore.results.summary import Row, Summary, cell_keys, summaries, table
 
@@ -32,6 +32,12 @@ def _importance_row(summary: Summary) -> Row:
         "n_outside": coverage.n_outside,
         "flags": summary.flags,
     }
+    if coverage.apart:
+        missing = summary.apart(0)
+        row |= {
+            "missing_effect": float(missing.value),
+            "missing_std_error": float(missing.std_error),
+        }
     if summary.place is None:
         return row
     return row | {
@@ -47,23 +53,34 @@ def _importance_row(summary: Summary) -> Row:
 def importance(record: Record) -> pd.DataFrame:
     columns = (
         "group model feature kind aua uas mua aabsa reference mua_at uas_at n_rows flags "
-        "noise_floor p_flat heterogeneity n_missing n_outside"
+        "noise_floor p_flat heterogeneity n_missing n_outside missing_effect missing_std_error"
     )
     return table(record, map(_importance_row, summaries(record)), columns)
 
 
+def special(record: Record) -> pd.DataFrame:
+    rows = (
+        summary.keys | vars(one) | found._asdict() | {"effect": found.estimate}
+        for summary in summaries(record)
+        for i, one in enumerate(summary.effect.coverage.apart)
+        if one.code is not None
+        for found in [summary.apart(i).interval(summary.cell.conf_level)]
+    )
+    return table(
+        record, rows, "group model feature code effect n_rows std_error conf_low conf_high"
+    )
+
+
 def estimates(record: Record) -> pd.DataFrame:
     rows = (
-        summary.keys
-        | {"metric": metric, "flags": summary.flags}
-        | summary.estimates[metric].interval(summary.cell.conf_level)._asdict()
+        summary.keys | {"metric": metric, "flags": summary.flags} | summary.numbers(estimate)
         for summary in summaries(record)
-        for metric in METRICS
+        for metric, estimate in summary.estimates.items()
     )
-    return table(record, rows, f"group model feature metric {INTERVAL} flags")
+    return table(record, rows, f"group model feature metric {INTERVAL} flags df imputed_share")
 
 
-def curve_rows(summary: Summary) -> Iterator[dict[str, Any]]:
+def curve_rows(summary: Summary, *, bands: bool = False) -> Iterator[dict[str, Any]]:
     curve, dependence = summary.curve, summary.effect.dependence
     uncentred, about_mean = curve.of(lambda c: c.effect), curve.of(lambda c: c.centred)
     effect, centred = uncentred.value, about_mean.value
@@ -80,6 +97,9 @@ def curve_rows(summary: Summary) -> Iterator[dict[str, Any]]:
         "spread": curve.point.spread[0],
         "partial_dependence": effect * np.nan if dependence is None else dependence,
     }
+    if bands:
+        whole = band(uncentred, summary.cell.conf_level)
+        columns |= {"band_low": effect - whole, "band_high": effect + whole}
     keys = summary.keys
     for point in np.flatnonzero(np.isfinite(effect)):
         yield (
@@ -90,9 +110,11 @@ def curve_rows(summary: Summary) -> Iterator[dict[str, Any]]:
 def curves(record: Record) -> pd.DataFrame:
     columns = (
         "group model feature value level mass uncentered centered std_error conf_low conf_high "
-        "centered_low centered_high spread partial_dependence"
+        "centered_low centered_high spread partial_dependence band_low band_high"
     )
-    return table(record, (row for s in summaries(record) for row in curve_rows(s)), columns)
+    return table(
+        record, (row for s in summaries(record) for row in curve_rows(s, bands=True)), columns
+    )
 
 
 def _fold_rows(summary: Summary) -> Iterator[Row]:
@@ -122,12 +144,13 @@ def performance(record: Record) -> pd.DataFrame:
             "n_rows": cell.n_rows,
             "calibration_error": cell.scores.calibration_error,
             "engine": cell.engine,
+            "cutoff": np.nan if cell.cutoff is None else cell.cutoff,
             "flags": frozenset(quality_flags(cell)),
         }
         for cell in record.cells
         if cell.scores is not None
     )
-    columns = "group model n_rows prevalence auc brier calibration_error engine flags"
+    columns = "group model n_rows prevalence auc brier calibration_error engine flags cutoff r_squared rmse"
     return table(record, rows, columns)
 
 
@@ -146,3 +169,13 @@ def calibration(record: Record) -> pd.DataFrame:
 def problems(record: Record) -> pd.DataFrame:
     rows = [(p.group, p.model, p.fold, p.reason) for p in record.problems]
     return pd.DataFrame(rows, columns=["group", "model", "fold", "reason"])
+
+
+def regions(record: Record) -> pd.DataFrame:
+    rows = (
+        _importance_row(s) | {"rule": str(s.cell.group), "share": s.cell.share}
+        for s in summaries(record)
+    )
+    return table(
+        record, rows, "rule share mua aabsa heterogeneity feature reference mua_at n_rows flags"
+    )

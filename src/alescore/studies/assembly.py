@@ -1,4 +1,4 @@
-"""Putting a group's fits together: training sets into models, and models into their average."""
+"""Putting one task's fits together: training sets into models, and models into their average."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -6,33 +6,48 @@ from dataclasses import replace
 import numpy as np
 
 from alescore.ale.curves import Curves, mean_present
+from alescore.ale.metrics import peak
 from alescore.ale.scores import Scores
 from alescore.core.arrays import Floats
 from alescore.inference.curve import CurveEstimate
 from alescore.inference.estimate import Scheme
 from alescore.measures.values import Measure
 from alescore.results.records import AVERAGE, Cell, Effect
-from alescore.studies.fits import FOLDS, Fit, Found, Task
+from alescore.studies.fits import Fit, Found, Task
 from alescore.studies.members import Members
+from alescore.studies.sampling import FOLDS
 
 # For each plan, what each of its training sets gave; None where the fit failed.
 Sets = Mapping[str, Sequence[Fit | None]]
 
 
-def _of(fits: Sequence[Fit | None], output: int) -> list[Found | None]:
+def found_in(fits: Sequence[Fit | None], output: int) -> list[Found | None]:
     return [fit.outcomes[output] if fit else None for fit in fits]
 
 
-def _effects(task: Task, found: Sequence[Found | None], scheme: Scheme) -> Iterator[Effect]:
+def _curve(
+    task: Task, sets: Sets, plan: str, output: int, i: int, *, own: bool = False
+) -> CurveEstimate:
+    placed = task.placements[i]
+    absent = Curves.absent(placed.axis.size, len(placed.coverage.apart))
+    fits = [(f.own if own else f.curves)[i] if f else absent for f in found_in(sets[plan], output)]
+    return CurveEstimate.of_fits(Curves.stack(fits), task.plans[plan].scheme)
+
+
+def _effects(task: Task, sets: Sets, plan: str, output: int) -> Iterator[Effect]:
     for i, placed in enumerate(task.placements):
-        curves = Curves.stack(
-            [f.curves[i] if f else Curves.absent(placed.axis.size) for f in found]
-        )
-        parts = [part for f in found if f and (part := f.dependence[i]) is not None]
-        dependence = mean_present(np.array(parts)) if parts else None
+        parts = [
+            part
+            for f in found_in(sets[plan], output)
+            if f and (part := f.dependence[i]) is not None
+        ]
+        paired = plan != task.paired and task.paired in sets
         yield Effect(
-            placed.axis, CurveEstimate.of_fits(curves, scheme), placed.coverage, dependence
-        )
+            placed.axis, _curve(task, sets, plan, output, i), placed.coverage,
+            dependence=mean_present(np.array(parts)) if parts else None,
+            own=_curve(task, sets, plan, output, i, own=True) if task.common else None,
+            paired=_curve(task, sets, task.paired, output, i) if paired else None,
+        )  # fmt: skip
 
 
 def _measures(found: Sequence[Found | None], scheme: Scheme) -> Iterator[Measure]:
@@ -54,7 +69,7 @@ def held_out(task: Task, sets: Sets, output: int) -> Floats:
     """Each row's prediction by the model that did not see it."""
     fold = task.members.folds.fold
     predicted = np.full(len(fold), np.nan)
-    for index, found in enumerate(_of(sets[FOLDS], output)):
+    for index, found in enumerate(found_in(sets[FOLDS], output)):
         if found and found.held_out is not None:
             predicted[fold == index] = found.held_out
     return predicted
@@ -68,24 +83,44 @@ def _scores(members: Members, predicted: Floats, output: int) -> Scores | None:
 
 
 def _learner_cell(task: Task, learner: int, sets: Sets, output: int, conf_level: float) -> Cell:
-    members, plan = task.members, task.estimating[learner]
-    scheme, found = task.plans[plan].scheme, _of(sets[plan], output)
+    members, plan, target = task.members, task.estimating[learner], task.members.target
+    scheme, outcome = task.plans[plan].scheme, target.outcomes[output]
     fits = [fit for fit in sets[plan] if fit] or [Fit((), "none", "every fit failed", linear=False)]
     slowest = min(fits, key=lambda fit: fit.engine != "generic")
-    outcome = members.target.outcomes[output]
+    measures = tuple(_measures(found_in(sets[plan], output), scheme))
+    if plan != FOLDS:  # permutation importance still comes from held-out rows
+        held = _measures(found_in(sets[FOLDS], output), members.folds.scheme)
+        measures += tuple(replace(m, replicates=np.full(len(scheme), np.nan)) for m in held)
     return Cell(
         task.learners[learner].name, outcome, task.options.convention, slowest.engine,
-        slowest.engine_reason, outcome.material(float(np.ptp(members.labels))),
-        tuple(_effects(task, found, scheme)), len(members.rows), members.group, conf_level,
+        slowest.engine_reason, outcome.material(float(np.ptp(members.labels)) / target.unit),
+        tuple(_effects(task, sets, plan, output)), len(members.rows), members.group, conf_level,
         slowest.linear, task.table.names, _scores(members, held_out(task, sets, output), output),
-        tuple(_measures(found, scheme)), scheme=scheme,
+        measures, scheme=scheme, cutoff=target.cutoff(members.values, members.weights),
     )  # fmt: skip
+
+
+def _mean_effect(same: Sequence[Effect], cell: Cell) -> Effect:
+    mean, coverage = CurveEstimate.average([e.paired or e.curve for e in same]), same[0].coverage
+    if (place := peak(mean.effect)) is not None:
+        ends = [
+            e.curve.of(lambda curves: curves.effect[:, place]).interval(cell.conf_level)
+            for e in same
+        ]
+        if max(one.conf_low for one in ends) - min(one.conf_high for one in ends) > cell.material:
+            coverage = coverage.flagged("models-disagree")
+    own = [effect.own for effect in same if effect.own and not effect.paired]
+    return Effect(
+        same[0].axis,
+        mean,
+        coverage,
+        own=CurveEstimate.average(own) if len(own) == len(same) else None,
+    )
 
 
 def _average(cells: Sequence[Cell], scores: Scores | None) -> Cell:
     effects = tuple(
-        Effect(same[0].axis, CurveEstimate.average([e.curve for e in same]), same[0].coverage)
-        for same in zip(*(cell.effects for cell in cells), strict=True)
+        _mean_effect(same, cells[0]) for same in zip(*(cell.effects for cell in cells), strict=True)
     )
     return replace(
         cells[0], model=AVERAGE, role="average", engine="none", effects=effects, scores=scores,

@@ -5,14 +5,20 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from alescore.core.design import Design
 from alescore.core.errors import listing
 from alescore.core.flags import FLAGS
 from alescore.core.keys import Group
-from alescore.results.records import Cell, Problem
+from alescore.core.options import DEBIASED_TRIM, Options
+from alescore.inference.replication import Jackknife
+from alescore.results.records import SHRINKS, Cell, Problem
 from alescore.results.tables import quality_flags
-from alescore.studies.fits import FOLDS, Fit, Job, Task
+from alescore.studies.fits import Fit, Job, Task
 from alescore.studies.members import Grouping
+from alescore.studies.presets import UNPENALISED
+from alescore.studies.sampling import FOLDS
 
+_MANY_FITS = 200
 _SHARE_MISSED = 0.2  # of the top fraction itself
 
 
@@ -45,6 +51,47 @@ def of_tied_scores(grouping: Grouping) -> list[str]:
         f"little as {min(shares.values()):.0%} of the rows. For a score with few values, make a "
         "two-class target at a threshold of your choice."
     ]
+
+
+def of_overlap(tasks: Sequence[Task]) -> list[str]:
+    poor = list(dict.fromkeys(t.members.group for t in tasks if t.common and t.common.poor_overlap))
+    return [
+        f"The rows{_where(poor)} barely overlap the common ones, so their curves are flagged poor-overlap."
+    ] * bool(poor)
+
+
+def of_pooling(tasks: Sequence[Task]) -> list[str]:
+    """Which learners' replicates stand for several units each."""
+    plans = [
+        [task.plans[plan] for task in tasks for plan in [task.estimating[i]]]
+        for i in range(len(tasks[0].learners))
+    ]
+    return [
+        f"For model {learner.name!r}, units and strata are pooled into at most "
+        f"{max(len(p.scheme) for p in own):,} replicates."
+        for learner, own in zip(tasks[0].learners, plans, strict=True)
+        if any(isinstance(plan, Jackknife) and plan.pooled for plan in own)
+    ]
+
+
+def of_work(tasks: Sequence[Task], jobs: Sequence[Job]) -> list[str]:
+    """A design or imputations can multiply the fits far beyond the folds."""
+    slow = [one.preset not in (*UNPENALISED, "logistic") for one in tasks[0].learners]
+    more = Counter(job.learner for job in jobs if job.plan != FOLDS or tasks[job.task].members.copy)
+    many = [i for i, count in more.items() if count >= _MANY_FITS * (1 if slow[i] else 50)]
+    said = (
+        f"This study needs {len(jobs):,} fits, because "
+        f"{listing(tasks[0].learners[i].name for i in many)} must be "
+        "refitted for each replicate. progress=True shows the time left, and "
+        "`checkpoint` (--out) lets it resume."
+    )
+    return [said] * bool(many)
+
+
+def of_shrinking(cells: Sequence[Cell]) -> list[str]:
+    return [SHRINKS] * (
+        any(cell.engine == "trees" for cell in cells) and cells[0].role != "debiased"
+    )
 
 
 def failures(tasks: Sequence[Task], fits: Mapping[Job, Fit | Exception]) -> list[Problem]:
@@ -89,3 +136,13 @@ def of_quality(cells: Sequence[Cell]) -> list[str]:
         f"Model {model!r}{_where(where)} is flagged {flag}. {FLAGS[flag]}"
         for (model, flag), where in found.items()
     ]
+
+
+def of_debiasing(design: Design, options: Options, spline_df: int, simplified: bool) -> list[str]:
+    trimmed = (
+        f"Curves leave out {options.trim * 100:g}% of each tail, where a flexible fit is mostly noise. "
+        "Pass `trim` for another share."
+    )
+    shape = "straight lines" if spline_df == 1 else f"splines of {spline_df} degrees of freedom"
+    few = f"The rows are few for so many features, so the debiased fit uses {shape}, and may miss a bend."
+    return [trimmed] * (design.debias and options.trim == DEBIASED_TRIM) + [few] * simplified

@@ -4,15 +4,18 @@ It does what scikit-learn's scalers, imputer and one-hot encoder would do togeth
 the input took most of a linear fit's time, and a survey design needs hundreds of fits.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 
+from alescore.ale.curves import mean_present
 from alescore.core.arrays import Array, Floats, Ints
 from alescore.data.table import Table
 from alescore.engines.encoding import Source
+from alescore.grid.linked import apart_in
 
 
 class _Numbers(NamedTuple):
@@ -49,33 +52,44 @@ class _Numbers(NamedTuple):
         return [Source(j) for j in (*self.columns, *(self.columns[i] for i in self.lacking))]
 
 
+@dataclass(repr=False, eq=False)
 class PresetEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Numbers are standardised, two values are 0 and 1, and levels are one-hot, missing included."""
 
-    def __init__(
-        self, numeric: list[int], binary: list[int], levels: list[int], drop_first: bool
-    ) -> None:
-        self.numeric, self.binary, self.levels, self.drop_first = (
-            numeric,
-            binary,
-            levels,
-            drop_first,
-        )
+    numeric: list[int]
+    binary: list[int]
+    levels: list[int]
+    special: dict[int, Floats]  # codes that get an indicator, and are no quantity
+    drop_first: bool
 
-    def fit(self, matrix: Floats, y: object = None) -> Self:
+    def _quantities(self, matrix: Floats, stand_in: Mapping[int, float]) -> Floats:
+        matrix = matrix.copy() if self.special else matrix
+        for j, codes in self.special.items():
+            matrix[np.isin(matrix[:, j], codes), j] = stand_in[j]
+        return matrix
+
+    def fit(self, given: Floats, y: object = None) -> Self:
+        rest = {j: given[~np.isin(given[:, j], codes), j] for j, codes in self.special.items()}
+        self.stand_in_ = {
+            j: float(np.nan_to_num(mean_present(values))) for j, values in rest.items()
+        }
+        matrix = self._quantities(given, self.stand_in_)
         self.n_features_in_ = matrix.shape[1]
         self.numbers_ = [
             _Numbers.of(matrix, self.numeric, standardised=True),
             _Numbers.of(matrix, self.binary, standardised=False),
         ]
-        self.codes_ = {j: np.unique(matrix[:, j])[int(self.drop_first) :] for j in self.levels}
+        self.codes_ = {
+            j: np.unique(matrix[:, j])[int(self.drop_first) :] for j in self.levels
+        } | self.special
         self.column_sources_ = [source for part in self.numbers_ for source in part.sources] + [
-            Source(j, discrete=True) for j, codes in self.codes_.items() for _ in codes
+            Source(j, discrete=j in self.levels) for j, codes in self.codes_.items() for _ in codes
         ]
         return self
 
     def transform(self, matrix: Floats) -> Floats:
-        blocks = [block for part in self.numbers_ for block in part.blocks(matrix)]
+        quantities = self._quantities(matrix, self.stand_in_)
+        blocks = [block for part in self.numbers_ for block in part.blocks(quantities)]
         for j, codes in self.codes_.items():
             values = matrix[:, j, None]
             blocks.append((values == codes) | (np.isnan(values) & np.isnan(codes)))
@@ -85,13 +99,18 @@ class PresetEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 def encoder_for(table: Table, categories: Collection[str], *, drop_first: bool) -> PresetEncoder:
     """Without a penalty, a full set of indicators would be collinear with the intercept."""
     numeric, binary, levels = [], [], []
-    for j, name in enumerate(table.names):
-        values = table.values(name)
+    special: dict[int, Floats] = {}
+    for j, name in enumerate(table.inputs.names):
+        column, values = table.inputs.column(name), table.inputs.values(name)
         values = values[~np.isnan(values)]
-        if ((values == values.min()) | (values == values.max())).all():
+        codes = column.stored(
+            [one.code for one in apart_in(table, name) if one.code and one.n_rows]
+        )
+        if not len(codes) and ((values == values.min()) | (values == values.max())).all():
             binary.append(j)
-        elif table.column(name).levels is not None or name in categories:
+        elif column.levels is not None or name in categories:
             levels.append(j)
         else:
             numeric.append(j)
-    return PresetEncoder(numeric, binary, levels, drop_first)
+            special |= {j: codes} if len(codes) else {}
+    return PresetEncoder(numeric, binary, levels, special, drop_first)

@@ -8,25 +8,28 @@ import joblib
 import numpy as np
 
 from alescore.ale.curves import Curves
-from alescore.ale.steps import Layout
 from alescore.ale.surfaces import Surface
 from alescore.core.arrays import Array, Floats, Ints
+from alescore.core.checking import names
+from alescore.core.coverage import Apart
 from alescore.core.options import Options
 from alescore.data.table import Table
+from alescore.debiasing.remainder import remainders
 from alescore.effects.subject import Subject, thread_pools
 from alescore.effects.sums import Sums, curves_of, layouts_of, sum_effects
 from alescore.engines.traits import is_linear
 from alescore.grid.placing import Placement, levelled, place_on, tally_of
+from alescore.inference.replication import Plan
 from alescore.measures import comparators
 from alescore.measures.comparators import HeldOut
 from alescore.measures.extras import surfaces_among, variants_of
-from alescore.measures.values import Measure, Variant
-from alescore.studies import presets
+from alescore.measures.values import WITH_INTERVALS, Measure, Variant
+from alescore.studies.learners import Learner
 from alescore.studies.listening import listening
 from alescore.studies.members import Members
-from alescore.studies.plans import Plan
+from alescore.studies.population import Common
+from alescore.studies.sampling import FOLDS, POOLED
 
-FOLDS = "folds"  # the plan that every task has, since held-out rows give performance
 WHOLE = "whole"  # no plan: all the rows, for interactions and sensitivity
 
 
@@ -37,10 +40,21 @@ class Task:
     members: Members
     table: Table  # the group's rows, and the models' inputs
     placements: tuple[Placement, ...]
-    learners: tuple[presets.Learner, ...]
+    learners: tuple[Learner, ...]
     options: Options
     plans: Mapping[str, Plan]
     estimating: tuple[str, ...]  # for each learner, the plan that gives its estimates
+    debias: bool = False
+    common: Common | None = None
+
+    @property
+    def paired(self) -> str:
+        """The plan that every model has, on which they are averaged and compared."""
+        return next(plan for plan in (POOLED, FOLDS) if plan in self.plans)
+
+    def plans_of(self, learner: int) -> tuple[str, ...]:
+        several_models = len(self.learners) > 1 or self.debias
+        return names([FOLDS, self.estimating[learner], *[self.paired] * several_models])
 
 
 class Job(NamedTuple):
@@ -58,7 +72,9 @@ class Found:
     curves: tuple[Curves, ...] = ()  # for each placement
     dependence: tuple[Floats | None, ...] = ()
     measures: tuple[Measure, ...] = ()
+    own: tuple[Curves, ...] = ()  # with `population`: on the group's own rows
     held_out: Floats | None = None  # predictions
+    remainders: Floats | None = None  # of the held-out rows: as they are, and then reweighted
     surfaces: tuple[Surface, ...] = ()
     variants: tuple[Variant, ...] = ()
 
@@ -87,39 +103,44 @@ def run(task: Task, job: Job) -> tuple[Job, Fit | Exception]:
 def _fitted(task: Task, job: Job, shares: Floats) -> tuple[Subject, Array]:
     """The model on its training rows, and every row's label."""
     learner, members = task.learners[job.learner], task.members
-    table = task.table.coded() if learner.encoded else task.table
+    table = learner.table_for(task.table)
     training, weights = np.flatnonzero(shares), members.weights_or_ones * shares
     labels = members.target.labels(members.values, weights)
-    if members.target.shortfall(labels[training], 1):
+    if not len(training) or members.target.shortfall(labels[training], 1):
         raise ValueError("the training rows have only one class, or lack one")
     # Held-out rows keep their weight, for the measures that are taken on them.
     plain = members.weights is None and np.isin(shares, (0, 1)).all()
     used = None if plain else np.where(shares > 0, weights, members.weights_or_ones)
-    model = presets.fit(
-        learner.build(table, levelled(task.placements)), table, training, labels, used
-    )
-    subject = Subject.of(members.target.model(model), table, task.options, used, n_jobs=1)
+    model = learner.fitted(table, training, labels, used, levelled(task.placements))
+    if task.common:
+        used = np.append(members.weights_or_ones if used is None else used, task.common.weights)
+    subject = Subject.of(learner.model(model, members.target), table, task.options, used, n_jobs=1)
+    subject = replace(subject, unit=members.target.unit)
     return subject.on(training), labels
 
 
 def _within(placed: Placement, subject: Subject) -> Placement:
     """Bins stay as the group's rows decided. A level that the model never saw has no effect."""
+    name = placed.axis.feature
+    if name not in subject.table.names:
+        unmeasured = tuple(Apart(one.code, 0) for one in placed.coverage.apart)
+        return Placement(placed.axis, replace(placed.coverage, apart=unmeasured), None)
     if placed.kept is None:
         return placed
-    name = placed.axis.feature
     rows = tally_of(subject.table, name, None, subject.rows)
     own = place_on(placed.axis, subject.table.column(name), rows)
-    return placed if placed.axis.numeric and own.kept is not None else own
+    return (
+        placed if placed.axis.numeric and own.kept is not None else replace(placed, kept=own.kept)
+    )
 
 
-def _unbroken_sums(subject: Subject, layouts: Sequence[Layout], held: Ints) -> list[Sums]:
+def _unbroken_sums(subject: Subject, placements: Sequence[Placement], held: Ints) -> list[Sums]:
     """A bin whose rows are all held out borrows them, or the curve would break off there."""
-    found = sum_effects(subject, layouts)
+    found = sum_effects(subject, placements)
     steps = found[0].steps
-    gapped = [
-        lay for lay in layouts if lay.axis.numeric and not steps[lay.axis.feature].weight[1:].all()
-    ]
-    if not gapped:
+    numeric = (p for p in placements if p.axis.numeric and p.kept is not None)
+    gapped = [placed for placed in numeric if not steps[placed.axis.feature].weight[1:].all()]
+    if not gapped or not len(held):
         return found
     return [
         replace(
@@ -129,23 +150,64 @@ def _unbroken_sums(subject: Subject, layouts: Sequence[Layout], held: Ints) -> l
     ]
 
 
-def _tallied(task: Task, subject: Subject, labels: Array, held: Ints) -> Iterator[Found]:
-    options, target = task.options, task.members.target
+def _curves(
+    subject: Subject, placements: Sequence[Placement], spare: Ints
+) -> list[tuple[Curves, ...]]:
+    """For each output and placement."""
+    found = _unbroken_sums(subject, placements, spare)
+    return [tuple(curves_of(placed, subject, sums) for placed in placements) for sums in found]
+
+
+def _remainders(task: Task, subject: Subject) -> Floats:
+    """Outputs x weightings x the subject's rows."""
+    subjects = [subject]
+    if task.common and subject.weights is not None:
+        ratio = np.append(task.common.ratio, np.ones(len(task.common.weights)))
+        subjects.append(replace(subject, weights=subject.weights * ratio))
+    return np.stack(
+        [remainders(one, task.placements, len(task.members.rows)) for one in subjects], axis=1
+    )
+
+
+def _wanted(task: Task, job: Job) -> list[str]:
+    """Permutation needs held-out rows, and a replicate is fitted only for what has an interval."""
+    wanted = task.options.comparators
+    if job.plan == FOLDS:
+        return [name for name in wanted if task.paired == FOLDS or name == "permutation"]
+    return [
+        name
+        for name in wanted
+        if name in WITH_INTERVALS or (name != "permutation" and not job.number)
+    ]
+
+
+def _tallied(task: Task, job: Job, subject: Subject, labels: Array, held: Ints) -> Iterator[Found]:
+    target, wanted = task.members.target, _wanted(task, job)
     placements = [_within(placed, subject) for placed in task.placements]
-    layouts = layouts_of(subject, placements)
-    predicted = subject.on(held).responses() if len(held) else None
-    for output, sums in enumerate(_unbroken_sums(subject, layouts, held)):
-        about, held_out = subject.about(output), None
-        if "permutation" in options.comparators and len(held):
-            held_out = HeldOut(about.on(held), target.observed(labels)[output])
-        dependence = comparators.partial_dependence(about, layouts, options.comparators)
+    layouts, measuring = layouts_of(subject, placements), job.plan != FOLDS or task.paired == FOLDS
+    curves = own = _curves(subject, placements, held) if measuring else [()] * len(target.outcomes)
+    if task.common and measuring:
+        there = [
+            mine.also_on(theirs)
+            for mine, theirs in zip(placements, task.common.placements, strict=True)
+        ]
+        curves = _curves(subject.on(np.arange(len(labels), subject.table.n_rows)), there, held[:0])
+    testing = subject.on(held) if job.plan == FOLDS and len(held) else None
+    predicted = testing.responses() if testing else None
+    left = _remainders(task, testing) if testing and task.debias else None
+    for output, outcome in enumerate(target.outcomes):
+        about, row = subject.about(output), task.options.row if measuring else None
+        held_out = (
+            HeldOut(testing.about(output), target.observed(labels)[output]) if testing else None
+        )
+        dependence = comparators.partial_dependence(about, layouts, wanted)
         yield Found(
-            curves=tuple(curves_of(placed, about, sums) for placed in placements),
+            curves=curves[output],
+            own=own[output] if task.common else (),
             dependence=tuple(dependence.get(placed.axis.feature) for placed in placements),
-            measures=comparators.measure(
-                about, layouts, options.comparators, options.row, held_out, target.outcomes[output]
-            ),
+            measures=comparators.measure(about, layouts, wanted, row, held_out, outcome),
             held_out=None if predicted is None else predicted[output],
+            remainders=None if left is None else left[output],
         )
 
 
@@ -165,7 +227,7 @@ def _fit_and_tally(task: Task, job: Job) -> Fit:
     found = (
         _extras(task, subject, job.leading)
         if whole
-        else _tallied(task, subject, labels, np.flatnonzero(shares == 0))
+        else _tallied(task, job, subject, labels, np.flatnonzero(shares == 0))
     )
     return Fit(
         tuple(found), subject.engine.name, subject.engine_reason, is_linear(subject.model.raw)

@@ -1,7 +1,7 @@
 """From a table to a study's groups: their rows, targets, weights and folds."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,15 +13,19 @@ from alescore.core.keys import Group
 from alescore.core.options import Options
 from alescore.core.text import counted
 from alescore.data.audit import Sample
-from alescore.data.grouping import groups_of
+from alescore.data.grouping import groups_of, order_notes
+from alescore.data.strata import combinations_of
 from alescore.data.table import Table
 from alescore.effects.subject import checked_weights
+from alescore.inference.replication import Folds
 from alescore.results.records import Problem
-from alescore.studies.plans import Folds, cluster_folds, row_folds, seeded
-from alescore.studies.targets import Target, target_of
+from alescore.studies.copies import Copies, copies_of
+from alescore.studies.folds import cluster_folds, row_folds, seeded
+from alescore.studies.targets import Target, targets_of
 
 _MOST_SKIPPED = 20
 _LEAST_ROWS = 20
+_LEAST_CLUSTER = 3  # rows, on average, for several columns to be nested and not crossed
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,7 @@ class Members:
     weights: Floats | None
     folds: Folds
     cluster: Ints | None
+    copy: int = 0  # the plausible value, or the imputation
 
     @cached_property
     def labels(self) -> Array:
@@ -51,18 +56,54 @@ class Members:
 
 @dataclass(frozen=True)
 class Grouping:
-    members: list[Members]
+    members: list[Members]  # by group, and within it by copy
     skipped: list[Problem]
     notes: list[str]
+    doubts: list[str]
+    copies: Copies
+    unit: Ints  # of each of the table's rows: its cluster, or its person
+    unclustered: int  # rows that lack a cluster
+
+    @property
+    def samples(self) -> list[Sample]:
+        return [members.sample for members in self.members if not members.copy]
+
+    def without(self, problems: Sequence[Problem]) -> "Grouping":
+        """A group that fails in one copy goes in all."""
+        first = {problem.group: problem for problem in reversed(problems)}
+        kept = [members for members in self.members if members.group not in first]
+        skipped = [first[group] for group in dict.fromkeys(p.group for p in problems)]
+        return replace(self, members=kept, skipped=self.skipped + skipped)
 
 
-def _clusters(table: Table, columns: tuple[str, ...]) -> Ints:
-    """A number for each row's cluster. A row without one is its own."""
-    keys = np.column_stack([table.codes(name) for name in columns])
-    known = (keys >= 0).all(axis=1)
-    cluster = table.n_rows + np.arange(table.n_rows)
-    cluster[known] = np.unique(keys[known], axis=0, return_inverse=True)[1].ravel()
-    return cluster
+def _units(table: Table, design: Design, copies: Copies, usable: Bools) -> Ints:
+    """A number for each row's cluster, nested in its stratum. A row without one is its own."""
+    for name in (*design.strata, *design.cluster) if design.strata else ():
+        if count := int((np.isnan(table.values(name)) & usable).sum()):
+            raise AlescoreError(
+                f"{name!r} is missing in {counted(count, 'row')} that would be used. Leave those rows "
+                "out, or the groups that have no design."
+            )
+    if not design.cluster:
+        return copies.person
+    unit = combinations_of(table, [*design.strata, *design.cluster])
+    return unit if design.strata else np.where(unit < 0, table.n_rows + copies.person, unit)
+
+
+def _crossing_doubts(table: Table, design: Design, unit: Ints, usable: Bools) -> list[str]:
+    """Several columns name one cluster together. They do not cluster two ways."""
+    count = len(np.unique(unit[usable]))
+    if len(design.cluster) < 2 or count <= max(
+        table.codes(name).max() + 1 for name in design.cluster
+    ):
+        return []
+    rows = int(usable.sum()) / count
+    doubt = (
+        f"Each combination of {listing(design.cluster)} is one cluster, of {rows:.1f} rows on average, so "
+        "rows that share only one of them count as independent. Name only the column whose rows are "
+        "alike, such as the firm."
+    )
+    return [doubt] * (rows < _LEAST_CLUSTER)
 
 
 def _too_small(members: Members, design: Design) -> str | None:
@@ -74,14 +115,14 @@ def _too_small(members: Members, design: Design) -> str | None:
     if reason := members.target.shortfall(members.labels):
         return reason
     units = len(members.rows if members.cluster is None else np.unique(members.cluster))
-    if units < design.folds or len(np.unique(members.folds.fold)) < 2:
+    if (units < design.folds and not design.surveyed) or len(np.unique(members.folds.fold)) < 2:
         return f"there are {units} clusters, too few for {design.folds} folds"
     return None
 
 
-def _usable(table: Table, design: Design) -> tuple[Bools, Floats | None, list[str]]:
+def _usable(table: Table, design: Design, copies: Copies) -> tuple[Bools, Floats | None, list[str]]:
     """Which rows can be used, their weights, and notes on the others."""
-    usable, notes, weights = np.ones(table.n_rows, dtype=bool), [], None
+    usable, notes, weights = copies.person >= 0, [], None
 
     def drop(rows: Bools, why: str) -> None:
         if count := np.count_nonzero(rows & usable):
@@ -102,12 +143,12 @@ def _usable(table: Table, design: Design) -> tuple[Bools, Floats | None, list[st
     return usable, weights, notes
 
 
-def _check_enough(
-    kept: Sequence[Members], skipped: Sequence[Problem], offered: int, design: Design
-) -> None:
+def _check_enough(grouping: Grouping, offered: int, design: Design) -> None:
+    kept, skipped = grouping.members, grouping.skipped
     if len(skipped) > _MOST_SKIPPED and 2 * sum(len(members.rows) for members in kept) < offered:
         raise AlescoreError(
-            f"{listing(design.by)} has {len(kept) + len(skipped)} values, and most rows are in groups too "
+            f"{listing(design.by)} has {len(grouping.samples) + len(skipped)} values, and "
+            "most rows are in groups too "
             "small to fit. `by` is for a few large groups, such as years: merge its values into bands."
         )
     if not kept:
@@ -115,26 +156,51 @@ def _check_enough(
         raise AlescoreError(f"{where}: {skipped[0].reason}.")
 
 
+def _rows_of_groups(
+    table: Table, design: Design, copies: Copies, usable: Bools
+) -> Iterator[tuple[Group | None, int, Ints]]:
+    """Groups are formed within each copy, since a `by` column may itself be imputed."""
+    for group, rows in groups_of(table, design.by, design.time):
+        inside = np.zeros(table.n_rows, dtype=bool)
+        inside[rows] = usable[rows]
+        for copy, own in enumerate(copies.rows):
+            own = own[inside[own]]
+            if (most := design.max_rows) is not None:
+                own = own[np.sort(seeded(design, group, 0).permutation(len(own))[:most])]
+            yield group, copy, own
+
+
 def split(table: Table, design: Design, options: Options) -> Grouping:
-    target, notes = target_of(table, design, options)
-    usable, weights, dropped = _usable(table, design)
-    values = table.values(design.target[0])
-    found = [(group, rows[usable[rows]]) for group, rows in groups_of(table, design.by)]
-    if (most := design.max_rows) is not None:
-        found = [(g, np.sort(seeded(design, g, 0).permutation(rows)[:most])) for g, rows in found]
-    cluster = _clusters(table, design.cluster) if design.cluster else None
-    shared = (
-        None if cluster is None else cluster_folds(cluster, [rows for _, rows in found], design)
+    copies = copies_of(table, design)
+    usable, weights, dropped = _usable(table, design, copies)
+    targets, notes = targets_of(
+        table, design, options, copies, np.where(usable, 1.0 if weights is None else weights, 0)
     )
-    kept, skipped = [], []
-    for group, rows in found:
-        fold = row_folds(group, len(rows), design) if shared is None else shared[rows]
+    found, unit = (
+        list(_rows_of_groups(table, design, copies, usable)),
+        _units(table, design, copies, usable),
+    )
+    # A person has one fold in every imputation.
+    tied = bool(design.cluster or design.imputation)
+    shared = cluster_folds(unit, [rows for *_, rows in found], design) if tied else None
+    everyone = []
+    for group, copy, rows in found:
+        fold = Folds(
+            row_folds(group, len(rows), design) if shared is None else shared[rows], design.folds
+        )
         scaled = None if weights is None or not len(rows) else weights[rows] / weights[rows].mean()
-        own = None if cluster is None else cluster[rows]
-        members = Members(group, rows, target, values[rows], scaled, Folds(fold, design.folds), own)
-        if reason := _too_small(members, design):
-            skipped.append(Problem(group, reason))
-        else:
-            kept.append(members)
-    _check_enough(kept, skipped, sum(len(rows) for _, rows in found), design)
-    return Grouping(kept, skipped, notes + dropped)
+        values, cluster = (
+            table.values(copies.targets[copy], rows),
+            unit[rows] if design.cluster else None,
+        )
+        everyone.append(Members(group, rows, targets[copy], values, scaled, fold, cluster, copy))
+    doubts = _crossing_doubts(table, design, unit, usable)
+    grouping = Grouping(everyone, [], [*copies.notes, *notes, *dropped], doubts, copies, unit, 0)
+    grouping = grouping.without(
+        [Problem(m.group, why) for m in everyone if (why := _too_small(m, design))]
+    )
+    _check_enough(grouping, sum(len(rows) for *_, rows in found), design)
+    alone = sum(int((unit[sample.rows] >= table.n_rows).sum()) for sample in grouping.samples)
+    notes = [f"{counted(alone, 'row')} lack a cluster, and each counts as its own."] * bool(alone)
+    notes += order_notes(design.by, [m.group for m in grouping.members if m.group], table)
+    return replace(grouping, notes=grouping.notes + notes, unclustered=alone)

@@ -1,26 +1,29 @@
 """What a study explains. A target owns its encoding, its outcomes and its scores."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, Literal
 
 import numpy as np
 
-from alescore.ale.scores import Scores, class_scores
+from alescore.ale.scores import Scores, class_scores, number_scores
 from alescore.ale.tally import tally
-from alescore.core.arrays import Array, Bools, Estimator, Floats
-from alescore.core.checking import column_name
+from alescore.core.arrays import Array, Bools, Floats
+from alescore.core.checking import names
 from alescore.core.classes import chosen_classes
 from alescore.core.design import Design
 from alescore.core.errors import AlescoreError, listing
 from alescore.core.options import Options
 from alescore.core.outcome import Outcome
 from alescore.core.text import counted
-from alescore.data.table import Table
-from alescore.engines.model import Model
+from alescore.data.table import Column, Table
+from alescore.studies.copies import Copies
 
 _MOST_CLASSES = 20
+_SHARE_STEP = 0.03
 _LEAST_IN_CLASS = 3
+
+TargetScale = Literal["probability", "log-odds", "prediction", "sd"]
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,9 @@ class Target(ABC):
     """Its methods take the values that `Table.values` gives for the target's column."""
 
     name: str
-    scale: Literal["probability", "log-odds", "prediction", "sd"]
+    scale: TargetScale
+    unit: float = field(default=1.0, kw_only=True)  # effects are in so many of the target's own
+    numeric: ClassVar[bool] = False
 
     @property
     @abstractmethod
@@ -42,13 +47,24 @@ class Target(ABC):
         """Outcomes x rows: what the predictions estimate."""
         return labels[None].astype(float)
 
-    def model(self, fitted: Estimator) -> Model:
-        return Model.of(fitted)
+    @property
+    def fitted_label(self) -> object:
+        """The `pos_label` of a model that was fitted to `labels`."""
+        return None
+
+    @property
+    def own_label(self) -> object:
+        """The same, of one that was fitted to the column itself."""
+        return self.outcomes[0].classes or None
 
     def scores(self, predicted: Floats, observed: Floats, weights: Floats) -> Scores:
         return class_scores(predicted, observed, weights)
 
     def cutoff(self, values: Floats, weights: Floats | None) -> float | None:
+        return None
+
+    def sensitivity(self, values: Floats, weights: Floats | None) -> Floats | None:
+        """Where labels hang on an estimated share: their change for each unit of it."""
         return None
 
     def shortfall(self, labels: Array, least: int = _LEAST_IN_CLASS) -> str | None:
@@ -81,12 +97,62 @@ class ChosenClasses(Target):
 
 
 @dataclass(frozen=True)
+class EveryClass(ChosenClasses):
+    @property
+    def outcomes(self) -> tuple[Outcome, ...]:
+        return tuple(Outcome(self.scale, self.name, (one,)) for one in self.classes)
+
+    @property
+    def fitted_label(self) -> object:
+        return "all"
+
+    @property
+    def own_label(self) -> object:
+        return "all"
+
+    def labels(self, values: Floats, weights: Floats | None) -> Array:
+        return np.searchsorted(self.stored, values)
+
+    def observed(self, labels: Array) -> Floats:
+        return np.asarray(labels == np.arange(len(self.classes))[:, None], dtype=float)
+
+
+@dataclass(frozen=True)
+class Number(Target):
+    numeric: ClassVar[bool] = True
+
+    @property
+    def outcomes(self) -> tuple[Outcome, ...]:
+        return (Outcome(self.scale, self.name),)
+
+    def labels(self, values: Floats, weights: Floats | None) -> Array:
+        return values
+
+    def scores(self, predicted: Floats, observed: Floats, weights: Floats) -> Scores:
+        return number_scores(predicted, observed, weights)
+
+    def shortfall(self, labels: Array, least: int = _LEAST_IN_CLASS) -> str | None:
+        return None if np.ptp(labels) else "the target has one value"
+
+    def two_classes(self, labels: Array) -> Bools | None:
+        return None
+
+
+@dataclass(frozen=True)
 class TopShare(Target):
     fraction: float
 
     @property
     def outcomes(self) -> tuple[Outcome, ...]:
         return (Outcome(self.scale, self.name, top_fraction=self.fraction),)
+
+    def sensitivity(self, values: Floats, weights: Floats | None) -> Floats | None:
+        step = min(_SHARE_STEP, self.fraction / 2, (1 - self.fraction) / 2)
+        more, fewer = (
+            replace(self, fraction=self.fraction + s).labels(values, weights) for s in (step, -step)
+        )
+        gap = np.average(more - fewer, weights=weights)
+        return (more - fewer) / gap if gap else None
 
     def cutoff(self, values: Floats, weights: Floats | None) -> float:
         """It is an estimate too, so it comes from the training rows."""
@@ -105,36 +171,100 @@ def _checked_values(table: Table, name: str) -> Floats:
     return values
 
 
-def target_of(table: Table, design: Design, options: Options) -> tuple[Target, list[str]]:
-    """With notes on what was assumed."""
-    name, label = (
-        column_name("target", design.target[0] if len(design.target) == 1 else design.target),
-        options.pos_label,
-    )
-    column, distinct = table.column(name), tally(_checked_values(table, name)).values
-    scale: Literal["probability", "log-odds"] = (
-        "log-odds" if options.scale == "log-odds" else "probability"
-    )
-    if design.top_fraction is not None:
-        if column.levels is not None or label is not None:
-            raise AlescoreError("`top_fraction` needs a numeric target, and no `pos_label`.")
-        return TopShare(name, scale, design.top_fraction), []
+def _is_number(name: str, column: Column, distinct: int, design: Design, options: Options) -> bool:
+    if design.target_type == "number" and (
+        column.levels is not None or options.pos_label is not None
+    ):
+        raise AlescoreError(f"target_type='number' needs numbers in {name!r}, and no `pos_label`.")
+    if design.target_type is not None or column.levels is not None or distinct <= 2:
+        return design.target_type == "number"
+    if distinct <= _MOST_CLASSES and options.pos_label is None:
+        raise AlescoreError(
+            f"The target {name!r} has {distinct} different numbers, which could be a score or classes. "
+            "For a score, pass target_type='number' (--target-type number), or `top_fraction` for its "
+            "top share. For classes, name one or several in `pos_label` (--positive), or pass 'all'."
+        )
+    return options.pos_label is None
+
+
+def _of_classes(
+    name: str, column: Column, distinct: Floats, scale: TargetScale, label: object
+) -> tuple[Target, list[str]]:
     if column.levels is None and len(distinct) > _MOST_CLASSES:
         raise AlescoreError(
-            f"The target {name!r} has {len(distinct):,} different numbers, and a study needs classes. "
-            "For a score, use `top_fraction=0.25` (--top-fraction) to study its top quarter."
+            f"The target {name!r} has {len(distinct):,} different numbers, too many for classes. "
+            "Leave out `pos_label` to explain the number, or use `top_fraction` (--top-fraction)."
         )
     classes = column.texts(distinct)
     try:
-        (chosen,) = chosen_classes(classes, label)
+        chosen, *others = chosen_classes(classes, label)
     except AlescoreError as error:
-        score = column.levels is None and len(classes) > 2 and label is None
-        hint = " For a count or a score, use `top_fraction` (--top-fraction)." * score
-        raise AlescoreError(f"In the target {name!r}: {error}{hint}") from None
+        raise AlescoreError(f"In the target {name!r}: {error}") from None
+    if others:
+        if len(classes) > _MOST_CLASSES:
+            raise AlescoreError(
+                f"pos_label='all' takes {_MOST_CLASSES} classes at most. Merge the rare ones."
+            )
+        return EveryClass(name, scale, classes, tuple(distinct)), []
     target = ChosenClasses(
         name, scale, tuple(classes[k] for k in chosen), tuple(distinct[list(chosen)])
     )
     guessed = label is None and target.classes[0] not in ("1", "True")
     event = target.outcomes[0].event
-    note = f"Explaining {event}. Choose among {listing(classes)} with `pos_label` (--positive)."
-    return target, [note] * guessed
+    return target, [
+        f"Explaining {event}. Choose among {listing(classes)} with `pos_label` (--positive)."
+    ] * guessed
+
+
+def _target(
+    name: str, column: Column, distinct: Floats, design: Design, options: Options
+) -> tuple[Target, list[str]]:
+    numeric = design.top_fraction is None and _is_number(
+        name, column, len(distinct), design, options
+    )
+    if options.scale == ("log-odds" if numeric else "sd"):
+        kinds = ("a number", "a class") if numeric else ("a class", "a number")
+        raise AlescoreError(
+            f"The target {name!r} is {kinds[0]}, and scale={options.scale!r} is for {kinds[1]}."
+        )
+    if numeric:
+        return Number(name, "sd" if options.scale == "sd" else "prediction"), []
+    scale: TargetScale = "log-odds" if options.scale == "log-odds" else "probability"
+    if design.top_fraction is None:
+        return _of_classes(name, column, distinct, scale, options.pos_label)
+    if column.levels is not None or options.pos_label is not None:
+        raise AlescoreError("`top_fraction` needs a numeric target, and no `pos_label`.")
+    return TopShare(name, scale, design.top_fraction), []
+
+
+def targets_of(
+    table: Table, design: Design, options: Options, copies: Copies, weights: Floats
+) -> tuple[list[Target], list[str]]:
+    """One for each copy, with notes on what was assumed. Rows of weight 0 are not used."""
+    name = " to ".join(names([design.target[0], design.target[-1]]))
+    found = {
+        column: _target(
+            name,
+            table.column(column),
+            tally(_checked_values(table, column)).values,
+            design,
+            options,
+        )
+        for column in design.target
+    }
+    targets = [found[column][0] for column in copies.targets]
+    if len({target.outcomes for target in targets}) > 1:
+        raise AlescoreError(
+            f"The plausible values {listing(design.target)} must be of one kind, with the same classes."
+        )
+    if options.scale == "sd":
+        used = [rows[weights[rows] > 0] for rows in copies.rows]
+        spreads = [
+            tally(table.values(c, rows), weights[rows]).deviation()
+            for c, rows in zip(copies.targets, used, strict=True)
+        ]
+        targets = [
+            replace(target, unit=float(np.sqrt(np.mean(np.square(spreads)))) or 1.0)
+            for target in targets
+        ]
+    return targets, found[design.target[0]][1]

@@ -1,116 +1,211 @@
 """From a study's groups to its tasks: which features, on which grid, for which models."""
 
-import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from alescore.ale.shape import separates
-from alescore.ale.tally import tally
+from alescore.ale.shape import THIN_CLUSTERS, separates
+from alescore.ale.steps import bin_of, level_of
+from alescore.ale.tally import Tally, pool, tally
+from alescore.core.arrays import Ints
 from alescore.core.checking import names
 from alescore.core.design import Design
 from alescore.core.errors import AlescoreError, listing
-from alescore.core.grid import Grid
+from alescore.core.grid import Axis, Grid
 from alescore.core.options import MAX_FEATURES, Options
-from alescore.data.audit import Audit, audit_table
-from alescore.data.table import Table
-from alescore.grid.placing import Placement, levelled, place_feature, similarity_in
+from alescore.data.audit import Audit, Sample, audit_table
+from alescore.data.survey_checks import survey_findings
+from alescore.data.table import Column, Table
+from alescore.grid.features import Features, features_of
+from alescore.grid.linked import apart_in, linked
+from alescore.grid.links import Links
+from alescore.grid.placing import Placement, levelled, place_feature, place_on, similarity_in
+from alescore.grid.ruler import Similarity
 from alescore.results.records import Problem
-from alescore.studies.fits import FOLDS, Task
+from alescore.studies.fits import Task
+from alescore.studies.learners import Learner
 from alescore.studies.members import Grouping, Members
-from alescore.studies.presets import Learner
+from alescore.studies.population import Chosen, common_of, common_rows
+from alescore.studies.presets import UNPENALISED
+from alescore.studies.sampling import Sampling
 
 
-def _present(table: Table, members: Members) -> list[str]:
-    return [name for name in table.names if not np.isnan(table.values(name, members.rows)).all()]
+def _present(table: Table, rows: Ints) -> list[str]:
+    return [name for name in table.names if not np.isnan(table.as_given(name, rows)).all()]
+
+
+def _candidates(table: Table, links: Links, design: Design, options: Options) -> list[str]:
+    """The models' columns. A feature brings its one-hot columns, and those derived from it."""
+
+    def columns(chosen: Iterable[str]) -> list[str]:
+        return [
+            c
+            for name in chosen
+            for c in links.sets.get(name) or [table.names[table.position(name)]]
+        ]
+
+    unnamed = options.features is None or options.features == "common"
+    chosen = (
+        [n for n in table.names if n not in design.columns]
+        if unnamed
+        else columns(names(options.features))
+    )
+    chosen = [name for name in chosen if name not in columns(design.exclude)]
+    roots = {links.roots(name)[0] for name in chosen if name not in links.derived}
+    for name in links.derived:
+        if (followed := set(links.roots(name)) <= roots) and name not in (
+            *design.exclude,
+            *design.columns,
+        ):
+            chosen.append(name)
+        elif name in chosen and not followed:
+            raise AlescoreError(
+                f"{name!r} follows {listing(links.roots(name))}, which must be among the `features` too."
+            )
+    return list(names(chosen))
 
 
 def audited_features(
-    table: Table,
-    design: Design,
-    grouping: Grouping,
-    options: Options,
-) -> tuple[Table, Audit]:
-    features = options.features
-    common = features == "common"
-    named = features is not None and not common
-    candidates = (
-        list(names(features)) if named else [n for n in table.names if n not in design.columns]
-    )
-    excluded = {table.position(name) for name in design.exclude}
-    candidates = [name for name in candidates if table.position(name) not in excluded]
-    if len(candidates) > MAX_FEATURES:
+    table: Table, design: Design, samples: Sequence[Sample], options: Options
+) -> tuple[Features, Audit]:
+    links = Links.declared(table, options)
+    candidates = _candidates(table, links, design, options)
+    if len(candidates) > MAX_FEATURES and design.target:
         raise AlescoreError(
             f"A study takes at most {MAX_FEATURES:,} features; got {len(candidates):,}. "
             "Name those that you need in `features`."
         )
     for name in set(design.target) & set(candidates):
         raise AlescoreError(f"The target {name!r} is among the `features`. Take it out.")
-    audit = audit_table(
-        table,
-        candidates,
-        [members.sample for members in grouping.members],
-        keep=candidates if named else options.categories,
-        levelled=options.categories,
+    every = linked(table, links, candidates)
+    named = options.features is not None and options.features != "common"
+    keep = every.names if named else options.categories
+    audit = audit_table(every, every.names, samples, keep=keep, levelled=options.categories)
+    used = [name for name in every.names if name not in audit.left_out]
+    for sample in samples if options.features == "common" else ():
+        used = _present(every.select(used), sample.rows)
+    columns = [name for name in candidates if set(links.roots(name)) <= set(used)]
+    if not columns:
+        return Features(table.select(()), (), frozenset()), audit
+    features = features_of(
+        table, links, columns, np.concatenate([sample.rows for sample in samples])
     )
-    chosen = table.select([name for name in candidates if name not in audit.left_out])
-    for members in grouping.members if common else ():
-        chosen = chosen.select(_present(chosen, members))
-    if not any(_present(chosen, members) for members in grouping.members):
-        raise AlescoreError(
-            f"No feature is left to study. Left out or empty: {listing(candidates) or 'none'}."
-        )
-    return chosen, audit
+    hints = survey_findings(table, columns, design.columns, design.target, samples)
+    return features, replace(audit, _findings=(*audit._findings, *features.findings, *hints))
 
 
-def without_empty_groups(inputs: Table, grouping: Grouping) -> Grouping:
-    kept, skipped = [], list(grouping.skipped)
-    for members in grouping.members:
-        if _present(inputs, members):
-            kept.append(members)
-        else:
-            skipped.append(Problem(members.group, "every feature is missing"))
-    return dataclasses.replace(grouping, members=kept, skipped=skipped)
+def without_empty_groups(inputs: Table, grouping: Grouping, audit: Audit) -> Grouping:
+    empty = [members for members in grouping.members if not _present(inputs, members.rows)]
+    grouping = grouping.without([Problem(m.group, "every feature is missing") for m in empty])
+    if not grouping.members:
+        candidates = listing(audit.columns()["column"]) or "none"
+        raise AlescoreError(f"No feature is left to study. Left out or empty: {candidates}.")
+    return grouping
+
+
+def _few_clusters(placed: Placement, table: Table, members: Members) -> tuple[int, ...]:
+    if members.cluster is None or placed.kept is None:
+        return ()
+    axis, values = placed.axis, table.values(placed.axis.feature, members.rows)
+    points = (
+        np.array(axis.edges) if axis.numeric else table.column(axis.feature).stored(axis.levels)
+    )
+    cell = bin_of(points, values) if axis.numeric else level_of(points, values) + 1
+    clusters, index = np.unique(members.cluster, return_inverse=True)
+    counts = np.bincount(
+        np.unique(cell * len(clusters) + index) // len(clusters), minlength=axis.size + 1
+    )[1:]
+    return tuple(np.flatnonzero(counts < min(THIN_CLUSTERS, len(clusters) / 2)).tolist())
+
+
+def _placed(placed: Placement, features: Features, members: Members) -> Placement:
+    name, positive, table = placed.axis.feature, members.sample.positive, features.table
+    placed = placed.described(apart_in(table, name, members.rows), features.linked)
+    placed = replace(
+        placed,
+        coverage=replace(placed.coverage, few_clusters=_few_clusters(placed, table, members)),
+    )
+    if placed.kept is None or positive is None:
+        return placed
+    values = table.values(name, members.rows)
+    return placed.flagged(
+        *["separation"] * separates(values, positive, numeric=placed.axis.numeric)
+    )
+
+
+def _on_one_axis(
+    column: Column, tallies: Sequence[Tally], copies: int, options: Options, similarity: Similarity
+) -> tuple[Axis | None, list[Placement]]:
+    """A group's imputations share its axis, and each has its own rows on it."""
+    groups = [pool(tallies[start : start + copies]) for start in range(0, len(tallies), copies)]
+    axis, placements = place_feature(column, groups, options, similarity)
+    if copies == 1:
+        return axis, placements
+    shared = (placed for placed in placements for _ in range(copies))
+    return axis, [
+        place_on(p.axis, column, rows).flagged(*p.coverage.flags)
+        for p, rows in zip(shared, tallies, strict=True)
+    ]
 
 
 def _lay(
-    table: Table, members: Sequence[Members], options: Options
+    features: Features, members: Sequence[Members], options: Options
 ) -> tuple[Grid, list[tuple[Placement, ...]]]:
     """The shared grid, and each group's placements."""
+    table = features.table
     rows, weights = np.concatenate([m.rows for m in members]), np.ones(table.n_rows)
     for m in members:
-        weights[m.rows] = 1.0 if m.weights is None else m.weights
+        weights[m.rows] = m.weights_or_ones
     axes, by_feature = [], []
-    positives = [m.sample.positive for m in members]
     for name in table.names:
-        columns = [table.values(name, m.rows) for m in members]
-        tallies = [tally(values, m.weights) for values, m in zip(columns, members, strict=True)]
-        axis, placements = place_feature(
-            table.column(name), tallies, options, similarity_in(table, weights, rows)
+        tallies = [tally(table.values(name, m.rows), m.weights) for m in members]
+        axis, placements = _on_one_axis(
+            table.column(name),
+            tallies,
+            members[-1].copy + 1,
+            options,
+            similarity_in(table, weights, rows),
         )
         axes += [axis] if axis else []
         by_feature.append(
-            [
-                placed.flagged("separation")
-                if placed.kept is not None
-                and positive is not None
-                and separates(values, positive, numeric=placed.axis.numeric)
-                else placed
-                for placed, values, positive in zip(placements, columns, positives, strict=True)
-            ]
+            [_placed(p, features, m) for p, m in zip(placements, members, strict=True)]
         )
     return Grid(tuple(axes)), list(zip(*by_feature, strict=True))
 
 
+def _with_common_rows(task: Task, inputs: Table, common: Chosen) -> Task:
+    table = inputs.select(task.table.names).take(np.append(task.members.rows, common.rows))
+    found = common_of(table, task.members, task.placements, common.weights)
+    placements = tuple(
+        placed.flagged(*["poor-overlap"] * found.poor_overlap) for placed in task.placements
+    )
+    return replace(task, table=table, placements=placements, common=found)
+
+
 def tasks_of(
-    inputs: Table, grouping: Grouping, learners: Sequence[Learner], options: Options
+    features: Features,
+    sampling: Sampling,
+    learners: Sequence[Learner],
+    design: Design,
+    options: Options,
 ) -> tuple[Grid, list[Task]]:
-    grid, placements = _lay(inputs, grouping.members, options)
+    inputs, everyone = features.table, sampling.members
     # A feature that a group wholly lacks is not given to its models.
-    tables = [inputs.select(_present(inputs, m)).take(m.rows) for m in grouping.members]
+    tables = [inputs.select(_present(inputs, m.rows)).take(m.rows) for m in everyone]
+    options = options.with_levels(
+        n for one in learners for n in one.codes_read(tables[0], everyone[0])
+    )
+    grid, placements = _lay(features, everyone, options)
     categories = {name for own in placements for name in levelled(own)}
     ready = tuple(learner.ready_for(tables, categories) for learner in learners)
-    return grid, [
-        Task(members, table, own, ready, options, {FOLDS: members.folds}, (FOLDS,) * len(ready))
-        for members, table, own in zip(grouping.members, tables, placements, strict=True)
+    plans = sampling.for_learners([learner.preset in UNPENALISED for learner in ready])
+    tasks = [
+        Task(members, table, own, ready, options, *planned, design.debias)
+        for members, table, own, planned in zip(everyone, tables, placements, plans, strict=True)
     ]
+    if design.population is not None:
+        copies = range(everyone[-1].copy + 1)
+        common = [common_rows([m for m in everyone if m.copy == copy], design) for copy in copies]
+        tasks = [_with_common_rows(task, inputs, common[task.members.copy]) for task in tasks]
+    return grid, tasks

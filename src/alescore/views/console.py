@@ -18,7 +18,7 @@ from alescore.results.records import Cell, Record
 from alescore.results.tables import quality_flags
 from alescore.views.rows import Rows, ranked
 
-_WORDS = {"Feature", "From → to", "Flags", "Pair"}
+_WORDS = {"Feature", "From → to", "Flags", "Pair", "Off the curve"}
 PIPED_WIDTH = 200
 
 
@@ -48,6 +48,7 @@ def _ranked_sheet(rows: Rows, cell: Cell) -> Sheet:
         "AABSA": [rows.number(value, signed=False) for value in size["estimate"]],
         "Noise": [rows.number(value, signed=False) for value in size["floor"]],
         "p flat": size["p_flat"].astype(float).map(p_text),
+        "Off the curve": mua["off"],
         "Flags": mua["flags"],
     }
     facts = [f"{rows.by} {group}"] * bool(group) + [f"{cell.n_rows:,} rows"]

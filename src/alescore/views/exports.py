@@ -84,6 +84,7 @@ class _Layout:
             text.replace("-", "\u2212").replace("+", "")
             + "†" * bool(row.flags)
             + f" at {row.end}" * with_place
+            + f"; {row.off}".replace("-", "\u2212").replace("+", "") * bool(row.off)
         )
 
     def texts(self) -> list[list[str]]:
@@ -119,6 +120,8 @@ class _Layout:
             "where": " from → to",
             "flags": " flags",
         }
+        if self.frame["off"].any():
+            fields["off"] = " off the curve"
         if not self.rows.has_intervals:
             del fields["low"], fields["high"]
         header = [

@@ -59,7 +59,9 @@ def _effects(rows: Rows, model: str, group: str) -> Iterator[Sentence]:
         .dropna(subset="estimate")
     )
     flat = (own["p_flat"].astype(float) >= _SIGNIFICANT) | (own["estimate"] == 0)
-    for row in own[~flat].head(_MOST_FINDINGS).itertuples():
+    beyond = own["flag_set"].map(lambda flags: "out-of-bounds" in flags).astype(bool)
+    sound = ~(beyond & ((own["estimate"].abs() > 100) | (own["low"] * own["high"] < 0)))
+    for row in own[~flat & sound].head(_MOST_FINDINGS).itertuples():
         size_text = rows.number(abs(row.estimate), signed=False)
         yield Sentence(
             f"{row.label}: the prediction is {size_text} {rows.outcome.unit} "
@@ -67,6 +69,9 @@ def _effects(rows: Rows, model: str, group: str) -> Iterator[Sentence]:
             f"{_size_interval(rows, row)}.{_others(rows, mua, row)}",
             tuple(in_order(row.flag_set)),
         )
+    if not sound.all():
+        said = f"{_joined(list(own[~sound]['label']))}: no usable estimate."
+        yield Sentence(said, ("out-of-bounds",))
     if flat.any():
         yield Sentence(
             f"No effect can be told from noise (p flat of .05 or more) for "
@@ -105,7 +110,7 @@ def _cautions(rows: Rows) -> Iterator[Sentence]:
     """What would void the findings: a fault in the data, or a poor model in any group."""
     record = rows.record
     for finding in record.audit._findings if record.audit else ():
-        if finding.check in ("leak", "missing-code", "collinear"):
+        if finding.check in ("leak", "missing-code", "collinear", "linked"):
             yield Sentence(finding.text)
     poor: dict[tuple[str, str], list[str]] = {}
     for cell in (cell for cell in record.cells if cell.role == "learner"):
@@ -172,6 +177,8 @@ def _fitting(rows: Rows, settings: dict[str, Any]) -> Iterator[str]:
     clusters = f", keeping each {_joined(settings['cluster'])} in one fold" * bool(
         settings["cluster"]
     )
+    if alone := settings.get("unclustered"):
+        clusters += f" (the {alone:,} rows without one each counted as their own)"
     yield (
         f"Each model was fitted and explained on {folds} training sets of a shuffled, unstratified "
         f"{folds}-fold split (seed {settings['random_state']}){clusters}. Estimates come from "

@@ -20,6 +20,7 @@ import vl_convert
 from alescore.ale.metrics import METRICS
 from alescore.core.files import PathLike, write_atomically
 from alescore.core.flags import FLAGS, in_order
+from alescore.core.text import short_number
 from alescore.results import beside, tables
 from alescore.results.records import Record
 from alescore.views import prose
@@ -99,7 +100,13 @@ def _text_table(frame: pd.DataFrame, rows: Rows, shown: dict[str, str]) -> dict[
     frame = rows.in_units(frame) if "estimate" not in frame else frame
     cells = {
         heading: frame[name].map(
-            lambda v: "" if pd.isna(v) else f"{v:z.3g}" if isinstance(v, float) else str(v)
+            lambda v: (
+                ""
+                if pd.isna(v)
+                else (short_number(v) if abs(v) >= 100 else f"{v:z.3g}")
+                if isinstance(v, float)
+                else str(v)
+            )
         )
         for name, heading in shown.items()
     }
@@ -133,6 +140,9 @@ def _side_tables(rows: Rows) -> dict[str, Any]:
         "auc": "AUC",
         "brier": "Brier score",
         "calibration_error": "Calibration error",
+        "r_squared": "R squared",
+        "rmse": "RMSE",
+        "cutoff": "Cut-off",
         "flags": "Flags",
     }
     wide = _scaled(beside.side_by_side(record), rows, *METRICS) if measures else pd.DataFrame()
@@ -188,7 +198,7 @@ def _payload(rows: Rows) -> dict[str, Any]:
         floor=estimates["floor"].where(estimates["metric"] == "aabsa"),
     )
     fields = {
-        "estimates": "group model feature label kind family metric estimate low high floor where flags p",
+        "estimates": "group model feature label kind family metric estimate low high floor where flags p off",
         "curves": "feature group model role x x2 label y low high dependence density text",
         "calibration": "group model x y",
         "history": "group model feature label kind metric position estimate low high where",

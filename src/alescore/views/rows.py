@@ -86,12 +86,30 @@ class Rows:
         wide = tables.importance(self.record)
         wide = wide.loc[wide.index.repeat(len(METRICS))].reset_index(drop=True)
         frame["floor"] = wide["noise_floor"].astype(float) * self.outcome.factor
+        frame["off"] = [
+            self.off_curve[row.group, row.model, row.feature] for row in frame.itertuples()
+        ]
         frame[["kind", "p_flat", "start"]] = wide[["kind", "p_flat", "reference"]]
         frame["end"] = wide["mua_at"].where(
             frame["metric"] == "mua", wide["uas_at"].where(frame["metric"] == "uas")
         )
         frame["where"] = [_where(row) for row in frame.itertuples()]
         return frame
+
+    @cached_property
+    def off_curve(self) -> dict[tuple[str, str, str], str]:
+        """By group, model and feature: the effects of being missing, and of special codes."""
+        said = {}
+        for s in summaries(self.record):
+            effects = zip(s.effect.coverage.apart, s.curve.point.apart[0], strict=True)
+            said[s.cell.group.text if s.cell.group else "", s.cell.model, s.axis.feature] = (
+                "; ".join(
+                    f"{one.code or 'missing'}: {self.number(effect * self.outcome.factor)}"
+                    for one, effect in effects
+                    if np.isfinite(effect)
+                )
+            )
+        return said
 
     def of(self, metric: str) -> pd.DataFrame:
         return self.estimates[self.estimates["metric"] == metric]
@@ -101,7 +119,7 @@ class Rows:
         """The trend; or, between two groups that have no order, their change."""
         groups = self.record.groups
         span = f"from {groups[0]} to {groups[-1]}" if groups else ""
-        if across.has_trend(self.record) and len(groups) > 2:
+        if across.timed_columns(self.record) and len(groups) > 2:
             dated = groups[0].parts[-1].kind in ("date", "period")
             unit = "year" if dated or str(self.by).lower() == "year" else f"unit of {self.by}"
             return Across("trend", f"per {unit} {span}", self.located(across.trend(self.record)))

@@ -15,7 +15,7 @@ from alescore.cli.flags import (
     Running,
     Showing,
 )
-from alescore.cli.models import open_model
+from alescore.cli.models import open_model, with_categories
 from alescore.core.errors import AlescoreError, need
 
 
@@ -70,7 +70,11 @@ def explain(
         raise AlescoreError(
             f"--{next(iter(how)).replace('_', '-')} is for single files, not for a folder."
         )
-    data = _parquet_folder(file) if file.is_dir() else inputs.read([file], how)
+    data = (
+        _parquet_folder(file)
+        if file.is_dir()
+        else with_categories(fitted, inputs.read([file], how))
+    )
     arguments = settings.as_arguments(
         chosen | ({"target": target} if target else {}), list(data.columns)
     )
@@ -81,7 +85,7 @@ def explain(
     if holdout is not None:
         if outcome is None:
             raise AlescoreError("--holdout needs --target.")
-        held = inputs.read([holdout], how)
+        held = with_categories(fitted, inputs.read([holdout], how))
         y = held.pop(settings.column(outcome, list(held.columns)))
         arguments["holdout"] = (
             (held.drop(columns=weights), y, held[weights]) if weights in held else (held, y)
@@ -91,4 +95,6 @@ def explain(
         arguments["sample_weight"] = data.pop(weights)
     with cluster.connected(running.scheduler):
         result = alescore.explain(fitted, data, **arguments, n_jobs=running.jobs)
+    for note in (note for note in result.notes if note not in output.SAID):
+        output.say("Note", note)
     output.show(result, showing, folder)

@@ -50,6 +50,8 @@ def study(
     if "target" not in chosen:
         raise AlescoreError("Name the outcome's column with --target.")
     data, arguments = inputs.study_input(chosen)
+    if edges := output.contrast_edges(showing, data, arguments):
+        arguments["extra_edges"] = chosen["extra_edges"] = edges
     chosen["sha256"] = [settings.sha256(file) for file in chosen["files"]]
     if not files and saved.get("sha256", chosen["sha256"]) != chosen["sha256"]:
         output.say("Warning", f"The data has changed since {config} was written.")

@@ -63,7 +63,8 @@ def dots(
 def remarks(rows: pd.DataFrame, order: Sequence[str], models: Sequence[str]) -> Chart:
     """Beside `dots`: where each number is read, or why there is none, and its flags."""
     flags = rows["flags"].where(rows["flags"] != rows["where"], "")
-    text = (rows["where"] + flags.map(lambda flag: f"  [{flag}]" if flag else "")).str.strip()
+    off = rows["off"].map(lambda text: f"  ({text})" * bool(text)) if "off" in rows else ""
+    text = (rows["where"] + off + flags.map(lambda flag: f"  [{flag}]" if flag else "")).str.strip()
     # What every model says is said once, in the middle.
     rows = rows.assign(text=text)
     agreed = rows.groupby("label")["text"].transform("nunique") == 1

@@ -81,7 +81,9 @@ class View:
 
 def with_positions(record: Record, frame: pd.DataFrame) -> pd.DataFrame:
     positions = {
-        group.text: group.parts[-1].position for group in record.groups if across.has_trend(record)
+        group.text: group.parts[-1].position
+        for group in record.groups
+        if across.timed_columns(record)
     }
     return frame.assign(position=frame["group"].map(positions).astype(float))
 

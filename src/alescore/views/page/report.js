@@ -83,6 +83,7 @@
       },
       some("floor") && { heading: "Noise floor", numeric: true, content: (row) => number(row.floor) },
       some("where") && { heading: "From \u2192 to", content: (row) => row.where },
+      some("off") && { heading: "Off the curve", content: (row) => row.off },
       some("p") && { heading: "p flat", numeric: true, content: (row) => row.p },
       some("family") && { heading: "Family", content: (row) => row.family ?? "" },
       rows.some((row) => row.flags.length) && { heading: "Flags", content: flags },

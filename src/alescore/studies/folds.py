@@ -1,43 +1,13 @@
-"""Plans: the weighted training sets whose fits give an estimate and its uncertainty."""
+"""Dealing rows, or clusters, into folds."""
 
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 
-from alescore.core.arrays import Floats, Ints
+from alescore.core.arrays import Ints
 from alescore.core.design import Design
 from alescore.core.keys import Group
-from alescore.inference.estimate import Scheme
-
-
-class Plan(Protocol):
-    @property
-    def scheme(self) -> Scheme: ...
-
-    def __len__(self) -> int:
-        """The number of training sets, in the order that `CurveEstimate.of_fits` takes them."""
-
-    def shares(self, index: int) -> Floats:
-        """What a training set multiplies each row's weight by. A row at 0 is not trained on."""
-
-
-@dataclass(frozen=True)
-class Folds:
-    fold: Ints  # of each row
-    count: int
-
-    @property
-    def scheme(self) -> Scheme:
-        return Scheme.of_folds(self.count, len(np.unique(self.fold)))
-
-    def __len__(self) -> int:
-        return self.count
-
-    def shares(self, index: int) -> Floats:
-        return np.asarray(self.fold != index, dtype=float)
 
 
 def seeded(design: Design, group: Group | None, purpose: int) -> np.random.Generator:

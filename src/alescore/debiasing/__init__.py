@@ -1,0 +1,1 @@
+"""The debiased estimate: one flexible least-squares fit, with the learners' remainders as controls."""

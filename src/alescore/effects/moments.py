@@ -1,0 +1,92 @@
+"""The sampling error of fixed models' curves, from sums that batches and partitions can add.
+
+A row's influence on a curve is linear in 1, its place in its bin, and its local effects. So the
+cross-products of those, within each bin or level, give the covariance of every model's curve.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from alescore.ale.ledger import Ledger
+from alescore.ale.steps import StepSums
+from alescore.core.arrays import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Moments:
+    """For each cell, the cross-products under squared weights."""
+
+    cells: tuple[Floats, ...]
+
+    def __add__(self, other: "Moments") -> "Moments":
+        return Moments(tuple(a + b for a, b in zip(self.cells, other.cells, strict=True)))
+
+
+def moments_of(
+    ledger: Ledger, column: Floats, local: Sequence[tuple[Ints, Floats]], weights: Floats | None
+) -> Moments:
+    """`local` holds each curve's steps and local effects, replacements x rows."""
+    cells = ledger.cells(column)
+    terms = np.vstack(
+        [
+            np.ones(len(cells)),
+            ledger.upper_shares(column, cells),
+            *(effects for _, effects in local),
+        ]
+    )
+    order = np.argsort(cells.astype(np.int16), kind="stable")
+    terms = (terms if weights is None else terms * weights).take(order, axis=1)
+    bounds = np.cumsum(np.bincount(cells + 1, minlength=len(ledger.touches) + 1))
+    steps, found = local[0][0], []
+    for cell, (start, stop) in enumerate(pairwise(bounds)):
+        touched = (
+            ledger.layout.kept[:0] if start == stop else np.flatnonzero(steps[:, order[start]] >= 0)
+        )
+        touched = touched[np.argsort(steps[touched, order[start]])] if len(touched) else touched
+        used = np.append([0, 1], 2 + np.add.outer(len(steps) * np.arange(len(local)), touched))
+        part = terms[used, start:stop]
+        size = 2 + len(local) * int(ledger.touches[cell].sum())
+        found.append(part @ part.T if start < stop else np.zeros((size, size)))
+    return Moments(tuple(found))
+
+
+def errors_of(
+    ledger: Ledger, moments: Moments, sums: Sequence[StepSums], n_rows: int
+) -> list[Floats]:
+    """For each curve, the rows of one joint root of the covariance: effects, then masses."""
+    size, (lower, rise), total = ledger.layout.axis.size, ledger.mass_terms, sums[0].mass.sum()
+    mass, roots = np.zeros(size), []
+    mass[ledger.layout.kept] = sums[0].mass / total
+    for cell, products in enumerate(moments.cells):
+        steps = np.flatnonzero(ledger.touches[cell])
+        # From a row's terms to its influence on each curve's points, and then on the masses.
+        linear = np.zeros((len(products), (len(sums) + 1) * size))
+        linear[0, -size:], linear[1, -size:] = (lower[cell] - mass) / total, rise[cell] / total
+        for m, own in enumerate(sums):
+            moved_by = ledger.accumulate[steps] / own.weight[ledger.end[steps], None].clip(
+                min=1e-300
+            )
+            linear[2 + m * len(steps) + np.arange(len(steps)), m * size : (m + 1) * size] = moved_by
+            linear[0, m * size : (m + 1) * size] = -own.mean[ledger.end[steps]] @ moved_by
+        values, vectors = np.linalg.eigh(products)
+        # What is left of a cancellation is rounding error: an additive model has no spread.
+        roots.append(
+            np.sqrt(np.where(values > 1e-13 * values[-1], values, 0))[:, None] * vectors.T @ linear
+        )
+    root = np.linalg.qr(np.vstack(roots), mode="r") * np.sqrt(
+        n_rows / max(n_rows - len(moments.cells), 1)
+    )
+    *effects, masses = np.split(root, len(sums) + 1, axis=1)
+    # The same model twice gets the very same errors, so that it differs from itself by exactly 0.
+    same = [
+        next(
+            j
+            for j, other in enumerate(sums)
+            if np.array_equal(own.total, other.total) and np.array_equal(own.squares, other.squares)
+        )
+        for own in sums
+    ]
+    return [np.hstack([effects[j], masses]) for j in same]

@@ -1,0 +1,75 @@
+"""What XGBoost's and LightGBM's models give: probabilities, predictions, or raw scores."""
+
+import json
+import re
+from dataclasses import replace
+from functools import partial
+
+from alescore.core.arrays import Estimator, Frame
+from alescore.core.errors import AlescoreError
+from alescore.engines.interface import NO_LABELS, TWO_CLASSES, Interface, own_names
+
+_PROBABILITIES = ("binary:logistic", "reg:logistic", "binary", "cross_entropy")
+_RAW = ("binary:logitraw", "rank:", "lambdarank", "rank_xendcg", "custom", "cross_entropy_lambda")
+
+
+def _classes(objective: str, count: int) -> tuple[str, ...] | None:
+    if objective == "multi:softmax":
+        raise AlescoreError(f"A booster trained with {objective} returns labels. {NO_LABELS}")
+    if objective in _PROBABILITIES:
+        return TWO_CLASSES
+    return tuple(map(str, range(count))) if count > 1 else None
+
+
+def _xgboost_predict(booster: Estimator, frame: Frame) -> object:
+    import xgboost
+
+    matrix = xgboost.DMatrix(frame, enable_categorical=True)
+    return booster.predict(matrix, validate_features=False)  # the names are already matched
+
+
+def _rounds_note(booster: Estimator, *, wrapped: bool) -> tuple[str, ...]:
+    best, total = int(booster.attr("best_iteration") or -1) + 1, booster.num_boosted_rounds()
+    if not 0 < best < total:
+        return ()
+    if wrapped:
+        return (
+            f"The model stopped early: like its `predict`, this uses the first {best} of {total} rounds.",
+        )
+    return (
+        f"The booster stopped early at round {best}, but like its `predict`, this uses all {total} "
+        "rounds. To use the best, pass its scikit-learn wrapper.",
+    )
+
+
+def xgboost_interface(model: Estimator, wrapper: Interface | None) -> Interface:
+    booster = model.get_booster() if wrapper else model
+    learner = json.loads(booster.save_config())["learner"]
+    objective, sizes = learner["objective"]["name"], learner["learner_model_param"]
+    if objective == "binary:hinge":
+        raise AlescoreError(f"A booster trained with {objective} returns labels. {NO_LABELS}")
+    found = wrapper or Interface(
+        partial(_xgboost_predict, booster), _classes(objective, int(sizes["num_class"])),
+        own_names(booster.feature_names), booster.num_features(), "pandas",
+    )  # fmt: skip
+    found = replace(found, notes=_rounds_note(booster, wrapped=wrapper is not None))
+    return replace(found, score=objective.startswith(_RAW))
+
+
+def lightgbm_interface(model: Estimator, wrapper: Interface | None) -> Interface:
+    booster = model.booster_ if wrapper else model
+    named = re.search(r"^objective=(\S+)", booster.model_to_string(num_iteration=1), re.M)
+    objective = named[1] if named else "custom"
+    found = wrapper or Interface(
+        booster.predict, _classes(objective, booster.num_model_per_iteration()),
+        own_names(booster.feature_name()), booster.num_feature(), "pandas",
+    )  # fmt: skip
+    if 0 < booster.best_iteration < booster.current_iteration():
+        note = (
+            "The model stopped early: like its `predict`, this uses the first "
+            f"{booster.best_iteration} rounds."
+        )
+        found = replace(found, notes=(note,))
+    # A regressor's own loss leaves its predictions in the target's units.
+    raw = objective.startswith(_RAW) and type(model).__name__ != "LGBMRegressor"
+    return replace(found, score=raw)

@@ -1,0 +1,37 @@
+"""How a model is asked for predictions, and what it knows about itself."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from alescore.core.arrays import Frame
+
+TWO_CLASSES = ("0", "1")
+NO_LABELS = (
+    "Effects on class labels are meaningless. Pass a model with `predict_proba`, or a function "
+    "that returns probabilities."
+)
+
+
+@dataclass(frozen=True)
+class Interface:
+    predict: Callable[[Frame], object]
+    classes: tuple[str, ...] | None = None  # None for a regressor, or a function
+    inputs: tuple[str, ...] | None = None  # the column names it was fitted on
+    width: int | None = None
+    needs: Literal["any", "array", "named", "pandas"] = "any"  # the container that it must be given
+    formula: str | None = None
+    function: bool = False
+    score: bool = False  # it gives raw margins, in no known unit
+    positive: str | None = None  # the class that it models, where that is not a matter of order
+    optional: tuple[str, ...] = ()  # inputs that it can do without
+    counted: bool = False  # it was fitted on rows that stand for several cases
+    doubts: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+def own_names(names: Iterable[object] | None) -> tuple[str, ...] | None:
+    """LightGBM and CatBoost invent names for the columns of an array."""
+    texts = () if names is None else tuple(map(str, names))
+    invented = (tuple(f"{prefix}{j}" for j in range(len(texts))) for prefix in ("Column_", ""))
+    return None if texts in invented else texts

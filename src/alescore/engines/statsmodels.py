@@ -1,0 +1,111 @@
+"""statsmodels' results: their constants, their classes, and their second design matrix."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from alescore.core.arrays import Estimator, Floats, Frame
+from alescore.core.errors import AlescoreError
+from alescore.core.text import as_text
+from alescore.engines.interface import TWO_CLASSES, Interface
+
+_NO_OFFSET = (
+    "The model was fitted with an offset or exposure, and is explained at offset 0 and exposure 1. "
+    "To use each row's own, pass a function that hands them to `predict`."
+)
+_CHECKED_ROWS = 50
+
+
+def _design(model: Estimator, frame: Frame) -> Floats:
+    """Without a formula, a constant column may be left out. It need not hold 1."""
+    matrix, constant = np.asarray(frame, dtype=float), model.data.const_idx
+    if matrix.shape[1] == model.exog.shape[1] - 1 and constant is not None:
+        return np.insert(matrix, constant, model.exog[0, constant], axis=1)
+    return matrix
+
+
+def _inflation_sources(model: Estimator) -> list[Hashable]:
+    """For each column of a zero-inflated model's other matrix, the input that it repeats."""
+    fitted = model.data.frame if hasattr(model, "formula") else pd.DataFrame(model.exog)
+    fitted = fitted.loc[model.data.row_labels] if len(fitted) != len(model.exog) else fitted
+    sources: list[Hashable] = []
+    for column in model.exog_infl.T:
+        same = [name for name, values in fitted.items() if np.array_equal(values, column)]
+        if np.ptp(column) and not same:
+            raise AlescoreError(
+                "The model's `exog_infl` has a column that is not among its other inputs. Pass a "
+                "function that hands both matrices to `predict`."
+            )
+        sources.append(same[0] if np.ptp(column) else None)
+    return sources
+
+
+def _predict(result: Estimator, inflation: Sequence[Hashable], frame: Frame) -> object:
+    model = result.model
+    exog = frame if hasattr(model, "formula") else _design(model, frame)
+    if not inflation:
+        return result.predict(exog)
+    columns = [
+        np.full(len(exog), constant) if source is None else pd.DataFrame(exog)[source]
+        for source, constant in zip(inflation, model.exog_infl[0], strict=True)
+    ]
+    return result.predict(exog, exog_infl=np.column_stack(columns).astype(float))
+
+
+def _classes(model: Estimator) -> tuple[tuple[str, ...] | None, str | None]:
+    """With the one that is modelled, where sorting does not tell."""
+    kind, family = type(model).__name__, type(getattr(model, "family", None)).__name__
+    if kind == "MNLogit":
+        return tuple(as_text(label) for label in model._ynames_map.values()), None
+    if kind == "OrderedModel":
+        return tuple(as_text(label) for label in model.labels), None
+    if kind not in ("Logit", "Probit") and family != "Binomial":
+        return None, None
+    names = model.endog_names
+    if not isinstance(names, list):
+        return TWO_CLASSES, None
+    # Of two outcome columns, the first is modelled. A formula makes two from text: y[No], y[Yes].
+    if all(name.endswith("]") for name in names):
+        return tuple(name[name.rindex("[") + 1 : -1] for name in reversed(names)), None
+    return (names[1], names[0]), names[0]
+
+
+def _check(result: Estimator, interface: Interface) -> None:
+    """On rows that it was fitted on, the adapter must give the model's own predictions."""
+    model, rows = result.model, slice(_CHECKED_ROWS)
+    more = {"exog_infl": model.exog_infl[rows]} if hasattr(model, "exog_infl") else {}
+    constant = [] if model.data.const_idx is None else [model.data.const_idx]
+    ours = interface.predict(np.delete(model.exog[rows], constant, axis=1))
+    if not np.allclose(np.asarray(ours), result.predict(model.exog[rows], **more)):
+        raise AlescoreError(
+            "The model's own predictions could not be reproduced. Pass a function that calls its `predict`."
+        )
+
+
+def statsmodels_interface(result: Estimator) -> Interface:
+    model = result.model
+    classes, positive = _classes(model)
+    shifted = any(getattr(model, name, None) is not None for name in ("offset", "exposure"))
+    counts = (getattr(model, name, None) for name in ("freq_weights", "n_trials"))
+    inflation = _inflation_sources(model) if hasattr(model, "exog_infl") else []
+    found = Interface(
+        partial(_predict, result, inflation), classes, positive=positive,
+        counted=any(np.ptp(count) > 0 for count in counts if count is not None),
+        doubts=(_NO_OFFSET,) * shifted,
+    )  # fmt: skip
+    if formula := getattr(model, "formula", None):
+        others = [str(source) for source in inflation if source is not None]
+        right = " + ".join([str(formula).partition("~")[2], *others])
+        return replace(found, needs="pandas", formula=right)
+    _check(result, found)
+    if not isinstance(exog := model.data.orig_exog, pd.DataFrame):
+        return found
+    constant, inputs = model.data.const_idx, [str(name) for name in exog.columns]
+    if constant is None:
+        return replace(found, inputs=tuple(inputs))
+    if model.exog[0, constant] == 1:  # the intercept, which is no feature
+        return replace(found, inputs=tuple(inputs[:constant] + inputs[constant + 1 :]))
+    return replace(found, inputs=tuple(inputs), optional=(inputs[constant],))

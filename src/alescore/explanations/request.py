@@ -1,0 +1,96 @@
+"""Fitted models and a caller's rows, made ready to be asked."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from alescore.core.arrays import Estimator, Frame
+from alescore.core.checking import by_name
+from alescore.core.errors import AlescoreError, warn
+from alescore.core.options import Options
+from alescore.effects import partitions
+from alescore.effects.given import Given
+from alescore.effects.subject import Subject
+from alescore.engines.model import Model
+from alescore.engines.traits import coded_levels
+
+_COUNTED = (
+    "The model was fitted on rows that stand for different numbers of cases, and each row counts "
+    "once here. Pass those numbers as `sample_weight`."
+)
+
+
+@dataclass(frozen=True)
+class Request:
+    model: Estimator  # or several, by name
+    data: Frame
+    sample_weight: object
+    feature_names: object
+    n_jobs: object
+    options: Options
+    by: object = None
+
+    def in_memory(self, what: str) -> "Request":
+        if partitions.is_partitioned(self.data):
+            raise AlescoreError(
+                f"{what} need the rows in memory, not in a Dask table. Pass a sample."
+            )
+        return self
+
+    def alone(self, what: str) -> "Request":
+        if isinstance(self.model, Mapping):
+            raise AlescoreError(f"{what} take one model, not a dict of them.")
+        return self.in_memory(what)
+
+
+@dataclass(frozen=True)
+class Opened:
+    names: tuple[str, ...]  # of the models
+    subjects: tuple[Subject, ...]
+    given: Given
+    survey: partitions.Survey | None
+    notes: list[str]
+
+    @property
+    def options(self) -> Options:
+        return self.subjects[0].options
+
+
+def _said_of(model: Model, *, weighted: bool) -> list[str]:
+    doubts = [*model.interface.doubts, *[_COUNTED] * (model.interface.counted and not weighted)]
+    for doubt in doubts:
+        warn(doubt)
+    return [*doubts, *model.interface.notes]
+
+
+def opened(request: Request) -> Opened:
+    options, several_models, survey = request.options, isinstance(request.model, Mapping), None
+    if options.scale == "sd":
+        raise AlescoreError("scale='sd' needs the target's values, which only a study has.")
+    raw = by_name("model", request.model) if several_models else {"": request.model}
+    if not (models := [Model.of(one, options.pos_label) for one in raw.values()]):
+        raise AlescoreError("`model` is an empty dict. Name at least one.")
+    if partitions.is_partitioned(request.data):
+        survey = partitions.survey(models, request.data, request.sample_weight, request.by, options)
+    given = (
+        survey.given
+        if survey
+        else Given.of(
+            models, request.data, request.sample_weight, request.feature_names, options, request.by
+        )
+    )
+    tables = [given.table_of(i) for i in range(len(models))]
+    options = options.with_levels(
+        name for pair in zip(models, tables, strict=True) for name in coded_levels(*pair)
+    )
+    notes = [
+        f"{name}: {note}" if name else note
+        for name, model in zip(raw, models, strict=True)
+        for note in _said_of(model, weighted=request.sample_weight is not None)
+    ]
+    subjects = tuple(
+        Subject.of(m, table, options, given.weights, request.n_jobs)
+        for m, table in zip(models, tables, strict=True)
+    )
+    return Opened(
+        tuple(raw) if several_models else (models[0].name,), subjects, given, survey, notes
+    )

@@ -1,0 +1,75 @@
+"""From a table's columns to its features: the links that were declared, and those that are found."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from alescore.core.arrays import Ints
+from alescore.core.checking import names
+from alescore.core.errors import listing
+from alescore.data.checks import Finding
+from alescore.data.table import Table
+from alescore.grid.coincidences import Level, coincidences
+from alescore.grid.functions import functions
+from alescore.grid.linked import linked
+from alescore.grid.links import Links
+
+_SAMPLE_ROWS = 2_000
+
+
+@dataclass(frozen=True)
+class Features:
+    table: Table
+    findings: tuple[Finding, ...]
+    linked: frozenset[str]  # to another column, in a way that nobody declared
+
+
+def _sets(pairs: Iterable[tuple[str, str]]) -> list[list[str]]:
+    sets: list[list[str]] = []
+    for pair in pairs:
+        touching = [one for one in sets if set(one) & set(pair)]
+        sets = [one for one in sets if one not in touching]
+        sets.append(list(names([*(name for one in touching for name in one), *pair])))
+    return sets
+
+
+def _inapplicable_finding(table: Table, level: Level, parent: Level) -> Finding:
+    what = "missing" if np.isnan(level.value) else repr(level.text(table))
+    message = (
+        f"is {what} exactly where {parent.column!r} is {parent.text(table)!r}, so those rows are left "
+        f"out of its curve. A step of {parent.column!r} from or to that level makes rows that cannot "
+        "exist: to measure it, merge the two columns into one, or leave this one out."
+    )
+    return Finding(level.column, "not-applicable", message)
+
+
+def features_of(
+    source: Table, links: Links, columns: Sequence[str], rows: Ints | None = None
+) -> Features:
+    """`columns` are those that the model takes, and `rows` those that are used."""
+    table = linked(source, links, columns)
+    rows = np.arange(table.n_rows) if rows is None else rows
+    shuffled = np.random.default_rng(0).choice(rows, min(len(rows), _SAMPLE_ROWS), replace=False)
+    inapplicable, exclusive = coincidences(table, rows, shuffled)
+    findings = [_inapplicable_finding(table, *pair) for pair in inapplicable.items()]
+    tied, off = {parent.column for parent in inapplicable.values()}, {}
+    for level in (level for level in inapplicable if not np.isnan(level.value)):
+        off[level.column] = (level.text(table),)
+    table = linked(source, replace(links, inapplicable=off), columns) if off else table
+    for first, *others in (sets := _sets(exclusive)):
+        message = (
+            f"is never 1 together with {listing(others)}, so moving it alone makes rows in two "
+            "levels at once. Name them as one feature in `one_hot`."
+        )
+        findings.append(Finding(first, "linked", message))
+        tied |= {first, *others}
+    for name, parents in functions(table, shuffled):
+        if not any({name, *parents} <= set(one) for one in sets):
+            message = (
+                f"is a function of {' and '.join(map(repr, parents))}, so moving one alone makes rows "
+                "that cannot exist. Say how in `derived`, or leave one out."
+            )
+            findings.append(Finding(name, "linked", message))
+            tied |= {name, *parents}
+    return Features(table, tuple(findings), frozenset(tied))

@@ -1,0 +1,105 @@
+"""Columns that are functions of one or two others. Strong correlation alone is none."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from alescore.ale.curves import mean_present
+from alescore.core.arrays import Array, Floats, Ints
+from alescore.data.table import Table
+
+_SAMPLE_ROWS, _LEAST_ROWS = 500, 50
+# Along x, y's ranks travel this share of what they would in a random order. A monotone function of
+# 500 rows gives 0.006, a cubic 0.018, and a correlation of 0.999 about 0.03.
+_SMOOTH = 0.02
+_LEAST_CHANGES = 25  # expected between rows that tie on x, for "none" to be no accident
+_UNEXPLAINED = 1e-4
+
+
+def _ranks(column: Floats) -> Array:
+    present = np.sort(column[~np.isnan(column)])
+    twice = np.searchsorted(present, column) + np.searchsorted(present, column, "right")
+    return np.where(np.isnan(column), np.nan, twice).astype(np.float32)
+
+
+def _travel(ranks: Array) -> Array:
+    """From row to row; 0 where either is missing."""
+    moves = np.abs(ranks[1:] - ranks[:-1])
+    return np.asarray(np.fmax(moves, 0, out=moves))
+
+
+def _of_one(matrix: Floats) -> Iterator[tuple[int, tuple[int, ...]]]:
+    width = matrix.shape[1]
+    # A product with a dummy is a function of its other factor, wherever it is not 0.
+    zeroed = np.flatnonzero((matrix == 0).mean(axis=0) > 0.1)
+    wider = np.hstack([matrix, np.where(matrix[:, zeroed] == 0, np.nan, matrix[:, zeroed])])
+    ranks, owner = (
+        np.column_stack([_ranks(c) for c in wider.T]),
+        np.append(np.arange(width), zeroed),
+    )
+    everywhere = _travel(ranks)
+    for x in range(width):
+        present = np.flatnonzero(~np.isnan(matrix[:, x]))
+        if len(present) < _LEAST_ROWS:
+            continue
+        chance = everywhere if len(present) == len(matrix) else _travel(ranks[present])
+        order = present[np.argsort(matrix[present, x], kind="stable")]
+        moves, tied = _travel(ranks[order]), np.diff(matrix[order, x]) == 0
+        changes = np.count_nonzero(chance, axis=0)
+        found = moves.sum(axis=0) < max(_SMOOTH, 3.3 / len(present)) * chance.sum(axis=0)
+        found &= changes >= _LEAST_CHANGES
+        if tied.any():
+            steady = ~moves[tied].any(axis=0)
+            found = steady & (found | (changes * tied.mean() >= _LEAST_CHANGES))
+        # Rows that are not 0 may be those of one level, which says nothing of x.
+        found[width:] &= moves[:, width:].any(axis=0) & (tied.mean() < 0.99)
+        yield from ((int(y), (x,)) for y in owner[found] if y != x)
+
+
+def _exact(columns: Floats) -> bool:
+    """The first is a linear function of the other two, and needs both."""
+    whole = columns[~np.isnan(columns).any(axis=1)]
+    if len(whole) < _LEAST_ROWS or not np.ptp(whole, axis=0).all():
+        return False
+    correlation = np.asarray(np.corrcoef(whole.T))
+    minors = 1 - correlation[np.triu_indices(3, 1)] ** 2
+    return bool(
+        minors.min() > _UNEXPLAINED and np.linalg.det(correlation) < _UNEXPLAINED * minors[2]
+    )
+
+
+def _of_two(matrix: Floats) -> Iterator[tuple[int, tuple[int, ...]]]:
+    """For each column, its closest partner, and then the one that adds most."""
+    lacking = np.isnan(matrix)
+    centred = np.where(lacking, 0, matrix - mean_present(matrix))
+    unit = centred / np.sqrt((centred**2).sum(axis=0)).clip(min=1e-300)
+    correlation = unit.T @ unit
+    np.fill_diagonal(correlation, 0)
+    each = np.arange(len(correlation))
+    first = np.argmax(np.where(correlation**2 < 1 - _UNEXPLAINED, correlation**2, 0), axis=1)
+    closest = correlation[each, first, None]
+    gain = (correlation - closest * correlation[first]) ** 2 / (1 - correlation[first] ** 2).clip(
+        1e-9
+    )
+    gain[each, each] = gain[each, first] = 0
+    second, gaps = gain.argmax(axis=1), np.asarray(lacking.any(axis=0))
+    explained = closest[:, 0] ** 2 + gain[each, second]
+    # Filling in missing values hides part of an exact relation.
+    enough = np.where(gaps | gaps[first] | gaps[second], 0.5, 1 - _UNEXPLAINED)
+    for y in np.flatnonzero(explained > enough):
+        if _exact(matrix[:, [y, first[y], second[y]]]):
+            yield int(y), (int(first[y]), int(second[y]))
+
+
+def functions(table: Table, shuffled: Ints) -> list[tuple[str, tuple[str, ...]]]:
+    """Each such column, with those that it follows. Logarithms turn products and ratios into sums."""
+    matrix = np.column_stack([table.values(name, shuffled[:_SAMPLE_ROWS]) for name in table.names])
+    matrix[np.isinf(matrix)] = np.nan
+    if len(matrix) < _LEAST_ROWS or matrix.shape[1] < 2:
+        return []
+    numbers = np.where([table.column(name).levels is None for name in table.names], matrix, np.nan)
+    logarithms = np.log(np.abs(np.where(numbers == 0, np.nan, numbers)))
+    found = {frozenset([y, *xs]): (y, xs) for y, xs in [*_of_two(logarithms), *_of_two(numbers)]}
+    for y, xs in _of_one(matrix):
+        found.setdefault(frozenset([y, *xs]), (y, xs))
+    return [(table.names[y], tuple(table.names[x] for x in xs)) for y, xs in found.values()]

@@ -1,0 +1,157 @@
+"""What the caller has declared about columns that belong together, checked against the rows."""
+
+import graphlib
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from alescore.core.arrays import Floats, Ints
+from alescore.core.checking import names
+from alescore.core.errors import AlescoreError, listing
+from alescore.core.options import Derivation, Options
+from alescore.core.text import as_text
+from alescore.data.table import Column, Edits, Table
+from alescore.grid.expressions import evaluate
+
+NO_LEVEL = "(none)"
+_CHECKED_ROWS = 2_000
+_ROUNDING = 0.01  # of a derived column's standard deviation: files hold few digits
+
+
+def as_stored(column: Column, numbers: Floats) -> Floats:
+    """Numbers, as a column of numbers or of True and False holds them."""
+    if column.levels is None:
+        return numbers
+    no, yes = column.stored(["False", "True"])
+    return np.where(np.isnan(numbers), np.nan, np.where(numbers == 1, yes, no))
+
+
+@dataclass(frozen=True)
+class Derived:
+    name: str
+    rule: Derivation
+    parents: tuple[str, ...]  # of a function: those that were seen to move it
+
+    @property
+    def opaque(self) -> bool:
+        """A function may read any column."""
+        return not isinstance(self.rule, str)
+
+    def values(self, table: Table, rows: Ints, edits: Edits) -> Floats:
+        """What the column would hold in these rows, so edited."""
+        column = table.column(self.name)
+        if isinstance(self.rule, str):
+            found = evaluate(self.name, self.rule, partial(_edited_numbers, table, rows, edits))
+            return as_stored(column, found + np.zeros(len(rows)))
+        try:
+            given = pd.Series(self.rule(table.frame(rows, edits)))
+            if len(given) != len(rows):
+                raise ValueError(f"it gave {len(given)} values for {len(rows)} rows")
+            if column.levels is not None:
+                return column.stored(list(map(as_text, given)))
+            return np.asarray(given.to_numpy(dtype=float, na_value=np.nan))
+        except Exception as error:
+            raise AlescoreError(f"`derived` of {self.name!r} failed: {error!r}") from error
+
+
+def _edited_numbers(table: Table, rows: Ints, edits: Edits, name: str) -> Floats:
+    values = table.numbers(name, "Arithmetic", rows)
+    if edit := edits.get(table.position(name)):
+        values[edit[0]] = edit[1] + (table.column(name).levels == ("True",))
+    return values
+
+
+def _parents(table: Table, name: str, rule: Derivation, rows: Ints) -> tuple[str, ...]:
+    if isinstance(rule, str):
+        read: list[str] = []
+
+        def lookup(parent: str) -> Floats:
+            read.append(parent)
+            return _edited_numbers(table, rows, {}, parent)
+
+        evaluate(name, rule, lookup)
+        return names(read)
+    values, everywhere = partial(Derived(name, rule, ()).values, table, rows), np.arange(len(rows))
+    own, shuffled = values({}), np.random.default_rng(0).permutation(rows)
+    return tuple(
+        other
+        for j, other in enumerate(table.names)
+        if not np.array_equal(own, values({j: (everywhere, table.values(other, shuffled))}), True)
+    )
+
+
+def _checked(table: Table, name: str, rule: Derivation) -> Derived:
+    # Only some rows, which also exposes a function that uses the others' mean or rank.
+    rows = np.arange(0, table.n_rows, max(table.n_rows // _CHECKED_ROWS, 2))
+    derived = Derived(name, rule, _parents(table, name, rule, rows))
+    held, found = table.values(name, rows), derived.values(table, rows, {})
+    gap = np.abs(held - found)
+    known = ~np.isnan(gap)
+    if (
+        not known.any()
+        or gap[known].max() > _ROUNDING * held[known].std() + 1e-6 * np.abs(held[known]).max()
+    ):
+        worst = int(np.argmax(np.nan_to_num(gap, nan=-1)))
+        raise AlescoreError(
+            f"`derived` does not give the column {name!r}: in row {rows[worst]} it gives "
+            f"{found[worst]:g}, and the data holds {held[worst]:g}. Write what made the column, "
+            "with any mean or scale as a number."
+        )
+    return derived
+
+
+@dataclass(frozen=True)
+class Links:
+    sets: Mapping[str, tuple[str, ...]]  # each one-hot set's columns
+    derived: Mapping[str, Derived]  # parents first
+    special: Mapping[str, tuple[str, ...]]
+    inapplicable: Mapping[str, tuple[str, ...]]  # levels that count as missing
+
+    @classmethod
+    def declared(cls, table: Table, options: Options) -> "Links":
+        derived = {name: _checked(table, name, rule) for name, rule in options.derived.items()}
+        try:
+            sorter = graphlib.TopologicalSorter({name: d.parents for name, d in derived.items()})
+            derived = {name: derived[name] for name in sorter.static_order() if name in derived}
+        except graphlib.CycleError as error:
+            raise AlescoreError(
+                f"`derived` goes in a circle: {listing(error.args[1])}. Leave one of them out."
+            ) from None
+        members = Counter([*derived, *(m for columns in options.one_hot.values() for m in columns)])
+        if twice := [name for name, count in members.items() if count > 1]:
+            raise AlescoreError(f"{twice[0]!r} is in two of `one_hot` and `derived`. Keep one.")
+        if tied := set(options.special) & set(members):
+            raise AlescoreError(f"`special` is for a feature, and {min(tied)!r} only follows one.")
+        for name, columns in options.one_hot.items():
+            if not columns or (name in table.names and name not in columns):
+                raise AlescoreError(
+                    f"In `one_hot`, {name!r} must be a new name for a list of columns."
+                )
+            _check_dummies(table, name, columns)
+        return cls(options.one_hot, derived, options.special, {})
+
+    def roots(self, column: str) -> tuple[str, ...]:
+        """The features that move a column."""
+        if column in self.derived:
+            return names(
+                root for parent in self.derived[column].parents for root in self.roots(parent)
+            )
+        return (next((name for name, members in self.sets.items() if column in members), column),)
+
+
+def _check_dummies(table: Table, name: str, columns: Sequence[str]) -> None:
+    ones = np.zeros(table.n_rows)
+    for column in columns:
+        values = table.numbers(column, f"The one-hot set {name!r}")
+        if not np.isin(values[~np.isnan(values)], (0, 1)).all():
+            raise AlescoreError(f"{column!r}, in the one-hot set {name!r}, must hold only 0 and 1.")
+        ones += values == 1
+        if ones.max() > 1:
+            raise AlescoreError(
+                f"The one-hot set {name!r} has two 1s in row {ones.argmax()}, one of them in "
+                f"{column!r}. Leave that column out of the set, or mend those rows."
+            )

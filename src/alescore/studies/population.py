@@ -1,0 +1,114 @@
+"""The rows on which every group's model is explained, so that only the relationship can differ."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+
+from alescore.ale.edges import lay_edges, trimmed_range
+from alescore.ale.tally import tally
+from alescore.core.arrays import Floats, Ints
+from alescore.core.design import Design
+from alescore.core.errors import AlescoreError
+from alescore.core.keys import group_named
+from alescore.core.options import DEBIASED_TRIM
+from alescore.data.table import Table
+from alescore.debiasing.matrix import Matrix
+from alescore.debiasing.terms import Term
+from alescore.grid.placing import Placement, place_on, tally_of
+from alescore.studies.folds import seeded
+from alescore.studies.listening import listening
+from alescore.studies.members import Members
+
+_COMMON_ROWS, _COMPARED_ROWS = 5_000, 20_000
+_RATIO_DF = 4
+# Overlap is poor where reweighting leaves this share of the rows, or reaches this much of the common ones.
+_LEAST_EFFECTIVE, _LEAST_REACHED = 0.2, 0.8
+
+
+class Chosen(NamedTuple):
+    rows: Ints  # of the whole table
+    weights: Floats
+
+
+@dataclass(frozen=True)
+class Common:
+    """In a task's table, the common rows follow the group's own."""
+
+    weights: Floats
+    placements: tuple[Placement, ...]
+    ratio: Floats  # for each of the group's rows: the common density over the group's
+    poor_overlap: bool
+
+
+def common_rows(everyone: Sequence[Members], design: Design) -> Chosen:
+    """From the members of one copy: a seeded sample with equal weight from each group, or one group."""
+    groups = [members.group for members in everyone if members.group]
+    if not groups:
+        raise AlescoreError("`population` compares groups, so it needs `by`.")
+    if isinstance(design.population, str) and design.population == "pooled":
+        sources = everyone
+    else:
+        sources = [everyone[groups.index(group_named(design.population, groups, design.by))]]
+    rows, weights, most = [], [], max(_COMMON_ROWS // len(sources), 100)
+    for members in sources:
+        drawn = np.sort(seeded(design, members.group, 2).permutation(len(members.rows))[:most])
+        rows.append(members.rows[drawn])
+        weights.append(members.weights_or_ones[drawn] / members.weights_or_ones[drawn].sum())
+    return Chosen(np.concatenate(rows), np.concatenate(weights) * sum(map(len, rows)) / len(rows))
+
+
+def _density_ratio(
+    table: Table, placements: Sequence[Placement], own: Floats, common: Floats
+) -> Floats:
+    """From a logistic regression that tells the common rows from the group's."""
+    weights, numeric = (
+        np.append(own, common),
+        {p.axis.feature for p in placements if p.axis.numeric},
+    )
+    terms = []
+    for name in table.names:
+        rows = tally(table.values(name), weights)
+        inside = rows.within(*trimmed_range(rows, _RATIO_DF, DEBIASED_TRIM)) if len(rows) else rows
+        terms.append(
+            Term.of(table, name, lay_edges(inside, _RATIO_DF) if name in numeric else None, weights)
+        )
+    matrix = Matrix(table, tuple(terms), np.empty((2, 0), dtype=int), np.empty((table.n_rows, 0)))
+    drawn = np.random.default_rng(0).permutation(len(own))[:_COMPARED_ROWS]
+    balanced = np.append(own[drawn] / own[drawn].sum(), common / common.sum()) * min(
+        len(drawn), len(common)
+    )
+    model = LogisticRegression(C=10, solver="newton-cholesky")
+    with listening():  # groups that do not overlap separate, and get a flag of their own
+        compared = matrix.block(np.append(drawn, np.arange(len(own), table.n_rows)))[0]
+        model.fit(compared, np.arange(len(compared)) >= len(drawn), balanced)
+    odds = np.concatenate(
+        [model.decision_function(matrix.block(rows)[0]) for rows in matrix.blocks()]
+    )
+    return np.asarray(np.exp(odds[: len(own)].clip(-20, 20)))
+
+
+def common_of(
+    table: Table, members: Members, placements: Sequence[Placement], weights: Floats
+) -> Common:
+    own, rows = members.weights_or_ones, np.arange(len(members.rows), table.n_rows)
+    laid = []
+    for placed in placements:
+        if placed.kept is not None:
+            name = placed.axis.feature
+            there = place_on(placed.axis, table.column(name), tally_of(table, name, None, rows))
+            placed = placed.also_on(there)
+        laid.append(placed)
+    ratio = _density_ratio(table, placements, own, weights)
+    effective = ((own * ratio).sum() ** 2 / ((own * ratio) ** 2).sum()) / (
+        own.sum() ** 2 / (own**2).sum()
+    )
+    reached = np.average(ratio, weights=own)
+    return Common(
+        weights,
+        tuple(laid),
+        ratio / reached,
+        bool(effective < _LEAST_EFFECTIVE or reached < _LEAST_REACHED),
+    )

@@ -1,0 +1,132 @@
+"""Which plans a study's groups get: folds, or the replicates of a survey's design."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import cast
+
+import numpy as np
+
+from alescore.core.arrays import Ints
+from alescore.core.design import Design
+from alescore.core.errors import AlescoreError, listing
+from alescore.data.preparation import Preparation
+from alescore.data.strata import sizes_of, strata_of_units
+from alescore.data.table import Table
+from alescore.inference.replication import Jackknife, Plan, components, jackknives
+from alescore.studies.members import Grouping, Members
+from alescore.studies.replicates import reweighted
+
+MOST_REFITS = 100  # for a group; past it, units are pooled
+_MOST_EXACT_REFITS = 5_000  # of `linear` and `logit`, which are to match R and Stata
+_MOST_INFLUENCE_CELLS = 15_000_000
+# Every task has folds, since held-out rows give performance. Under a design, every model has the
+# pooled replicates, and those that are never pooled may have the design's own as well.
+FOLDS, POOLED, DESIGN = "folds", "pooled", "design"
+
+
+@dataclass(frozen=True)
+class Sampling:
+    members: Sequence[Members]
+    weighted: Sequence[Plan]  # from replicate weights
+    unit: Ints  # of each of the table's rows
+    stratum: Ints | None  # of each unit
+    doubts: Sequence[str] = ()
+
+    @classmethod
+    def of(
+        cls, table: Table, design: Design, grouping: Grouping, preparation: Preparation
+    ) -> "Sampling":
+        members, unit = grouping.members, grouping.unit
+        if design.replicate_weights:
+            plans, doubts = reweighted(table, design, members)
+            return cls(members, plans, unit, None, doubts)
+        if not design.strata:
+            return cls(members, (), unit, None)
+        counted_before = preparation.design == (design.strata, design.cluster)
+        stratum, texts = strata_of_units(table, design.strata, unit)
+        if counted_before:  # units whose rows were all filtered out still count
+            gone = [preparation.units.get(text, 0) for text in texts] - sizes_of(
+                stratum, len(texts)
+            )
+            stratum = np.append(stratum, np.repeat(np.arange(len(texts)), gone.clip(min=0)))
+        used = np.unique(np.concatenate([stratum[unit[one.rows]] for one in members]))
+        lone = [texts[h] for h in used[sizes_of(stratum, len(texts))[used] == 1]]
+        if lone and design.lonely == "refuse":
+            raise AlescoreError(
+                f"Only one unit lies in the stratum {listing(lone, 6)} of "
+                f"{listing(design.strata)}, so it has no "
+                "variance. Merge it with a neighbour, or pass lonely='center' (--lonely center)."
+            )
+        doubt = (
+            "`prepare` left rows out without knowing the design, so a unit that lost all its rows no "
+            "longer counts in its stratum. Pass it the same `strata` and `cluster`."
+        )
+        return cls(
+            members, (), unit, stratum, [doubt] * (preparation.filtered and not counted_before)
+        )
+
+    @cached_property
+    def component(self) -> Ints:
+        """For each member, a label shared by those whose estimates move together."""
+        if self.weighted:
+            return np.zeros(len(self.members), dtype=int)
+        units = [np.unique(self.unit[one.rows]) for one in self.members]
+        return components(units if self.stratum is None else [self.stratum[own] for own in units])
+
+    def plans(self, most: int, *, refitted: bool = True) -> Sequence[Plan]:
+        """For each member. Without strata, the units of groups that share any are one stratum."""
+        if self.weighted:
+            return self.weighted
+        plans: dict[int, Plan] = {}
+        # A refit scales the other strata up, which the multiplier of a lone unit must undo.
+        lone = (
+            1 - 1 / (self.stratum.max() + 1)
+            if refitted and self.stratum is not None and self.stratum.max()
+            else 1.0
+        )
+        for label in range(self.component.max() + 1):
+            own = np.flatnonzero(self.component == label).tolist()
+            groups = [self.unit[self.members[i].rows] for i in own]
+            units = np.unique(np.concatenate(groups))
+            stratum = np.zeros(len(units), dtype=int)
+            if self.stratum is not None:
+                units = np.flatnonzero(np.isin(self.stratum, self.stratum[units]))
+                stratum = np.unique(self.stratum[units], return_inverse=True)[1]
+            numbered = [np.searchsorted(units, group) for group in groups]
+            plans |= zip(own, jackknives(stratum, numbered, most, label * most, lone), strict=True)
+        ordered = [plans[i] for i in range(len(plans))]
+        # Independent parts of the design add their degrees of freedom.
+        total = sum(
+            {
+                c: plan.scheme.design_df for c, plan in zip(self.component, ordered, strict=True)
+            }.values()
+        )
+        return [
+            replace(cast(Jackknife, p), scheme=replace(p.scheme, design_df=total)) for p in ordered
+        ]
+
+    def for_influence(self, width: int) -> Sequence[Plan]:
+        """With so many replicates that pooling costs a standard error about 1%."""
+        return self.plans(
+            int(np.clip(_MOST_INFLUENCE_CELLS // width, 1_000, 20_000)), refitted=False
+        )
+
+    def for_learners(self, exact: Sequence[bool]) -> list[tuple[dict[str, Plan], tuple[str, ...]]]:
+        """Each member's plans, with the one that gives each learner's estimates."""
+        if not self.weighted and self.stratum is None:
+            return [({FOLDS: one.folds}, (FOLDS,) * len(exact)) for one in self.members]
+        pooled = self.plans(MOST_REFITS)
+        plans = [
+            {FOLDS: one.folds, POOLED: plan} for one, plan in zip(self.members, pooled, strict=True)
+        ]
+        if not (any(exact) and any(getattr(plan, "pooled", False) for plan in pooled)):
+            return [(own, (POOLED,) * len(exact)) for own in plans]
+        whole = self.plans(_MOST_EXACT_REFITS)
+        if all(exact):
+            return [
+                (own | {POOLED: plan}, (POOLED,) * len(exact))
+                for own, plan in zip(plans, whole, strict=True)
+            ]
+        estimating = tuple(DESIGN if one else POOLED for one in exact)
+        return [(own | {DESIGN: plan}, estimating) for own, plan in zip(plans, whole, strict=True)]
