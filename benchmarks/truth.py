@@ -20,7 +20,6 @@ from worlds import WORLDS, correlated, margin, shaped, shapes
 
 import alescore
 
-warnings.simplefilter("ignore", alescore.AlescoreWarning)
 FOLDS = 5
 
 
@@ -84,6 +83,7 @@ def summary(found):
         found[found.metric.isin(["contrast", "uas", "aua"])],
         found[found.metric == "point"],
     )
+    peaks = found[found.metric == "mua"]
     each = main.assign(error=main.estimate - main.truth).groupby(["feature", "metric", "place"])
     ratio = each.std_error.agg(lambda se: np.sqrt((se**2).mean())) / each.estimate.std()
     errors = (
@@ -95,7 +95,8 @@ def summary(found):
         "coverage": f"{main.covers.mean():.1%}",
         "worst_feature": f"{main.groupby('feature').covers.mean().min():.0%}",
         "points": f"{points.covers.mean():.0%}",
-        "MUA": f"{found[found.metric == 'mua'].covers.mean():.0%}",
+        "MUA": f"{peaks[peaks.truth != 0].covers.mean():.0%}",
+        "MUA_of_noise": f"{peaks[peaks.truth == 0].covers.mean():.0%}".replace("nan%", ""),
         "band": f"{points.groupby(['run', 'feature']).in_band.all().mean():.0%}",
         "SE/spread": f"{ratio.median():.2f}",
         "bias": f"{100 * errors.iloc[:, 0].mean():.1f}",

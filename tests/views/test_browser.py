@@ -1,9 +1,15 @@
 """The report, in a real browser."""
 
+import io
 import shutil
+from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
+from axe_playwright_python.sync_playwright import Axe
 from conftest import HOSTILE
+from helpers import pick
 from playwright.sync_api import sync_playwright
 
 import alescore
@@ -28,24 +34,29 @@ def browser():
         launched.close()
 
 
+@pytest.fixture(scope="module")
+def full_report(full_study, tmp_path_factory):
+    return full_study.report(tmp_path_factory.mktemp("full") / "report.html")
+
+
 @pytest.fixture
 def opened(browser, tmp_path):
-    """Opens a result's report, and afterwards checks that nothing failed or left the page."""
+    """Opens a report, and afterwards checks that nothing failed or left the page."""
     errors, requests, page = [], [], browser.new_page()
     page.on("console", lambda message: message.type == "error" and errors.append(message.text))
     page.on("pageerror", lambda error: errors.append(error))
     page.on("request", lambda request: requests.append(request.url))
-    url = (tmp_path / "report.html").as_uri()
 
     def open_report(result):
-        result.report(tmp_path / "report.html")
-        page.goto(url)
+        page.goto(
+            (result if isinstance(result, Path) else result.report(tmp_path / "r.html")).as_uri()
+        )
         return settled(page)
 
     yield open_report
     page.close()
     assert errors == []
-    assert set(requests) == {url}
+    assert {url.partition(":")[0] for url in requests} <= {"file", "blob"}
 
 
 def settled(page):
@@ -54,80 +65,156 @@ def settled(page):
 
 
 def marks(page):
-    charts = page.locator(".chart").all()
     return {
-        chart.get_attribute("id"): chart.locator("svg .role-mark > path").count()
-        for chart in charts
+        c.get_attribute("id"): c.locator("svg .role-mark > path").count()
+        for c in page.locator(".chart").all()
     }
 
 
-def test_every_chart_draws_and_the_controls_change_what_is_shown(opened, full_study):
-    page = opened(full_study)
+def shown(page, label):
+    return float(page.locator("#ranked tr", has_text=label).locator("td").nth(1).inner_text())
+
+
+def test_everything_follows_the_choice_and_back_restores_it(opened, full_report, full_study):
+    page, table = (
+        opened(full_report),
+        full_study.importance().set_index(["group", "model", "label"]),
+    )
     drawn = marks(page)
-    assert set(drawn) == {
-        "curve",
-        "history",
-        "importance",
-        "groups",
-        "families",
-        "calibration",
-        "interaction",
-    }
+    assert (
+        " ".join(drawn)
+        == "leading curve history groups importance families calibration interaction"
+    )
     assert min(drawn.values()) >= 3
-    table = full_study.importance().set_index(["group", "model", "label"])
-    chosen = {"metric": "mua", "model": "logistic", "group": "2012"}
-    for control, value in (("metric", "aua"), ("model", "boosting"), ("group", "2009")):
-        before = page.inner_html("#detail")
+    assert page.locator("#findings").bounding_box()["y"] < 400
+    chosen, seen = {"metric": "mua", "model": "logistic", "group": "2012"}, []
+    for control, value, parts in (
+        ("metric", "aua", "#families"),
+        ("model", "boosting", "#families"),
+        ("group", "2009", "#findings"),
+    ):
+        seen.append(shown(page, "Age in years"))
+        before = page.inner_html(parts)
         page.select_option(f"#{control}", value)
         chosen[control] = value
-        shown = (
-            settled(page)
-            .locator("#ranked tr", has_text="Age in years")
-            .locator("td")
-            .nth(1)
-            .inner_text()
-        )
         expected = table.loc[
             (int(chosen["group"]), chosen["model"], "Age in years"), chosen["metric"]
         ]
-        assert float(shown.replace("\u2212", "-")) == pytest.approx(expected * 100, abs=0.051)
-        assert page.inner_html("#detail") != before
-    page.click("#ranked button:text('religion')")
-    assert settled(page).inner_text("#feature") == "religion"
-    assert "Catholic" in page.text_content("#curve")
+        assert shown(settled(page), "Age in years") == pytest.approx(expected * 100, abs=0.051)
+        assert page.inner_html(parts) != before
+    page.go_back()
+    page.wait_for_function(
+        "() => document.querySelector('#ranked caption').textContent.includes('2012')"
+    )
+    assert (page.input_value("#group"), shown(settled(page), "Age in years")) == ("2012", seen[-1])
+    page.reload()
+    assert (settled(page).input_value("#model"), shown(page, "Age in years")) == (
+        "boosting",
+        seen[-1],
+    )
+    page.click("#ranked td button:text('religion')")
+    page.wait_for_selector("#curve :text('Catholic')")
+
+
+def test_sorting_keeps_the_focus_and_everything_downloads(opened, full_report, full_study):
+    page = opened(full_report)
+    page.focus("#ranked th button:text('Estimate')")
+    page.keyboard.press("Enter")
+    assert page.evaluate("() => document.activeElement.textContent") == "Estimate"
+
+    def downloaded(selector):
+        with page.expect_download() as download:
+            page.click(selector)
+        return Path(download.value.path()).read_bytes()
+
+    table = pd.read_csv(io.BytesIO(downloaded("#ranked button:text('CSV')")))
+    expected = pick(full_study.importance(), group=2012, model="logistic").sort_values("mua")
+    assert table.Feature.tolist() == expected.label.tolist()
+    np.testing.assert_allclose(table.Estimate, expected.mua * 100, atol=0.051)
+    assert set(table.group) == {2012}
+    assert b"percentage points" in downloaded("#answer button:text('SVG')")
+    assert downloaded("#answer button:text('PNG')").startswith(b"\x89PNG")
+    page.click("#copy")
+    assert "jackknife" in page.evaluate("() => String(getSelection())")
+
+
+def test_it_is_accessible_fits_a_phone_and_prints(opened, full_report):
+    page = opened(full_report)
+    rules = {
+        "runOnly": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"],
+        "resultTypes": ["violations"],
+    }
+    page.emulate_media(color_scheme="dark")
+    assert (
+        page.evaluate("() => getComputedStyle(document.body).backgroundColor")
+        != "rgb(255, 255, 255)"
+    )
+    assert Axe().run(page, options=rules).generate_report() == ""
+    page.emulate_media(color_scheme="light")
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.wait_for_function(
+        "() => document.querySelector('#calibration svg').width.baseVal.value < 360"
+    )
+    assert Axe().run(settled(page), options=rules).generate_report() == ""
+    assert page.evaluate("() => document.documentElement.scrollWidth") <= 360
+    assert page.locator("#metric").bounding_box()["height"] >= 44
+    page.set_viewport_size({"width": 700, "height": 900})
+    page.emulate_media(media="print")
+    assert not page.is_visible("#controls")
+    assert "model logistic" in page.inner_text("#ranked caption")
+    assert page.evaluate("() => document.documentElement.scrollWidth") <= 700
 
 
 def test_names_stay_text(opened, hostile_study):
     page = opened(hostile_study)
-    assert sorted(page.locator("#ranked button").all_inner_texts()) == sorted(HOSTILE)
+    assert sorted(page.locator("#ranked td button").all_inner_texts()) == sorted(HOSTILE)
     assert page.locator("main img, main u, main s, main em").count() == 0
     assert "<b>y" in page.inner_text("h1")
     for name in HOSTILE:
-        page.get_by_role("button", name=name, exact=True).click()
-        assert min(marks(settled(page)).values()) >= 2
         assert name in page.text_content("#groups")
+    with page.expect_download() as download:
+        page.click("#ranked button:text('CSV')")
+    assert '"\'=1+1"' in Path(download.value.path()).read_text(encoding="utf-8")
 
 
-def test_it_fits_a_phone_and_prints(opened, full_study):
-    page = opened(full_study)
-    page.set_viewport_size({"width": 380, "height": 700})
-    page.wait_for_function("() => document.querySelector('#curve svg').width.baseVal.value < 380")
-    assert settled(page).evaluate("() => document.documentElement.scrollWidth") <= 380
-    page.emulate_media(media="print")
-    assert not page.is_visible("#controls")
-    assert page.is_visible("#ranked")
-
-
-def test_results_without_groups_or_intervals(opened, people):
-    one, other = (
-        alescore.explain(lambda d, k=k: d.age * d.income * k, people) for k in (1.5, -2.5)
+def test_many_long_names_stay_apart_and_can_be_searched(opened):
+    names = [
+        f"How satisfied are you with the quality of item number {i} in the last twelve months?"
+        for i in range(20)
+    ]
+    X = pd.DataFrame(np.random.default_rng(0).random((50, 20)), columns=names)
+    page = opened(alescore.explain(lambda d: d.to_numpy() @ np.arange(1, 21) * 40_000, X))
+    assert (
+        len(
+            {
+                text.partition(":")[0]
+                for text in page.locator("#leading .role-axis-label text").all_text_contents()
+                if ":" in text
+            }
+        )
+        == 8
     )
-    pair = alescore.interaction(lambda d: d.age * d.income, people, "age", "income")
-    for result, charts in (
-        (one, {"curve"}),
-        (pair, {"curve", "interaction"}),
-        (alescore.compare({"a": one, "b": other}), {"curve", "importance"}),
+    assert "e+0" not in page.inner_text("main")
+    page.fill("#ranked input", "number 17")
+    assert page.locator("#ranked tbody tr").count() == 1
+
+
+def test_the_other_kinds_of_result(opened, people):
+    def model(d):
+        return d.age * d.income * d.urban
+
+    one = alescore.explain(model, people)
+    rivals = alescore.explain(
+        {"a": model, "b": lambda d: -model(d)}, people, by="religion", conf_level=0.95
+    )
+    for result, parts in (
+        (alescore.interaction(model, people, "age", "income"), {"interaction"}),
+        (alescore.compare({"a": one, "b": one}), {"importance", "compared"}),
+        (alescore.regions(model, people, "age"), set()),
+        (rivals, {"history", "groups", "importance", "difference", "homogeneity"}),
     ):
-        drawn = marks(opened(result))
-        assert set(drawn) == charts
-        assert min(drawn.values()) >= 3
+        page = opened(result)
+        assert set(
+            page.eval_on_selector_all(".chart, .sheet", "all => all.map(one => one.id)")
+        ) == parts | {"leading", "ranked", "curve"}
+        assert min(marks(page).values()) >= 2

@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
+from alescore.api.contrast import Contrast
 from alescore.core.files import PathLike
 from alescore.core.grid import Grid
-from alescore.core.options import Metric
+from alescore.core.options import AnyMetric
 from alescore.results import saving, tables
 from alescore.results.records import Record, freeze
 from alescore.results.summary import published
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 
 ChartKind = Literal[
     "importance", "curves", "groups", "history", "families", "heatmap", "change", "comparators",
-    "interaction", "calibration",
+    "interaction", "calibration", "decompose", "difference", "homogeneity",
 ]  # fmt: skip
 
 
@@ -78,9 +79,9 @@ class Result:
         self,
         kind: ChartKind | None = None,
         *,
-        metric: Metric = "mua",
+        metric: AnyMetric = "mua",
         features: Iterable[str] | None = None,
-        model: str | None = None,
+        model: str | tuple[str, str] | None = None,
         group: object = None,
         measure: str | None = None,
         partial_dependence: bool = False,
@@ -91,15 +92,15 @@ class Result:
         ----------
         kind : str, optional
             importance (the default), curves, groups, history, families, heatmap, change,
-            comparators, interaction or calibration.
-        metric : {"mua", "aua", "uas", "aabsa"}
+            decompose, homogeneity, difference, comparators, interaction or calibration.
+        metric : {"mua", "aua", "uas", "aabsa", "slope"}
             The number to draw.
         features : list, optional
             By default all, or for panels the six leading ones.
         model : str, optional
-            Draw only this one.
+            Draw only this one. For difference, a pair.
         group : value, optional
-            Draw only this one. For change, a pair.
+            Draw only this one. For change and decompose, a pair.
         measure : str, optional
             For comparators: the top strip.
         partial_dependence : bool
@@ -107,33 +108,39 @@ class Result:
         """
         from alescore.views.charts.kinds import plot
 
-        default = "interaction" if self._record.kind == "interaction" else "importance"
+        default = {"interaction": "interaction", "regions": "curves"}.get(
+            self._record.kind, "importance"
+        )
         chart: alt.TopLevelMixin = plot(
             self._record, kind or default, metric=metric, features=features, model=model,
             group=group, measure=measure, partial_dependence=partial_dependence,
         )  # fmt: skip
         return chart
 
-    def report(self, path: PathLike) -> Path:
+    def report(self, path: PathLike, *, contrasts: Contrast | None = None) -> Path:
         """Write one HTML file that needs no network and holds no rows of data.
 
         Parameters
         ----------
         path : path
             The file to write.
+        contrasts : Contrast, optional
+            One of this result's, or several added together, to show as well.
         """
-        from alescore.views.reports import report
+        from alescore.views.report.page import report
 
-        return report(self._record, path)
+        return report(self._record, path, contrasts._contrasts if contrasts else ())
 
-    def export(self, path: PathLike, *, metric: Metric = "mua", model: str | None = None) -> Path:
+    def export(
+        self, path: PathLike, *, metric: AnyMetric = "mua", model: str | None = None
+    ) -> Path:
         """Write a table for a manuscript.
 
         Parameters
         ----------
         path : path
             Ending in .md, .tex, .xlsx or .csv.
-        metric : {"mua", "aua", "uas", "aabsa"}
+        metric : {"mua", "aua", "uas", "aabsa", "slope"}
             The number in the cells.
         model : str, optional
             Write only this one.

@@ -4,23 +4,58 @@ from dataclasses import dataclass, make_dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
-from cyclopts import Parameter
+from cyclopts import Group, Parameter
 
 from alescore.core.checking import several
 from alescore.core.declaring import Option
 from alescore.core.design import Design
-from alescore.core.options import Metric, Options
+from alescore.core.options import AnyMetric, Options
 
 Repeated = Annotated[list[str] | None, Parameter(allow_leading_hyphen=True, json_list=False)]
 Text = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
 TableName = Literal[
     "importance", "estimates", "curves", "folds", "performance", "calibration", "change", "trend",
     "comparators", "side-by-side", "agreement", "interactions", "surfaces", "sensitivity", "problems",
-    "special",
+    "special", "homogeneity",
 ]  # fmt: skip
 
 
-@Parameter(name="*", group="Reading files")
+# In the order of --help: the common flags first.
+_COMMON, _OUTPUT, _SURVEY, _FEATURES, _GRID, _MORE, _FILES, _RUNNING = (
+    Group(name, sort_key=place)
+    for place, name in enumerate(
+        [
+            "The question",
+            "Output",
+            "Survey designs",
+            "Features",
+            "The grid",
+            "More options",
+            "Reading files",
+            "Running",
+        ]
+    )
+)
+_GROUP_OF = {
+    name: group
+    for group, members in (
+        (
+            _COMMON,
+            "target features exclude by debias models pos_label top_fraction target_type population scale",
+        ),
+        (
+            _SURVEY,
+            "sample_weight cluster strata lonely replicate_weights replicate_method "
+            "replicate_scale imputation",
+        ),
+        (_FEATURES, "categories reference one_hot derived special labels families"),
+        (_GRID, "bins trim grid extra_edges at convention"),
+    )
+    for name in members.split()
+}
+
+
+@Parameter(name="*", group=_FILES)
 @dataclass(frozen=True, kw_only=True)
 class Reading:
     encoding: str | None = None
@@ -50,26 +85,33 @@ class Reading:
 _TYPES: dict[str, type] = {"int": int, "float": float, "switch": bool}
 _WRITTEN = {
     "list": " A list is a,b.",
+    "repeated": " Repeatable.",
     "pairs": " NAME=VALUE; repeatable.",
     "pairs of lists": " NAME=a,b; repeatable.",
 }
 
 
-def _annotation(declared: Option) -> object:
-    repeated = declared.syntax in ("pairs", "pairs of lists")
+def _annotation(name: str, declared: Option) -> object:
+    repeated = declared.syntax in ("repeated", "pairs", "pairs of lists")
     kind: Any = list[str] if repeated else _TYPES.get(declared.syntax, str)
     kind = Literal[declared.choices] if declared.choices else kind
     default = ",".join(map(str, several(declared.default))) if declared.default else ""
     text = declared.help + _WRITTEN.get(declared.syntax, "") + f" ({default})" * bool(default)
     hyphens = repeated or declared.syntax == "text"
     return Annotated[
-        kind | None, Parameter(help=text, allow_leading_hyphen=hyphens, json_list=False)
+        kind | None,
+        Parameter(
+            help=text,
+            group=_GROUP_OF.get(name, _MORE),
+            allow_leading_hyphen=hyphens,
+            json_list=False,
+        ),
     ]
 
 
-def _flags_of(group: str, options: dict[str, Option], **more: object) -> Any:
+def _flags_of(options: dict[str, Option], **more: object) -> Any:
     """A flag for each declared option."""
-    kinds = {d.flag or name: _annotation(d) for name, d in options.items()} | more
+    kinds = {d.flag or name: _annotation(name, d) for name, d in options.items()} | more
     made = make_dataclass(
         "Flags",
         [(flag, kind, None) for flag, kind in kinds.items()],
@@ -77,22 +119,26 @@ def _flags_of(group: str, options: dict[str, Option], **more: object) -> Any:
         kw_only=True,
     )
     made.__module__ = __name__  # Cyclopts does not look inside the standard library's classes
-    return Parameter(name="*", group=group)(made)
+    return Parameter(name="*")(made)
 
 
 if TYPE_CHECKING:
     Measuring: TypeAlias = object
     Designing: TypeAlias = object
 else:
-    _SHARED = {n: d for n, d in Design.declarations().items() if n in ("sample_weight",)}
-    _GRID_FROM = Annotated[Path | None, Parameter(help="A saved result whose grid to use.")]
-    Measuring = _flags_of("Measuring", Options.declarations() | _SHARED, grid_from=_GRID_FROM)
-    Designing = _flags_of(
-        "The study", {n: d for n, d in Design.declarations().items() if n not in _SHARED}
-    )
+    _SHARED = {
+        n: d
+        for n, d in Design.declarations().items()
+        if n in ("sample_weight", "by", "conf_level", "time")
+    }
+    _GRID_FROM = Annotated[
+        Path | None, Parameter(help="A saved result whose grid to use.", group=_GRID)
+    ]
+    Measuring = _flags_of(Options.declarations() | _SHARED, grid_from=_GRID_FROM)
+    Designing = _flags_of({n: d for n, d in Design.declarations().items() if n not in _SHARED})
 
 
-@Parameter(name="*", group="Running")
+@Parameter(name="*", group=_RUNNING)
 @dataclass(frozen=True, kw_only=True)
 class Running:
     jobs: int = -1
@@ -101,7 +147,7 @@ class Running:
     """The address of a Dask scheduler."""
 
 
-@Parameter(name="*", group="Output")
+@Parameter(name="*", group=_OUTPUT)
 @dataclass(frozen=True, kw_only=True)
 class Showing:
     out: Path | None = None
@@ -113,14 +159,20 @@ class Showing:
     table: TableName | None = None
     """Print this table."""
     change: str | None = None
-    """A,B: print group B minus group A."""
-    contrast: Text = None
-    """FEATURE=A,B: print its effect from A to B; combines with --change and --table trend."""
+    """A,B: print group B minus group A. With several --by columns, a group is BRA:2012."""
+    decompose: str | None = None
+    """A,B: print that change by part: relationship and population."""
+    difference: str | None = None
+    """A,B: print model B minus model A."""
+    over: str | None = None
+    """With several --by columns: the one that --table trend runs over."""
+    contrast: Repeated = None
+    """FEATURE=A,B: print and export its effect from A to B. A+B pools levels. Repeatable."""
     export: Path | None = None
     """Write a table for a manuscript: .md, .tex, .xlsx or .csv."""
     plot: Repeated = None
     """KIND=FILE: write a chart as .svg, .pdf or .png. Repeatable."""
-    metric: Metric = "mua"
+    metric: AnyMetric = "mua"
     """The metric of --export and --plot."""
 
 

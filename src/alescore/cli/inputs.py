@@ -8,7 +8,7 @@ import alescore
 from alescore.cli import settings
 from alescore.cli.settings import Settings, column, listed
 from alescore.core.errors import AlescoreError, listing
-from alescore.core.text import as_text, find, fold
+from alescore.core.text import as_text, find, fold, matching
 
 _COUNT = "n_rows"
 
@@ -43,9 +43,9 @@ def study_input(chosen: Settings) -> tuple[Any, Settings]:
     if chosen.get("prepare"):
         return _prepared(chosen)
     wanted = settings.named_columns(chosen)
-    # A one-hot set or a derived column brings in others.
-    some = isinstance(chosen.get("features"), list) and not {"one_hot", "derived"} & set(chosen)
-    data = read(chosen["files"], chosen["read"], wanted if some else None)
+    data = read(
+        chosen["files"], chosen["read"], None if settings.needs_every_column(chosen) else wanted
+    )
     return data, settings.as_arguments(chosen, list(data.columns))
 
 
@@ -58,13 +58,15 @@ def _spelt(table: Settings, columns: Sequence[str]) -> Settings:
 
 def _columns_to_read(chosen: Settings) -> list[str] | None:
     """With a list of features, what is named and is not made by preparing."""
-    if not isinstance(chosen.get("features"), list):
+    if settings.needs_every_column(chosen):
         return None
     steps, means = chosen["prepare"], chosen["prepare"].get("mean_of", {})
     made = {fold(name) for name in [*means, *[_COUNT] * ("unit" in steps)]}
     shares = tuple(f"{fold(name)}_" for name in _named(chosen, "features") if "unit" in steps)
     described = _named(chosen, "exclude", "labels") + _members(chosen.get("families", {}))
-    wanted = _named(chosen, "target", "by", "cluster", "sample_weight", "features", "categories")
+    wanted = _named(
+        chosen, "target", "by", "cluster", "strata", "sample_weight", "features", "categories"
+    )
     wanted += _named(steps, "keep", "unit", "leave")
     wanted += [name for name in described if not fold(name).startswith(shares)]
     return [name for name in wanted if fold(name) not in made] + _members(means)
@@ -84,7 +86,10 @@ def _steps(chosen: Settings, raw: Any) -> Settings:
         counts = "unit" in steps  # the study may use the count, which does not exist yet
         return [column(name, known) for name in names if not (counts and fold(str(name)) == _COUNT)]
 
-    target = column(chosen["target"], known)
+    target, *more = spelt(_named(chosen, "target", "imputation"))
+    more += [
+        name for pattern in _named(chosen, "replicate_weights") for name in matching(pattern, known)
+    ]
     categories = _spelt(chosen.get("categories", {}), known)
     if "unit" in steps and "pos_label" in chosen and target in raw:
         levels = _levels(raw[target])
@@ -94,9 +99,9 @@ def _steps(chosen: Settings, raw: Any) -> Settings:
         "mean_of": {name: spelt(listed(parts)) for name, parts in means.items()},
         "keep": _spelt(steps.get("keep", {}), known),
         "unit": spelt(_named(steps, "unit")),
-        **{key: spelt(_named(chosen, key)) for key in ("by", "cluster", "sample_weight")},
+        **{key: spelt(_named(chosen, key)) for key in ("by", "cluster", "strata", "sample_weight")},
         "categories": categories,
-        "leave": [target, *spelt(_named(steps, "leave"))],
+        "leave": [target, *more, *spelt(_named(steps, "leave"))],
     }
 
 
@@ -107,11 +112,17 @@ def _prepared(chosen: Settings) -> tuple[Any, Settings]:
     raw = read(chosen["files"], chosen["read"], _columns_to_read(chosen))
     steps = _steps(chosen, raw)
     data = alescore.prepare(raw, **steps)
-    known = list(dict.fromkeys([*raw.columns, *steps["mean_of"], *data.columns]))
+    known = list(
+        dict.fromkeys([*raw.columns, *steps["mean_of"], *data.columns, *chosen.get("one_hot", ())])
+    )
 
     def became(name: Any) -> list[str]:
         name = column(name, known)
-        return [made for made in preparation_of(data).shares.get(name, [name]) if made in data]
+        return [
+            made
+            for made in preparation_of(data).shares.get(name, [name])
+            if made in data or made in chosen.get("one_hot", ())
+        ]
 
     def all_of(names: Sequence[Any]) -> list[str]:
         return [made for name in names for made in became(name)]
@@ -144,4 +155,4 @@ def _prepared(chosen: Settings) -> tuple[Any, Settings]:
 
 
 def with_file_column(reading: Settings, by: object, files: Sequence[Path]) -> Settings:
-    return {"source": "file"} | reading if by == "file" and len(files) > 1 else reading
+    return {"source": "file"} | reading if "file" in listed(by) and len(files) > 1 else reading

@@ -1,6 +1,7 @@
 """Opening a model that was fitted elsewhere."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -71,9 +72,9 @@ def open_model(path: Path, *, trust: bool) -> Any:
         ) from error
 
 
-def with_categories(model: Any, data: Any) -> Any:
+def with_categories(models: Iterable[Any], data: Any) -> Any:
     """A file has no dtypes, so a booster gets back the categories that it was fitted on."""
     from alescore.engines.traits import category_inputs
 
-    inputs = category_inputs(model, list(data.columns))
+    inputs = [name for model in models for name in category_inputs(model, list(data.columns))]
     return data.astype(dict.fromkeys(inputs, "category"))

@@ -1,115 +1,38 @@
-"""What a command prints, and what it writes into --out."""
+"""What a command writes and prints."""
 
-import hashlib
-import json
-import math
-import shutil
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from alescore.cli.flags import Showing
-from alescore.cli.settings import column, items, pair
-from alescore.core.errors import AlescoreError, listing
-from alescore.core.files import write_atomically
-from alescore.core.text import as_number, printable
+from alescore.cli.folder import FILES, Folder, protect
+from alescore.cli.selecting import chosen_chart, chosen_table, contrasts_of, plots_of
+from alescore.core.errors import AlescoreError
+from alescore.core.text import printable
 
-_MARKER = ".alescore-run"
-_TABLES = (
-    "importance", "estimates", "curves", "performance", "trend", "comparators", "interactions",
-    "sensitivity",
-)  # fmt: skip
-FILES = ("result.json", "report.html", "study.toml", *(f"{name}.csv" for name in _TABLES))
+SAID: set[str] = set()  # a result's notes repeat its warnings
 
 
-class Folder:
-    """An --out folder. A marker names the run that wrote it, and only that run may write again."""
-
-    def __init__(
-        self, path: Path, run: Any, *, overwrite: bool, files: tuple[str, ...] = FILES
-    ) -> None:
-        self.path, self._files = path, files
-        self._stamp = hashlib.sha256(
-            json.dumps(run, sort_keys=True, default=str).encode()
-        ).hexdigest()
-        if path.exists() and not path.is_dir():
-            raise AlescoreError(f"--out must be a folder, and {path} is a file.")
-        marker = path / _MARKER
-        ours = marker.exists() and marker.read_text(errors="replace") == self._stamp
-        if not (ours or overwrite) and (
-            taken := [name for name in files if (path / name).exists()]
-        ):
-            raise AlescoreError(
-                f"{path} holds {listing(taken, 3)} from a run with other data or settings. "
-                "Choose another --out, or pass --overwrite."
-            )
-
-    @property
-    def checkpoint(self) -> Path:
-        return self.path / f".fits-{self._stamp[:12]}"
-
-    def claim(self) -> None:
-        write_atomically(self.path / _MARKER, self._stamp)
-
-    def fill(self, result: Any, config: str | None = None) -> None:
-        from alescore.views.exports import csv_text
-
-        self.claim()
-        written = {result.save(self.path / "result.json").name}
-        if config is not None:
-            written.add(write_atomically(self.path / "study.toml", config).name)
-        for name in _TABLES:
-            if (frame := _table_if_any(result, name)) is not None:
-                # The byte-order mark is what makes Excel read accents.
-                written.add(
-                    write_atomically(self.path / f"{name}.csv", "\ufeff" + csv_text(frame)).name
-                )
-        written.add(result.report(self.path / "report.html").name)
-        for stale in set(self._files) - written - {"study.toml"}:
-            (self.path / stale).unlink(missing_ok=True)
-        shutil.rmtree(self.checkpoint, ignore_errors=True)  # it holds predictions for single rows
+def say(kind: str, message: object) -> None:
+    SAID.add(str(message))
+    print(f"{kind}: {printable(str(message))}", file=sys.stderr)
 
 
-def _table_if_any(result: Any, name: str) -> Any:
-    try:
-        frame = getattr(result, name)() if hasattr(result, name) else None
-    except AlescoreError:  # groups without an order have no trend
-        return None
-    return None if frame is None or frame.empty else frame
+def check_outputs(
+    showing: Showing, inputs: Sequence[Path | None], *, config: Path | None = None
+) -> None:
+    """Before any work. A study.toml may be repeated into its own folder."""
+    named = [*[path for _, path in plots_of(showing)], *filter(None, [showing.export])]
+    protect([*inputs, config], named)
+    protect(inputs, [showing.out / name for name in FILES] if showing.out else [])
 
 
-def _two(flag: str, text: str) -> list[str]:
-    if len(ends := items(text)) != 2:
-        raise AlescoreError(
-            f"--{flag} takes two values, A,B; got {text!r}. Put one that holds a comma in double quotes."
-        )
-    return ends
+def folder_of(showing: Showing, run: object) -> Folder | None:
+    return None if showing.out is None else Folder(showing.out, run, overwrite=showing.overwrite)
 
 
-def _method(source: Any, name: str) -> Any:
-    if not hasattr(source, name):
-        raise AlescoreError(f"This {type(source).__name__.lower()} has no {name}.")
-    return getattr(source, name)
-
-
-def _contrast(result: Any, text: str) -> Any:
-    feature, ends = pair("contrast", text)
-    features = list(result.importance()["feature"].unique())
-    return _method(result, "contrast")(column(feature, features), *_two("contrast", ends))
-
-
-def _chosen_table(result: Any, showing: Showing) -> Any:
-    source = result if showing.contrast is None else _contrast(result, showing.contrast)
-    if showing.change is not None:
-        return _method(source, "change")(*_two("change", showing.change))
-    if showing.table == "change":
-        raise AlescoreError("Name the two groups with --change A,B.")
-    name = showing.table or ("importance" if source is result else "estimates")
-    frame = _method(source, name.replace("-", "_"))()
-    return frame.reset_index(allow_duplicates=True) if any(frame.index.names) else frame
-
-
-def print_rich(renderable: Any) -> None:
+def print_rich(renderable: object) -> None:
     from rich.console import Console
 
     from alescore.views.console import PIPED_WIDTH
@@ -130,76 +53,55 @@ def print_frame(frame: Any, form: str, title: str = "") -> None:
 
 def _print_chosen(result: Any, showing: Showing) -> None:
     """For the eye, effects and their intervals are in points; for a program, probabilities."""
-    frame, unit = _chosen_table(result, showing), ""
+    (frame, what), unit = chosen_table(result, showing), ""
     if result.scale == "probability":
         unit = "; a probability of 0.01 is one point"
         if showing.format == "table" and {"metric", "estimate"} <= set(frame):
             unit = ", in percentage points"
             frame[["estimate", "std_error", "conf_low", "conf_high"]] *= 100
-    what = "Trend per unit: " * (showing.table == "trend")
-    if showing.change is not None:
-        what = "Change from {} to {}: ".format(*_two("change", showing.change))
+    elif result.scale == "sd":
+        unit = ", in standard deviations"
     print_frame(frame, showing.format, f"{what}{result.outcome}{unit}")
 
 
-def _write_plot(result: Any, showing: Showing, entry: str) -> None:
-    kind, path = pair("plot", entry)
-    if Path(path).suffix.lower() not in (".svg", ".pdf", ".png"):
-        raise AlescoreError(f"A chart's file must end in .svg, .pdf or .png; got {path!r}.")
-    if kind == "contrast":
-        chart = _contrast(result, showing.contrast or "").plot()
-    else:
-        ends = (
-            tuple(_two("change", showing.change)) if kind == "change" and showing.change else None
-        )
-        chart = result.plot(kind, metric=showing.metric, group=ends)
-    Path(path).parent.mkdir(parents=True, exist_ok=True)
-    chart.save(path, scale_factor=2 if path.lower().endswith(".png") else 1)
+def _write(result: Any, showing: Showing, report: Path | None) -> Path | None:
+    """The report's path, if it could be drawn."""
+    contrasts = contrasts_of(result, showing)
+    if showing.export is not None and contrasts:
+        contrasts.export(showing.export)
+    elif showing.export is not None:
+        result.export(showing.export, metric=showing.metric)
+    try:
+        report = report and result.report(report, contrasts=contrasts)
+    except AlescoreError as error:
+        say("Warning", f"There is no report. {error}")
+        report = None
+    for kind, path in plots_of(showing):
+        from alescore.views.rendering import save_picture
+
+        save_picture(chosen_chart(result, showing, kind), path)
+    return report
 
 
 def show(
     result: Any, showing: Showing, folder: Folder | None = None, config: str | None = None
 ) -> None:
-    """Files first, so that a mistake in what to print loses no work."""
+    """Files first: neither a mistake in what to print nor a closed pipe may lose any work."""
     if folder is not None:
         folder.fill(result, config)
-    if showing.format == "table" and not (showing.table or showing.change or showing.contrast):
+    page = folder.path if folder else showing.out
+    report = _write(result, showing, page and page / "report.html")
+    selected = (
+        showing.table
+        or showing.change
+        or showing.contrast
+        or showing.decompose
+        or showing.difference
+    )
+    if showing.format == "table" and not selected:
         print_rich(result)
     else:
         _print_chosen(result, showing)
-    if showing.export is not None:
-        result.export(showing.export, metric=showing.metric)
-    for entry in showing.plot or ():
-        _write_plot(result, showing, entry)
-    if folder is not None:
+    if report is not None:
         sys.stdout.flush()
-        print(f"Report: {folder.path / 'report.html'}", file=sys.stderr)
-
-
-SAID: set[str] = set()  # a result's notes repeat its warnings
-
-
-def say(kind: str, message: object) -> None:
-    SAID.add(str(message))
-    print(f"{kind}: {printable(str(message))}", file=sys.stderr)
-
-
-def folder_of(showing: Showing, run: object) -> Folder | None:
-    return None if showing.out is None else Folder(showing.out, run, overwrite=showing.overwrite)
-
-
-def contrast_edges(showing: Showing, data: Any, arguments: dict[str, Any]) -> dict[str, list[Any]]:
-    """`extra_edges`, with the ends of any contrast of a numeric feature, which makes it exact."""
-    edges = {name: list(values) for name, values in arguments.get("extra_edges", {}).items()}
-    for text in [showing.contrast] if showing.contrast else []:
-        feature, ends = pair("contrast", text)
-        feature = column(feature, [*data.columns, *arguments.get("one_hot", ())])
-        numbers = [as_number(end) for end in items(ends)]
-        numeric = feature in data and data[feature].dtype.kind in "iuf"
-        if (
-            numeric
-            and feature not in arguments.get("categories", ())
-            and all(map(math.isfinite, numbers))
-        ):
-            edges[feature] = list(dict.fromkeys([*edges.get(feature, ()), *numbers]))
-    return edges
+        say("Report", report)

@@ -10,9 +10,10 @@ from typing import Any
 
 import alescore
 from alescore.cli.flags import Designing, Measuring, Reading
+from alescore.core.checking import several
 from alescore.core.design import DEFAULT_MODELS, Design
 from alescore.core.errors import AlescoreError, unknown
-from alescore.core.options import Options
+from alescore.core.options import DEBIASED_TRIM, Options
 from alescore.core.text import fold
 
 Settings = dict[str, Any]
@@ -69,6 +70,7 @@ _PARSERS: dict[str, Callable[[Any], object]] = {
         n: _BY_SYNTAX[d.syntax](d.flag or n) for n, d in _DECLARED.items() if d.syntax in _BY_SYNTAX
     },
     # Those that take a word or a count in place of a list.
+    "pos_label": lambda given: given if len(given) > 1 else given[0],
     "target": _one_or_items,
     "by": _one_or_items,
     "features": lambda text: text if text == "common" else items(text),
@@ -87,10 +89,25 @@ def from_flags(*groups: object) -> Settings:
     return {n: _PARSERS[n](v) if n in _PARSERS else v for n, v in given.items() if v is not None}
 
 
-def study_defaults() -> Settings:
+def study_defaults(*, debias: bool) -> Settings:
     """These are written to study.toml too, so that it still means the same if one ever changes."""
-    keys = ("folds", "random_state", "bins", "trim", "conf_level")
-    return {key: _DECLARED[key].default for key in keys} | {"models": list(DEFAULT_MODELS)}
+    defaults = {
+        key: _DECLARED[key].default for key in ("folds", "random_state", "bins", "conf_level")
+    }
+    return defaults | {"trim": DEBIASED_TRIM * debias, "models": list(DEFAULT_MODELS)}
+
+
+def group(text: object, by: object) -> object:
+    """With several `by` columns, a group is written BRA:2012."""
+    several_columns = isinstance(text, str) and len(several(by)) > 1 and text != "pooled"
+    return tuple(str(text).split(":", len(several(by)) - 1)) if several_columns else text
+
+
+def needs_every_column(settings: Settings) -> bool:
+    """Links, patterns and imputations bring in columns that no setting names."""
+    listed_names = any(isinstance(settings.get(key), list) for key in ("target", "by"))
+    unnamed = {"one_hot", "derived", "replicate_weights", "imputation"} & set(settings)
+    return bool(listed_names or unnamed) or not isinstance(settings.get("features"), list)
 
 
 def _keys(*groups: type) -> list[str]:
@@ -165,6 +182,8 @@ def column(name: Any, columns: Sequence[str]) -> str:
 def _renamed(key: str, value: Any, rename: Callable[[object], str]) -> Any:
     """A setting, with the columns that it names renamed."""
     match _DECLARED[key].columns if key in _DECLARED else "nothing":
+        case _ if key == "replicate_weights":  # the library matches patterns itself
+            return value
         case "keys":
             return {rename(name): item for name, item in value.items()}
         case "members":
@@ -191,11 +210,20 @@ def named_columns(settings: Settings) -> list[str]:
 def as_arguments(settings: Settings, columns: Sequence[str]) -> Settings:
     """Keyword arguments for the library, with names spelt as the data spells them."""
     columns = [*columns, *settings.get("one_hot", ())]
+    # One column's own name may hold a comma.
+    whole = {tuple(map(fold, items(name))): name for name in map(str, columns) if "," in name}
+    settings = settings | {
+        key: whole.get(tuple(fold(str(name)) for name in value), value)
+        for key, value in settings.items()
+        if key in ("target", "by") and isinstance(value, list)
+    }
     arguments = {
         key: _renamed(key, value, lambda name: column(name, columns))
         for key, value in settings.items()
         if key in _DECLARED
     }
+    if "population" in arguments:
+        arguments["population"] = group(arguments["population"], arguments.get("by"))
     if "grid_from" in settings:
         arguments["grid"] = {
             **alescore.load(settings["grid_from"]).grid,

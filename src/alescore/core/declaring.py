@@ -12,7 +12,7 @@ from alescore.core.checking import Check, T, one_of, optional
 from alescore.core.errors import unknown
 
 # How a flag's text is read: one value, a,b, NAME=VALUE or NAME=a,b; or a switch.
-Syntax = Literal["text", "int", "float", "switch", "list", "pairs", "pairs of lists"]
+Syntax = Literal["text", "int", "float", "switch", "list", "repeated", "pairs", "pairs of lists"]
 # Which parts of a value name columns.
 Columns = Literal["nothing", "value", "keys", "members"]
 

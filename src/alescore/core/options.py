@@ -141,14 +141,19 @@ class Options(Declared):
     """What `explain` and `study` share, checked and keyed by feature name."""
 
     features: tuple[str, ...] | str | None = option(
-        None, optional(_features),
+        None,
+        optional(_features),
         "The features; by default all. In a study, 'common' means those that every group has.",
-        "list", "value",
-    )  # fmt: skip
+        "list",
+        "value",
+    )
     pos_label: object = option(
-        None, _classes, "The class to explain; by default the second of two. Or several together, or 'all'.",
+        None,
+        _classes,
+        "The class to explain; by default the second of two. Or several together, or 'all'.",
+        "repeated",
         flag="positive",
-    )  # fmt: skip
+    )
     scale: Scale = choice(
         "response",
         Scale,
@@ -171,65 +176,99 @@ class Options(Declared):
         "keys",
     )
     at: Mapping[str, str] = option(
-        None, _texts, "Where a feature's UAS is read. By default its mean, or its last level.",
-        "pairs", "keys",
-    )  # fmt: skip
+        None,
+        _texts,
+        "Where a feature's UAS is read. By default its mean, or its last level.",
+        "pairs",
+        "keys",
+    )
     reference: Mapping[str, str] = option(
         None, _texts, "The level at which a feature's curve is 0.", "pairs", "keys"
     )
     categories: Mapping[str, Category] = option(
-        None, each(_category),
+        None,
+        each(_category),
         "How a feature's levels are read: 'nominal', 'similarity', or all of them in order.",
-        "pairs of lists", "keys",
-    )  # fmt: skip
-    one_hot: Mapping[str, tuple[str, ...]] = option(
-        None, each(lambda _, members: names(members)),
-        "A name for 0/1 columns that are one feature's levels.", "pairs of lists", "members",
-    )  # fmt: skip
-    derived: Mapping[str, Derivation] = option(
-        None, each(_derivation), "How a column follows from others, such as age2=age**2.", "pairs",
+        "pairs of lists",
         "keys",
-    )  # fmt: skip
+    )
+    one_hot: Mapping[str, tuple[str, ...]] = option(
+        None,
+        each(lambda _, members: names(members)),
+        "A name for 0/1 columns that are one feature's levels.",
+        "pairs of lists",
+        "members",
+    )
+    derived: Mapping[str, Derivation] = option(
+        None,
+        each(_derivation),
+        "How a column follows from others, such as age2=age**2.",
+        "pairs",
+        "keys",
+    )
     special: Mapping[str, tuple[str, ...]] = option(
-        None, each(lambda _, codes: names(map(as_text, several(codes)))),
-        "A feature's codes that stay off its curve, such as -99.", "pairs of lists", "keys",
-    )  # fmt: skip
+        None,
+        each(lambda _, codes: names(map(as_text, several(codes)))),
+        "A feature's codes that stay off its curve, such as -99.",
+        "pairs of lists",
+        "keys",
+    )
     extra_edges: Mapping[str, tuple[float, ...]] = option(
-        None, each(_extra_edges), "Values to add to a feature's edges, for an exact contrast.",
-        "pairs of lists", "keys",
-    )  # fmt: skip
+        None,
+        each(_extra_edges),
+        "Values to add to a feature's edges, for an exact contrast.",
+        "pairs of lists",
+        "keys",
+    )
     convention: Convention = choice(
         "rows", Convention, "Weight a curve's points by their rows, or equally as the paper does."
     )
     comparators: tuple[str, ...] = option(
-        (), _comparators, f"Measures to set beside ours: any of {', '.join(COMPARATORS)}; or 'all'.",
+        (),
+        _comparators,
+        f"Measures to set beside ours: any of {', '.join(COMPARATORS)}; or 'all'.",
         "list",
-    )  # fmt: skip
+    )
     row: Mapping[str, str] | None = option(
-        None, optional(_texts), "Features' values at which to add marginal effects (mer).",
-        "pairs", "keys",
-    )  # fmt: skip
+        None,
+        optional(_texts),
+        "Features' values at which to add marginal effects (mer).",
+        "pairs",
+        "keys",
+    )
     interactions: int | tuple[str, ...] = option(
-        0, _interactions, "Rank the pairs among this many leading features, or among those named.",
-        "list", "value",
-    )  # fmt: skip
+        0,
+        _interactions,
+        "Rank the pairs among this many leading features, or among those named.",
+        "list",
+        "value",
+    )
     sensitivity: bool = option(
         False, lambda _, value: bool(value), "Also measure on other bins and trims.", "switch"
     )
     labels: Mapping[str, str] = option(
-        None, each(lambda _, label: str(label)), "A feature's name in outputs.", "pairs", "keys",
+        None,
+        each(lambda _, label: str(label)),
+        "A feature's name in outputs.",
+        "pairs",
+        "keys",
         flag="label",
-    )  # fmt: skip
+    )
     families: Mapping[str, tuple[str, ...]] = option(
-        None, each(lambda _, members: names(members)),
-        "A family's features. Effects are shown by family, and never summed.", "pairs of lists",
-        "members", flag="family",
-    )  # fmt: skip
+        None,
+        each(lambda _, members: names(members)),
+        "A family's features. Effects are shown by family, and never summed.",
+        "pairs of lists",
+        "members",
+        flag="family",
+    )
     engine: EngineChoice = choice("auto", EngineChoice, "'generic' always calls the model itself.")
     batch_size: int = option(
-        DEFAULT_BATCH_SIZE, partial(whole_number, least=1),
-        "Rows explained at a time, which sets the working memory.", "int",
-    )  # fmt: skip
+        DEFAULT_BATCH_SIZE,
+        partial(whole_number, least=1),
+        "Rows explained at a time, which sets the working memory.",
+        "int",
+    )
 
     @property
     def edges(self) -> dict[str, tuple[float, ...]]:

@@ -53,6 +53,11 @@ class Outcome:
         }
         return units.get(self.scale, "units")
 
+    @property
+    def quantity(self) -> str:
+        """What the unit is of: "percentage points of P(y = 1)", but "log-odds of y = 1"."""
+        return (self.event or "the function's class") if self.scale == "log-odds" else self.text
+
     def material(self, spread: float) -> float:
         """The least move of a curve that is worth a flag. `spread` is the range of the predictions."""
         # Two points of probability, their worth in log-odds near one half, or 2% of the range.

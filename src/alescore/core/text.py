@@ -1,6 +1,7 @@
 """Values as text. Levels, classes and groups are identified by their text everywhere."""
 
 import datetime
+import fnmatch
 import math
 import numbers
 import re
@@ -72,3 +73,9 @@ def find(value: object, known: Sequence[str], what: str) -> int:
 def printable(text: str) -> str:
     """A text on one line, without the control characters that a terminal would obey."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
+
+
+def matching(pattern: str, known: Sequence[str]) -> list[str]:
+    """The names that a pattern such as "W_FSTR*" stands for, in natural order."""
+    matches = (name for name in known if fnmatch.fnmatchcase(fold(name), fold(pattern)))
+    return [pattern] if pattern in known else sorted(matches, key=natural_key)

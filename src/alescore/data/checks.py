@@ -36,6 +36,11 @@ class Finding:
         return f"{self.column!r} {self.message}"
 
     @property
+    def diagnosis(self) -> str:
+        """Without the remedy, which a reader of a report cannot apply."""
+        return f"{self.column!r} " + re.split(r"(?<=[.?]) (?=[A-Z])", self.message)[0]
+
+    @property
     def serious(self) -> bool:
         return self.check in _SERIOUS
 

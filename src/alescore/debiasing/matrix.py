@@ -1,6 +1,6 @@
 """The least-squares fit's matrix, a block of rows at a time, so that memory does not grow with them."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from alescore.debiasing.terms import Term
 _BLOCK_CELLS = 4_000_000
 _LARGEST_CLUSTER = 10_000  # rows that are held at once
 _ROWS_FOR_A_PRODUCT, _MOST_PRODUCTS = 30, 600
+_LEAST_ROWS_BEHIND = 8  # effective rows: one over the sum of a unit column's fourth powers
 
 
 @dataclass(frozen=True)
@@ -69,15 +70,15 @@ class Solution(NamedTuple):
     kept: Ints  # the columns that those before them do not determine
     root: Floats  # the lower Cholesky factor of their weighted cross-products
     coefficients: Floats  # all the columns x outcomes
-    aliases: Floats  # all the columns x the others: combinations that are 0 in every row
+    aliases: Floats  # all the columns x the others: combinations that are 0 in all rows, or all but a few
 
     @classmethod
-    def of(cls, gram: Floats, moments: Floats) -> "Solution":
+    def of(cls, gram: Floats, moments: Floats, barred: Collection[int] = ()) -> "Solution":
         """Columns are eliminated in order, so that a product never displaces a main effect."""
         lower = np.zeros_like(gram)
         for j in range(len(gram)):
             rest = gram[j:, j] - lower[j:, :j] @ lower[j, :j]
-            if rest[0] > 1e-9 * gram[j, j] > 0:
+            if rest[0] > 1e-9 * gram[j, j] > 0 and j not in barred:
                 lower[j:, j] = rest / np.sqrt(rest[0])
         kept, dropped = np.flatnonzero(np.diag(lower)), np.flatnonzero(np.diag(lower) == 0)
         root = lower[np.ix_(kept, kept)]
@@ -95,7 +96,7 @@ class Solution(NamedTuple):
         )
 
 
-def solved(matrix: Matrix, outcomes: Floats, weights: Floats) -> Solution:
+def _cross_products(matrix: Matrix, outcomes: Floats, weights: Floats) -> tuple[Floats, Floats]:
     gram, moments = (
         np.zeros((matrix.width, matrix.width)),
         np.zeros((matrix.width, outcomes.shape[1])),
@@ -105,7 +106,25 @@ def solved(matrix: Matrix, outcomes: Floats, weights: Floats) -> Solution:
         weighted = matrix.block(rows)[0] * root
         gram += weighted.T @ weighted
         moments += weighted.T @ (outcomes[rows] * root)
-    return Solution.of(gram, moments)
+    return gram, moments
+
+
+def solved(matrix: Matrix, outcomes: Floats, weights: Floats) -> Solution:
+    """Without the products and the dummies for missing whose own variation lies in a few rows.
+
+    Two questions that the same people skipped differ in a row or two. A term that rests on those
+    would send the curves of their neighbours to any size.
+    """
+    gram, moments = _cross_products(matrix, outcomes, weights)
+    optional, barred = np.arange(matrix.span(1, 0).start, matrix.products.stop), set[int]()
+    while True:
+        solution, fourth = Solution.of(gram, moments, barred), np.zeros(matrix.width)
+        for rows in matrix.blocks() if len(optional) else ():
+            white = solution.whitened(matrix.block(rows)[0] * np.sqrt(weights[rows, None]))
+            fourth[solution.kept] += np.square(np.square(white, out=white), out=white).sum(axis=0)
+        if not len(narrow := optional[fourth[optional] > 1 / _LEAST_ROWS_BEHIND]):
+            return solution
+        barred |= {*narrow.tolist(), *np.setdiff1d(optional, solution.kept).tolist()}
 
 
 def chosen_pairs(additive: Matrix, outcomes: Floats, weights: Floats, barred: Bools) -> Ints:
@@ -115,7 +134,7 @@ def chosen_pairs(additive: Matrix, outcomes: Floats, weights: Floats, barred: Bo
     most = min(additive.table.n_rows // _ROWS_FOR_A_PRODUCT, _MOST_PRODUCTS)
     if pairs.shape[1] <= most:
         return pairs
-    coefficients = solved(additive, outcomes, weights).coefficients
+    coefficients = Solution.of(*_cross_products(additive, outcomes, weights)).coefficients
     totals, squares = np.zeros((2, outcomes.shape[1], len(owner), len(owner)))
     for rows in additive.blocks():
         block, simple = additive.block(rows)

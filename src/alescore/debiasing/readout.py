@@ -136,15 +136,17 @@ class Readout:
         """What collinear columns leave open is missing."""
         dropped = np.setdiff1d(np.arange(self.matrix.width), solution.kept)
 
-        def read(rows: Floats, before: int) -> Floats:
-            open_ended = (np.abs(rows @ solution.aliases[:, dropped < before]) > 1e-5).any(axis=1)
+        def read(rows: Floats, before: int, tolerance: float) -> Floats:
+            open_ended = (np.abs(rows @ solution.aliases[:, dropped < before]) > tolerance).any(
+                axis=1
+            )
             return np.where(open_ended, np.nan, rows @ solution.coefficients[:, outcome])
 
         measured = [
             one.measured and bool(self.totals.weight.any()) for one in self.placed.coverage.apart
         ]
-        apart = np.where(measured, read(self.apart, self.matrix.products.start), np.nan)
-        effect = read(self.effect, self.matrix.span(1, 0).start) + (
+        apart = np.where(measured, read(self.apart, self.matrix.products.start, 0.5), np.nan)
+        effect = read(self.effect, self.matrix.span(1, 0).start, 1e-5) + (
             self.ledger.gaps if self.ledger else np.nan
         )
         effect += 0 if np.isfinite(effect).sum() > 1 else np.nan

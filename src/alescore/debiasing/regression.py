@@ -32,7 +32,6 @@ class Sampled:
     knots: Mapping[str, Floats]  # of the numeric features
     weights: Floats
     cluster: Ints | None
-    stratified: bool
     outcomes: Floats  # rows x outcomes
     sensitivity: Floats | None  # the outcome's change for each unit of `top_fraction`
     controls: Floats  # rows x remainders
@@ -137,7 +136,7 @@ def _moves(
         root = np.sqrt(weights)[:, None]
         white = solution.whitened(block * root)
         residuals[at] = rows.outcomes[at] - block @ solution.coefficients[:, :count]
-        together = None if rows.cluster is None or rows.stratified else rows.cluster[at]
+        together = None if rows.cluster is None else rows.cluster[at]
         adjusted, through_fit = _left_out(white, residuals[at] * root, together), white @ directions
         for k in range(count):
             influence = np.hstack(

@@ -55,10 +55,25 @@ def paper_folds(model: Any) -> list[pd.DataFrame]:
     return folds
 
 
-def study() -> alescore.Study:
-    """The same data under alescore's defaults. This is also the demo."""
+def _diagnosed() -> pd.DataFrame:
     data = load_breast_cancer(as_frame=True).frame
-    data["diagnosis"] = data.pop("target").map({0: "malignant", 1: "benign"})
+    return data.assign(diagnosis=data.pop("target").map({0: "malignant", 1: "benign"}))
+
+
+def demo() -> alescore.Study:
+    """One measure of each kind: the other 25 are near copies, which 569 rows cannot tell apart."""
+    features = [
+        f"mean {name}"
+        for name in ("radius", "texture", "smoothness", "symmetry", "fractal dimension")
+    ]
+    return alescore.study(
+        _diagnosed(), "diagnosis", features=features, pos_label="benign", debias=True
+    )
+
+
+def study() -> alescore.Study:
+    """The paper's data under alescore's defaults."""
+    data = _diagnosed()
     comparators: list[Comparator] = [
         "coefficient",
         "ame",

@@ -188,7 +188,9 @@ def _explained(
         )
     if len(cells) == len(segments) * len(ready.subjects):
         cells = _with_one_outcome(cells)
-    return record_of(ready, laid, cells, {"conf_level": conf_level, "time": time}), ready
+    return record_of(
+        ready, laid, cells, {"conf_level": conf_level, "time": time, "by": ready.given.keys.names}
+    ), ready
 
 
 def _with_one_outcome(cells: Sequence[Cell]) -> list[Cell]:

@@ -14,6 +14,7 @@ from alescore.data.table import Rows, Table
 _SAMPLE_ROWS = 2_000
 _MOST_LEVELS = 50
 _LEAST_ROWS = 10  # behind a coincidence, for it to be no accident
+_SLIPS = 0.01  # a question that only some are asked is also skipped by a few of them
 _SAYS_SO = re.compile(r"not? ?(applic|asked)|inapplic|^n/?a$|^iap$", re.I)
 
 
@@ -101,13 +102,15 @@ def coincidences(table: Table, rows: Ints, shuffled: Ints) -> Coincidences:
         return Coincidences({}, [])
     at, known = np.array([level.rows(table, sample) for level in levels], np.float32).swapaxes(0, 1)
     together, within = at @ at.T, at @ known.T
-    same = (together == within) & (together == within.T) & (together >= _LEAST_ROWS)
+    lacking = np.isnan([level.value for level in levels])
+    slack = _SLIPS * (lacking[:, None] | lacking)
+    same = (within + within.T - 2 * together <= slack * together) & (together >= _LEAST_ROWS)
     same &= known @ known.T - together >= _LEAST_ROWS
     pairs = [
         (a, b)
         for i, j in np.argwhere(np.triu(same, 1))
         if not (np.isnan((a := levels[i]).value) & np.isnan((b := levels[j]).value))
-        and np.array_equal(*_both(table, a, b, rows))
+        and np.logical_xor(*(both := _both(table, a, b, rows))).sum() <= slack[i, j] * both[0].sum()
     ]
     ones = np.array([level.column in dummies and level.value == 1 for level in levels])
     expected = within * within.T / (known @ known.T).clip(min=1)

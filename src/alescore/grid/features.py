@@ -35,9 +35,9 @@ def _sets(pairs: Iterable[tuple[str, str]]) -> list[list[str]]:
 
 
 def _inapplicable_finding(table: Table, level: Level, parent: Level) -> Finding:
-    what = "missing" if np.isnan(level.value) else repr(level.text(table))
+    what = "missing" if np.isnan(level.value) else f"{level.text(table)!r} exactly"
     message = (
-        f"is {what} exactly where {parent.column!r} is {parent.text(table)!r}, so those rows are left "
+        f"is {what} where {parent.column!r} is {parent.text(table)!r}, so those rows are left "
         f"out of its curve. A step of {parent.column!r} from or to that level makes rows that cannot "
         "exist: to measure it, merge the two columns into one, or leave this one out."
     )

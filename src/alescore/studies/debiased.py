@@ -68,9 +68,7 @@ def _points(tasks: Sequence[Task]) -> int:
     return max(sum(placed.axis.size for placed in task.placements) for task in tasks)
 
 
-def _sampled(
-    fitted: Fitted, knots: Mapping[str, Floats], plan: Plan, stratified: bool, weighting: int
-) -> Sampled:
+def _sampled(fitted: Fitted, knots: Mapping[str, Floats], plan: Plan, weighting: int) -> Sampled:
     """Weighting 0 is the group's own, and 1 that which makes it like the common rows."""
     task, members, target = fitted.task, fitted.task.members, fitted.task.members.target
     outputs, learners = (
@@ -84,7 +82,7 @@ def _sampled(
                 controls[members.folds.fold == fold, j] = found.remainders[weighting]
     weights = members.weights_or_ones * (task.common.ratio if task.common and weighting else 1)
     return Sampled(
-        own_table(task), task.placements, knots, weights, members.cluster, stratified,
+        own_table(task), task.placements, knots, weights, members.cluster,
         target.observed(members.labels).T / target.unit, target.sensitivity(members.values, members.weights),
         controls, [[effect.curve.point.spread[0] for effect in cell.effects] for cell in learners],
         [plan, task.plans[task.paired]],
@@ -135,15 +133,12 @@ def _together(
     knots: Sequence[Mapping[str, Floats]],
     plans: Sequence[Plan],
     numbers: Sequence[int],
-    stratified: bool,
 ) -> list[list[Cell]]:
     """For each of these groups, a cell for each outcome."""
     first, schemes = fitted[0].task, [plan.scheme for plan in plans]
     weightings, found = range(2 if first.common else 1), []
     for g, weighting in product(range(len(fitted)), weightings):
-        curves, terms = regression.debiased(
-            _sampled(fitted[g], knots[g], plans[g], stratified, weighting)
-        )
+        curves, terms = regression.debiased(_sampled(fitted[g], knots[g], plans[g], weighting))
         found.append(curves)
         schemes[g] = replace(
             schemes[g], df=min(schemes[g].df, max(len(fitted[g].task.members.rows) - terms, 1))
@@ -200,17 +195,13 @@ def debiased_cells(
         * len(tasks[0].members.target.outcomes)
         * max(map(len, together.values()))
     )
-    plans, stratified = (
-        sampling.for_influence(width),
-        bool(sampling.weighted) or sampling.stratum is not None,
-    )
+    plans = sampling.for_influence(width)
     for own in together.values():
         found = _together(
             [fitted[t] for t in own],
             [knots[t] for t in own],
             [plans[t] for t in own],
             own,
-            stratified,
         )
         cells |= zip(own, found, strict=True)
     return [cells[t] for t in range(len(tasks))]

@@ -1,5 +1,6 @@
 """From a table to a study's groups: their rows, targets, weights and folds."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -63,6 +64,7 @@ class Grouping:
     copies: Copies
     unit: Ints  # of each of the table's rows: its cluster, or its person
     unclustered: int  # rows that lack a cluster
+    dropped: dict[str, int]  # rows that are left out, by the reason
 
     @property
     def samples(self) -> list[Sample]:
@@ -120,13 +122,15 @@ def _too_small(members: Members, design: Design) -> str | None:
     return None
 
 
-def _usable(table: Table, design: Design, copies: Copies) -> tuple[Bools, Floats | None, list[str]]:
-    """Which rows can be used, their weights, and notes on the others."""
-    usable, notes, weights = copies.person >= 0, [], None
+def _usable(
+    table: Table, design: Design, copies: Copies
+) -> tuple[Bools, Floats | None, dict[str, int]]:
+    """Which rows can be used, their weights, and how many others there are for each reason."""
+    usable, dropped, weights = copies.person >= 0, Counter[str](), None
 
     def drop(rows: Bools, why: str) -> None:
-        if count := np.count_nonzero(rows & usable):
-            notes.append(f"{count:,} rows {why} and are left out.")
+        if count := int((rows & usable).sum()):
+            dropped[why] += count
         usable[rows] = False
 
     for name in design.target:
@@ -140,7 +144,7 @@ def _usable(table: Table, design: Design, copies: Copies) -> tuple[Bools, Floats
             np.where(usable, table.values(design.sample_weight), 0), table.n_rows
         )
         drop(np.asarray(weights == 0), "have weight 0")
-    return usable, weights, notes
+    return usable, weights, dict(dropped)
 
 
 def _check_enough(grouping: Grouping, offered: int, design: Design) -> None:
@@ -195,7 +199,8 @@ def split(table: Table, design: Design, options: Options) -> Grouping:
         )
         everyone.append(Members(group, rows, targets[copy], values, scaled, fold, cluster, copy))
     doubts = _crossing_doubts(table, design, unit, usable)
-    grouping = Grouping(everyone, [], [*copies.notes, *notes, *dropped], doubts, copies, unit, 0)
+    notes += [f"{count:,} rows {why} and are left out." for why, count in dropped.items()]
+    grouping = Grouping(everyone, [], [*copies.notes, *notes], doubts, copies, unit, 0, dropped)
     grouping = grouping.without(
         [Problem(m.group, why) for m in everyone if (why := _too_small(m, design))]
     )

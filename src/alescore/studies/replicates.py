@@ -1,6 +1,5 @@
 """A survey's replicate weights."""
 
-import fnmatch
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -9,7 +8,7 @@ import numpy as np
 from alescore.core.checking import names
 from alescore.core.design import Design
 from alescore.core.errors import AlescoreError, listing, unknown
-from alescore.core.text import counted, fold, natural_key
+from alescore.core.text import counted, matching
 from alescore.data.table import Table
 from alescore.inference.estimate import Scheme
 from alescore.inference.replication import Plan, Reweighted
@@ -46,8 +45,7 @@ def resolved(design: Design, columns: Sequence[str]) -> Design:
         raise AlescoreError("`replicate_weights` need the main weight too, in `sample_weight`.")
     found: list[str] = []
     for pattern in design.replicate_weights:
-        matches = [c for c in columns if fnmatch.fnmatchcase(fold(c), fold(pattern))]
-        if not (matches := [pattern] if pattern in columns else sorted(matches, key=natural_key)):
+        if not (matches := matching(pattern, columns)):
             raise unknown("column, for `replicate_weights`, that matches", pattern, columns)
         found += [name for name in matches if name != design.sample_weight]
     if (count := len(names(found))) < 2 or len(design.replicate_scale) not in (0, 1, count):

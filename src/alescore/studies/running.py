@@ -129,6 +129,7 @@ def _facts(tasks: Sequence[Task], grouping: Grouping, sampling: Sampling) -> dic
         "encoded": [learner.name for learner in learners if learner.encoded],
         "frozen": [learner.name for learner in learners if learner.frozen],
         "unclustered": grouping.unclustered,
+        "dropped": grouping.dropped,
         "n_units": len(units),
         "n_strata": 0 if sampling.stratum is None else len(np.unique(sampling.stratum[units])),
         "n_copies": len(grouping.copies),

@@ -2,6 +2,9 @@
 
 import contextlib
 import functools
+import os
+import threading
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -76,8 +79,22 @@ def _shared(tasks: Sequence[Task]) -> Sequence[Task | _Sent]:
     return [client.submit(functools.partial(_same, task), pure=False) for task in tasks]
 
 
-def _run_shared(task: Task | _Sent, job: Job) -> tuple[Job, Fit | Exception]:
+@functools.cache
+def _end_with(parent: int) -> None:
+    """A worker process would otherwise go on fitting, or wait for ever, after its parent is killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    if os.getppid() == parent:
+        threading.Thread(target=watch, daemon=True).start()
+
+
+def _run_shared(task: Task | _Sent, job: Job, parent: int) -> tuple[Job, Fit | Exception]:
     """With one worker thread left, joblib runs jobs itself, and nobody has fetched the task."""
+    _end_with(parent)
     return run(task if isinstance(task, Task) else task.result(), job)
 
 
@@ -100,7 +117,7 @@ class Scheduler:
             progress_view.bar(self._progress, len(done), len(jobs)) as advance,
         ):
             for job, fit in workers(
-                delayed(_run_shared)(self._tasks[job.task], job) for job in pending
+                delayed(_run_shared)(self._tasks[job.task], job, os.getpid()) for job in pending
             ):
                 done[job] = fit
                 if isinstance(fit, Fit):

@@ -1,7 +1,7 @@
 """A result as ranked tables, for a terminal or a notebook."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Sequence
 from html import escape
 from typing import NamedTuple
 
@@ -12,80 +12,143 @@ from rich.console import Console, Group
 from rich.table import Table
 from rich.text import Text
 
-from alescore.core.flags import FLAGS, Flags
+from alescore.core.checking import names
+from alescore.core.flags import FLAGS, Flags, in_order
 from alescore.core.text import as_text, printable, short_number
-from alescore.results.records import Cell, Record
-from alescore.results.tables import quality_flags
-from alescore.views.rows import Rows, ranked
+from alescore.results.records import SHRINKS, Record
+from alescore.views import findings
+from alescore.views.rows import Across, Rows, ranked
+from alescore.views.wording import p_text
 
-_WORDS = {"Feature", "From → to", "Flags", "Pair", "Off the curve"}
+_WORDS = {"Feature", "From → to", "Flags", "Pair", "Off the curve", "Region", "Within"}
+_MOST_GROUPS, _MOST_MODELS = 12, 6
 PIPED_WIDTH = 200
 
 
 class Sheet(NamedTuple):
     title: str
+    sentences: Sequence[str]
     cells: pd.DataFrame  # of text
     flags: Flags = frozenset()
 
 
-def p_text(p: float) -> str:
-    return "" if np.isnan(p) else "<.001" if p < 0.001 else f"{p:.3f}".removeprefix("0")
+def _flags_in(frame: pd.DataFrame) -> Flags:
+    return frozenset().union(*frame["flag_set"])
 
 
-def _ranked_sheet(rows: Rows, cell: Cell) -> Sheet:
-    group, frame = cell.group.text if cell.group else "", rows.estimates
-    frame = frame[(frame["model"] == cell.model) & (frame["group"] == group)]
-    order = ranked(frame[frame["metric"] == "aabsa"])
-    of = {metric: part.set_index("label").loc[order] for metric, part in frame.groupby("metric")}
-    mua, size = of["mua"], of["aabsa"]
+def _ranked_sheet(rows: Rows) -> Sheet:
+    """The leading model in the leading group, with the other models' MUA beside it."""
+    group, (model, *others) = rows.leading_group, rows.record.models
+    frame = rows.estimates[rows.estimates["group"].isin([group, ""])]
+    model = model if (frame["model"] == model).any() else frame["model"].iloc[0]
+    order = ranked(frame[(frame["metric"] == "mua") & (frame["model"] == model)])
+    of = {
+        key: part.set_index("label", drop=False).reindex(order)
+        for key, part in frame.groupby(["model", "metric"])
+    }
+    mua = of[model, "mua"]
     columns = {
-        "Feature": order,
-        "MUA": mua["estimate"].map(rows.number),
+        "Feature": mua["label"],
+        "Effect": mua["estimate"].map(rows.number),
         f"{rows.level} interval": list(map(rows.span, mua["low"], mua["high"])),
         "From → to": mua["where"].where(mua["estimate"].notna(), ""),
-        "AUA": of["aua"]["estimate"].map(rows.number),
-        "UAS": of["uas"]["estimate"].map(rows.number),
-        "AABSA": [rows.number(value, signed=False) for value in size["estimate"]],
-        "Noise": [rows.number(value, signed=False) for value in size["floor"]],
-        "p flat": size["p_flat"].astype(float).map(p_text),
-        "Off the curve": mua["off"],
-        "Flags": mua["flags"],
+        "p": mua["p_flat"].map(p_text),
     }
-    facts = [f"{rows.by} {group}"] * bool(group) + [f"{cell.n_rows:,} rows"]
-    if cell.scores:
-        facts += [f"held-out AUC {cell.scores.auc:.2f}", *quality_flags(cell)]
+    # A name of the user's may be that of one of our columns.
+    columns |= {
+        f"{name} ": of[name, "mua"]["estimate"].map(rows.number)
+        for name in others[:_MOST_MODELS]
+        if (name, "mua") in of
+    }
+    for metric in () if others else ("aua", "uas", "aabsa"):
+        columns[metric.upper()] = [
+            rows.number(v, signed=metric != "aabsa") for v in of[model, metric]["estimate"]
+        ]
+    cell = next(
+        c for c in rows.record.cells if c.model == model and str(c.group or "") in (group, "")
+    )
+    facts = [f"model {model}", *[f"{rows.by} {group}"] * bool(group), f"{cell.n_rows:,} rows"]
+    if scores := cell.scores:
+        facts += [
+            f"held-out R² {scores.r_squared:.2f}"
+            if scores.numeric
+            else f"held-out AUC {scores.auc:.2f}"
+        ]
+    said = [sentence.text for sentence in findings.effects(rows, mua.reset_index(drop=True))]
+    cells = pd.DataFrame(columns | {"Off the curve": mua["off"], "Flags": mua["flags"]})
+    return Sheet(f"The largest effects: {', '.join(facts)}", said, cells, _flags_in(mua))
+
+
+def _across_sheet(rows: Rows, across: Across) -> Sheet:
+    """The statistic that is tested, in each group."""
+    model, trend = rows.record.models[0], across.kind == "trend"
+    tests = rows.tested(across.frame[across.frame["model"] == model])
+    values = rows.at_common_places.set_index(["model", "feature", "metric", "group"])[
+        "estimate"
+    ].to_dict()
+    headed = {
+        (
+            rows.within(g.parts) * trend,
+            g.parts[rows.over].text if trend and rows.over is not None else g.text,
+        ): g.text
+        for g in rows.record.groups
+    }
+    headings = names(heading for _, heading in headed)
+    shown = [
+        headings[i]
+        for i in np.unique(np.linspace(0, len(headings) - 1, _MOST_GROUPS).round().astype(int))
+    ]
+    columns = {
+        "Feature": tests["label"],
+        "Within": tests["within"],
+        "From → to": tests["where"].where(tests["estimate"].notna(), ""),
+    }
+    for heading in shown:
+        keys = (
+            (model, row.feature, row.metric, headed.get((row.within, heading)))
+            for row in tests.itertuples()
+        )
+        columns[f"{heading} "] = [rows.number(values.get(key, np.nan)) for key in keys]
+    if across.kind != "difference":
+        columns[across.kind.capitalize()] = [
+            rows.number(value, fine=True) for value in tests["estimate"]
+        ]
+    columns |= {
+        "Adjusted p": tests["p_adjusted"].astype(float).map(p_text),
+        "Flags": tests["flags"],
+    }
+    some = f"; {len(shown)} of {len(headings)} are shown" * (len(shown) < len(headings))
+    said = [sentence.text for sentence in findings.changes(rows, model)]
     return Sheet(
-        f"{cell.model}: {', '.join(facts)}",
-        pd.DataFrame(columns),
-        frozenset().union(*mua["flag_set"]),
+        f"{across.name}: model {model}{some}", said, pd.DataFrame(columns), _flags_in(tests)
     )
 
 
-def _across_sheets(rows: Rows) -> Iterator[Sheet]:
-    if rows.across is None or rows.record.kind != "study":
-        return
-    name, frame = rows.across.name, rows.across.frame
-    for model, part in frame[frame["metric"] == "mua"].groupby("model", sort=False):
-        part = part.sort_values("p_value", kind="stable")
-        columns = {
-            "Feature": part["label"],
-            "MUA": [rows.number(value, fine=True) for value in part["estimate"]],
-            f"{rows.level} interval": [
-                rows.span(a, b, fine=True) for a, b in zip(part["low"], part["high"], strict=True)
-            ],
-            "From → to": part["where"].where(part["estimate"].notna(), ""),
-            "Adjusted p": part["p_adjusted"].astype(float).map(p_text),
-            "Flags": part["flags"],
-        }
-        yield Sheet(f"{model}: {name}", pd.DataFrame(columns), frozenset().union(*part["flag_set"]))
+def _regions_sheet(rows: Rows) -> Sheet:
+    mua = rows.of("mua")
+    columns = {
+        "Region": mua["group"],
+        "Share": [f"{cell.share:.0%}" for cell in rows.record.cells],
+        "Effect": mua["estimate"].map(rows.number),
+        "From → to": mua["where"],
+        "Flags": mua["flags"],
+    }
+    return Sheet(
+        "Where the effect differs",
+        [s.text for s in findings.regions(rows)],
+        pd.DataFrame(columns),
+        _flags_in(mua),
+    )
 
 
 def _sheets(rows: Rows) -> list[Sheet]:
-    """The last group in full, and what changed across the groups."""
-    last = rows.record.groups[-1:]
-    cells = [cell for cell in rows.record.cells if cell.group in (*last, None)]
-    sheets = [*(_ranked_sheet(rows, cell) for cell in cells), *_across_sheets(rows)]
-    for cell in (cell for cell in cells if cell.surfaces):
+    sheets = [_regions_sheet(rows) if rows.record.kind == "regions" else _ranked_sheet(rows)]
+    sheets += [_across_sheet(rows, rows.across)] if rows.across else []
+    for cell in (
+        c
+        for c in rows.record.cells
+        if c.surfaces and str(c.group or "") in (rows.leading_group, "")
+    ):
         pairs = sorted(cell.surfaces, key=lambda surface: -surface.strength)[:5]
         columns = {
             "Pair": [f"{rows.label(s.a.feature)} with {rows.label(s.b.feature)}" for s in pairs],
@@ -93,39 +156,65 @@ def _sheets(rows: Rows) -> list[Sheet]:
                 rows.number(s.strength * rows.outcome.factor, signed=False) for s in pairs
             ],
         }
-        sheets.append(Sheet(f"{cell.model}: strongest interactions", pd.DataFrame(columns)))
+        sheets.append(
+            Sheet(f"The strongest interactions: model {cell.model}", (), pd.DataFrame(columns))
+        )
     return [s._replace(cells=s.cells.loc[:, (s.cells != "").any()]) for s in sheets]
 
 
 def _heading(rows: Rows) -> str:
-    return f"Effects on {rows.outcome.text}, in {rows.outcome.unit}"
+    return f"Effects on {rows.outcome.text}" + f", in {rows.outcome.unit}" * (
+        rows.outcome.scale != "log-odds"
+    )
 
 
 def _footer(rows: Rows, sheets: list[Sheet]) -> list[str]:
-    used = {flag for sheet in sheets for flag in sheet.flags}
+    roles, shown = set(rows.roles.values()), sheets[0].cells
     lines = [
-        "MUA is the largest change in the prediction; AABSA, the ranking, is overall importance."
+        "Effect is MUA: the largest difference along the feature's curve."
+        + " p tests that the curve is flat." * ("p" in shown)
     ]
-    if len(rows.groups) > 1:
+    if "AUA" in shown:
         lines.append(
-            f"Ranked tables show the last of {len(rows.groups)} groups; importance() and the report have all."
+            "AUA is the average row's difference, UAS that at the mean or last level, "
+            "and AABSA overall importance."
+        )
+    elif len(rows.roles) > 1:
+        trees = "debiased" in roles and any(cell.engine == "trees" for cell in rows.record.cells)
+        lines.append("A model's column is its own MUA." + " Trees shrink effects." * trees)
+    lines += [SHRINKS] * (SHRINKS in rows.record.notes)
+    if rows.has_intervals and roles == {"fixed"}:
+        lines.append("Intervals cover the sampling of these rows, not a refitted model.")
+    if len(rows.groups) > 1 and not rows.across and rows.record.kind != "regions":
+        lines.append(
+            f"This is the last of {len(rows.groups)} groups; importance() and the report have all."
         )
     if any(cell.measures for cell in rows.record.cells):
         lines.append("The comparators are in side_by_side() and the report.")
-    return lines + [f"{flag}: {meaning}" for flag, meaning in FLAGS.items() if flag in used]
+    lines += [sentence.text for sentence in findings.cautions(rows)][:5]
+    return lines + [
+        f"{flag}: {FLAGS[flag]}" for flag in in_order(f for sheet in sheets for f in sheet.flags)
+    ]
 
 
 def rich_table(title: str, cells: pd.DataFrame, words: set[str]) -> Table:
     """Cells go in as Text, so that a name such as [bold] is never markup."""
     table = Table(
-        title=Text(printable(title), "bold"), title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False,
-        collapse_padding=True, min_width=len(title),
-    )  # fmt: skip
+        title=Text(printable(title), "bold") if title else None,
+        title_justify="left",
+        box=box.SIMPLE_HEAD,
+        pad_edge=False,
+        collapse_padding=True,
+        min_width=len(title),
+    )
     for name in cells:
         wordy = name in words
         least = None if wordy else int(cells[name].str.len().max())
         table.add_column(
-            Text(name), justify="left" if wordy else "right", overflow="fold", min_width=least
+            Text(printable(name.rstrip())),
+            justify="left" if wordy else "right",
+            overflow="fold",
+            min_width=least,
         )
     for row in cells.itertuples(index=False):
         table.add_row(*(Text(printable(value)) for value in row))
@@ -135,11 +224,17 @@ def rich_table(title: str, cells: pd.DataFrame, words: set[str]) -> Table:
 def terminal(record: Record) -> Group:
     rows = Rows(record)
     sheets = _sheets(rows)
-    return Group(
-        Text(printable(_heading(rows)) + "\n", "bold"),
-        *(rich_table(sheet.title, sheet.cells, _WORDS) for sheet in sheets),
-        *(Text(line, "dim") for line in _footer(rows, sheets)),
-    )
+    parts: list[Text | Table] = [
+        Text(printable(_heading(rows)), "bold"),
+        Text(findings.lead(rows) + "\n"),
+    ]
+    for sheet in sheets:
+        parts += [
+            Text(printable(sheet.title), "bold"),
+            *(Text(f"- {printable(s)}") for s in sheet.sentences),
+        ]
+        parts.append(rich_table("", sheet.cells, _WORDS))
+    return Group(*parts, *(Text(printable(line), "dim") for line in _footer(rows, sheets)))
 
 
 def text(record: Record) -> str:
@@ -153,11 +248,12 @@ def text(record: Record) -> str:
 def html(record: Record) -> str:
     rows = Rows(record)
     sheets = _sheets(rows)
-    parts = [f"<p><b>{escape(_heading(rows))}</b></p>"]
-    parts += [
-        f"<p>{escape(title)}</p>{cells.to_html(index=False, border=0)}"
-        for title, cells, _ in sheets
-    ]
+    parts = [f"<p><b>{escape(_heading(rows))}</b><br>{escape(findings.lead(rows))}</p>"]
+    for sheet in sheets:
+        items = "".join(f"<li>{escape(sentence)}</li>" for sentence in sheet.sentences)
+        parts.append(
+            f"<p><b>{escape(sheet.title)}</b></p><ul>{items}</ul>{sheet.cells.to_html(index=False, border=0)}"
+        )
     parts.append(f"<p><small>{'<br>'.join(map(escape, _footer(rows, sheets)))}</small></p>")
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
@@ -166,6 +262,8 @@ def frame_table(frame: pd.DataFrame, title: str) -> Table:
     """Any of a result's tables, without the columns that say nothing."""
     if "label" in frame and frame["label"].equals(frame["feature"].astype(frame["label"].dtype)):
         frame = frame.drop(columns="label")
+    if "imputed_share" in frame and not frame["imputed_share"].any():
+        frame = frame.drop(columns="imputed_share")
     cells = (
         frame.drop(columns="outcome", errors="ignore")
         .astype(object)

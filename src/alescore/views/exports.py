@@ -2,21 +2,21 @@
 
 import io
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from alescore.ale.metrics import METRICS
-from alescore.core.checking import one_of
 from alescore.core.errors import AlescoreError, need
 from alescore.core.files import PathLike, write_atomically
 from alescore.core.flags import flag_text
-from alescore.core.text import as_number, find, printable
+from alescore.core.text import as_number, printable
+from alescore.results.readings import Between
 from alescore.results.records import Record
-from alescore.views.rows import Rows, ranked
+from alescore.views.rows import METRIC_NAMES, Rows, checked_metric, ranked
+from alescore.views.wording import p_text
 
 _LATEX = {
     **{char: "\\" + char for char in "&%$#_{}"},
@@ -44,35 +44,46 @@ def csv_text(frame: pd.DataFrame) -> str:
     return str(safe.to_csv(index=False, lineterminator="\n"))
 
 
+def csv_file(frame: pd.DataFrame) -> bytes:
+    """The byte-order mark is what makes Excel read accents."""
+    return csv_text(frame).encode("utf-8-sig")
+
+
 class _Layout:
     """Features down the side; across the top the groups, or without groups the models."""
 
-    def __init__(self, record: Record, metric: str, model: str | None) -> None:
-        self.rows = rows = Rows(record)
-        models = (
-            record.models if model is None else [record.models[find(model, record.models, "model")]]
-        )
-        frame = rows.of(one_of("metric", metric, METRICS))
+    def __init__(self, record: Record, what: str | Sequence[Between], model: str | None) -> None:
+        """`what` is a metric, or contrasts."""
+        self.rows = rows = Rows(record, model)
+        leading = [
+            name for name, role in rows.roles.items() if role == "debiased" and len(rows.groups) > 1
+        ]
+        models = leading or rows.record.models if model is None else rows.models_named(model)
+        self.tested = not isinstance(what, str)
+        if isinstance(what, str):
+            frame, name = rows.of(checked_metric(rows, what)), METRIC_NAMES[what]
+            frame = frame.assign(line=frame["label"])
+        else:
+            frame, name = rows.contrasts(what), "Differences"
+            frame = frame.assign(line=frame["feature"] + frame["at"])
         self.frame = frame = frame[frame["model"].isin(models)]
         self.across = "group" if len(rows.groups) > 1 else "model"
         self.columns = list(frame[self.across].unique())
         self.by_model = self.across == "group" and len(models) > 1
         self.lines = [
             (
-                [label, name] if self.by_model else [label],
+                [part["label"].iloc[0], series][: 1 + self.by_model],
                 part.set_index(self.across).reindex(self.columns),
             )
-            for label in ranked(frame)
-            for name, part in frame[frame["label"] == label].groupby(
-                "model" if self.by_model else "label", sort=False
+            for line in (frame["line"].unique() if self.tested else ranked(frame))
+            for series, part in frame[frame["line"] == line].groupby(
+                "model" if self.by_model else "line", sort=False
             )
         ]
         self.stub = ["Feature", "Model"] if self.by_model else ["Feature"]
         intervals = f", with {rows.level} intervals" * rows.has_intervals
         which = f", model {models[0]}" * (self.across == "group" and not self.by_model)
-        self.caption = (
-            f"{metric.upper()} in {rows.outcome.unit} of {rows.outcome.text}{which}{intervals}."
-        )
+        self.caption = f"{name} in {rows.units}{which}{intervals}."
 
     def _cell(self, row: Any, with_place: bool) -> str:
         if pd.isna(row.estimate):
@@ -80,6 +91,8 @@ class _Layout:
         text = self.rows.number(row.estimate)
         if np.isfinite(row.low):
             text += f" ({self.rows.number(row.low)}, {self.rows.number(row.high)})"
+        if self.tested and np.isfinite(row.p_value):
+            text += ", p < .001" if row.p_value < 0.001 else f", p = {p_text(row.p_value)}"
         return (
             text.replace("-", "\u2212").replace("+", "")
             + "†" * bool(row.flags)
@@ -108,7 +121,7 @@ class _Layout:
     def note(self) -> str:
         flags = flag_text(set().union(*self.frame.dropna(subset="estimate")["flag_set"]))
         return (
-            "Effects are changes in a model's prediction, not causes."
+            "Effects are associations or changes in a model's prediction, not causes."
             + f" † Flagged: {flags}." * bool(flags)
         )
 
@@ -120,6 +133,8 @@ class _Layout:
             "where": " from → to",
             "flags": " flags",
         }
+        if self.tested:
+            fields["p_value"] = " p"
         if self.frame["off"].any():
             fields["off"] = " off the curve"
         if not self.rows.has_intervals:
@@ -183,15 +198,17 @@ def _excel(layout: _Layout) -> bytes:
     return file.getvalue()
 
 
-def export(record: Record, path: PathLike, metric: str, model: str | None) -> Path:
+def export(
+    record: Record, path: PathLike, what: str | Sequence[Between], model: str | None
+) -> Path:
     writers: dict[str, Callable[[_Layout], str | bytes]] = {
         ".md": _markdown,
         ".tex": _latex,
         ".xlsx": _excel,
-        ".csv": lambda t: csv_text(t.numbers()),
+        ".csv": lambda layout: csv_file(layout.numbers()),
     }
     if (suffix := Path(path).suffix.lower()) not in writers:
         raise AlescoreError(
             f"A table's file must end in {', '.join(writers)}; got {Path(path).name!r}."
         )
-    return write_atomically(path, writers[suffix](_Layout(record, metric, model)))
+    return write_atomically(path, writers[suffix](_Layout(record, what, model)))

@@ -3,7 +3,8 @@
 Users' names are always values here and never field names, in which a dot would draw nothing.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -11,17 +12,24 @@ import numpy as np
 import pandas as pd
 
 from alescore.ale.metrics import METRICS
+from alescore.core.checking import names, one_of
+from alescore.core.errors import AlescoreError
 from alescore.core.flags import flag_text
+from alescore.core.keys import Part
+from alescore.core.text import find
 from alescore.results import across, tables
-from alescore.results.records import Record
+from alescore.results.readings import Between
+from alescore.results.records import AVERAGE, Record, by_series
 from alescore.results.summary import Summary, summaries
+from alescore.views.wording import plain_number, short_names
 
+SIGNIFICANT = 0.05
 _INTERVAL = {"conf_low": "low", "conf_high": "high"}
 _CURVE_FIELDS = "feature group model role x x2 label y low high dependence density text"
 
 
 class Across(NamedTuple):
-    kind: Literal["trend", "change"]
+    kind: Literal["trend", "change", "difference"]
     when: str
     frame: pd.DataFrame
 
@@ -31,30 +39,57 @@ class Across(NamedTuple):
 
 
 class Rows:
-    def __init__(self, record: Record) -> None:
-        self.record = record
+    def __init__(self, record: Record, model: object = None) -> None:
+        """The debiased estimate stands in place of the average, unless `model` asks for that."""
+        self.whole = record
+        if any(cell.role == "debiased" for cell in record.cells) and model != AVERAGE:
+            record = replace(record, cells=tuple(c for c in record.cells if c.role != "average"))
+        self.record = record = by_series(record)
         self.outcome = record.outcome
         self.groups = [group.text for group in record.groups]
         self.by = " and ".join(record.by) or None
         self.has_intervals = any(len(e.curve.scheme) for c in record.cells for e in c.effects)
+        self.roles = {cell.model: cell.role for cell in record.cells}
+        self._labels = dict(record.naming.labels)
+        self.short = short_names([self.label(name) for name in record.features])
 
     def label(self, feature: str) -> str:
-        return dict(self.record.naming.labels).get(feature, feature)
+        return self._labels.get(feature, feature)
+
+    def models_named(self, name: object) -> list[str]:
+        """With several outcomes, a model's name stands for each of its series."""
+        cells = (
+            c for c in self.whole.cells if c.role != "average" or "average" in self.roles.values()
+        )
+        own = names(
+            ours.model
+            for ours, theirs in zip(self.record.cells, cells, strict=True)
+            if theirs.model == name
+        )
+        return list(own) or [self.record.models[find(name, self.record.models, "model")]]
+
+    @property
+    def first_learner(self) -> str:
+        return next(model for model, role in self.roles.items() if role in ("learner", "fixed"))
+
+    @property
+    def leading_group(self) -> str:
+        """The latest; of regions, everyone."""
+        return self.groups[0 if self.record.kind == "regions" else -1] if self.groups else ""
 
     def number(self, value: float, *, signed: bool = True, fine: bool = False) -> str:
         """A value that is already in reading units. `fine` adds a digit, as slopes need."""
-        if not np.isfinite(value):
-            return ""
-        sign = "+" if signed else ""
-        if self.outcome.scale in ("prediction", "score"):
-            return f"{value:{sign},.0f}" if abs(value) >= 1000 else f"{value:{sign}z.3g}"
-        return f"{value:{sign}z.{fine + (1 if self.outcome.scale == 'probability' else 2)}f}"
+        if not np.isfinite(value) or self.outcome.scale in ("prediction", "score"):
+            return plain_number(value, signed=signed)
+        return (
+            f"{value:{'+' * signed}z.{fine + (1 if self.outcome.scale == 'probability' else 2)}f}"
+        )
 
     def span(self, low: float, high: float, *, fine: bool = False) -> str:
         ends = (self.number(end, fine=fine) for end in (low, high))
         return " to ".join(ends) if np.isfinite(low) else ""
 
-    @property
+    @cached_property
     def level(self) -> str:
         """Results that are compared may each have their own."""
         cells = [c for c in self.record.cells if any(len(e.curve.scheme) for e in c.effects)]
@@ -63,79 +98,159 @@ class Rows:
             return next(iter(named.values()), "")
         return " and ".join(f"{level} ({source})" for source, level in named.items())
 
+    @property
+    def units(self) -> str:
+        return f"{self.outcome.unit} of {self.outcome.quantity}"
+
     def axis_title(self, what: str) -> list[str]:
-        return [f"{what}, {self.outcome.unit}", f"of {self.outcome.text}"]
+        return [f"{what}, {self.outcome.unit}", f"of {self.outcome.quantity}"]
+
+    @cached_property
+    def over(self) -> int | None:
+        """The `by` column that a trend runs over: the last one that has an order."""
+        return max(across.timed_columns(self.record), default=None)
+
+    def within(self, parts: Sequence[Part | None]) -> str:
+        """The group's other `by` values, within which a trend runs."""
+        return ", ".join(
+            p.text for i, p in enumerate(parts) if p and i != self.over and self.over is not None
+        )
 
     def in_units(self, frame: pd.DataFrame) -> pd.DataFrame:
         """A table with its estimates in reading units, its groups as text, and `flag_set` beside `flags`."""
         frame = frame.rename(columns=_INTERVAL)
         for column in frame.columns.intersection(["estimate", "low", "high"]):
             frame[column] = frame[column].astype(float) * self.outcome.factor
+        if "within" in frame:
+            frame["within"] = list(map(self.within, frame["within"]))
+        else:
+            frame["within"] = [
+                self.within(g.parts) if g else "" for g in frame.get("group", [None] * len(frame))
+            ]
         if "group" in frame:
             frame["group"] = [group.text if group else "" for group in frame["group"]]
         if "flags" in frame:
+            texts = {flags: flag_text(flags) for flags in set(frame["flags"])}
             frame = frame.assign(
-                flag_set=frame["flags"], flags=list(map(flag_text, frame["flags"]))
+                flag_set=frame["flags"], flags=[texts[flags] for flags in frame["flags"]]
             )
         return frame
 
     @cached_property
     def estimates(self) -> pd.DataFrame:
         """A row for each group, model, feature and metric, with where the metric is read."""
-        frame = self.in_units(tables.estimates(self.record))
-        wide = tables.importance(self.record)
-        wide = wide.loc[wide.index.repeat(len(METRICS))].reset_index(drop=True)
-        frame["floor"] = wide["noise_floor"].astype(float) * self.outcome.factor
-        frame["off"] = [
-            self.off_curve[row.group, row.model, row.feature] for row in frame.itertuples()
+        keys, wide = ["group", "model", "feature"], self.in_units(tables.importance(self.record))
+        wide["floor"] = wide["noise_floor"].astype(float) * self.outcome.factor
+        wide["off"] = list(map(self._off_curve, summaries(self.record)))
+        wide["last"] = [
+            s.axis.point_text(s.axis.size - 1) if s.axis.size else None
+            for s in summaries(self.record)
         ]
-        frame[["kind", "p_flat", "start"]] = wide[["kind", "p_flat", "reference"]]
-        frame["end"] = wide["mua_at"].where(
-            frame["metric"] == "mua", wide["uas_at"].where(frame["metric"] == "uas")
-        )
+        more = [*keys, "floor", "off", "kind", "p_flat", "reference", "mua_at", "uas_at", "last"]
+        frame = self.in_units(tables.estimates(self.record)).merge(wide[more], on=keys)
+        frame = frame.rename(columns={"reference": "start"}).astype({"p_flat": float})
+        ends = {"mua": "mua_at", "uas": "uas_at", "slope": "last"}
+        frame["end"] = [
+            getattr(row, ends[row.metric]) if row.metric in ends else None
+            for row in frame.itertuples()
+        ]
         frame["where"] = [_where(row) for row in frame.itertuples()]
         return frame
 
-    @cached_property
-    def off_curve(self) -> dict[tuple[str, str, str], str]:
-        """By group, model and feature: the effects of being missing, and of special codes."""
-        said = {}
-        for s in summaries(self.record):
-            effects = zip(s.effect.coverage.apart, s.curve.point.apart[0], strict=True)
-            said[s.cell.group.text if s.cell.group else "", s.cell.model, s.axis.feature] = (
-                "; ".join(
-                    f"{one.code or 'missing'}: {self.number(effect * self.outcome.factor)}"
-                    for one, effect in effects
-                    if np.isfinite(effect)
-                )
-            )
-        return said
+    def _off_curve(self, summary: Summary) -> str:
+        """The effects of being missing, and of special codes."""
+        effects = zip(
+            summary.effect.coverage.apart,
+            summary.curve.point.apart[0] * self.outcome.factor,
+            strict=True,
+        )
+        return "; ".join(
+            f"{one.code or 'missing'}: {self.number(size)}"
+            for one, size in effects
+            if np.isfinite(size)
+        )
 
     def of(self, metric: str) -> pd.DataFrame:
         return self.estimates[self.estimates["metric"] == metric]
 
     @cached_property
+    def at_common_places(self) -> pd.DataFrame:
+        """`estimates`, with MUA read at one place for all groups: two extremes elsewhere would mislead."""
+        keys, columns = (
+            ["group", "model", "feature", "metric"],
+            ["estimate", "low", "high", "where", "end"],
+        )
+        fixed, frame = (
+            self.located(across.peaks(self.record)).set_index(keys),
+            self.estimates.set_index(keys),
+        )
+        frame.loc[fixed.index, columns] = fixed[columns]
+        return frame.reset_index()
+
+    @cached_property
     def across(self) -> Across | None:
-        """The trend; or, between two groups that have no order, their change."""
-        groups = self.record.groups
-        span = f"from {groups[0]} to {groups[-1]}" if groups else ""
-        if across.timed_columns(self.record) and len(groups) > 2:
-            dated = groups[0].parts[-1].kind in ("date", "period")
-            unit = "year" if dated or str(self.by).lower() == "year" else f"unit of {self.by}"
-            return Across("trend", f"per {unit} {span}", self.located(across.trend(self.record)))
+        """The trend; between two groups, their change; among more that have no order, whether they differ."""
+        record, groups = self.record, self.record.groups
+        if record.kind not in ("study", "explanation") or len(groups) < 2:
+            return None
         if len(groups) == 2:
             return Across(
-                "change", span, self.located(across.change(self.record, groups[0], groups[1]))
+                "change",
+                f"from {groups[0]} to {groups[1]}",
+                self.located(across.change(record, groups[0], groups[1])),
             )
-        return None
+        if self.over is None:
+            return Across("difference", f"between values of {self.by}", self.homogeneity)
+        name, parts = (
+            record.by[self.over],
+            sorted({g.parts[self.over] for g in groups}, key=lambda p: p.position or 0),
+        )
+        unit = (
+            "year"
+            if parts[0].kind in ("date", "period", "dated text") or name.lower() == "year"
+            else f"unit of {name}"
+        )
+        return Across(
+            "trend",
+            f"per {unit} from {parts[0].text} to {parts[-1].text}",
+            self.located(across.trend(record, over=name)),
+        )
+
+    @cached_property
+    def homogeneity(self) -> pd.DataFrame:
+        frame = across.homogeneity(self.record)
+        return self.located(
+            frame.assign(estimate=frame["statistic"] * 0, conf_low=np.nan, conf_high=np.nan)
+        )
+
+    def tested(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Of a table of changes, the rows to report: the slope where there is one, which has more power."""
+        sloped = (
+            frame["metric"].eq("slope").groupby([frame["model"], frame["feature"]]).transform("any")
+        )
+        return frame[frame["metric"] == np.where(sloped.astype(bool), "slope", "mua")].sort_values(
+            "p_value", kind="stable"
+        )
 
     def located(self, frame: pd.DataFrame) -> pd.DataFrame:
         """A table of changes or trends, with the two ends of each comparison."""
-        frame = self.in_units(frame).rename(columns={"at": "end"})
-        starts = {a.feature: a.point_text(a.reference) for a in self.record.grid.axes if a.size > 1}
-        frame["start"] = frame["feature"].map(starts)
+        frame, axes = (
+            self.in_units(frame),
+            [axis for axis in self.record.grid.axes if axis.size > 1],
+        )
+        last = frame["feature"].map({axis.feature: axis.point_text(axis.size - 1) for axis in axes})
+        frame["end"] = frame["at"].astype(object).mask(frame["metric"] == "slope", last)
+        frame["start"] = frame["feature"].map({a.feature: a.point_text(a.reference) for a in axes})
         frame["where"] = [_where(row) for row in frame.itertuples()]
         return frame
+
+    def contrasts(self, contrasts: Sequence[Between]) -> pd.DataFrame:
+        frame = self.in_units(across.contrast_estimates(self.record, contrasts))
+        ends = {(between.feature, between.text): between.ends for between in contrasts}
+        frame[["start", "end"]] = [
+            ends[key] for key in zip(frame["feature"], frame["at"], strict=True)
+        ]
+        return frame.assign(where=frame["start"] + " → " + frame["end"], off="")
 
     def curves(self) -> pd.DataFrame:
         rows = (row for summary in summaries(self.record) for row in _curve_rows(summary))
@@ -148,7 +263,8 @@ class Rows:
 def _where(row: Any) -> str:
     if pd.isna(row.estimate):
         return next(
-            (f for f in ("constant", "absent", "own-grid") if f in row.flag_set), "not defined"
+            (f for f in ("constant", "absent", "own-grid", "collinear") if f in row.flag_set),
+            "not defined",
         )
     if row.metric == "aabsa":
         return ""
@@ -187,8 +303,7 @@ def _curve_rows(summary: Summary) -> Iterator[dict[str, Any]]:
             | ends
             | {"role": "point", "y": point["uncentered"], "dependence": dependence}
         )
-    band = {"low": values["aua"] - values["aabsa"], "high": values["aua"] + values["aabsa"]}
-    yield keys | band | {"role": "aua", "y": values["aua"], "text": "AUA"}
+    yield keys | {"role": "aua", "y": values["aua"], "text": "AUA"}
     peak = axis.edges[summary.place] if axis.numeric else summary.place
     marks = [("MUA", "mua", peak), ("UAS", "uas", axis.at)]
     for text, metric, at in [("UAS = MUA", "mua", peak)] if axis.at == peak else marks:
@@ -198,6 +313,24 @@ def _curve_rows(summary: Summary) -> Iterator[dict[str, Any]]:
 
 
 def ranked(frame: pd.DataFrame, key: str = "label") -> list[str]:
-    """By mean size over the models and groups shown, largest first and absent last."""
-    sizes = frame["estimate"].abs().groupby(frame[key], sort=False).mean()
-    return list(sizes.sort_values(ascending=False, kind="stable").index)
+    """The one order of every view: by the first model, its clear effects first, and then by size."""
+    own = frame[frame["model"] == frame["model"].iloc[0]] if len(frame) else frame
+    size = own["estimate"].abs().groupby(own[key], sort=False).mean()
+    unclear = (
+        (own["p_flat"] >= SIGNIFICANT).groupby(own[key], sort=False).all()
+        if "p_flat" in own
+        else False
+    )
+    order = pd.DataFrame({"absent": size.isna(), "unclear": unclear, "size": -size})
+    return list(dict.fromkeys([*order.sort_values(list(order), kind="stable").index, *frame[key]]))
+
+
+METRIC_NAMES = {metric: metric.upper() for metric in METRICS} | {"slope": "Slope"}
+
+
+def checked_metric(rows: Rows, metric: str) -> str:
+    if one_of("metric", metric, METRIC_NAMES) == "slope" and rows.of(metric).empty:
+        raise AlescoreError(
+            "Only the debiased estimate of an ordered feature has a slope. Pass debias=True."
+        )
+    return metric

@@ -5,6 +5,7 @@ from typing import Literal
 
 from alescore.cli import output
 from alescore.cli.flags import Showing
+from alescore.cli.folder import Folder
 from alescore.experiments import schools
 
 
@@ -30,6 +31,6 @@ def demo(
     """
     from alescore.experiments import breast_cancer
 
-    folder = output.Folder(out, "demo", overwrite=overwrite)
-    result = schools.study() if data == "schools" else breast_cancer.study()
+    folder = Folder(out, "demo", overwrite=overwrite)
+    result = schools.study() if data == "schools" else breast_cancer.demo()
     output.show(result, Showing(format=format), folder)

@@ -1,5 +1,6 @@
 """`alescore report`."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import alescore
@@ -26,9 +27,10 @@ def report(*results: Path, showing: Showing = SHOWING) -> None:
     own = showing.out is not None and [path.resolve() for path in paths] == [
         showing.out.resolve() / "result.json"
     ]
-    if own and showing.out:  # redrawing in place leaves the run's other files alone
+    # Redrawing in place writes the report, and leaves the run's other files alone.
+    output.check_outputs(replace(showing, out=None) if own else showing, paths)
+    if own:
         output.show(result, showing)
-        output.say("Report", result.report(showing.out / "report.html"))
     else:
         output.show(
             result, showing, output.folder_of(showing, [settings.sha256(path) for path in paths])

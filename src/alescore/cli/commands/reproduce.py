@@ -5,6 +5,7 @@ from typing import Literal
 
 import alescore
 from alescore.cli import output, settings
+from alescore.cli.folder import Folder, protect
 from alescore.core.errors import AlescoreError
 from alescore.core.text import printable
 from alescore.experiments import enem, robustness, schools
@@ -49,7 +50,8 @@ def reproduce(
         for path in out.glob("*")
         if path.suffix in (".csv", ".png", ".svg", ".html", ".json")
     )
-    folder = output.Folder(
+    protect([data], [out / name for name in held])
+    folder = Folder(
         out,
         [name, data and settings.sha256(data), all_schools, seed],
         overwrite=overwrite,

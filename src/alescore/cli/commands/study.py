@@ -16,6 +16,7 @@ from alescore.cli.flags import (
     Running,
     Showing,
 )
+from alescore.cli.selecting import contrast_edges
 from alescore.core.errors import AlescoreError
 
 
@@ -38,19 +39,20 @@ def study(
         A study.toml. Flags override it.
     """
     saved = {} if config is None else settings.read_config(config)
-    chosen: settings.Settings = (
-        settings.study_defaults()
-        | saved
+    given = (
+        saved
         | settings.from_flags(designing, measuring)
         | {"files": list(files) or saved.get("files", [])}
     )
+    chosen: settings.Settings = settings.study_defaults(debias=bool(given.get("debias"))) | given
+    output.check_outputs(showing, [*chosen["files"], chosen.get("grid_from")], config=config)
     chosen["read"] = inputs.with_file_column(
         saved.get("read", {}) | settings.from_flags(reading), chosen.get("by"), chosen["files"]
     )
     if "target" not in chosen:
         raise AlescoreError("Name the outcome's column with --target.")
     data, arguments = inputs.study_input(chosen)
-    if edges := output.contrast_edges(showing, data, arguments):
+    if edges := contrast_edges(showing, data, arguments):
         arguments["extra_edges"] = chosen["extra_edges"] = edges
     chosen["sha256"] = [settings.sha256(file) for file in chosen["files"]]
     if not files and saved.get("sha256", chosen["sha256"]) != chosen["sha256"]:

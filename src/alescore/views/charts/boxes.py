@@ -19,7 +19,7 @@ from alescore.views.charts.style import (
     tooltips,
     zero_line,
 )
-from alescore.views.charts.view import View, one_place, placed_labels
+from alescore.views.charts.view import View, placed_labels
 
 _LEAST_BOXED = 5  # groups; quartiles of fewer say nothing
 
@@ -60,10 +60,16 @@ def boxes(
 def _with_levels(view: View) -> pd.DataFrame:
     """One model's estimates. A nominal MUA means nothing without its levels, so it gets one pair."""
     frame = view.select(view.rows.of(view.metric), model=view.one_model)
-    nominal = frame["feature"].isin(frame["feature"][frame["kind"] == "nominal"])
-    if view.metric != "mua" or not nominal.any():
+    levelled = frame["feature"][frame["kind"].isin(["nominal", "binary"])]
+    if view.metric != "mua" or levelled.empty:
         return frame
-    return pd.concat([frame[~nominal], placed_labels(one_place(view, frame[nominal]))])
+    placed = view.compared(model=view.one_model)
+    return pd.concat(
+        [
+            frame[~frame["feature"].isin(levelled)],
+            placed_labels(placed[placed["feature"].isin(levelled)]),
+        ]
+    )
 
 
 def groups(view: View) -> Chart:

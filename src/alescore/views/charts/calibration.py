@@ -6,6 +6,7 @@ import altair as alt
 import pandas as pd
 
 from alescore.core.errors import AlescoreError
+from alescore.core.outcome import Outcome
 from alescore.results import tables
 from alescore.views.charts.style import (
     GREY,
@@ -19,14 +20,22 @@ from alescore.views.charts.view import View
 from alescore.views.rows import Rows
 
 
-def calibration_lines(rows: pd.DataFrame, models: Sequence[str], outcome: str) -> Chart:
-    base = inline(rows, "model x y")
-    scale = alt.Scale(domain=[0, 100])
-    x = alt.X("x:Q", title=[f"Predicted {outcome}", "in held-out rows, %"], scale=scale)
-    y = alt.Y("y:Q", title="Observed share, %", scale=scale)
+def calibration_lines(rows: pd.DataFrame, models: Sequence[str], outcome: Outcome) -> Chart:
+    base, numeric = inline(rows, "model x y"), outcome.scale in ("prediction", "sd")
+    low, high = (
+        (float(rows[["x", "y"]].stack().agg(end)) for end in ("min", "max"))
+        if numeric and len(rows)
+        else (0, 100)
+    )
+    scale, what = (
+        alt.Scale(domain=[low, high], zero=False),
+        outcome.text if numeric else f"P({outcome.event}), %",
+    )
+    x = alt.X("x:Q", title=[f"Predicted {what}", "in held-out rows"], scale=scale)
+    y = alt.Y("y:Q", title="Observed mean" if numeric else "Observed share, %", scale=scale)
     ideal = base.transform_aggregate(rows="count()").mark_rule(color=GREY, strokeDash=[3, 3])
     return alt.layer(
-        ideal.encode(x=alt.datum(0), y=alt.datum(0), x2=alt.datum(100), y2=alt.datum(100)),
+        ideal.encode(x=alt.datum(low), y=alt.datum(low), x2=alt.datum(high), y2=alt.datum(high)),
         base.mark_line(strokeWidth=1.4).encode(
             x=x, y=y, **by_model_channels(models, "color", "strokeDash")
         ),
@@ -38,12 +47,13 @@ def calibration_lines(rows: pd.DataFrame, models: Sequence[str], outcome: str) -
 
 def calibration_rows(rows: Rows) -> pd.DataFrame:
     frame = rows.in_units(tables.calibration(rows.record))
-    return frame.assign(x=frame["predicted"] * 100, y=frame["observed"] * 100)
+    factor = 1 if rows.outcome.scale in ("prediction", "sd") else 100
+    return frame.assign(x=frame["predicted"] * factor, y=frame["observed"] * factor)
 
 
 def calibration(view: View) -> Chart:
     frame = view.select(calibration_rows(view.rows), group=view.one_group)
     if frame.empty:
         raise AlescoreError("Calibration needs held-out rows, which only a study has.")
-    chart = calibration_lines(frame, view.models, f"P({view.rows.outcome.event})")
+    chart = calibration_lines(frame, list(frame["model"].unique()), view.rows.outcome)
     return finished(chart, "Calibration", view.caption("by decile", group=view.one_group))

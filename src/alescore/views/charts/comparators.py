@@ -42,7 +42,7 @@ def bars(rows: pd.DataFrame, order: Sequence[str], title: Title, *, labelled: bo
 
 
 def comparators(view: View) -> Chart:
-    model, group = view.model or view.models[0], view.one_group
+    model, group = view.one_learner, view.one_group
     wide, measures = beside.side_by_side(view.record), beside.measure_names(view.record)
     wide = view.select(view.rows.in_units(wide), model=model, group=group)
     present = [name for name in measures if name != "odds_ratio" and wide[name].notna().any()]
@@ -69,7 +69,7 @@ def comparators(view: View) -> Chart:
         ),
         spacing=10,
     )
-    units = f"the four metrics in {view.rows.outcome.unit} of {view.rows.outcome.text}"
+    units = f"the four metrics in {view.rows.units}"
     return finished(
         chart, f"{chosen} beside the four metrics", view.caption(units, model=model, group=group)
     )

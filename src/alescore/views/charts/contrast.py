@@ -1,30 +1,25 @@
-"""A contrast over the groups."""
+"""Contrasts, over the groups if there are any."""
 
-from alescore.results import across
+from collections.abc import Sequence
+
 from alescore.results.readings import Between
 from alescore.results.records import Record
-from alescore.views.charts.history import timeline
+from alescore.views.charts.history import timelines
 from alescore.views.charts.importance import dots
 from alescore.views.charts.style import Chart, finished
-from alescore.views.charts.view import View, with_positions
-from alescore.views.rows import Rows, ranked
+from alescore.views.charts.view import View
+from alescore.views.rows import Rows
 
 
-def contrast(record: Record, between: Between) -> Chart:
+def contrast(record: Record, contrasts: Sequence[Between]) -> Chart:
     view = View(Rows(record))
-    frame = view.rows.in_units(across.contrast_estimates(record, between)).assign(
-        where=between.text
-    )
-    title = view.rows.axis_title("Difference")
+    frame, title = view.select(view.rows.contrasts(contrasts)), view.rows.axis_title("Difference")
     if len(record.groups) > 1:
-        chart = timeline(
-            with_positions(record, frame[frame["model"].isin(view.overlaid)]),
-            view.overlaid,
-            view.rows.groups,
-            view.rows.by,
-            title,
+        chart = timelines(
+            view, (part for _, part in frame.groupby(["feature", "at"], sort=False)), title
         )
-        chart = chart.properties(width=460, height=240)
     else:
-        chart = dots(frame, ranked(frame), view.models, title)
-    return finished(chart, f"{view.rows.label(between.feature)}: {between.text}", view.intervals)
+        frame = frame.assign(label=frame["label"] + ": " + frame["where"])
+        chart = dots(frame, list(frame["label"].unique()), view.models, title)
+    named = f"{view.rows.label(contrasts[0].feature)}: {contrasts[0].text}"
+    return finished(chart, named if len(contrasts) == 1 else "Contrasts", view.intervals)

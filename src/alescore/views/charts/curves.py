@@ -38,13 +38,18 @@ def _roles(rows: pd.DataFrame) -> tuple[Chart, Chart, Chart, Chart]:
 
 
 def numeric_curve(
-    rows: pd.DataFrame, models: Sequence[str], groups: Sequence[str], by: str | None, title: Title
+    rows: pd.DataFrame,
+    models: Sequence[str],
+    groups: Sequence[str],
+    by: str | None,
+    title: Title,
+    feature: str,
 ) -> Chart:
-    """Overlaid `groups`, if there are any; otherwise the models, each with its band."""
+    """Overlaid `groups`, if there are any, or else the models. Each has its intervals."""
     points, marked, aua, marks = _roles(rows)
     x = alt.X(
         "x:Q",
-        title=None,
+        title=feature,
         scale=alt.Scale(zero=False, nice=False),
         axis=alt.Axis(tickCount=5, grid=False),
     )
@@ -60,7 +65,9 @@ def numeric_curve(
         marked.mark_rect(color="#c4c4c4", stroke="white", strokeWidth=0.5).encode(
             x=x, x2="x2:Q", y=alt.value(top), y2=alt.value("height")
         ),
-        aua.mark_rect(color=GREY, opacity=0.1).encode(y="low:Q", y2="high:Q"),
+        points.mark_area(opacity=min(0.14, 0.5 / len(groups or models))).encode(
+            x=x, y="low:Q", y2="high:Q", color=series["color"]
+        ),
         zero_line(points, "y"),
         points.mark_line(strokeWidth=1.8).encode(
             x=x, y=y, tooltip=tooltips("group", "model", "x", "y"), **series
@@ -75,11 +82,6 @@ def numeric_curve(
         marks.mark_point(color=INK, fill="white", size=45, opacity=1).encode(x=x, y=y),
         marks.mark_text(align="right", dx=-6, dy=-9, fontSize=10).encode(x=x, y=y, text="text:N"),
     ]
-    if not groups:
-        band = points.mark_area(opacity=0.14).encode(
-            x=x, y="low:Q", y2="high:Q", **by_model_channels(models, "color")
-        )
-        layers.insert(2, band)
     return alt.layer(*layers).properties(width=PANEL_WIDTH, height=PANEL_HEIGHT)
 
 
@@ -96,7 +98,12 @@ def level_curve(
     scale = alt.Scale(rangeMin=DENSITY_HEIGHT + 10)
     x = alt.X("y:Q", title=title, scale=scale, axis=alt.Axis(tickCount=5))
     y = label_axis(order)
-    place = {"y": y} if groups else {"y": y, "yOffset": dodged(models)}
+    place = {
+        "y": y,
+        "yOffset": alt.YOffset("group:O", scale=alt.Scale(domain=list(groups)))
+        if groups
+        else dodged(models),
+    }
     series = (
         {"color": group_colour(groups, by)}
         if groups
@@ -107,7 +114,7 @@ def level_curve(
         marked.mark_rule(color="#c4c4c4", strokeWidth=10).encode(
             y=y, x=alt.value(end), x2=alt.value(0)
         ),
-        aua.mark_rect(color=GREY, opacity=0.1).encode(x="low:Q", x2="high:Q"),
+        points.mark_rule().encode(x="low:Q", x2="high:Q", **place, color=series["color"]),
         zero_line(points, "x"),
         aua.mark_rule(color=GREY, strokeDash=[4, 3]).encode(x=x),
         aua.mark_text(y=-6, fontSize=10, color="#444444").encode(x=x, text="text:N"),
@@ -118,14 +125,10 @@ def level_curve(
         marks.mark_point(color=INK, size=130, strokeWidth=1, opacity=1).encode(x=x, **place),
         marks.mark_text(dy=-11, fontSize=9).encode(x=x, text="text:N", **place),
     ]
-    if not groups:
-        layers.insert(
-            3,
-            points.mark_rule().encode(
-                x="low:Q", x2="high:Q", **place, **by_model_channels(models, "color")
-            ),
-        )
-    height = {"step": 26 if groups else 10 * len(models) + 16, "for": "position"}
+    height = {
+        "step": min(6 * len(groups), 70) + 16 if groups else 10 * len(models) + 16,
+        "for": "position",
+    }
     return alt.layer(*layers).properties(width=PANEL_WIDTH, height=height)
 
 
@@ -137,7 +140,9 @@ def curve(view: View, rows: pd.DataFrame, models: list[str], groups: list[str]) 
         rows = rows.assign(dependence=np.nan)
     title, by = view.rows.axis_title("ALE"), view.rows.by
     if rows["label"].isna().all():
-        return numeric_curve(rows, models, groups, by, title)
+        return numeric_curve(
+            rows, models, groups, by, title, view.rows.short[view.rows.label(last["feature"])]
+        )
     present = list(rows["label"].dropna().unique())
     shared = view.record.grid.get(last["feature"])
     order = [level for level in (shared.levels if shared else ()) if level in present]
@@ -147,7 +152,7 @@ def curve(view: View, rows: pd.DataFrame, models: list[str], groups: list[str]) 
 def curves(view: View) -> Chart:
     """With groups and none chosen, one model's groups are overlaid; otherwise the models are."""
     groups = view.rows.groups if view.group is None and len(view.rows.groups) > 1 else []
-    model, group = (view.model or view.models[0], "") if groups else (None, view.one_group)
+    model, group = (view.models[0], "") if groups else (None, view.one_group)
     if view.partial_dependence and not any(
         e.dependence is not None for c in view.record.cells for e in c.effects
     ):
@@ -163,13 +168,13 @@ def curves(view: View) -> Chart:
         raise AlescoreError("None of these features has a curve here: they are constant or absent.")
     chart = panels(
         [curve(view, part, models, groups) for part in own.values()],
-        [view.rows.label(n) for n in own],
+        [view.rows.short[view.rows.label(n)] for n in own],
     )
     last = frame.iloc[-1]
     marked = f" of {last['group'] if groups else last['model']}" * (len(groups or models) > 1)
     parts = [
-        "" if groups else view.intervals,
-        f"grey band is AUA ± AABSA{marked}",
+        view.intervals,
+        f"metrics are those{marked}" * bool(marked),
         "grey bars show where the rows lie",
         "dots or ticks in grey are partial dependence, shifted" * view.partial_dependence,
         *(f"{view.rows.label(name)} is absent" for name in features if name not in own),

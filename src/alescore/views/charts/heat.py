@@ -8,7 +8,7 @@ import pandas as pd
 
 from alescore.core.errors import AlescoreError
 from alescore.views.charts.style import CROSS, INK, Chart, Title, finished, inline, tooltips
-from alescore.views.charts.view import View, one_place, placed_labels
+from alescore.views.charts.view import View, placed_labels
 from alescore.views.rows import Rows, ranked
 
 _CELLS_WITH_NUMBERS = 36
@@ -20,10 +20,11 @@ def heat(
     columns: Sequence[str],
     titles: tuple[str | None, str | None],
     title: Title,
+    least: float,
 ) -> Chart:
     """Signed values on a lattice. Each cell prints its value or sign, for greyscale."""
     sizes = rows["estimate"][rows["text"] != CROSS].abs()  # a filled-in cell must not set the scale
-    reach = float(sizes.max()) if sizes.any() else 1.0
+    reach = float(np.nanmax([least, *sizes])) or 1.0
     base = inline(rows, "label column estimate text where").encode(
         x=alt.X(
             "column:N",
@@ -71,9 +72,14 @@ def cell_text(rows: Rows, value: float, columns: int) -> str:
     )
 
 
+def _least(view: View) -> float:
+    """The colours reach at least this far, so that rounding error stays pale."""
+    return view.record.cells[0].material * view.rows.outcome.factor / 4
+
+
 def heatmap(view: View) -> Chart:
     view.need_groups()
-    frame = one_place(view, view.select(view.rows.of(view.metric), model=view.one_model))
+    frame = view.compared(model=view.one_model)
     frame = placed_labels(frame) if view.metric == "mua" else frame
     text = [cell_text(view.rows, value, len(view.rows.groups)) for value in frame["estimate"]]
     chart = heat(
@@ -81,14 +87,15 @@ def heatmap(view: View) -> Chart:
         ranked(frame),
         view.rows.groups,
         (view.rows.by, None),
-        view.title,
+        view.compared_title,
+        _least(view),
     )
     absent = f"{CROSS} marks an absent estimate" * frame["estimate"].isna().any().item()
     return finished(chart, f"Effects by {view.rows.by}", view.caption(absent, model=view.one_model))
 
 
 def interaction(view: View) -> Chart:
-    model, group = view.model or view.models[0], view.one_group
+    model, group = view.one_learner, view.one_group
     found = [
         surface
         for cell in view.record.cells
@@ -123,6 +130,7 @@ def interaction(view: View) -> Chart:
         b,
         titles,
         view.rows.axis_title("Second-order ALE"),
+        _least(view),
     )
     strength = (
         f"strength {view.rows.number(surface.strength * view.rows.outcome.factor, signed=False)}"

@@ -1,6 +1,6 @@
 """Estimates over the groups."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import altair as alt
@@ -20,7 +20,7 @@ from alescore.views.charts.style import (
     tooltips,
     zero_line,
 )
-from alescore.views.charts.view import View, one_place, place_title, with_positions
+from alescore.views.charts.view import View, place_title, with_positions
 
 
 def timeline(
@@ -84,18 +84,26 @@ def timeline(
     return alt.layer(*layers).properties(width=width, height=PANEL_HEIGHT)
 
 
+def timelines(view: View, parts: Iterable[pd.DataFrame], title: Title) -> Chart:
+    """A panel for each part; with several `by` columns, one for each value of the others too."""
+    rows, drawn, titles = view.rows, [], []
+    by = rows.by if rows.over is None else view.record.by[rows.over]
+    for part in parts:
+        for within, own in with_positions(rows, part[part["model"].isin(view.overlaid)]).groupby(
+            "within", sort=False
+        ):
+            name, place = place_title(own)
+            drawn.append(timeline(own, view.overlaid, rows.groups, by, title))
+            titles.append([f"{name}, {within}" if within else name, place])
+    return panels(drawn, titles, same_y=True)
+
+
 def history(view: View) -> Chart:
     view.need_groups()
-    frame = with_positions(view.record, one_place(view, view.select(view.rows.of(view.metric))))
-    frame = frame[frame["model"].isin(view.overlaid)]
+    frame = view.compared()
     parts = [frame[frame["feature"] == name] for name in view.leading(frame)]
-    drawn = [
-        timeline(part, view.overlaid, view.rows.groups, view.rows.by, view.title) for part in parts
-    ]
-    titles = [place_title(part) for part in parts]
-    caption = view.caption(
-        view.intervals,
-        f"{CROSS} marks an absent estimate" * any(p["estimate"].isna().any() for p in parts),
-        model=view.model,
+    absent = f"{CROSS} marks an absent estimate" * any(p["estimate"].isna().any() for p in parts)
+    caption = view.caption(view.intervals, absent, model=view.model)
+    return finished(
+        timelines(view, parts, view.compared_title), f"Effects by {view.rows.by}", caption
     )
-    return finished(panels(drawn, titles, same_y=True), f"Effects by {view.rows.by}", caption)

@@ -1,4 +1,4 @@
-"""Ranked estimates, and changes, with their intervals."""
+"""Ranked estimates, with their intervals."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,8 +6,6 @@ from typing import Any
 import altair as alt
 import pandas as pd
 
-from alescore.core.errors import AlescoreError
-from alescore.results import across
 from alescore.views.charts.style import (
     PALE,
     Chart,
@@ -82,7 +80,8 @@ def importance(view: View) -> Chart:
     chosen, overall = (
         view.select(rows.of(metric), group=group) for metric in (view.metric, "aabsa")
     )
-    order = ranked(chosen)
+    order, models = ranked(chosen), [model for model in models if model in set(chosen["model"])]
+    overall = overall[overall["label"].isin(order) & overall["model"].isin(models)]
     if view.metric == "aabsa":
         parts = [dots(chosen, order, models, view.title)]
     else:
@@ -95,19 +94,3 @@ def importance(view: View) -> Chart:
     return finished(
         chart, f"Effects on {rows.outcome.text}", view.caption(view.intervals, floor, group=group)
     )
-
-
-def change(view: View) -> Chart:
-    view.need_groups()
-    pair = (view.rows.groups[0], view.rows.groups[-1]) if view.group is None else view.group
-    if not isinstance(pair, tuple | list) or len(pair) != 2:
-        raise AlescoreError("For a change, `group` is a pair, such as (2009, 2019).")
-    a, b = (across.find_group(view.record, end).text for end in pair)
-    frame = view.rows.located(across.change(view.record, a, b))
-    frame = view.select(frame[frame["metric"] == view.metric])
-    order, title = ranked(frame), view.rows.axis_title(f"Change in {view.metric.upper()}")
-    chart = alt.hconcat(dots(frame, order, view.models, title), remarks(frame, order, view.models))
-    moves = "also moves when only the feature's distribution does" * (
-        view.metric in ("aua", "aabsa")
-    )
-    return finished(chart, f"Change from {a} to {b}", view.caption(view.intervals, moves))

@@ -3,21 +3,20 @@
 from collections.abc import Callable
 from typing import Any
 
-from alescore.ale.metrics import METRICS
-from alescore.core.checking import names, one_of
+from alescore.core.checking import names, one_of, several
 from alescore.core.errors import unknown
-from alescore.core.text import find
-from alescore.results.records import Record
+from alescore.results.records import AVERAGE, Record
 from alescore.views.charts.boxes import families, groups
 from alescore.views.charts.calibration import calibration
+from alescore.views.charts.changes import change, decompose, difference, homogeneity
 from alescore.views.charts.comparators import comparators
 from alescore.views.charts.curves import curves
 from alescore.views.charts.heat import heatmap, interaction
 from alescore.views.charts.history import history
-from alescore.views.charts.importance import change, importance
+from alescore.views.charts.importance import importance
 from alescore.views.charts.style import Chart
 from alescore.views.charts.view import View
-from alescore.views.rows import Rows
+from alescore.views.rows import Rows, checked_metric
 
 KINDS: dict[str, Callable[[View], Chart]] = {
     draw.__name__: draw
@@ -32,16 +31,20 @@ KINDS: dict[str, Callable[[View], Chart]] = {
         comparators,
         interaction,
         calibration,
+        decompose,
+        difference,
+        homogeneity,
     )
 }
 
 
 def plot(
-    record: Record, kind: str, *, metric: str, features: Any, model: str | None, **chosen: Any
+    record: Record, kind: str, *, metric: str, features: object, model: object, **chosen: Any
 ) -> Chart:
-    for name in names(features):
+    for name in (wanted := names(features)):
         if name not in record.features:
             raise unknown("feature", name, record.features)
-    model = None if model is None else record.models[find(model, record.models, "model")]
-    view = View(Rows(record), one_of("metric", metric, METRICS), names(features), model, **chosen)
-    return KINDS[one_of("kind", kind, KINDS)](view)
+    rows = Rows(record, AVERAGE if AVERAGE in several(model) else None)
+    return KINDS[one_of("kind", kind, KINDS)](
+        View(rows, checked_metric(rows, metric), wanted, model, **chosen)
+    )

@@ -60,12 +60,20 @@ def by_model_channels(models: Sequence[str], *channels: str) -> dict[str, Any]:
     }
 
 
-def group_colour(groups: Sequence[str], title: str | None) -> Any:
+def group_colour(groups: Sequence[str], title: str | None) -> alt.Color:
     """Light to dark, which survives greyscale. A long legend keeps a few of its entries."""
     shown = list(groups)[:: -max((len(groups) - 1) // 7, 1)][::-1]
-    scale = alt.Scale(domain=list(groups), scheme=alt.SchemeParams("viridis", extent=[0.92, 0.0]))
+    scale = alt.Scale(domain=list(groups), scheme=alt.SchemeParams("viridis", extent=[0.72, 0.0]))
     return alt.Color(
-        "group:O", scale=scale, legend=alt.Legend(title=title, values=shown, columns=8)
+        "group:O",
+        scale=scale,
+        legend=alt.Legend(
+            title=title,
+            values=shown,
+            columns=8 if max(map(len, groups), default=0) < 9 else 2,
+            labelLimit=320,
+            symbolOpacity=1,
+        ),
     )
 
 
@@ -90,7 +98,7 @@ def zero_line(base: Chart, channel: str) -> Chart:
 def tooltips(*fields: str) -> list[Any]:
     numbers = ("estimate", "low", "high", "y", "x")
     return [
-        alt.Tooltip(f"{f}:Q", format=".4~r") if f in numbers else alt.Tooltip(f"{f}:N")
+        alt.Tooltip(f"{f}:Q", format=",.6~r") if f in numbers else alt.Tooltip(f"{f}:N")
         for f in fields
     ]
 

@@ -5,12 +5,15 @@ from typing import Any
 
 import pandas as pd
 
+from alescore.core.checking import several
 from alescore.core.errors import AlescoreError
+from alescore.core.keys import Group
 from alescore.results import across
-from alescore.results.records import AVERAGE, Record
-from alescore.views.rows import Rows, ranked
+from alescore.results.records import Record
+from alescore.views.rows import METRIC_NAMES, Rows, ranked
 
 _PANELS = 6
+COMMON_MUA = "MUA at a common place"
 
 
 @dataclass(frozen=True)
@@ -20,8 +23,8 @@ class View:
     rows: Rows
     metric: str = "mua"
     features: tuple[str, ...] = ()
-    model: str | None = None
-    group: Any = None
+    model: Any = None  # for a difference, a pair
+    group: object = None  # for a change, a pair
     measure: str | None = None
     partial_dependence: bool = False
 
@@ -31,23 +34,46 @@ class View:
 
     @property
     def models(self) -> list[str]:
-        return [self.model] if self.model else self.record.models
+        return self.rows.models_named(self.model) if self.model else self.record.models
 
     @property
     def overlaid(self) -> list[str]:
         """Where lines overlap, the average would only crowd the models that it is made of."""
-        return [model for model in self.models if model != AVERAGE] or self.models
+        return [
+            model for model in self.models if self.rows.roles[model] != "average"
+        ] or self.models
 
     @property
     def one_model(self) -> str:
-        """Where a chart has room for one: the average, as in the paper."""
-        return self.model or (AVERAGE if AVERAGE in self.models else self.models[0])
+        """Where a chart has room for one: the debiased estimate, or else the average, as in the paper."""
+        return next((m for m in self.models if self.rows.roles[m] == "average"), self.models[0])
+
+    @property
+    def one_learner(self) -> str:
+        return self.models[0] if self.model else self.rows.first_learner
+
+    @property
+    def pair_of_groups(self) -> tuple[Group, Group]:
+        self.need_groups()
+        pair = several(self.group) or (self.record.groups[0], self.record.groups[-1])
+        if len(pair) != 2:
+            raise AlescoreError("For a change, `group` is a pair, such as (2009, 2019).")
+        return across.find_group(self.record, pair[0]), across.find_group(self.record, pair[1])
+
+    def compared(self, *, model: str | None = None) -> pd.DataFrame:
+        """The chosen metric, as groups are compared: MUA is read at one place for all."""
+        frame = self.rows.at_common_places
+        return self.select(frame[frame["metric"] == self.metric], model=model)
+
+    @property
+    def compared_title(self) -> list[str]:
+        return self.rows.axis_title(COMMON_MUA) if self.metric == "mua" else self.title
 
     @property
     def one_group(self) -> str:
         if self.group is not None:
             return across.find_group(self.record, self.group).text
-        return self.rows.groups[-1] if self.rows.groups else ""
+        return self.rows.leading_group
 
     def select(
         self, frame: pd.DataFrame, *, model: str | None = None, group: str | None = None
@@ -57,7 +83,11 @@ class View:
             keep &= frame["group"].isin([group, ""])
         if self.features and "feature" in frame:
             keep &= frame["feature"].isin(self.features)
-        return frame[keep]
+        return (
+            frame[keep].assign(label=lambda f: f["label"].map(self.rows.short))
+            if "label" in frame and "role" not in frame
+            else frame[keep]
+        )
 
     def leading(self, frame: pd.DataFrame) -> list[str]:
         return list(self.features) or ranked(frame.dropna(subset="estimate"), "feature")[:_PANELS]
@@ -72,32 +102,19 @@ class View:
 
     @property
     def title(self) -> list[str]:
-        return self.rows.axis_title(self.metric.upper())
+        return self.rows.axis_title(METRIC_NAMES[self.metric])
 
     def need_groups(self) -> None:
         if len(self.rows.groups) < 2:
             raise AlescoreError("This chart needs two or more groups. Run a study with `by`.")
 
 
-def with_positions(record: Record, frame: pd.DataFrame) -> pd.DataFrame:
+def with_positions(rows: Rows, frame: pd.DataFrame) -> pd.DataFrame:
+    over = rows.over
     positions = {
-        group.text: group.parts[-1].position
-        for group in record.groups
-        if across.timed_columns(record)
+        group.text: group.parts[over].position for group in rows.record.groups if over is not None
     }
     return frame.assign(position=frame["group"].map(positions).astype(float))
-
-
-def one_place(view: View, frame: pd.DataFrame) -> pd.DataFrame:
-    """MUA at one place for all groups: over time, two extremes at different levels would mislead."""
-    if view.metric != "mua":
-        return frame
-    fixed = view.rows.located(across.peaks(view.record))
-    fixed = fixed.set_index(["group", "model", "feature"])[["estimate", "low", "high", "where"]]
-    frame = frame.set_index(["group", "model", "feature"])
-    shared = fixed.index.intersection(frame.index)
-    frame.loc[shared, fixed.columns] = fixed.loc[shared]
-    return frame.reset_index()
 
 
 def place_title(rows: pd.DataFrame) -> list[str]:

@@ -1,0 +1,149 @@
+"""The answer in plain sentences. They speak of predictions and associations, never of causes."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from alescore.core.flags import FLAGS, in_order
+from alescore.core.text import counted
+from alescore.results.tables import quality_flags
+from alescore.views.rows import SIGNIFICANT, Rows, ranked
+from alescore.views.wording import joined
+
+_MOST = 4
+
+
+class Sentence(NamedTuple):
+    text: str
+    flags: tuple[str, ...] = ()
+
+
+def _unit(rows: Rows) -> str:
+    return "points" if rows.outcome.scale == "probability" else rows.outcome.unit
+
+
+def _size_interval(rows: Rows, row: Any) -> str:
+    """For a sentence that has already said "higher" or "lower"."""
+    if not np.isfinite(row.low):
+        return ""
+    low, high = (rows.number(abs(end), signed=False) for end in (row.low, row.high))
+    if row.low < 0 < row.high:
+        return f" ({rows.level} interval {low} lower to {high} higher)"
+    return f" ({rows.level} interval {' to '.join([low, high] if row.low >= 0 else [high, low])})"
+
+
+def _rise(rows: Rows, row: Any, name: str) -> Sentence:
+    return Sentence(
+        f"{name}: {rows.number(abs(row.estimate), signed=False)} {_unit(rows)} "
+        f"{'higher' if row.estimate > 0 else 'lower'} at {row.end} than at {row.start}"
+        f"{_size_interval(rows, row)}." + f" Off the curve, {row.off}." * bool(row.off),
+        tuple(in_order(row.flag_set)),
+    )
+
+
+def effects(rows: Rows, own: pd.DataFrame) -> Iterator[Sentence]:
+    """From one model's MUA in one group."""
+    own = own.set_index("label", drop=False).loc[ranked(own)].dropna(subset="estimate")
+    flat = (own["p_flat"] >= SIGNIFICANT) | (own["estimate"].abs() < 1e-9)
+    beyond = own["flag_set"].map(lambda flags: "out-of-bounds" in flags).astype(bool)
+    sound = ~(beyond & ((own["estimate"].abs() > 100) | (own["low"] * own["high"] < 0)))
+    yield from (_rise(rows, row, row.label) for row in own[~flat & sound].head(_MOST).itertuples())
+    if not sound.all():
+        yield Sentence(f"{joined(own[~sound]['label'])}: no usable estimate.", ("out-of-bounds",))
+    if (flat := flat & sound).any():
+        named = joined(
+            (row.label + f" (but {row.off})" * bool(row.off) for row in own[flat].itertuples()), 5
+        )
+        doubt = " That does not show that there is none."
+        yield Sentence(
+            f"No clear effect: {named}.{doubt}" if rows.has_intervals else f"No effect: {named}."
+        )
+
+
+def regions(rows: Rows) -> Iterator[Sentence]:
+    everyone, *others = rows.of("mua").itertuples()
+    shares = {str(cell.group): cell.share or 0 for cell in rows.record.cells}
+    yield _rise(rows, everyone, f"{everyone.label}, for everyone")
+    for row in others:
+        name = f"Where {row.group} ({shares[row.group]:.0%} of the rows)"
+        yield (
+            _rise(rows, row, name) if abs(row.estimate) > 1e-9 else Sentence(f"{name}: no effect.")
+        )
+    if not others:
+        yield Sentence("No split on another feature changes this effect much.")
+
+
+def _course(rows: Rows, row: Any) -> str:
+    """Such as "grew from +5.0 points in 2009 to +12.0 in 2019"."""
+    frame, kind = rows.at_common_places, rows.across.kind if rows.across else ""
+    own = frame[
+        (frame["model"] == row.model)
+        & (frame["feature"] == row.feature)
+        & (frame["metric"] == row.metric)
+    ]
+    own = (own[own["within"] == row.within] if kind == "trend" else own).dropna(subset="estimate")
+    first, *_, last = (own.sort_values("estimate") if kind == "difference" else own).itertuples()
+    verb = "grew" if abs(last.estimate) > abs(first.estimate) else "shrank"
+    if first.estimate * last.estimate < 0 or (last.estimate - first.estimate) * row.estimate < 0:
+        verb = "went"
+    return (
+        f"{'ranges' if kind == 'difference' else verb} from {rows.number(first.estimate)} {_unit(rows)} in "
+        f"{first.group} to {rows.number(last.estimate)} in {last.group}"
+    )
+
+
+def changes(rows: Rows, model: str) -> Iterator[Sentence]:
+    if rows.across is None:
+        return
+    kind, _, frame = rows.across
+    own = rows.tested(frame[frame["model"] == model]).dropna(subset="p_adjusted")
+    clear = own[own["p_adjusted"] < SIGNIFICANT]
+    for row in clear.head(_MOST).itertuples():
+        size = (
+            f"{kind} {rows.number(row.estimate, fine=True)}, {rows.level} interval "
+            f"{rows.span(row.low, row.high, fine=True)}"
+        )
+        yield Sentence(
+            f"{row.label}: the effect from {row.start} to {row.end} {_course(rows, row)}"
+            + f" ({size})" * (kind != "difference")
+            + ".",
+            tuple(in_order(row.flag_set)),
+        )
+    if len(own):
+        others = [
+            row.label + f" ({row.within})" * bool(row.within) for row in clear[_MOST:].itertuples()
+        ]
+        yield Sentence(
+            f"A clear {kind} shows in {len(clear) or 'none'} of "
+            f"{counted(len(own), 'test')}, allowing for their number."
+            + f" The others are {joined(others, len(others))}."
+            * bool(others)
+        )
+
+
+def cautions(rows: Rows) -> Iterator[Sentence]:
+    """What would void the findings: a fault in the data, or a poor model in any group."""
+    record = rows.record
+    for finding in record.audit._findings if record.audit else ():
+        if finding.serious or finding.check in ("collinear", "linked"):
+            yield from [Sentence(finding.diagnosis)] * (
+                finding.column in record.features or finding.check == "one-plausible-value"
+            )
+    poor: dict[tuple[str, str], list[str]] = {}
+    for cell in (cell for cell in record.cells if cell.role == "learner"):
+        for flag in quality_flags(cell):
+            poor.setdefault((cell.model, flag), []).extend([cell.group.text] if cell.group else [])
+    for (model, flag), groups in poor.items():
+        yield Sentence(
+            f"Model {model}{f' in {rows.by} {joined(groups)}' * bool(groups)}: {FLAGS[flag]}"
+        )
+
+
+def lead(rows: Rows) -> str:
+    what = "the outcome" if "debiased" in rows.roles.values() else "a model's prediction"
+    return (
+        f"How {what} differs with each feature, among rows that are alike in the other features. "
+        "These are associations, not causes."
+    )

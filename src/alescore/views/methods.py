@@ -1,0 +1,261 @@
+"""The methods paragraph. Each sentence follows from what the run did."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from alescore.core.checking import names
+from alescore.core.text import counted
+from alescore.views.rows import Rows
+from alescore.views.wording import joined, plain_number
+
+Settings = Mapping[str, Any]  # those of release 0.1 lack the later options
+
+_COMPARATORS = {
+    "coefficient": "logistic coefficients",
+    "ame": "average marginal effects",
+    "mem": "marginal effects at the means",
+    "mer": "marginal effects at a chosen row",
+    "permutation": "permutation importance on held-out rows",
+    "impurity": "impurity importance",
+    "shap": "mean absolute SHAP values",
+}
+
+
+def _measuring(rows: Rows, settings: Settings) -> Iterator[str]:
+    bins = (
+        "the paper's fine grid"
+        if settings["bins"] == "fine"
+        else f"up to {settings['bins']} quantile bins"
+    )
+    trimmed = f", after trimming {settings['trim'] * 100:g}% from each tail" * bool(
+        settings["trim"]
+    )
+    given = ", except where the grid was given" * bool(settings["grid"] or settings["held_grid"])
+    yield (
+        f"We measured accumulated local effects (Apley and Zhu, 2020) on {rows.outcome.text}, "
+        f"using {bins} for numeric features{trimmed}{given}, and summarised each curve by the four "
+        "metrics of Silva Filho, Adeodato and Brito (2021): AUA, UAS, MUA and AABSA."
+    )
+    if settings["convention"] == "paper":
+        yield "Metrics follow that paper's own convention, with equal mass on every edge."
+    if deviation := settings.get("target_deviation"):
+        yield (
+            "Effects are in weighted standard deviations of the outcome, each of "
+            f"{plain_number(deviation)}."
+        )
+    for name, columns in settings.get("one_hot", {}).items():
+        yield f"The columns {joined(columns)} were one feature, {name}."
+    for name, rule in settings.get("derived", {}).items():
+        yield f"{name} was recomputed as {rule} under every replacement."
+    for name, codes in settings.get("special", {}).items():
+        yield f"The codes {joined(codes)} of {name} were kept off its curve."
+
+
+def _sample(rows: Rows, settings: Settings) -> Iterator[str]:
+    record = rows.record
+    yield from settings["preparation"]
+    yield from (
+        f"{count:,} rows {why} and were left out."
+        for why, count in settings.get("dropped", {}).items()
+    )
+    if skipped := [str(p.group) for p in record.problems if p.model is None]:
+        yield f"{joined(skipped)} could not be fitted."
+    if left := [*settings.get("exclude", ()), *(record.audit.left_out if record.audit else ())]:
+        yield f"{joined(left)} {'were' if len(left) > 1 else 'was'} not used."
+    if settings["max_rows"]:
+        yield f"Each group was sampled down to at most {settings['max_rows']:,} rows."
+    if settings["sample_weight"]:
+        yield f"Rows were weighted by {settings['sample_weight']}."
+
+
+def _fitting(rows: Rows, settings: Settings) -> Iterator[str]:
+    record = rows.record
+    total = sum(cell.n_rows for cell in record.cells if cell.model == record.models[0])
+    groups = f", separately in each of {len(rows.groups)} values of {rows.by}" * bool(rows.groups)
+    models = "; ".join(f"{name}, {text}" for name, text in settings["models"].items())
+    yield (
+        f"On {total:,} rows and {counted(len(settings['features']), 'feature')}{groups}, we "
+        f"fitted: {models}."
+    )
+    if encoded := settings["encoded"]:
+        yield (
+            f"For {joined(encoded)}, levels were one-hot encoded, and any missing number was "
+            "replaced by the training set's median, with an indicator."
+        )
+    if frozen := settings.get("frozen"):
+        yield f"{joined(frozen)} came fitted and was never refitted, so its scores may not be held out."
+    if "average" in rows.roles.values():
+        yield "The model called average is the mean of those models' curves."
+    if settings["top_fraction"]:
+        cells = (c for c in record.cells if c.model == record.models[0] and c.cutoff is not None)
+        cutoffs = joined(
+            plain_number(c.cutoff or 0) + f" in {c.group}" * bool(c.group) for c in cells
+        )
+        named = f" ({cutoffs})" * bool(cutoffs)
+        yield f"The top fraction's cut-off{named} was found anew in each training set."
+
+
+def _degrees(settings: Settings) -> str:
+    low, high = settings.get("degrees_of_freedom", [settings["folds"] - 1] * 2)
+    return f"Student's t on {low:g}{f' to {high:g}' * (high > low)} degrees of freedom"
+
+
+def _uncertainty(rows: Rows, settings: Settings) -> Iterator[str]:
+    clusters = f", keeping each {joined(settings['cluster'])} in one fold" * bool(
+        settings["cluster"]
+    )
+    if alone := settings.get("unclustered"):
+        clusters += f" (the {alone:,} rows without one each counted as their own)"
+    split = (
+        f"a shuffled, unstratified {settings['folds']}-fold split (seed "
+        f"{settings['random_state']}){clusters}"
+    )
+    if replicates := settings.get("replicate_weights"):
+        scale = joined((f"{c:g}" for c in dict.fromkeys(settings["replicate_scale"])), 3)
+        how = ", ".join(
+            filter(None, [settings["replicate_method"], f"multiplier {scale}" * bool(scale)])
+        )
+        design = f"the survey's {len(replicates)} replicate weights ({how})"
+    elif settings.get("strata"):
+        units = f"primary units ({joined(settings['cluster'])})" if settings["cluster"] else "rows"
+        design = (
+            f"the stratified jackknife over {settings['n_units']:,} {units} in "
+            f"{settings['n_strata']:,} strata ({joined(settings['strata'])})"
+        )
+        design += ", with a stratum's only unit measured from the mean of all" * (
+            settings["lonely"] == "center"
+        )
+    else:
+        yield (
+            f"Each model was fitted and explained on the training sets of {split}. Its "
+            "estimates come from the mean "
+            f"curve, and its {rows.level} intervals from the delete-a-group jackknife over "
+            f"the folds, with {_degrees(settings)}."
+        )
+        return
+    yield (
+        f"Estimates come from the whole sample, and {rows.level} intervals from {design}, with "
+        f"{_degrees(settings)}."
+    )
+    yield from ["Groups were treated as domains."] * bool(rows.groups) + settings["pooling"]
+    yield f"Held-out scores come from {split}."
+
+
+def _combining(rows: Rows, settings: Settings) -> Iterator[str]:
+    if settings.get("debias"):
+        splines = (
+            f"natural cubic splines (up to {settings['spline_df']} degrees of freedom), "
+            * bool(settings["spline_df"])
+        )
+        yield (
+            "The debiased estimate is the curve of one weighted least-squares fit of the "
+            f"outcome on {splines}"
+            "indicators of levels and missing values, products of pairs, and what each "
+            "learner predicted for held-out "
+            "rows beyond its own main effects. Its variance comes from each row's influence, "
+            "corrected for leverage"
+            + " and summed as the design requires"
+            * bool(settings["cluster"] or settings["strata"] or settings["replicate_weights"])
+            + "."
+        )
+    if (copies := settings.get("n_copies", 1)) > 1:
+        share = rows.of("mua")["imputed_share"].astype(float).median()
+        yield (
+            f"The {copies} {'imputations' if settings['imputation'] else 'plausible values'} "
+            "were analysed apart on one "
+            "grid, and combined by Rubin's rules with Barnard and Rubin's degrees of "
+            "freedom. They added a median of "
+            f"{share:.0%} of the variance of MUA."
+        )
+    if (population := settings.get("population")) is not None:
+        whose = (
+            "with equal weight from each group"
+            if population == "pooled"
+            else f"of group {joined(names(population))}"
+        )
+        yield f"Every group's model was explained on one fixed sample of rows {whose}."
+        yield from ["The debiased fit was reweighted to that sample."] * settings["debias"]
+
+
+def _testing(rows: Rows) -> Iterator[str]:
+    if rows.has_intervals:
+        yield (
+            "A curve was tested against a flat one by its linear and quadratic contrasts in "
+            "rank, or for unordered "
+            "levels by the largest t statistic, with Bonferroni's correction."
+        )
+    if rows.across and rows.across.frame["p_value"].notna().any():
+        what = {
+            "trend": "Least-squares trends",
+            "change": "Changes",
+            "difference": "Differences between groups",
+        }
+        yield (
+            f"Groups share one grid, except where flagged. {what[rows.across.kind]} were "
+            "tested at one place on "
+            "each curve"
+            + ", or for the debiased estimate by its slope in rank"
+            * ("debiased" in rows.roles.values())
+            + ", with Benjamini-Hochberg adjustment over features."
+        )
+    if measured := [
+        _COMPARATORS[n]
+        for n in names(m.name for c in rows.record.cells for m in c.measures)
+        if n in _COMPARATORS
+    ]:
+        yield f"For comparison we computed {joined(measured)}."
+
+
+def _fixed(rows: Rows, settings: Settings) -> Iterator[str]:
+    record = rows.record
+    cells = (
+        record.cells[:1]
+        if record.kind == "regions"
+        else [c for c in record.cells if c.model == record.models[0]]
+    )
+    segments = f", in {len(rows.groups)} values of {rows.by}" * bool(
+        rows.groups and record.kind != "regions"
+    )
+    yield (
+        f"We explained {joined(rows.whole.models)}, already fitted, on {sum(c.n_rows for c in cells):,} "
+        f"{'weighted ' * settings['weighted']}rows{segments}"
+        f"{', without intervals' * (not rows.has_intervals)}."
+    )
+    if rows.has_intervals:
+        yield (
+            f"The {rows.level} intervals cover only the sampling of these rows. They say nothing "
+            "of a refitted model."
+        )
+    if record.kind == "regions":
+        yield (
+            "Regions were chosen on a random half of the rows, and confirmed and measured on the "
+            "other half."
+        )
+
+
+def methods(rows: Rows) -> str:
+    record, settings = rows.record, json.loads(rows.record.settings)
+    if record.kind == "comparison":
+        said = [
+            f"This report sets {joined(settings['results'])} side by side. Each was computed "
+            "apart; its own report has its methods."
+        ]
+    else:
+        parts = (
+            (_sample, _fitting, _uncertainty, _combining) if record.kind == "study" else (_fixed,)
+        )
+        said = [
+            *(text for part in (_measuring, *parts) for text in part(rows, settings)),
+            *_testing(rows),
+        ]
+    versions = dict(record.versions)
+    software = f"alescore {versions['alescore']}" + (
+        f" and scikit-learn {versions['sklearn']}" if "sklearn" in versions else ""
+    )
+    return " ".join(
+        [
+            *said,
+            f"Effects are associations or changes in predictions, not causes. We used {software}.",
+        ]
+    )

@@ -1,0 +1,153 @@
+"""Putting the page together."""
+
+import base64
+import hashlib
+import json
+from collections.abc import Sequence
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+import pandas as pd
+
+from alescore.core.checking import names
+from alescore.core.files import PathLike, write_atomically
+from alescore.core.flags import FLAGS, in_order
+from alescore.results import tables
+from alescore.results.readings import Between
+from alescore.results.records import SHRINKS, Record
+from alescore.views import findings
+from alescore.views.charts.view import COMMON_MUA
+from alescore.views.methods import methods
+from alescore.views.rendering import vega_bundle
+from alescore.views.report.figures import figures
+from alescore.views.report.sheets import sheets
+from alescore.views.rows import METRIC_NAMES, SIGNIFICANT, Rows
+
+_SCRIPTS = ("dom.js", "choice.js", "tables.js", "charts.js", "page.js")
+_START = "its lowest value or reference level"
+_MOVES = "It also changes when only the feature's distribution does."
+# The name in the menu, and what it means.
+_METRICS = {
+    "mua": (
+        "Largest effect (MUA)",
+        f"MUA is the largest difference along a feature's curve, from {_START}.",
+    ),
+    "slope": (
+        "Overall slope",
+        "The slope is a straight line through the curve, from its lowest rank to its highest.",
+    ),
+    "aua": (
+        "Average effect (AUA)",
+        f"AUA is how far a feature moves the average row from {_START}. {_MOVES}",
+    ),
+    "uas": (
+        "Effect at one value (UAS)",
+        f"UAS is the difference from {_START} to one value, by default its mean.",
+    ),
+    "aabsa": (
+        "Overall importance (AABSA)",
+        "AABSA is how far a curve lies from its own mean, in either direction. Noise alone "
+        f"makes it positive. {_MOVES}",
+    ),
+}
+
+
+def _in_ranked_order(rows: Rows) -> pd.DataFrame:
+    """As `ranked` orders one model's rows in one group."""
+    frame = rows.estimates
+    keys = pd.DataFrame(
+        {
+            "absent": frame["estimate"].isna(),
+            "unclear": frame["p_flat"] >= SIGNIFICANT,
+            "size": -frame["estimate"].abs(),
+        }
+    )
+    return frame.loc[keys.sort_values(list(keys), kind="stable").index]
+
+
+def _sentences(rows: Rows) -> list[dict[str, object]]:
+    """Each with the model and group that it speaks of."""
+    if rows.record.kind == "regions":
+        return [{"list": "effects", **sentence._asdict()} for sentence in findings.regions(rows)]
+    said = [
+        {"list": "effects", "model": model, "group": group, **sentence._asdict()}
+        for (model, group), own in rows.of("mua").groupby(["model", "group"], sort=False)
+        for sentence in findings.effects(rows, own)
+    ]
+    return said + [
+        {"list": "changes", "model": model, **sentence._asdict()}
+        for model in rows.record.models
+        for sentence in findings.changes(rows, model)
+    ]
+
+
+def _measure_notes(record: Record) -> list[str]:
+    units: dict[str, dict[str, None]] = {}
+    for measure in (m for cell in record.cells for m in cell.measures if np.isfinite(m.value)):
+        said = [measure.unit, measure.note if measure.step is None else "finite step"]
+        units.setdefault(measure.name, {}).update(dict.fromkeys(filter(None, said)))
+    return [f"{name}: {'; '.join(said)}" for name, said in units.items()]
+
+
+def _flags_used(rows: Rows) -> list[str]:
+    frames = [
+        rows.estimates,
+        rows.in_units(tables.performance(rows.record)),
+        *([rows.across.frame] if rows.across else []),
+    ]
+    return in_order(flag for frame in frames for flags in set(frame["flag_set"]) for flag in flags)
+
+
+def _asset(name: str) -> str:
+    return (resources.files("alescore.views.report") / "assets" / name).read_text(encoding="utf-8")
+
+
+def report(record: Record, path: PathLike, contrasts: Sequence[Between] = ()) -> Path:
+    rows = Rows(record)
+    estimates = _in_ranked_order(rows)
+    metrics = {
+        metric: texts for metric, texts in _METRICS.items() if (estimates["metric"] == metric).any()
+    }
+    payload: dict[str, Any] = figures(rows, estimates, contrasts) | {
+        "tables": sheets(rows, estimates, contrasts),
+        "sentences": _sentences(rows),
+        "metrics": {
+            m: {"name": METRIC_NAMES[m], "meaning": meaning} for m, (_, meaning) in metrics.items()
+        },
+        "common": COMMON_MUA,
+        "flags": FLAGS,
+        "by": rows.by,
+        "regions": record.kind == "regions",
+    }
+    own = "\n".join(['"use strict";{', *map(_asset, _SCRIPTS), "}"])
+    scripts = [vega_bundle().replace("</script", r"<\/script"), own]
+    hashes = (
+        base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts
+    )
+    page = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined).from_string(
+        _asset("report.html")
+    )
+    html = page.render(
+        record=rows.record,
+        rows=rows,
+        lead=findings.lead(rows),
+        cautions=list(findings.cautions(rows)),
+        shrinks=SHRINKS in record.notes,
+        metrics=metrics,
+        methods=methods(rows),
+        flags={flag: FLAGS[flag] for flag in _flags_used(rows)},
+        has={*payload["tables"], *payload["fixed"], *payload["data"]},
+        measure_notes=_measure_notes(record),
+        notes=names(
+            [*record.notes, *(f.text for f in (record.audit._findings if record.audit else ()))]
+        ),
+        style=_asset("report.css"),
+        scripts=scripts,
+        script_hashes=" ".join(f"'sha256-{digest}'" for digest in hashes),
+        # Inside a script element only "<" can end the text, so it is written as an escape.
+        payload=json.dumps(payload, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c"),
+    )
+    return write_atomically(path, html)
