@@ -1,7 +1,8 @@
 """`explain` beside effector, PyALE and hidimstat: the same model, rows, bins and threads.
 
     python benchmarks/speed.py peers [--features 100] [--threads 1 2] [--models forest ...]
-    python benchmarks/speed.py generic | growth | study | start | permutation
+    python benchmarks/speed.py wrappers | growth | study | start | permutation
+    python benchmarks/speed.py links | segments | regions | debias | command
 
 The peers are installed with pip on first use, so run this in a virtual environment.
 """
@@ -21,6 +22,8 @@ from common import correlated, model, seconds, table_row
 from threadpoolctl import threadpool_limits
 
 import alescore
+from alescore.data.table import Table
+from alescore.grid.links import Links
 
 MODELS = ["forest", "histogram", "lightgbm", "adaboost", "xgboost", "logistic", "network"]
 PEERS = ["effector", "PyALE", "hidimstat", "seaborn"]  # hidimstat's ALE imports seaborn
@@ -87,18 +90,142 @@ def peers(args):
             )  # fmt: skip
 
 
-def generic(args):
-    """The tree engine beside our own generic one."""
+def wrapped_models():
+    from catboost import CatBoostClassifier
+    from interpret.glassbox import ExplainableBoostingClassifier
+    from sklearn import ensemble
+    from sklearn.calibration import CalibratedClassifierCV
+    from sklearn.model_selection import GridSearchCV
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import KBinsDiscretizer
+
+    booster, others = model("histogram", 50), [("linear", model("logistic"))]
+    return {
+        "grid search": GridSearchCV(booster, {}, cv=2),
+        "calibrated": CalibratedClassifierCV(booster, cv=2),
+        "soft voting": ensemble.VotingClassifier([("trees", booster), *others], voting="soft"),
+        "stacking": ensemble.StackingClassifier([("trees", booster), *others], cv=2),
+        "bagging": ensemble.BaggingClassifier(max_features=0.5),
+        "binned": make_pipeline(KBinsDiscretizer(20, encode="ordinal"), booster),
+        "DART": model("xgboost", 50).set_params(booster="dart", rate_drop=0.1),
+        "CatBoost": CatBoostClassifier(200, verbose=0, allow_writing_files=False, thread_count=1),
+        "EBM": ExplainableBoostingClassifier(
+            outer_bags=1, max_rounds=50, interactions=10, n_jobs=1
+        ),
+    }
+
+
+def wrappers(args):
+    """The fast engines beside our own generic one. The models are fitted on a quarter of the rows."""
     X, y = correlated(20_000)
-    fitted = model("forest").fit(X, y)
+    for name, unfitted in wrapped_models().items():
+        fitted = unfitted.fit(X[:5000], y[:5000])
+        with threadpool_limits(1):
+            fast = seconds(alescore.explain, fitted, X, repeat=2)
+            plain = seconds(alescore.explain, fitted, X, engine="generic")
+        engine = alescore.explain(fitted, X[:500]).engine
+        table_row(
+            model=name,
+            engine=engine,
+            seconds=f"{fast:.2f}",
+            generic=f"{plain:.1f}",
+            ratio=f"{plain / fast:.1f}x",
+        )
+
+
+def links(args):
+    from alescore.grid.features import features_of
+
+    for width in (100, 200, 400):
+        X, y = correlated(20_000, width)
+        table = Table.of(X)
+        with threadpool_limits(1):
+            finding = seconds(features_of, table, Links({}, {}, {}, {}), table.names, repeat=3)
+            shares = {
+                name: f"{finding / seconds(alescore.explain, model(name).fit(X[:2000], y[:2000]), X, repeat=2):.0%}"
+                for name in ("logistic", "histogram")
+            }
+        table_row(features=width, seconds=f"{finding:.3f}", **shares)
+
+
+def segments(args):
+    X, y = correlated(20_000)
+    for name in ("forest", "histogram", "logistic"):
+        fitted = model(name).fit(X, y)
+        with on_threads(fitted, 1):
+            plain = seconds(alescore.explain, fitted, X, repeat=3)
+            both = seconds(
+                alescore.explain, fitted, X, by=np.arange(20_000) % 4, conf_level=0.95, repeat=3
+            )
+        table_row(
+            model=name,
+            plain=f"{plain:.2f}",
+            four_segments=f"{both:.2f}",
+            ratio=f"{both / plain:.2f}",
+        )
+
+
+def regions(args):
+    """The slope of x0 changes sign where x1 passes 0.3."""
+    import effector
+    from sklearn.ensemble import RandomForestRegressor
+
+    X = np.random.default_rng(0).uniform(-1, 1, (20_000, 8))
+    fitted = RandomForestRegressor(
+        50, min_samples_leaf=5, max_features=0.5, random_state=0, n_jobs=-1
+    )
+    fitted.fit(X, X[:, 0] * np.where(X[:, 1] > 0.3, 2, -1) + X[:, 2])
+
+    def theirs():
+        ale = effector.ALE(X, fitted.predict, nof_instances="all")
+        ale.fit(0, binning_method=effector.axis_partitioning.Fixed(nof_bins=10))
+        return ale.find_regions(0)
+
     with on_threads(fitted, 1):
-        trees = seconds(alescore.explain, fitted, X, repeat=3)
-        plain = seconds(alescore.explain, fitted, X, engine="generic")
-    fast, slow = (alescore.explain(fitted, X, engine=e).curves() for e in ("auto", "generic"))
+        print(theirs(), alescore.regions(fitted, X, "x0").table().rule.tolist(), sep="\n")
+        peer, own = seconds(theirs), seconds(alescore.regions, fitted, X, "x0", repeat=2)
+    table_row(alescore=f"{own:.2f}", effector=f"{peer:.2f}", ratio=f"{peer / own:.1f}x")
+
+
+def debias(args):
+    """The cost of `debias`, and a peer's ALE under a bootstrap with refits, scaled from one resample."""
+    from sklearn.ensemble import RandomForestClassifier
+
+    X, y = correlated(20_000)
+    data = pd.DataFrame(X).assign(y=y)
+    alescore.study(data[:300], "y", folds=2, n_jobs=2)
+    without, with_it = (
+        seconds(alescore.study, data, "y", debias=on, n_jobs=2) for on in (False, True)
+    )
+
+    def resample():
+        rows = np.random.default_rng(0).integers(len(X), size=len(X))
+        fitted = RandomForestClassifier(100, min_samples_leaf=5, n_jobs=2).fit(X[rows], y[rows])
+        effector_ale(fitted, X[rows], None)
+
+    peer = 100 * seconds(resample)
     table_row(
-        trees=f"{trees:.2f}", generic=f"{plain:.1f}", ratio=f"{plain / trees:.1f}x",
-        largest_difference=f"{(fast.uncentered - slow.uncentered).abs().max():.0e}",
-    )  # fmt: skip
+        study=f"{without:.0f}",
+        debiased=f"{with_it:.0f}",
+        more=f"{with_it / without - 1:.0%}",
+        bootstrap=f"{peer:.0f}",
+        ratio=f"{peer / with_it:.0f}x",
+    )
+
+
+def command(args):
+    """A logistic study of 2,000 rows and four features, with its report, beside the imports alone."""
+    X, y = correlated(2000, 4)
+    with tempfile.TemporaryDirectory() as folder:
+        pd.DataFrame(X).add_prefix("x").assign(y=y).to_csv(f"{folder}/d.csv", index=False)
+        study = f"-m alescore study {folder}/d.csv --target y --models logistic --out {folder}/out".split()
+        imports, whole = (
+            seconds(
+                subprocess.run, [sys.executable, *words], capture_output=True, check=True, repeat=3
+            )
+            for words in (["-c", "import pandas, sklearn.linear_model"], study)
+        )
+    table_row(imports=f"{imports:.1f}", study=f"{whole:.1f}", ratio=f"{whole / imports:.1f}")
 
 
 def growth(args):
@@ -177,7 +304,22 @@ def start(args):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (peers, generic, growth, study, permutation, start)}
+    parts = {
+        part.__name__: part
+        for part in (
+            peers,
+            wrappers,
+            growth,
+            study,
+            permutation,
+            start,
+            links,
+            segments,
+            regions,
+            debias,
+            command,
+        )
+    }
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )

@@ -58,7 +58,7 @@ def full_study(waves):
     return alescore.study(
         waves, "y", by="year", cluster="school", models=["logistic", "boosting"], folds=3,
         comparators=["coefficient", "ame", "permutation", "partial_dependence"], interactions=2,
-        sensitivity=True, labels={"age": "Age in years"},
+        sensitivity=True, population="pooled", labels={"age": "Age in years"},
         families={"person": ["age", "religion"], "place": ["urban"]},
     )  # fmt: skip
 

@@ -15,19 +15,41 @@ from alescore.studies import scheduling
 
 CHOICES = {
     "outcome": [
-        {"target": "y"}, {"target": "score", "scale": "sd"}, {"target": "score", "top_fraction": 0.3},
-        {"target": "rating", "pos_label": "all"}, {"target": "rating", "pos_label": ["b", "c"], "scale": "log-odds"},
+        {"target": "y"},
+        {"target": "score", "scale": "sd"},
+        {"target": "score", "top_fraction": 0.3},
+        {"target": "rating", "pos_label": "all"},
+        {"target": "rating", "pos_label": ["b", "c"], "scale": "log-odds"},
         {"target": ["score", "score2"]},
     ],
     "design": [
-        {}, {"cluster": "unit", "sample_weight": "w"}, {"strata": "stratum", "cluster": "unit"},
-        {"replicate_weights": "rep*", "replicate_method": "brr", "sample_weight": "w"}, {"imputation": "imp"},
+        {},
+        {"cluster": "unit", "sample_weight": "w"},
+        {"strata": "stratum", "cluster": "unit"},
+        {"replicate_weights": "rep*", "replicate_method": "brr", "sample_weight": "w"},
+        {"imputation": "imp"},
     ],
-    "groups": [{}, {"by": "year"}, {"by": "year", "population": "pooled"}, {"by": ["land", "year"]}, {"population": "pooled"}],
-    "links": [{}, {"one_hot": {"kind": ["k1", "k2"]}, "derived": {"age2": "age ** 2"}, "special": {"income": [-9]}}],
-    "models": [{"models": "logit"}, {"models": ["logistic", "logit"], "comparators": "ame", "interactions": 2}],
+    "groups": [
+        {},
+        {"by": "year"},
+        {"by": "year", "population": "pooled"},
+        {"by": ["land", "year"]},
+        {"population": "pooled"},
+    ],
+    "links": [
+        {},
+        {
+            "one_hot": {"kind": ["k1", "k2"]},
+            "derived": {"age2": "age ** 2"},
+            "special": {"income": [-9]},
+        },
+    ],
+    "models": [
+        {"models": "logit"},
+        {"models": ["logistic", "logit"], "comparators": "ame", "interactions": 2},
+    ],
     "debias": [{"debias": True}, {"debias": True}, {}],
-}  # fmt: skip
+}
 
 
 def drawn(seed):
@@ -45,12 +67,19 @@ def drawn(seed):
 def table_for(options):
     random, people = np.random.default_rng(1), make_people(480)
     data = people.assign(
-        score=people.income + random.normal(size=480), score2=people.income + random.normal(size=480),
-        rating=random.choice(list("abc"), 480), unit=people.index % 6, stratum=people.index % 2, w=1 + people.age % 3,
-        year=2000 + people.index // 240, land=np.where(people.index % 24 < 12, "A", "B"), age2=people.age**2,
-        k1=(people.religion == "None") * 1, k2=(people.religion == "Other") * 1,
+        score=people.income + random.normal(size=480),
+        score2=people.income + random.normal(size=480),
+        rating=random.choice(list("abc"), 480),
+        unit=people.index % 6,
+        stratum=people.index % 2,
+        w=1 + people.age % 3,
+        year=2000 + people.index // 240,
+        land=np.where(people.index % 24 < 12, "A", "B"),
+        age2=people.age**2,
+        k1=(people.religion == "None") * 1,
+        k2=(people.religion == "Other") * 1,
         income=people.income.mask(people.index % 9 == 0).mask(people.index % 20 == 1, -9),
-    )  # fmt: skip
+    )
     data = data.assign(**{f"rep{i}": data.w * random.choice([0, 2], 480) for i in range(3)})
     copies = [data.assign(imp=i, score=data.score + i / 9) for i in (1, 2)]
     return pd.concat(copies) if "imputation" in options else data

@@ -30,8 +30,10 @@ def members(result):
             yield title
             continue
         yield from signature(title, member)
-        arguments = {"change": (2009, 2010)}.get(name, ())
-        if name not in ("plot", "report", "export", "save", "contrast"):
+        arguments = {"change": (2009, 2010), "difference": ("logistic", "average")}.get(name, ())
+        grouped = name in ("change", "trend", "homogeneity", "difference")
+        shows_no_table = name in ("plot", "report", "export", "save", "contrast", "decompose")
+        if not (shows_no_table or (grouped and isinstance(result, alescore.Explanation))):
             yield from (f"{title}: column {column}" for column in member(*arguments))
 
 
@@ -48,7 +50,8 @@ def surface():
         value = getattr(alescore, name)
         yield from signature(name, value) if inspect.isfunction(value) else [name]
     explained, pair = alescore.explain(model, X), alescore.interaction(model, X, "a", "b")
-    for result in (study, study.audit, study.contrast("age", 30, 40), explained, pair):
+    regions = alescore.regions(model, X, "a")
+    for result in (study, study.audit, study.contrast("age", 30, 40), explained, pair, regions):
         yield from members(result)
     yield from (
         line

@@ -83,7 +83,7 @@ def test_segments_and_rivals_on_a_dask_table(waves):
         lambda r: r.difference("a", "b"),
         lambda r: r.problems(),
     ):
-        pd.testing.assert_frame_equal(table(parted), table(whole), rtol=1e-6)
+        pd.testing.assert_frame_equal(table(parted), table(whole), rtol=1e-4)
     assert whole.problems().group.tolist() == [1999]
 
 

@@ -99,7 +99,7 @@ def test_what_is_no_class_probability_is_refused(people):
 def test_a_table_of_counts(people):
     counts = people.groupby(["urban", "religion", "y"]).size().rename("n").reset_index()
     model = smf.glm(
-        "y ~ urban * religion", counts, family=sm.families.Binomial(), freq_weights=counts.n
+        "y ~ urban + religion", counts, family=sm.families.Binomial(), freq_weights=counts.n
     ).fit()
     with pytest.warns(AlescoreWarning, match="`sample_weight`"):
         alescore.explain(model, counts)
@@ -110,7 +110,7 @@ def test_a_table_of_counts(people):
         .set_axis(["stay", "go"], axis=1)
         .reset_index()
     )
-    model = smf.glm("go + stay ~ urban * religion", wide, family=sm.families.Binomial()).fit()
+    model = smf.glm("go + stay ~ urban + religion", wide, family=sm.families.Binomial()).fit()
     result = alescore.explain(model, wide, sample_weight=wide.go + wide.stay)
     assert result.outcome == "P(class go)"
     assert_same(result, expanded, 1e-7)

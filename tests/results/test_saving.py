@@ -20,7 +20,10 @@ agreement interactions surfaces surface sensitivity problems"""
 
 
 def tables(result):
-    return {name: getattr(result, name)() for name in TABLES.split() if hasattr(result, name)}
+    wanted = [
+        name for name in TABLES.split() if name != "trend" or isinstance(result, alescore.Study)
+    ]
+    return {name: getattr(result, name)() for name in wanted if hasattr(result, name)}
 
 
 def test_a_loaded_result_does_all_that_a_fresh_one_does(full_study, people, tmp_path):
@@ -71,7 +74,7 @@ def test_every_sample_goes_through_every_table_chart_and_export(path, tmp_path):
     again = alescore.load(result.save(tmp_path / "again.json"))
     for name, table in tables(result).items():
         pd.testing.assert_frame_equal(getattr(again, name)(), table, check_exact=True)
-    for kind in KINDS:
+    for kind in set(KINDS) - ({"decompose"} if "population" not in result.settings else set()):
         assert result.plot(kind).to_dict(validate=False)["title"]["text"]
     for name in ("t.md", "t.tex", "t.csv"):
         assert "Age in years" in result.export(tmp_path / name).read_text(encoding="utf-8")

@@ -19,6 +19,7 @@ from alescore.core.design import Design
 from alescore.core.options import Options
 from alescore.data.table import Table
 from alescore.inference.testing import benjamini_hochberg
+from alescore.studies import scheduling
 from alescore.studies.members import split
 from alescore.studies.presets import PRESETS
 
@@ -171,13 +172,22 @@ def test_mua_changes_at_one_place():
 def test_every_preset_runs_on_a_fast_engine(people, preset):
     people.loc[::7, "income"] = people.loc[::11, "religion"] = np.nan
     fast, generic = (study(people, models=[preset], folds=2, engine=e) for e in ("auto", "generic"))
-    assert fast.performance().engine[0] == ("linear" if "logi" in preset else "trees")
+    assert fast.performance().engine[0] == (
+        "linear" if preset in ("logistic", "logit", "linear") else "trees"
+    )
     assert_same(fast, generic, 2e-6 if preset == "xgboost" else 1e-12)
 
 
-def test_workers_and_containers_change_nothing(waves):
+def test_workers_and_containers_change_nothing(waves, monkeypatch):
+    monkeypatch.setattr(scheduling, "WORTH_WORKERS", 0)
     data = waves.drop(columns="degree")
-    options = {"by": "year", "cluster": "school", "models": ["logistic", "forest"], "folds": 2}
+    options = {
+        "by": "year",
+        "cluster": "school",
+        "models": ["logistic", "boosting"],
+        "folds": 2,
+        "debias": True,
+    }
     serial = study(data, **options)
     pd.testing.assert_frame_equal(
         study(data, **options, n_jobs=2).estimates(), serial.estimates(), check_exact=True
@@ -409,7 +419,7 @@ def test_no_column_name_is_reserved(waves):
     ("options", "message"),
     [
         ({"target": "yy"}, "Did you mean 'y'"),
-        ({"target": "income"}, "top_fraction"),
+        ({"target": "income", "pos_label": 1}, "top_fraction"),
         ({"target": "religion"}, "3 classes"),
         ({"features": ["age", "y"]}, "is among the `features`"),
         ({"models": ["forrest"]}, "Did you mean 'forest'"),
@@ -467,11 +477,8 @@ def test_weeks_and_written_dates_have_the_trend_of_dates(waves, form):
     np.testing.assert_allclose(ours.trend().estimate, dates.trend().estimate)
 
 
-@pytest.mark.parametrize(
-    "form", [lambda y: pd.to_timedelta(y, unit="D"), lambda y: y.map("{}_1".format)]
-)
-def test_durations_and_school_years_are_groups_without_a_trend(waves, form):
-    result = study(waves.assign(year=form(waves.year)), by="year")
+def test_durations_are_groups_without_a_trend(waves):
+    result = study(waves.assign(year=pd.to_timedelta(waves.year, unit="D")), by="year")
     assert result.importance().group.nunique() == 3
     with pytest.raises(AlescoreError, match="numbers or dates"):
         result.trend()

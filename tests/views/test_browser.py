@@ -208,7 +208,7 @@ def test_the_other_kinds_of_result(opened, people):
         {"a": model, "b": lambda d: -model(d)}, people, by="religion", conf_level=0.95
     )
     for result, parts in (
-        (alescore.interaction(model, people, "age", "income"), {"interaction"}),
+        (alescore.interaction(model, people, "age", "income"), {"interaction", "pairs"}),
         (alescore.compare({"a": one, "b": one}), {"importance", "compared"}),
         (alescore.regions(model, people, "age"), set()),
         (rivals, {"history", "groups", "importance", "difference", "homogeneity"}),

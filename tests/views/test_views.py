@@ -110,13 +110,13 @@ def test_the_report_says_what_the_tables_say(full_study, tmp_path):
     own = (
         full_study.importance()
         .query("group == 2012 and model == 'logistic' and p_flat < 0.05")
-        .nlargest(1, "aabsa")
+        .nlargest(1, "mua")
         .iloc[0]
     )
     direction = "higher" if own.mua > 0 else "lower"
     assert (
-        f"{own.label}: the prediction is {abs(own.mua) * 100:.1f} percentage points "
+        f"{own.label}: {abs(own.mua) * 100:.1f} points "
         f"{direction} at {own.mua_at} than at {own.reference}" in page
     )
-    assert "3 training sets" in page
+    assert "unstratified 3-fold split" in page
     assert "keeping each school in one fold" in page

@@ -58,10 +58,13 @@ class Scores:
 
 def auc(score: Floats, positive: Bools, weights: Floats) -> float:
     """The chance that a positive row outscores a negative one; ties count half."""
-    _, rank = np.unique(score, return_inverse=True)
-    ones, zeros = np.bincount(rank, weights * positive), np.bincount(rank, weights * ~positive)
-    pairs = ones.sum() * zeros.sum()
-    return float(ones @ (np.cumsum(zeros) - zeros / 2) / pairs) if pairs else np.nan
+    from sklearn.metrics import roc_auc_score
+
+    if positive.all() or not positive.any():
+        return np.nan
+    if score.min() == score.max():
+        return 0.5
+    return float(roc_auc_score(positive, np.nan_to_num(score), sample_weight=weights))
 
 
 def _calibration(predicted: Floats, observed: Floats, weights: Floats) -> Scores:

@@ -91,7 +91,7 @@ def study(
     by : str or list, optional
         The columns of groups, such as years, which are fitted apart and measured on one grid.
     models : list or dict
-        Presets (logistic, logit, linear, forest, adaboost, boosting, xgboost, lightgbm), or
+        Presets (logistic, logit, linear, forest, adaboost, boosting, xgboost, lightgbm, catboost), or
         `{name: preset or estimator}`. For a number the default is linear and forest.
     folds : int
         Training sets. More of them steady a standard error.

@@ -44,12 +44,18 @@ def _open(path: Path, trust: bool) -> Any:
         return _skops(path, trust)
     if suffix in (".json", ".ubj"):
         return _xgboost(path)
+    if suffix == ".cbm":
+        catboost = need("catboost", "Opening a CatBoost model")
+        classifies = len(catboost.CatBoost().load_model(path).classes_)
+        return (
+            catboost.CatBoostClassifier if classifies else catboost.CatBoostRegressor
+        )().load_model(path)
     if suffix == ".txt":
         return need("lightgbm", "Opening a LightGBM model").Booster(model_file=path)
     if suffix not in _PICKLES:
         raise AlescoreError(
             f"Cannot tell what {path} holds. A model is .skops, XGBoost's .json or .ubj, "
-            "LightGBM's .txt, or (with --trust) .joblib or .pkl."
+            "LightGBM's .txt, CatBoost's .cbm, or (with --trust) .joblib or .pkl."
         )
     if not trust:
         raise AlescoreError(f"Opening {path} runs whatever code is in it. {_TRUST}")
@@ -76,5 +82,6 @@ def with_categories(models: Iterable[Any], data: Any) -> Any:
     """A file has no dtypes, so a booster gets back the categories that it was fitted on."""
     from alescore.engines.traits import category_inputs
 
-    inputs = [name for model in models for name in category_inputs(model, list(data.columns))]
+    text = {name: dtype.kind == "O" for name, dtype in data.dtypes.items()}
+    inputs = [name for model in models for name in category_inputs(model, text)]
     return data.astype(dict.fromkeys(inputs, "category"))

@@ -10,6 +10,7 @@ from alescore.cli.folder import FILES, Folder, protect
 from alescore.cli.selecting import chosen_chart, chosen_table, contrasts_of, plots_of
 from alescore.core.errors import AlescoreError
 from alescore.core.text import printable
+from alescore.views.rendering import save_picture, vega_bundle
 
 SAID: set[str] = set()  # a result's notes repeat its warnings
 
@@ -25,6 +26,8 @@ def check_outputs(
     """Before any work. A study.toml may be repeated into its own folder."""
     named = [*[path for _, path in plots_of(showing)], *filter(None, [showing.export])]
     protect([*inputs, config], named)
+    if showing.out:
+        vega_bundle()
     protect(inputs, [showing.out / name for name in FILES] if showing.out else [])
 
 
@@ -77,8 +80,6 @@ def _write(result: Any, showing: Showing, report: Path | None) -> Path | None:
         say("Warning", f"There is no report. {error}")
         report = None
     for kind, path in plots_of(showing):
-        from alescore.views.rendering import save_picture
-
         save_picture(chosen_chart(result, showing, kind), path)
     return report
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from alescore.core.checking import several
 from alescore.core.errors import AlescoreError, listing
-from alescore.core.text import as_number, find
+from alescore.core.text import as_number, find, fold
 
 
 def chosen_classes(classes: tuple[str, ...], label: object) -> tuple[tuple[int, ...], ...]:
@@ -27,4 +27,10 @@ def chosen_classes(classes: tuple[str, ...], label: object) -> tuple[tuple[int, 
             "Name the one to explain with `pos_label` (--positive), list several, or pass 'all'."
         )
     first, second = map(as_number, classes)
-    return ((int(classes[0] < classes[1] if np.isnan(first + second) else first < second),),)
+    return (
+        (
+            int(
+                fold(classes[0]) <= fold(classes[1]) if np.isnan(first + second) else first < second
+            ),
+        ),
+    )

@@ -26,7 +26,15 @@ ReplicateMethod = Literal["fay", "brr", "sdr", "jk1", "jk2", "bootstrap"]
 TargetType = Literal["class", "number"]
 Lonely = Literal["refuse", "center"]
 Preset = Literal[
-    "logistic", "logit", "linear", "forest", "adaboost", "boosting", "xgboost", "lightgbm"
+    "logistic",
+    "logit",
+    "linear",
+    "forest",
+    "adaboost",
+    "boosting",
+    "xgboost",
+    "lightgbm",
+    "catboost",
 ]
 DEFAULT_MODELS: tuple[Preset, ...] = ("logistic", "forest")
 

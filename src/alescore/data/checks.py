@@ -98,10 +98,22 @@ def stray_values(name: str, rows: Tally) -> list[Finding]:
     findings = []
     for end in (0, -1) if len(rows) > 2 and np.isfinite(rows.values[[0, -1]]).all() else ():
         values, gap = _apart(rows, end)
+        negative = rows.values[rows.values < 0]
+        if (
+            end == 0
+            and values
+            and len(negative) < min(6, len(rows) - 1)
+            and all(_CODE.fullmatch(f"{v:.12g}") for v in negative)
+        ):
+            values = (
+                sorted({*values, *negative.tolist()}, reverse=True)
+                if len(negative) and negative[0] <= -7
+                else values
+            )
         shown = ", ".join(map(short_number, values))
         count = int(rows.counts[np.isin(rows.values, values)].sum())
         lone_negative = (
-            end == 0 and rows.values[len(values)] >= 0 > max(values) and max(values) <= -7
+            end == 0 and rows.values[len(values)] >= 0 > max(values) and min(values) <= -7
         )
         if all(_CODE.fullmatch(f"{value:.12g}") for value in values) and (
             gap > 0.5 or lone_negative

@@ -41,18 +41,16 @@ def _part(value: object, column: Column) -> Part:
     return Part(text, "number", number, int(number) if number.is_integer() else number)
 
 
-def _placed(
-    name: str, parts: list[Part], time: Mapping[str, float], *, ordered: bool
-) -> list[Part]:
+def _placed(name: str, parts: list[Part], time: Mapping[str, float], column: Column) -> list[Part]:
     """Text labels, with the places that `time` gives them or that they spell."""
-    texts = [part.text for part in parts]
+    texts, ordered = [part.text for part in parts], column.ordered
     if any(text in time for text in texts):
         if lacking := [text for text in texts if text not in time]:
             raise AlescoreError(
                 f"`time` leaves out {listing(lacking)}. Give every {name} its place."
             )
         return [replace(part, position=time[part.text]) for part in parts]
-    if all(part.position is not None for part in parts):
+    if column.temporal or all(part.position is not None for part in parts):
         return parts
     try:
         places, exact = written_dates(name, texts)
@@ -89,8 +87,8 @@ def parts_of(table: Table, name: str, time: Mapping[str, float]) -> tuple[list[P
     if not 0 < (count := np.count_nonzero(present >= 0)) <= MAX_GROUPS:
         raise AlescoreError(f"`by` must have 1 to {MAX_GROUPS} values; {name!r} has {count:,}.")
     values = pd.Series(table.container.column(table.position(name))).iloc[firsts[present >= 0]]
-    parts = _placed(name, [_part(value, column) for value in values], time, ordered=column.ordered)
-    if column.ordered:
+    parts = _placed(name, [_part(value, column) for value in values], time, column)
+    if column.ordered or (column.temporal and not time):
         order = parts
     elif all(part.position is not None for part in parts):
         order = sorted(parts, key=lambda part: part.position or 0.0)

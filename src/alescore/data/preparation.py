@@ -67,3 +67,12 @@ def preparation_of(data: object) -> Preparation:
         return own
     steps, doubts, shares = (getattr(data, "attrs", {}).get(key, ()) for key in _KEYS)
     return Preparation(tuple(steps), tuple(doubts), dict(shares))
+
+
+LABELS = "alescore.labels"  # where `read_table` leaves a file's variable labels, in `attrs`
+
+
+def labels_of(data: object) -> Mapping[str, str]:
+    return (
+        dict(getattr(data, "attrs", {}).get(LABELS, {})) if isinstance(data, pd.DataFrame) else {}
+    )

@@ -76,6 +76,10 @@ def _read(name: str, array: Any) -> _Reading:
         # The order in which a dtype lists unordered categories must not flip a sign.
         rank, _ = pd.factorize(np.asarray(uniques, dtype=object), sort=True)
         codes, levels = np.append(rank, -1)[codes], tuple(levels[i] for i in np.argsort(rank))
+    if not ordered and pd.api.types.infer_dtype(np.asarray(uniques)) == "string":
+        # Nor must letter case: "no" comes before "Yes".
+        order = sorted(range(len(levels)), key=lambda i: (levels[i].casefold(), levels[i]))
+        codes, levels = np.append(np.argsort(order), -1)[codes], tuple(levels[i] for i in order)
     if len(set(levels)) < len(levels):
         raise AlescoreError(
             f"Column {name!r} holds a value both as text and as a number. Convert it to one type."

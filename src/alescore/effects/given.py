@@ -33,7 +33,7 @@ def by_label(values: Any, data: Frame, what: str) -> Any:
     if not (isinstance(values, pd.Series) and isinstance(data, pd.DataFrame)):
         return values
     ours, theirs = data.index, values.index
-    if ours.equals(theirs) or len(ours) != len(theirs) or not ours.isin(theirs).all():
+    if ours.equals(theirs) or len(ours) != len(theirs) or len(ours.symmetric_difference(theirs)):
         return values
     if not (ours.is_unique and theirs.is_unique):
         raise AlescoreError(

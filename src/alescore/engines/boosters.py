@@ -7,6 +7,7 @@ from functools import partial
 
 from alescore.core.arrays import Estimator, Frame
 from alescore.core.errors import AlescoreError
+from alescore.core.text import as_text
 from alescore.engines.interface import NO_LABELS, TWO_CLASSES, Interface, own_names
 
 _PROBABILITIES = ("binary:logistic", "reg:logistic", "binary", "cross_entropy")
@@ -73,3 +74,19 @@ def lightgbm_interface(model: Estimator, wrapper: Interface | None) -> Interface
     # A regressor's own loss leaves its predictions in the target's units.
     raw = objective.startswith(_RAW) and type(model).__name__ != "LGBMRegressor"
     return replace(found, score=raw)
+
+
+def catboost_interface(model: Estimator) -> Interface:
+    """It keeps its width and classes in its own way, and a model from a file has neither attribute."""
+    if not model.is_fitted():
+        raise AlescoreError("The model is not fitted. Fit it and pass the result.")
+    found = Interface(
+        model.predict, None, own_names(model.feature_names_), len(model.feature_names_), "pandas"
+    )
+    if classes := tuple(map(as_text, model.classes_)) or TWO_CLASSES * hasattr(
+        model, "predict_proba"
+    ):
+        return replace(
+            found, predict=partial(model.predict, prediction_type="Probability"), classes=classes
+        )
+    return replace(found, score=type(model).__name__ != "CatBoostRegressor")

@@ -37,7 +37,7 @@ class Encoding:
     @classmethod
     def of(cls, model: Any, width: int) -> "Encoding":
         steps = tuple(leading_steps(model))
-        return cls(steps, tuple(_through_all(steps, [Source(j) for j in range(width)])))
+        return cls(steps, tuple(through_all(steps, [Source(j) for j in range(width)])))
 
     def transform(self, frame: Any) -> Any:
         for step in self.steps:
@@ -53,7 +53,7 @@ def leading_steps(model: Any) -> list[Any]:
     return steps
 
 
-def _through_all(steps: Any, sources: list[Source], lenient: bool = False) -> list[Source]:
+def through_all(steps: Any, sources: list[Source], lenient: bool = False) -> list[Source]:
     for step in steps:
         sources = through(step, sources, lenient)
     return sources
@@ -82,7 +82,7 @@ def through(step: Any, sources: list[Source], lenient: bool = False) -> list[Sou
         ):
             return sources
         case "sklearn.Pipeline":
-            return _through_all((inner for _, inner in step.steps), sources, lenient)
+            return through_all((inner for _, inner in step.steps), sources, lenient)
         case "sklearn.ColumnTransformer":
             columns = step._transformer_to_input_indices
             return [

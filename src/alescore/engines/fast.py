@@ -7,14 +7,17 @@ from typing import Any, Protocol
 import numpy as np
 from scipy import sparse
 
-from alescore.core.arrays import Floats, Ints
+from alescore.core.arrays import Estimator, Floats, Ints
 from alescore.data.table import Table
 from alescore.engines.base import Answer, Replacement
 from alescore.engines.encoding import Encoding
-from alescore.engines.generic import GenericEngine
 from alescore.engines.model import Model
 
 _MOST_CELLS = 1 << 22  # of the encoded matrix; wider encodings are worked through in parts
+
+
+class Refused(Exception):
+    """Rows that the estimator may not take. The model itself gives the answer, or the error."""
 
 
 class Scorer(Protocol):
@@ -55,6 +58,15 @@ class FastEngine:
     model: Model
     encoding: Encoding
     scorer: Scorer
+    estimator: Estimator  # that the scorer read
+
+    @property
+    def tolerance(self) -> float:
+        return self.scorer.tolerance
+
+    @property
+    def leaves(self) -> Sequence["FastEngine"]:
+        return [self]
 
     @property
     def name(self) -> str:
@@ -72,8 +84,8 @@ class FastEngine:
             matrix = self.scorer.matrix(self.encoding.transform(self.model.deliver(frame)))
         except Exception:
             matrix = None
-        if matrix is None:  # the model itself gives the answer, or the error
-            return GenericEngine(self.model).ask(table, rows, replacements)
+        if matrix is None:
+            raise Refused
         owners = table.owners
         assert owners is not None  # or the engine would be generic
         owner = owners[[source.feature for source in self.encoding.sources]]

@@ -8,7 +8,7 @@ import numpy as np
 from alescore.core.arrays import Estimator
 from alescore.core.errors import AlescoreError
 from alescore.core.text import as_text
-from alescore.engines.boosters import lightgbm_interface, xgboost_interface
+from alescore.engines.boosters import catboost_interface, lightgbm_interface, xgboost_interface
 from alescore.engines.interface import NO_LABELS, Interface, own_names
 from alescore.engines.statsmodels import statsmodels_interface
 
@@ -40,6 +40,8 @@ _BOOSTERS = {"xgboost": xgboost_interface, "lightgbm": lightgbm_interface}
 def interface_of(model: Estimator) -> Interface:
     if library(model) == "statsmodels" and hasattr(model, "params"):
         return statsmodels_interface(model)
+    if library(model) == "catboost" and not isinstance(model, type):
+        return catboost_interface(model)
     if library(model) in _BOOSTERS and type(model).__name__ == "Booster":
         return _BOOSTERS[library(model)](model, None)
     if hasattr(model, "predict_proba") or hasattr(model, "predict"):
@@ -66,11 +68,14 @@ def _estimator(model: Estimator) -> Interface:
     inputs = own_names(getattr(model, "feature_names_in_", None))
     width = getattr(model, "n_features_in_", None)
     found = Interface(model.predict if hasattr(model, "predict") else model, None, inputs, width)
-    if {library(part) for part in parts(model)} & set(_BOOSTERS):
+    if {library(part) for part in parts(model)} & {*_BOOSTERS, "catboost"}:
         found = replace(found, needs="pandas")  # LightGBM aborts the process on Polars text
     elif inputs or (width and library(model) == "sklearn"):
         found = replace(found, needs="named" if inputs else "array")
     classes = getattr(model, "classes_", None)
+    classes = (
+        classes if classes is not None and len(classes) else None
+    )  # CatBoost's regressor has none
     if not hasattr(model, "predict_proba"):
         if classes is not None:
             raise AlescoreError(f"{type(model).__name__} has no `predict_proba`. {NO_LABELS}")

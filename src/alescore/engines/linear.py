@@ -20,6 +20,10 @@ _REGRESSORS = {
         "BayesianRidge", "HuberRegressor", "QuantileRegressor", "SGDRegressor", "LinearSVR",
     )
 }  # fmt: skip
+_WITH_MARGINS = {
+    f"sklearn.{name}"
+    for name in ("LinearSVC", "RidgeClassifier", "SGDClassifier", "LinearDiscriminantAnalysis")
+}
 _LOG_LINK = {"sklearn.PoissonRegressor", "sklearn.GammaRegressor"}
 
 
@@ -54,9 +58,11 @@ class LinearScorer:
         return np.empty(0)
 
 
-def read_linear(estimator: Any, explained: Outputs) -> LinearScorer | None:
+def read_linear(estimator: Any, explained: Outputs, margins: bool = False) -> LinearScorer | None:
     kind = class_name(estimator)
-    if kind in LOGISTIC or kind == "sklearn.LinearDiscriminantAnalysis":
+    if margins and kind in LOGISTIC | _WITH_MARGINS:
+        link = Link()
+    elif kind in LOGISTIC or kind == "sklearn.LinearDiscriminantAnalysis":
         link = Link.for_classes(len(estimator.coef_), explained)
     elif kind in _REGRESSORS | _LOG_LINK:
         link = Link("exp" if kind in _LOG_LINK else "identity")

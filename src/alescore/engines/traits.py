@@ -3,7 +3,7 @@
 import contextlib
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -123,8 +123,8 @@ def coded_levels(model: Model, table: Table) -> list[str]:
     return [name for name in table.names if name in levels and table.column(name).levels is None]
 
 
-def category_inputs(model: Estimator, columns: Sequence[str]) -> list[str]:
-    """The columns that a booster was given with a category dtype, and so knows by their labels."""
+def category_inputs(model: Estimator, columns: Mapping[str, bool]) -> list[str]:
+    """`columns` says which hold text. Returns those that a booster knows by their labels."""
     match library(model):
         case "xgboost":
             trees = json.loads(_booster(model).save_raw("json"))["learner"]["gradient_booster"]
@@ -134,7 +134,7 @@ def category_inputs(model: Estimator, columns: Sequence[str]) -> list[str]:
         case _:
             return []
     ours = {name.replace(" ", "_"): name for name in columns} | {name: name for name in columns}
-    inputs = interface_of(model).inputs or ()
-    return [
-        ours[inputs[j]] for j in native_levels(model) if labelled and inputs and inputs[j] in ours
-    ]
+    inputs, native = interface_of(model).inputs or (), native_levels(model)
+    # LightGBM reads an ordered category as numbers, and so does not list it.
+    present = ((j, ours[name]) for j, name in enumerate(inputs) if labelled and name in ours)
+    return [name for j, name in present if j in native or columns[name]]

@@ -27,7 +27,7 @@ from alescore.measures import comparators
 from alescore.measures.comparators import HeldOut
 from alescore.measures.extras import check_extras, paired_features, surfaces_among, variants_of
 from alescore.measures.margins import margin_table
-from alescore.results.provenance import naming_of, settings_text, versions
+from alescore.results.provenance import settings_text, versions
 from alescore.results.records import Cell, Effect, Record
 from alescore.results.summary import sizes_in
 
@@ -144,7 +144,7 @@ def record_of(
         settings_text({**settings, **more, **(survey.settings if survey else {})}),
         versions(),
         survey.digest if survey else given.table.digest(given.weights),
-        naming_of(options, given.columns),
+        opened.naming,
         given.keys.names,
         notes=(*opened.notes, *laid.notes, *(survey.notes if survey else ())),
         problems=tuple(laid.skipped),
@@ -163,7 +163,6 @@ def _explained(
             "`holdout` cannot go with `by`. Explain each segment apart, with its own held-out rows."
         )
     ready, errors = opened(request), conf_level is not None
-    naming_of(ready.options, ready.given.columns)
     check_extras(ready.options, ready.given.table)
     laid = lay(ready, time)
     segments = laid.segments
@@ -234,7 +233,7 @@ def margins_of(request: Request, row: object, step: object) -> pd.DataFrame:
     for finding in (f for f in ready.given.features.findings if f.check == "linked"):
         warn(finding.text)  # a plain table has no flags
     (subject,) = ready.subjects
-    outputs = range(len(subject.on(subject.rows[:1]).responses()))
+    outputs = range(len(subject.responses()) if request.options.pos_label == "all" else 1)
     return pd.concat(
         [margin_table(subject.about(k), ready.given, row, steps) for k in outputs],
         ignore_index=True,

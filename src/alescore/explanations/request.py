@@ -7,11 +7,14 @@ from alescore.core.arrays import Estimator, Frame
 from alescore.core.checking import by_name
 from alescore.core.errors import AlescoreError, warn
 from alescore.core.options import Options
+from alescore.data.preparation import labels_of
 from alescore.effects import partitions
 from alescore.effects.given import Given
 from alescore.effects.subject import Subject
 from alescore.engines.model import Model
 from alescore.engines.traits import coded_levels
+from alescore.results.provenance import naming_of
+from alescore.results.records import Naming
 
 _COUNTED = (
     "The model was fitted on rows that stand for different numbers of cases, and each row counts "
@@ -49,6 +52,7 @@ class Opened:
     given: Given
     survey: partitions.Survey | None
     notes: list[str]
+    naming: Naming
 
     @property
     def options(self) -> Options:
@@ -92,5 +96,10 @@ def opened(request: Request) -> Opened:
         for m, table in zip(models, tables, strict=True)
     )
     return Opened(
-        tuple(raw) if several_models else (models[0].name,), subjects, given, survey, notes
+        tuple(raw) if several_models else (models[0].name,),
+        subjects,
+        given,
+        survey,
+        notes,
+        naming_of(options, given.columns, labels_of(request.data)),
     )

@@ -42,12 +42,8 @@ def _candidates(table: Table, rows: Ints) -> tuple[list[Level], dict[str, int], 
     """The common levels; each column's number of values; and the columns that hold 0 and 1."""
     levels, sizes, dummies = [], {}, set()
     for name in table.names:
-        column, values = table.column(name), table.values(name, rows)
-        counted = tally(
-            values
-            if column.levels or len(set(values[:20])) <= 3 or np.isnan(values).any()
-            else values[:20]
-        )
+        column = table.column(name)
+        counted = tally(table.values(name, rows))
         sizes[name] = len(counted)
         if 1 < len(counted) <= (_MOST_LEVELS if column.levels else 2):
             levels += [Level(name, v) for v in counted.values[counted.counts >= _LEAST_ROWS]]

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from alescore.ale.curves import mean_present
-from alescore.core.arrays import Array, Floats, Ints
+from alescore.core.arrays import Array, Bools, Floats, Ints
 from alescore.data.table import Table
 
-_SAMPLE_ROWS, _LEAST_ROWS = 500, 50
+_SAMPLE_ROWS, _LEAST_ROWS, _GLANCE = 500, 50, 64
 # Along x, y's ranks travel this share of what they would in a random order. A monotone function of
 # 500 rows gives 0.006, a cubic 0.018, and a correlation of 0.999 about 0.03.
 _SMOOTH = 0.02
@@ -17,8 +17,8 @@ _UNEXPLAINED = 1e-4
 
 
 def _ranks(column: Floats) -> Array:
-    present = np.sort(column[~np.isnan(column)])
-    twice = np.searchsorted(present, column) + np.searchsorted(present, column, "right")
+    _, inverse, counts = np.unique(column, return_inverse=True, return_counts=True)
+    twice = (2 * np.cumsum(counts) - counts)[inverse]
     return np.where(np.isnan(column), np.nan, twice).astype(np.float32)
 
 
@@ -28,23 +28,46 @@ def _travel(ranks: Array) -> Array:
     return np.asarray(np.fmax(moves, 0, out=moves))
 
 
+def _suspects(ranks: Array, width: int) -> Iterator[Bools]:
+    """For each x, the columns that a glance at a few rows cannot clear."""
+    few = ranks[:_GLANCE]
+    chance, unclear = _travel(few).sum(axis=0), np.isnan(ranks).any(axis=0)
+    distinct = 1 + np.count_nonzero(np.diff(np.sort(ranks[:, :width], axis=0), axis=0), axis=0)
+    for x, order in enumerate(np.argsort(few[:, :width], axis=0, kind="stable").T):
+        # Many values with some ties can name their rows' other values in any order.
+        naming = _GLANCE // 8 < distinct[x] < len(ranks) - _LEAST_CHANGES
+        yield unclear | unclear[x] | naming | (_travel(few[order]).sum(axis=0) <= chance / 2)
+
+
 def _of_one(matrix: Floats) -> Iterator[tuple[int, tuple[int, ...]]]:
     width = matrix.shape[1]
     # A product with a dummy is a function of its other factor, wherever it is not 0.
-    zeroed = np.flatnonzero((matrix == 0).mean(axis=0) > 0.1)
+    zeroed = np.array(
+        [
+            j
+            for j in np.flatnonzero((matrix == 0).mean(axis=0) > 0.1)
+            if len(np.unique(matrix[:, j])) > 2
+        ],
+        int,
+    )
     wider = np.hstack([matrix, np.where(matrix[:, zeroed] == 0, np.nan, matrix[:, zeroed])])
-    ranks, owner = (
+    every, owner = (
         np.column_stack([_ranks(c) for c in wider.T]),
         np.append(np.arange(width), zeroed),
     )
-    everywhere = _travel(ranks)
-    for x in range(width):
-        present = np.flatnonzero(~np.isnan(matrix[:, x]))
-        if len(present) < _LEAST_ROWS:
+    for x, suspects in enumerate(_suspects(every, width)):
+        present, ys = (
+            np.flatnonzero(~np.isnan(matrix[:, x])),
+            np.flatnonzero(suspects & (owner != x)),
+        )
+        if len(present) < _LEAST_ROWS or not len(ys):
             continue
-        chance = everywhere if len(present) == len(matrix) else _travel(ranks[present])
-        order = present[np.argsort(matrix[present, x], kind="stable")]
-        moves, tied = _travel(ranks[order]), np.diff(matrix[order, x]) == 0
+        ranks, order = every[:, ys], present[np.argsort(matrix[present, x], kind="stable")]
+        chance, moves, tied = (
+            _travel(ranks[present]),
+            _travel(ranks[order]),
+            np.diff(matrix[order, x]) == 0,
+        )
         changes = np.count_nonzero(chance, axis=0)
         found = moves.sum(axis=0) < max(_SMOOTH, 3.3 / len(present)) * chance.sum(axis=0)
         found &= changes >= _LEAST_CHANGES
@@ -52,8 +75,8 @@ def _of_one(matrix: Floats) -> Iterator[tuple[int, tuple[int, ...]]]:
             steady = ~moves[tied].any(axis=0)
             found = steady & (found | (changes * tied.mean() >= _LEAST_CHANGES))
         # Rows that are not 0 may be those of one level, which says nothing of x.
-        found[width:] &= moves[:, width:].any(axis=0) & (tied.mean() < 0.99)
-        yield from ((int(y), (x,)) for y in owner[found] if y != x)
+        found &= (ys < width) | (moves.any(axis=0) & (tied.mean() < 0.99))
+        yield from ((int(y), (x,)) for y in owner[ys[found]])
 
 
 def _exact(columns: Floats) -> bool:

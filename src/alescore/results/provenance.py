@@ -3,6 +3,7 @@
 import json
 import platform
 import sys
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from alescore.core.errors import AlescoreError, unknown
@@ -22,7 +23,8 @@ def settings_text(settings: Mapping[str, object]) -> str:
     return json.dumps(settings, default=str)
 
 
-def naming_of(options: Options, columns: Sequence[str]) -> Naming:
+def naming_of(options: Options, columns: Sequence[str], usual: Mapping[str, str]) -> Naming:
+    """`usual` are a file's own labels, which serve where they tell the columns apart."""
     shown = options.labels
     family_of: dict[str, str] = {}
     for family, members in options.families.items():
@@ -35,4 +37,8 @@ def naming_of(options: Options, columns: Sequence[str]) -> Naming:
     displayed = [shown.get(name, name) for name in columns]
     if repeated := [label for label in shown.values() if displayed.count(label) > 1]:
         raise AlescoreError(f"Two features would be labelled {repeated[0]!r}. Change one label.")
+    taken = Counter([*displayed, *usual.values()])
+    shown = {n: text for n, text in usual.items() if n in columns and taken[text] == 1} | dict(
+        shown
+    )
     return Naming(tuple(shown.items()), tuple(family_of.items()))

@@ -1,6 +1,7 @@
 """The models of a study: presets or the caller's estimators, made ready for one training set."""
 
 import contextlib
+import copy
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -34,6 +35,16 @@ _CONSTRAINTS = ("monotone_constraints", "monotonic_cst")
 
 def _is_frozen(estimator: Estimator) -> bool:
     return class_name(estimator) == "sklearn.FrozenEstimator"
+
+
+def _fresh(estimator: Estimator) -> Estimator:
+    """CatBoost copies its lists of features, which `clone` takes for a fault."""
+    if library(estimator) == "catboost":
+        return type(estimator)(**estimator.get_params())
+    listing = any(library(part) == "catboost" for part in parts(estimator)) and not _is_frozen(
+        estimator
+    )
+    return copy.deepcopy(estimator) if listing else clone(estimator)
 
 
 def _set_to(estimator: Estimator, settings: Iterable[str]) -> bool:
@@ -138,7 +149,7 @@ class Learner:
     ) -> Estimator:
         if self.frozen:
             return self.estimator.estimator
-        model = clone(self.estimator)
+        model = _fresh(self.estimator)
         if self.encoded:
             encoder = encoder_for(table, categories, drop_first=self.preset in UNPENALISED)
             model = Pipeline([("encode", encoder), ("model", model)])
@@ -157,9 +168,15 @@ class Learner:
 
 def _settled(estimator: Estimator, seed: int) -> Estimator:
     """A clone that is seeded and keeps to one thread: the fits are what runs in parallel."""
-    estimator = clone(estimator)
+    estimator = _fresh(estimator)
     for part in () if _is_frozen(estimator) else parts(estimator):
         own = part.get_params(deep=False) if hasattr(part, "get_params") else {}
+        if (
+            library(part) == "catboost"
+        ):  # it lists only the settings that were given, under several names
+            quiet = {} if {"verbose", "silent", "logging_level"} & set(own) else {"verbose": 0}
+            seeded = {} if {"random_seed", "random_state"} & set(own) else {"random_seed": seed}
+            part.set_params(**quiet, **seeded, thread_count=1, allow_writing_files=False)
         if own.get("random_state", 0) is None:
             part.set_params(random_state=seed)
         if "n_jobs" in own and (own["n_jobs"] is not None or library(part) != "sklearn"):

@@ -1,8 +1,9 @@
 """The presets: models with fixed settings, so that a name means the same in every paper."""
 
+import importlib
 from collections.abc import Callable
 
-from sklearn import ensemble, linear_model
+from sklearn import linear_model
 from sklearn.linear_model import LogisticRegression
 
 from alescore.core.arrays import Estimator
@@ -24,6 +25,10 @@ def _logit(numeric: bool) -> Estimator:
     return LogisticRegression(**NO_PENALTY, solver="newton-cholesky", tol=1e-10, max_iter=200)
 
 
+def _ensemble() -> object:
+    return importlib.import_module("sklearn.ensemble")  # slow, and a linear study has no need of it
+
+
 def _of(library: object, family: str, numeric: bool, **settings: object) -> Estimator:
     return getattr(library, family + ("Regressor" if numeric else "Classifier"))(**settings)
 
@@ -34,15 +39,15 @@ PRESETS: dict[str, Callable[[bool], Estimator]] = {
     "logit": _logit,
     "linear": lambda _: linear_model.LinearRegression(),
     "forest": lambda numeric: _of(
-        ensemble,
+        _ensemble(),
         "RandomForest",
         numeric,
         min_samples_leaf=5,
         max_features=1 / 3 if numeric else "sqrt",
     ),
-    "adaboost": lambda numeric: _of(ensemble, "AdaBoost", numeric, n_estimators=50),
+    "adaboost": lambda numeric: _of(_ensemble(), "AdaBoost", numeric, n_estimators=50),
     "boosting": lambda numeric: _of(
-        ensemble, "HistGradientBoosting", numeric, **_SMALL, max_iter=100, early_stopping=False
+        _ensemble(), "HistGradientBoosting", numeric, **_SMALL, max_iter=100, early_stopping=False
     ),
     "xgboost": lambda numeric: _of(
         need("xgboost", "The xgboost preset"),
@@ -63,6 +68,9 @@ PRESETS: dict[str, Callable[[bool], Estimator]] = {
         deterministic=True,
         force_row_wise=True,
     ),
+    "catboost": lambda numeric: _of(
+        need("catboost", "The catboost preset"), "CatBoost", numeric, **_SMALL, n_estimators=100
+    ),
 }
 _SMALL_TREES = "100 trees of depth 3, at a learning rate of 0.05"
 IN_WORDS = {
@@ -74,6 +82,7 @@ IN_WORDS = {
     "boosting": f"histogram gradient boosting with {_SMALL_TREES}",
     "xgboost": f"XGBoost with {_SMALL_TREES}",
     "lightgbm": f"LightGBM with {_SMALL_TREES}",
+    "catboost": f"CatBoost with {_SMALL_TREES}",
 }
 
 

@@ -14,7 +14,7 @@ from alescore.core.errors import AlescoreError, warn
 from alescore.core.files import PathLike
 from alescore.core.options import Options
 from alescore.data.containers import container_of, to_pandas
-from alescore.data.preparation import preparation_of
+from alescore.data.preparation import labels_of, preparation_of
 from alescore.data.table import Table
 from alescore.grid.placing import range_doubt
 from alescore.measures.extras import check_extras, paired_features
@@ -144,7 +144,7 @@ def study_record(data: Frame, design: Design, options: Options, running: Running
     options.check_names(known := [*table.names, *options.one_hot])
     design, naming, preparation = (
         resolved(design, table.names),
-        naming_of(options, known),
+        naming_of(options, known, labels_of(data)),
         preparation_of(data),
     )
 

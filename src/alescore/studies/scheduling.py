@@ -2,10 +2,11 @@
 
 import contextlib
 import functools
+import itertools
 import os
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -22,6 +23,8 @@ from alescore.studies.listening import routed
 from alescore.views import progress as progress_view
 
 Fits = dict[Job, Fit | Exception]
+WORTH_WORKERS = 5.0  # seconds of work; workers take about half as long to start
+_SMALL_TABLE = 100_000  # cells
 _LAYOUT = "2"  # of a fit's file; it starts the folder's name
 
 
@@ -105,20 +108,45 @@ class Scheduler:
         self._tasks, self._checkpoint = _shared(tasks), checkpoint
         self._n_jobs, self._progress = n_jobs, progress
 
+    def _quick_ones(self, pending: list[Job]) -> Iterator[tuple[Job, Fit | Exception]]:
+        """Take jobs off the list and run them here, for as long as starting workers would not pay."""
+        task, backend = self._tasks[0], type(get_active_backend()[0]).__name__
+        if (
+            not isinstance(task, Task)
+            or backend != "LokyBackend"
+            or task.table.n_rows * len(task.table.names) > _SMALL_TABLE
+        ):
+            return
+        left = 0.0
+        for learner in range(len(task.learners)):
+            own, times = [job for job in pending if job.learner == learner], []
+            for job in own[:2]:  # the first also loads the libraries
+                start = time.perf_counter()
+                yield _run_shared(self._tasks[job.task], job, -1)
+                times.append(time.perf_counter() - start)
+                pending.remove(job)
+            left += min(times, default=0) * len(own[2:])
+        while pending and left < WORTH_WORKERS:
+            yield _run_shared(self._tasks[pending[0].task], pending.pop(0), -1)
+
+    def _in_workers(self, pending: list[Job]) -> Iterator[tuple[Job, Fit | Exception]]:
+        if pending:
+            # One job at a time, so that each is kept as soon as it is done.
+            workers = Parallel(self._n_jobs, return_as="generator_unordered", batch_size=1)
+            yield from workers(
+                delayed(_run_shared)(self._tasks[job.task], job, os.getpid()) for job in pending
+            )
+
     def run(self, jobs: Sequence[Job]) -> Fits:
-        done: Fits = {job: fit for job in jobs if (fit := self._checkpoint.load(job))}
+        done: Fits = {job: kept for job in jobs if (kept := self._checkpoint.load(job))}
         pending = [job for job in jobs if job not in done]
-        # One job at a time, so that each is kept as soon as it is done.
-        workers = Parallel(self._n_jobs, return_as="generator_unordered", batch_size=1)
         # Held from here too, so that threads cannot restore one another's settings out of turn.
         with (
             routed(),
             thread_pools().limit(limits=1),
             progress_view.bar(self._progress, len(done), len(jobs)) as advance,
         ):
-            for job, fit in workers(
-                delayed(_run_shared)(self._tasks[job.task], job, os.getpid()) for job in pending
-            ):
+            for job, fit in itertools.chain(self._quick_ones(pending), self._in_workers(pending)):
                 done[job] = fit
                 if isinstance(fit, Fit):
                     self._checkpoint.save(job, fit)

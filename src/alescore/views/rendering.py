@@ -8,30 +8,35 @@ import functools
 import json
 import subprocess
 import sys
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-
-import altair as alt
+from typing import Any
 
 from alescore.core.errors import AlescoreError
 from alescore.core.files import PathLike, write_atomically
-from alescore.views.charts.style import Chart
 
-_BUNDLE = "vl_convert.javascript_bundle(vl_version=version).encode()"
+_PROGRAM = """
+import importlib.util, pathlib, sys, vl_convert
+# Altair keeps one folder for its major version of Vega-Lite. Importing it would take far longer.
+folder = pathlib.Path(importlib.util.find_spec("altair").origin).parent / "vegalite"
+major = max(path.name[1:] for path in folder.glob("v[0-9]"))
+version = [known for known in vl_convert.get_vegalite_versions() if known[0] == major][-1]
+given = sys.stdin.read()
+sys.stdout.buffer.write(vl_convert.{})
+"""
+_BUNDLE = "javascript_bundle(vl_version=version).encode()"
 _PICTURES = {
-    ".svg": "vl_convert.vegalite_to_svg(given, vl_version=version).encode()",
-    ".pdf": "vl_convert.vegalite_to_pdf(given, vl_version=version)",
-    ".png": "vl_convert.vegalite_to_png(given, vl_version=version, scale=2)",
+    ".svg": "vegalite_to_svg(given, vl_version=version).encode()",
+    ".pdf": "vegalite_to_pdf(given, vl_version=version)",
+    ".png": "vegalite_to_png(given, vl_version=version, scale=2)",
 }
 
 
 def _rendered(call: str, given: str = "") -> bytes:
-    version = "_".join(alt.SCHEMA_VERSION.split(".")[:2])
-    program = (
-        "import sys, vl_convert; version, given = sys.argv[1], sys.stdin.read(); "
-        f"sys.stdout.buffer.write({call})"
-    )
     done = subprocess.run(
-        [sys.executable, "-P", "-c", program, version], input=given.encode(), capture_output=True
+        [sys.executable, "-P", "-c", _PROGRAM.format(call)],
+        input=given.encode(),
+        capture_output=True,
     )
     if done.returncode:
         raise AlescoreError(
@@ -42,11 +47,15 @@ def _rendered(call: str, given: str = "") -> bytes:
 
 
 @functools.cache
-def vega_bundle() -> str:
-    return _rendered(_BUNDLE).decode()
+def vega_bundle() -> Future[bytes]:
+    """The page's chart library. Making it takes a second, so ask early and wait late."""
+    thread = ThreadPoolExecutor(1)
+    bundle = thread.submit(_rendered, _BUNDLE)
+    thread.shutdown(wait=False)
+    return bundle
 
 
-def save_picture(chart: Chart, path: PathLike) -> Path:
+def save_picture(chart: Any, path: PathLike) -> Path:
     return write_atomically(
         path, _rendered(_PICTURES[Path(path).suffix.lower()], json.dumps(chart.to_dict()))
     )

@@ -6,7 +6,6 @@ from typing import Literal
 from alescore.cli import output
 from alescore.cli.flags import Showing
 from alescore.cli.folder import Folder
-from alescore.experiments import schools
 
 
 def demo(
@@ -29,7 +28,7 @@ def demo(
     format
         Of standard output.
     """
-    from alescore.experiments import breast_cancer
+    from alescore.experiments import breast_cancer, schools
 
     folder = Folder(out, "demo", overwrite=overwrite)
     result = schools.study() if data == "schools" else breast_cancer.demo()

@@ -8,7 +8,6 @@ from alescore.cli import output, settings
 from alescore.cli.folder import Folder, protect
 from alescore.core.errors import AlescoreError
 from alescore.core.text import printable
-from alescore.experiments import enem, robustness, schools
 
 
 def reproduce(
@@ -38,7 +37,7 @@ def reproduce(
     overwrite
         Replace another run's files there.
     """
-    from alescore.experiments import breast_cancer, outputs
+    from alescore.experiments import breast_cancer, enem, outputs, robustness, schools
 
     if (name == "enem") != (data is not None):
         raise AlescoreError(

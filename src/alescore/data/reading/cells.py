@@ -26,6 +26,10 @@ _MISSING_NUMBER = {
     "#value!",
     "#null!",
     "#num!",
+    "#ref!",
+    "#name?",
+    "#spill!",
+    "#calc!",
 }
 _OPEN_END = re.compile(
     r"(?:[<>≤≥]=? ?)(\d+)|(\d+)(?: ?\+| or (?:more|less|fewer)|(?:-| to )\d+)", re.I

@@ -5,7 +5,6 @@ import contextlib
 import csv
 import gzip
 import io
-import math
 import re
 import tempfile
 import warnings
@@ -18,13 +17,13 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
+import ftfy
 import numpy as np
 import pandas as pd
 
 from alescore.core.errors import AlescoreError, listing
 from alescore.data.reading import limits
-from alescore.data.reading.layout import Layout, Row, filled, find_layout
+from alescore.data.reading.layout import Layout, Row, filled, find_layout, without_questions
 from alescore.data.reading.numbers import decimal_mark, is_long_id
 from alescore.data.reading.request import MISSING, Request
 
@@ -56,33 +55,17 @@ def _bytes(path: Path) -> bytes:
 
 
 def _as_utf8(data: bytes, request: Request) -> bytes:
-    encoding = request.encoding
-    if encoding is None:
-        # A table is mostly punctuation, which the default threshold would take for a wrong guess.
-        allowed = ["utf_8", "utf_16", "cp1252"]
-        match = charset_normalizer.from_bytes(
-            data, cp_isolation=allowed, threshold=math.inf, preemptive_behaviour=False
-        ).best()
-        if match is None:
-            raise AlescoreError(
-                "it is not UTF-8, UTF-16 or cp1252 text. Name its encoding with --encoding."
-            )
-        encoding = match.encoding
-        if encoding != "utf_8":
-            request.note(f"read it as {encoding}", "--encoding")
     try:
-        data = (
-            data
-            if request.encoding is None and encoding == "utf_8"
-            else data.decode(encoding).encode()
-        )
+        named = request.encoding
+        text, encoding = (data.decode(named), named) if named else ftfy.guess_bytes(data)
+        recoded = data if encoding == "utf-8" else text.encode()
     except (LookupError, UnicodeError) as error:
-        raise AlescoreError(
-            f"it cannot be read as {encoding}: {error}. Try another --encoding."
-        ) from error
-    if b"\0" in data:
+        raise AlescoreError(f"its text cannot be read: {error}. Try another --encoding.") from error
+    if not (named or encoding.startswith("utf-8")):
+        request.note(f"read it as {encoding.removeprefix('sloppy-')}", "--encoding")
+    if b"\0" in recoded:
         raise AlescoreError("it is not text. If it is UTF-16, pass --encoding utf-16-le.")
-    return data.removeprefix(codecs.BOM_UTF8)
+    return recoded.removeprefix(codecs.BOM_UTF8)
 
 
 def _rows(data: bytes, separator: str, request: Request) -> Iterator[Row]:
@@ -248,6 +231,7 @@ def read_delimited(path: Path, request: Request) -> tuple[pd.DataFrame, list[str
         data = data.replace(b"\r", b"\n")  # pandas loses leading empty cells after a lone CR
     separator = _separator(data, request)
     head = list(islice(_rows(data, separator, request), _HEAD_ROWS))
+    request, head = without_questions(head, request)
     layout = find_layout(head, request)
     names, body = layout.names, [cells for number, cells in head if number > layout.header_row]
     columns = [{cells[j].strip() for cells in body if j < len(cells)} for j in range(len(names))]

@@ -1,100 +1,107 @@
-"""The formats that know their own types: Excel, Parquet, Stata and SPSS."""
+"""The formats that know their own types: Parquet, Stata, SPSS and SAS."""
 
-import warnings
-import zipfile
-from itertools import islice
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from alescore.core.errors import AlescoreError, listing, need
-from alescore.core.text import as_text, find
+from alescore.core.text import as_text, fold
 from alescore.data.reading import limits
-from alescore.data.reading.layout import filled, find_layout
 from alescore.data.reading.request import Request, tidy
 
-_HEAD_ROWS = 200
-
-
-def _sheet_rows(path: Path, request: Request) -> list[tuple[Any, ...]]:
-    openpyxl = need("openpyxl", "Reading .xlsx")
-    with zipfile.ZipFile(path) as archive:
-        limits.check_size(sum(member.file_size for member in archive.infolist()))
-    with warnings.catch_warnings(), path.open("rb") as file:
-        warnings.simplefilter("ignore", UserWarning)  # about styles, which are not read
-        book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-        sheets = [
-            sheet for sheet in book.worksheets if request.sheet or sheet.sheet_state == "visible"
-        ]
-        titles = [sheet.title for sheet in sheets]
-        if request.sheet is not None:
-            sheets = [sheets[find(request.sheet, titles, "sheet")]]
-        tables = {}
-        for sheet in sheets:
-            sheet.reset_dimensions()  # some programs write a wrong size
-            tables[sheet.title] = list(sheet.iter_rows(values_only=True))
-    chosen = max(tables, key=lambda title: len(tables[title]))
-    if len(tables) > 1:
-        request.note(f"read {chosen!r}, the longest of the sheets {listing(titles)}", "--sheet")
-    return tables[chosen]
-
-
-def read_excel(path: Path, request: Request) -> tuple[pd.DataFrame, list[str]]:
-    rows = _sheet_rows(path, request)
-    width = max(map(len, rows), default=0)
-    numbered = [
-        (n, row + (None,) * (width - len(row)))
-        for n, row in enumerate(map(tuple, rows), 1)
-        if n not in request.skip_rows
-    ]
-    texts = ((n, ["" if cell is None else as_text(cell) for cell in row]) for n, row in numbered)
-    layout = find_layout(
-        list(islice((row for row in texts if filled(row[1])), _HEAD_ROWS)), request
-    )
-    body = [row for number, row in numbered if number > layout.header_row]
-    return pd.DataFrame(body, dtype=object).infer_objects(), layout.names
+READERS = {
+    ".dta": "read_dta",
+    ".sav": "read_sav",
+    ".zsav": "read_sav",
+    ".xpt": "read_xport",
+    ".sas7bdat": "read_sas7bdat",
+}
+_EXACT = 2**53  # a float holds every whole number up to here
 
 
 def read_parquet(path: Path, request: Request) -> tuple[pd.DataFrame, list[str]]:
-    limits.check_width(len(need("pyarrow.parquet", "Reading Parquet").ParquetDataset(path).schema))
-    frame = pd.read_parquet(path)
-    frame = frame.reset_index(drop=None in frame.index.names)
+    parquet = need("pyarrow.parquet", "Reading Parquet")
+    types = need("pyarrow", "Reading Parquet").types
+    limits.check_width(len(parquet.ParquetDataset(path).schema))
+    table = parquet.read_table(path)
+    frame = table.to_pandas()
+    frame = frame.reset_index(
+        [n for n in frame.index.names if n is not None and n not in frame]
+    ).reset_index(drop=True)
+    for column in (column for column in table.schema if column.name in frame):
+        name = column.name
+        if types.is_nested(column.type):
+            if request.columns and request.wants(name):
+                raise AlescoreError(
+                    f"column {name!r} holds lists or records. Unpack it into plain columns."
+                )
+            request.note(f"left out {name!r}, which holds lists or records", "no option")
+            frame = frame.drop(columns=name)
+        elif (
+            types.is_integer(column.type)
+            and table[name].null_count
+            and frame[name].abs().max() >= _EXACT
+        ):
+            frame[name] = pd.array(
+                table[name].to_pylist(),
+                "UInt64" if types.is_unsigned_integer(column.type) else "Int64",
+            )
     return frame, [tidy(str(name)) for name in frame.columns]
 
 
+def _levels(codes: Sequence[Any], labels: Mapping[Any, str]) -> dict[Any, str]:
+    """Different codes stay different levels, also where they share a label or have none."""
+    texts = {
+        code: tidy(labels.get(code, "")) or as_text(code)
+        for code in dict.fromkeys([*codes, *labels])
+    }
+    counts = Counter(texts.values())
+    return {
+        code: texts[code] if counts[texts[code]] == 1 else f"{texts[code]} ({as_text(code)})"
+        for code in codes
+    }
+
+
 def _labelled(
-    name: str, codes: pd.Series, labels: dict[Any, str], ordinal: bool, request: Request
+    name: str, codes: pd.Series, labels: Mapping[Any, str], ordinal: bool, request: Request
 ) -> pd.Series:
-    codes = codes.mask(codes.map(as_text).isin(request.codes_for(name)))
+    if pd.api.types.infer_dtype(codes) in ("integer", "floating", "mixed-integer-float"):
+        codes = pd.to_numeric(codes)  # with a missing value, whole numbers arrive as objects
+    codes = codes.mask(codes.map(as_text).str.strip().isin(["", *request.codes_for(name)]))
     present = sorted(codes.dropna().unique())
-    named = [code for code in present if code in labels]
-    if not named:
+    if not (named := [code for code in present if code in labels]):
         return codes
     # A few labels on a number ("89 or older", "refused") do not make it categorical.
     if 2 * len(named) <= len(present) and codes.dtype.kind in "iuf":
         shown = listing(f"{as_text(code)} = {labels[code]}" for code in named)
         request.note(f"kept {name!r} as numbers, although it labels {shown}", "--na-values")
         return codes
-    levels = {code: tidy(labels.get(code, as_text(code))) for code in present}
-    return codes.map(levels).astype(
-        pd.CategoricalDtype(list(dict.fromkeys(levels.values())), ordinal)
-    )
+    levels = _levels(present, labels)
+    request.codes.setdefault(fold(name), []).append({level: code for code, level in levels.items()})
+    return codes.map(levels).astype(pd.CategoricalDtype(list(levels.values()), ordinal))
 
 
 def read_labelled(path: Path, request: Request) -> tuple[pd.DataFrame, list[str]]:
-    """Stata and SPSS. Their declared missing values are missing, and value labels become levels."""
-    pyreadstat = need("pyreadstat", "Reading Stata and SPSS files")
-    read = pyreadstat.read_dta if path.suffix.lower() == ".dta" else pyreadstat.read_sav
+    """Declared missing values are missing, value labels become levels, and variable labels are kept."""
+    pyreadstat = need("pyreadstat", "Reading Stata, SPSS and SAS files")
+    read = partial(
+        getattr(pyreadstat, READERS[path.suffix.lower()]), str(path), encoding=request.encoding
+    )
     try:
-        limits.check_width(
-            read(str(path), encoding=request.encoding, metadataonly=True)[1].number_columns
-        )
-        frame, meta = read(str(path), encoding=request.encoding)
+        limits.check_width(read(metadataonly=True)[1].number_columns)
+        frame, meta = read()
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
         raise AlescoreError(f"it is damaged, or not what its ending says: {error}.") from error
     for name, labels in meta.variable_value_labels.items():
         if request.wants(name):
-            ordinal = meta.variable_measure.get(name) == "ordinal"
-            frame[name] = _labelled(name, frame[name], labels, ordinal, request)
+            frame[name] = _labelled(
+                name, frame[name], labels, meta.variable_measure.get(name) == "ordinal", request
+            )
+    request.labels.update(
+        {tidy(name): tidy(text) for name, text in meta.column_names_to_labels.items() if text}
+    )
     return frame, [tidy(name) for name in frame.columns]

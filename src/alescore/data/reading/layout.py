@@ -1,9 +1,8 @@
 """Finding the table in a sheet: its header row, and which columns have names."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from alescore.core.errors import AlescoreError, listing
 from alescore.data.reading.numbers import is_number
@@ -11,7 +10,6 @@ from alescore.data.reading.request import MISSING, Request, tidy
 
 # A row's number, as a spreadsheet would show it, and its cells.
 Row = tuple[int, Sequence[str]]
-_TOTAL = re.compile(r"(grand )?totals?( geral)?:?|sum|soma", re.I)
 
 
 @dataclass(frozen=True)
@@ -104,5 +102,13 @@ def _check_header(number: int, names: Sequence[str], body: Sequence[Row]) -> Non
         )
 
 
-def is_total(cell: object) -> bool:
-    return isinstance(cell, str) and _TOTAL.fullmatch(cell.strip()) is not None
+def without_questions(rows: list[Row], request: Request) -> tuple[Request, list[Row]]:
+    """A survey tool's export has each question's text, and then an import code, under its header."""
+    if len(rows) < 3 or not all("ImportId" in cell for cell in rows[2][1] if cell.strip()):
+        return request, rows
+    request.labels.update(zip(map(tidy, rows[0][1]), map(tidy, rows[1][1]), strict=False))
+    request.note("took the two rows under the header for questions and import codes", "--skip-rows")
+    return replace(request, skip_rows=(*request.skip_rows, rows[1][0], rows[2][0])), [
+        rows[0],
+        *rows[3:],
+    ]

@@ -5,14 +5,20 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 _GROUPING = " \u00a0\u202f'\u2019"
-_UNITS = r"R\$|US\$|[$€£¥%]"
+_CURRENCIES = "EUR USD GBP CHF SEK NOK DKK PLN CZK BRL INR JPY CNY CAD AUD MXN ZAR".replace(
+    " ", "|"
+)
+_UNITS = rf"(?:R|US|C|A|NZ|HK)\$|[$€£¥₹₩₽₺₪₦₱%]|[Kk]r\.?|Fr\.|Rs\.?|zł|Kč|{_CURRENCIES}"
 
 
 def _grammar(decimal: str, thousands: str) -> re.Pattern[str]:
+    # With a decimal point, also as lakhs are written: 1,23,456.
+    lakhs = r"[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}|" * (decimal == ".")
     return re.compile(
         rf"(?P<sign>[-+\u2212]?)(?P<before>{_UNITS})?\s?(?P<inner>-?)"
         rf"(?=[{decimal}]?[0-9])"
-        rf"(?P<whole>[1-9][0-9]{{0,2}}(?P<mark>[{thousands}{_GROUPING}])[0-9]{{3}}(?:(?P=mark)[0-9]{{3}})*|[0-9]*)"
+        rf"(?P<whole>[1-9][0-9]{{0,2}}(?P<mark>[{thousands}{_GROUPING}])[0-9]{{3}}(?:(?P=mark)[0-9]{{3}})*|"
+        rf"{lakhs}[0-9]*)"
         rf"(?:[{decimal}](?P<part>[0-9]*))?(?P<power>[eE][-+]?[0-9]+)?\s?(?P<after>{_UNITS})?"
     )
 
@@ -32,7 +38,7 @@ def parse(text: str, decimal: str) -> Number | None:
     found = _GRAMMARS[decimal].fullmatch(text[1:-1] if bracketed else text)
     if found is None:
         return None
-    whole = found["whole"].replace(found["mark"] or "_", "")
+    whole = found["whole"].replace(found["mark"] or ",", "")
     negative = bracketed or found["inner"] or found["sign"] not in "+"
     value = float(f"{'-' if negative else ''}{whole}.{found['part'] or 0}{found['power'] or ''}")
     return Number(value, found["before"] or found["after"] or "", bool(found["mark"]))

@@ -1,17 +1,15 @@
 """Files as researchers save them, as one clean frame."""
 
-import contextlib
 import csv
 import dataclasses
-import graphlib
 import os
 import re
 import sys
 import zipfile
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -20,19 +18,23 @@ from alescore.core.checking import names, one_of, several, whole_number
 from alescore.core.errors import AlescoreError, listing, unknown
 from alescore.core.files import PathLike
 from alescore.core.text import fold, printable
+from alescore.data.preparation import LABELS
 from alescore.data.reading import formats
 from alescore.data.reading.cells import Cells, one_spelling, without_codes
 from alescore.data.reading.delimited import read_delimited
-from alescore.data.reading.layout import is_total
 from alescore.data.reading.numbers import decimal_mark
 from alescore.data.reading.request import Request
+from alescore.data.reading.stacking import stacked
+from alescore.data.reading.trailing import without_labelled_rows, without_sums
+from alescore.data.reading.workbooks import read_excel
 
+_WORKBOOKS = (".xlsx", ".xlsm")
 _TYPED = {
-    **dict.fromkeys([".xlsx", ".xlsm"], formats.read_excel),
     **dict.fromkeys([".parquet", ".pq"], formats.read_parquet),
-    **dict.fromkeys([".dta", ".sav", ".zsav"], formats.read_labelled),
+    **dict.fromkeys(formats.READERS, formats.read_labelled),
 }
-_FOREIGN = {".xls", ".ods", ".rds", ".rdata", ".sas7bdat", ".json", ".pkl", ".numbers", ".pdf"}
+_FOREIGN = {".xls", ".ods", ".rds", ".rdata", ".json", ".pkl", ".numbers", ".pdf"}
+_STAND_INS = {"?", "??", ".", "-", "--", "n/a", "null"}
 _UNREADABLE = (csv.Error, EOFError, KeyError, OSError, ValueError, zipfile.BadZipFile, zlib.error)
 
 
@@ -91,10 +93,19 @@ def read_files(
     for name in (*(request.columns or ()), *request.text, *filter(None, request.na_values)):
         if fold(name) not in map(fold, seen):
             raise unknown("column", name, seen)
-    frame = _stack(frames, files, source, request)
+    frame = stacked(frames, files, source, request)
     frame = pd.DataFrame(
         {name: one_spelling(name, column, request) for name, column in frame.items()}, copy=False
     )
+    if labels := {name: text for name, text in request.labels.items() if name in frame and text}:
+        frame.attrs[LABELS] = labels
+    for name in frame:
+        odd = sorted(
+            text for text in request.spellings.get(fold(name), ()) if fold(text) in _STAND_INS
+        )
+        if odd and frame[name].dtype.kind == "O" and frame[name].isin(odd).any():
+            said = f"kept {listing(odd)} as a level of {name!r}, though it may mean missing"
+            request.note(said, f"--na-values '{name}={odd[0]}'")
     told(files[0].name if len(files) == 1 else f"{len(files)} files", request.notes)
     return frame
 
@@ -104,14 +115,20 @@ def _read_file(path: Path, request: Request) -> tuple[pd.DataFrame, list[str]]:
     try:
         if suffix in _FOREIGN:
             raise AlescoreError("this format is not supported. Save it as CSV, xlsx or Parquet.")
+        decimal = request.decimal
         if suffix in _TYPED:
-            (raw, headings), decimal = _TYPED[suffix](path, request), request.decimal
+            raw, headings = _TYPED[suffix](path, request)
+            # A typed file's text is text: "01" is not "1", and "NA" is an answer.
+            kinds = (pd.api.types.infer_dtype(column) for _, column in raw.items())
+            text = (name for name, kind in zip(headings, kinds, strict=True) if kind == "string")
+            request = replace(request, text=(*request.text, *text))
+        elif suffix in _WORKBOOKS:
+            raw, headings = read_excel(path, request)
         else:
             raw, headings, decimal = read_delimited(path, request)
         columns = _named(raw, headings, request)
-        return _typed(
-            {n: c for n, c in columns.items() if request.wants(n)}, decimal, request
-        ), list(columns)
+        frame = _typed({n: c for n, c in columns.items() if request.wants(n)}, decimal, request)
+        return frame if suffix in _TYPED else without_sums(frame, request), list(columns)
     except AlescoreError as error:
         raise AlescoreError(f"Cannot read {path}: {error}") from error
     except _UNREADABLE as error:
@@ -131,7 +148,7 @@ def _named(raw: pd.DataFrame, headings: list[str], request: Request) -> dict[str
             raw = raw[~blank].reset_index(drop=True)
     if not len(raw):
         raise AlescoreError("it has no rows.")
-    raw = _without_total(raw, request)
+    raw = without_labelled_rows(raw, request)
     columns: dict[str, pd.Series] = {}
     for j, name in enumerate(headings):
         column = raw.iloc[:, j]
@@ -150,16 +167,6 @@ def _named(raw: pd.DataFrame, headings: list[str], request: Request) -> dict[str
             raise AlescoreError(f"several columns are named {name!r}. Rename them.")
         columns[name] = column
     return columns
-
-
-def _without_total(raw: pd.DataFrame, request: Request) -> pd.DataFrame:
-    last = raw.iloc[-1].dropna()
-    if not (
-        len(last) and is_total(word := last.iloc[0]) and (raw[last.index[0]] == word).sum() == 1
-    ):
-        return raw
-    request.note(f"left out the last row, {word!r}, as a total", "rename it in the file to keep it")
-    return raw.iloc[:-1]
 
 
 def _typed(columns: dict[str, pd.Series], decimal: str | None, request: Request) -> pd.DataFrame:
@@ -186,69 +193,3 @@ def _typed(columns: dict[str, pd.Series], decimal: str | None, request: Request)
     return pd.DataFrame(
         {n: without_codes(n, c, decimal, request) for n, c in typed.items()}, copy=False
     )
-
-
-def _stack(
-    frames: list[pd.DataFrame], files: list[Path], source: str | None, request: Request
-) -> pd.DataFrame:
-    if source is not None:
-        stems = [re.sub(r"(\.\w{1,7})?(\.gz|\.zip)?$", "", path.name, count=1) for path in files]
-        stems = stems if len(set(stems)) == len(stems) else [str(path) for path in files]
-        if any(source in frame for frame in frames):
-            raise AlescoreError(
-                f"The data already has a column {source!r}. Choose another `source`."
-            )
-        values = [int(stem) for stem in stems] if all(map(str.isdecimal, stems)) else stems
-        frames = [
-            pd.concat([f, pd.Series(v, f.index, name=source)], axis=1)
-            for f, v in zip(frames, values, strict=True)
-        ]
-    if len(frames) == 1:
-        return frames[0]
-    spelling = {fold(name): name for frame in reversed(frames) for name in frame}
-    if all(len(set(map(fold, frame))) == frame.shape[1] for frame in frames):
-        frames = [frame.rename(columns=lambda name: spelling[fold(name)]) for frame in frames]
-    order = list(dict.fromkeys(name for frame in frames for name in frame))
-    if partial := [name for name in order if not all(name in frame for frame in frames)]:
-        request.note(f"only some files have {listing(partial)}", "rename columns that are the same")
-    for name in order:
-        numeric = {
-            f[name].dtype.kind in "iuf": path
-            for f, path in zip(frames, files, strict=True)
-            if name in f and f[name].notna().any()
-        }
-        if len(numeric) > 1:
-            raise AlescoreError(
-                f"Column {name!r} holds numbers in {numeric[True]} but not in {numeric[False]}. "
-                f"Recode one, or read both as levels with --text '{name}'."
-            )
-    frames = [frame.dropna(axis=1, how="all") for frame in frames]
-    stacked = pd.concat(frames, ignore_index=True).reindex(columns=order)
-    for name in order:
-        if levels := _shared_order(name, [f[name].dtype for f in frames if name in f], request):
-            ordered = pd.CategoricalDtype(levels, ordered=True)
-            if stacked[name].dropna().isin(levels).all():
-                stacked[name] = stacked[name].astype(object).astype(ordered)
-            else:
-                request.note(
-                    f"{name!r} has an order in only some files, so it has none", "--categories"
-                )
-    return stacked
-
-
-def _shared_order(name: str, dtypes: Sequence[object], request: Request) -> list[str] | None:
-    """The one order of levels that agrees with each file's."""
-    orders = [
-        list(d.categories) for d in dtypes if isinstance(d, pd.CategoricalDtype) and d.ordered
-    ]
-    sorter: graphlib.TopologicalSorter[str] = graphlib.TopologicalSorter()
-    for order in orders:
-        for i, level in enumerate(order):
-            sorter.add(level, *order[i - 1 : i])
-    with contextlib.suppress(graphlib.CycleError):
-        merged = list(sorter.static_order())
-        # It is the only such order if some file puts each level straight before the next.
-        if set(pairwise(merged)) <= {pair for order in orders for pair in pairwise(order)}:
-            return merged
-    request.note(f"the files do not settle the order of {name!r}, so it has none", "--categories")
-    return None

@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from alescore.core.text import fold
 
@@ -26,6 +27,8 @@ class Request:
     text: tuple[str, ...] = ()
     letter_case: str | None = None
     spellings: dict[str, set[str]] = field(default_factory=dict)  # by column, over all the files
+    labels: dict[str, str] = field(default_factory=dict)  # of the columns, where a file has them
+    codes: dict[str, list[dict[str, Any]]] = field(default_factory=dict)  # each file's, by level
     notes: list[str] = field(default_factory=list)
 
     def note(self, decision: str, option: str) -> None:

@@ -3,10 +3,29 @@
 Numba's cache misses edits in other files, so a compiled function calls only those of its own file.
 """
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
 import numba
+from numba.core.event import Listener, register
+
+
+class _Announcer(Listener):  # type: ignore[misc]
+    said = False
+
+    def on_start(self, event: Any) -> None:
+        if not self.said and event.data["dispatcher"].py_func.__module__.startswith(__package__):
+            self.said = True
+            print(
+                "Note: compiling the tree engine, which takes a few seconds, once.", file=sys.stderr
+            )
+
+    def on_end(self, event: Any) -> None:
+        pass
+
+
+register("numba:compile", _Announcer())
 
 
 def compiled(function: Callable[..., Any]) -> Any:

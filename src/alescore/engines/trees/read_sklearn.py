@@ -13,7 +13,7 @@ from alescore.engines.links import Link, Outputs
 from alescore.engines.trees.ensemble import Ensemble, LevelSet, Tree, as_float32, codes_in_bitset
 
 
-def _single_precision(encoded: Any) -> Floats:
+def single_precision(encoded: Any) -> Floats:
     return as_float32(dense(encoded))
 
 
@@ -34,7 +34,7 @@ def read_forest(forest: Any, explained: Outputs) -> Ensemble:
         for classes in explained or [(0,)]
     ]
     takes_missing = forest.__sklearn_tags__().input_tags.allow_nan
-    return Ensemble(trees, np.zeros(len(trees)), Link(), _single_precision, takes_missing)
+    return Ensemble(trees, np.zeros(len(trees)), Link(), single_precision, takes_missing)
 
 
 def read_adaboost(booster: Any, explained: Outputs) -> Ensemble:
@@ -52,7 +52,7 @@ def read_adaboost(booster: Any, explained: Outputs) -> Ensemble:
         for k in classes
     ]
     link = Link.for_classes(len(outputs), explained)
-    return Ensemble(outputs, np.zeros(len(outputs)), link, _single_precision, takes_missing=False)
+    return Ensemble(outputs, np.zeros(len(outputs)), link, single_precision, takes_missing=False)
 
 
 def read_gradient_boosting(booster: Any, explained: Outputs) -> Ensemble:
@@ -65,7 +65,7 @@ def read_gradient_boosting(booster: Any, explained: Outputs) -> Ensemble:
     ]
     start = booster._raw_predict_init(np.zeros((1, booster.n_features_in_), dtype=np.float32))[0]
     link = Link() if explained is None else Link.for_classes(len(outputs), explained)
-    return Ensemble(outputs, start * scale, link, _single_precision, takes_missing=False)
+    return Ensemble(outputs, start * scale, link, single_precision, takes_missing=False)
 
 
 def _recoded(booster: Any, order: Ints, encoded: Any) -> Floats:

@@ -5,6 +5,7 @@ from functools import partial
 from itertools import pairwise
 from typing import Any
 
+import msgspec
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -30,7 +31,7 @@ _LINKS = {
 }
 
 
-def _tree(tree: dict[str, Any]) -> Tree:
+def _tree(tree: dict[str, Any], scale: float) -> Tree:
     if int(tree["tree_param"]["size_leaf_vector"]) > 1:
         raise Unsupported("its leaves hold vectors")
     # A leaf keeps its value where an inner node keeps its threshold.
@@ -45,7 +46,7 @@ def _tree(tree: dict[str, Any]) -> Tree:
         np.array(tree["split_indices"]),
         np.nextafter(condition, np.float32(-np.inf)).astype(float),  # it goes left on <, not <=
         np.array(tree["default_left"]) == 0,
-        condition.astype(float),
+        condition.astype(float) * scale,
         {node: LevelSet(codes[start : start + size], True) for node, start, size in spans},
     )
 
@@ -82,19 +83,28 @@ def _prepare(missing: float, labels: list[list[Any]], encoded: Any) -> Floats:
 
 def read_xgboost(model: Any, explained: Outputs) -> Ensemble:
     wrapped = hasattr(model, "get_booster")
-    learner = json.loads((model.get_booster() if wrapped else model).save_raw("json"))["learner"]
+    learner = msgspec.json.decode((model.get_booster() if wrapped else model).save_raw("json"))[
+        "learner"
+    ]
     booster, objective = learner["gradient_booster"], learner["objective"]["name"]
     parameters = learner["learner_model_param"]
-    if booster["name"] != "gbtree" or objective not in _LINKS or int(parameters["num_target"]) > 1:
+    if (
+        booster["name"] not in ("gbtree", "dart")
+        or objective not in _LINKS
+        or int(parameters["num_target"]) > 1
+    ):
         raise Unsupported(f"no faster engine knows XGBoost's {booster['name']} with {objective}")
-    forest = booster["model"]
+    forest = booster.get("gbtree", booster)["model"]
     count = len(forest["trees"])
     # The wrapper stops at the best iteration; Booster.predict does not.
     if wrapped and "best_iteration" in learner["attributes"]:
         count = forest["iteration_indptr"][int(learner["attributes"]["best_iteration"]) + 1]
     outputs: list[list[Tree]] = [[] for _ in range(max(int(parameters["num_class"]), 1))]
-    for tree, output in zip(forest["trees"][:count], forest["tree_info"], strict=False):
-        outputs[output].append(_tree(tree))
+    scales = booster.get("weight_drop") or forest.get("weight_drop") or [1.0] * count  # DART's
+    for tree, output, scale in zip(
+        forest["trees"][:count], forest["tree_info"], scales, strict=False
+    ):
+        outputs[output].append(_tree(tree, scale))
     link = _LINKS[objective]
     start = as_float32(np.zeros(len(outputs)) + json.loads(parameters["base_score"]))
     start = {"logistic": logit, "exp": np.log}.get(link, np.asarray)(start)

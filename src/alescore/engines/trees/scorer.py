@@ -1,18 +1,20 @@
 """Tree ensembles as a scorer for the fast engine."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from alescore.core.arrays import Floats, Ints
+from alescore.core.arrays import Estimator, Floats, Ints
 from alescore.engines.base import Answer
 from alescore.engines.libraries import class_name
-from alescore.engines.links import Outputs
+from alescore.engines.links import Link, Outputs
 from alescore.engines.trees import read_sklearn
 from alescore.engines.trees.ensemble import Ensemble
 from alescore.engines.trees.packing import pack
+from alescore.engines.trees.read_catboost import read_catboost
 from alescore.engines.trees.read_lightgbm import read_lightgbm
 from alescore.engines.trees.read_xgboost import read_xgboost
 
@@ -28,6 +30,7 @@ _FAMILIES: dict[str, Reader] = {
     "xgboost.XGB": read_xgboost,
     "xgboost.XGBRF": read_xgboost,
     "lightgbm.LGBM": read_lightgbm,
+    "catboost.CatBoost": read_catboost,
 }
 _READERS: dict[str, Reader] = {
     **{
@@ -95,6 +98,10 @@ class TreeScorer:
         return np.concatenate([at, *beside, special * (1 + len(at) // 4)])
 
 
-def read_trees(estimator: Any, explained: Outputs, width: int) -> TreeScorer | None:
-    reader = _READERS.get(class_name(estimator))
-    return None if reader is None else TreeScorer(reader(estimator, explained), width)
+def read_trees(
+    estimator: Estimator, explained: Outputs, width: int, margins: bool
+) -> TreeScorer | None:
+    if (reader := _READERS.get(class_name(estimator))) is None:
+        return None
+    ensemble = reader(estimator, explained)
+    return TreeScorer(replace(ensemble, link=Link()) if margins else ensemble, width)

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
+from altair.utils.schemapi import debug_mode
 
 from alescore.core.checking import names
 from alescore.results.readings import Between
@@ -41,15 +42,16 @@ def _templates(rows: Rows, data: Mapping[str, pd.DataFrame]) -> dict[str, Chart]
     models, title, effect = rows.record.models, rows.axis_title(_WHAT), rows.axis_title("ALE")
     curve, estimate = data["curves"].head(1), rows.estimates.head(1).assign(floor=0.0)
     overlaid = rows.groups if rows.record.kind == "regions" else []
-    drawn = {
+    drawn: dict[str, Chart] = {
         "dots": dots(estimate, [], models, title),
         "numeric": numeric_curve(curve, models, overlaid, rows.by, effect, _FEATURE),
         "levels": level_curve(curve, [], models, overlaid, rows.by, effect),
-        "boxes": boxes(estimate, [], rows.groups, rows.by, title),
         "calibration": calibration_lines(
             data["calibration"], names(data["calibration"]["model"]), rows.outcome
         ),
     }
+    if "history" in data or rows.record.naming.families:
+        drawn["boxes"] = boxes(estimate, [], rows.groups, rows.by, title)
     if "history" in data:
         by = rows.by if rows.over is None else rows.record.by[rows.over]
         drawn["history"] = timeline(data["history"], models, rows.groups, by, title)
@@ -77,8 +79,10 @@ def figures(rows: Rows, estimates: pd.DataFrame, contrasts: Sequence[Between]) -
         fixed["interaction"] = interaction(View(rows))
     if contrasts:
         fixed["contrast"] = contrast(rows.whole, contrasts)
+    with debug_mode(False):  # checking every part against the schema is most of Altair's time
+        templates = {name: _template(chart) for name, chart in _templates(rows, data).items()}
     return {
         "data": {name: packed(frame, _FIELDS[name].split()) for name, frame in data.items()},
-        "templates": {name: _template(chart) for name, chart in _templates(rows, data).items()},
+        "templates": templates,
         "fixed": {name: chart.to_dict(validate=False) for name, chart in fixed.items()},
     }

@@ -106,7 +106,7 @@ def _asset(name: str) -> str:
 
 
 def report(record: Record, path: PathLike, contrasts: Sequence[Between] = ()) -> Path:
-    rows = Rows(record)
+    bundle, rows = vega_bundle(), Rows(record)
     estimates = _in_ranked_order(rows)
     metrics = {
         metric: texts for metric, texts in _METRICS.items() if (estimates["metric"] == metric).any()
@@ -123,7 +123,7 @@ def report(record: Record, path: PathLike, contrasts: Sequence[Between] = ()) ->
         "regions": record.kind == "regions",
     }
     own = "\n".join(['"use strict";{', *map(_asset, _SCRIPTS), "}"])
-    scripts = [vega_bundle().replace("</script", r"<\/script"), own]
+    scripts = [bundle.result().decode().replace("</script", r"<\/script"), own]
     hashes = (
         base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts
     )

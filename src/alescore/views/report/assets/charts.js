@@ -4,7 +4,7 @@ const views = {};
 
 async function embed(id, spec) {
   const box = byId(id);
-  const holder = box.appendChild(element("div", {}));
+  const holder = box.appendChild(element("div", { "aria-hidden": true })); // the box has the name
   views[id]?.finalize();
   views[id] = await vegaEmbed(holder, { ...spec, config: { ...spec.config, aria: false } }, { actions: false, renderer: "svg", logLevel: 1 });
   box.replaceChildren(holder);
