@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint lowest
+.PHONY: demo test quick lint lowest docs
 
 demo: $(VENV)/core
 	$(BIN)/alescore demo
@@ -11,11 +11,19 @@ demo: $(VENV)/core
 test: lint
 	$(BIN)/pytest -n 2 --dist loadfile
 
+quick: $(VENV)/dev
+	$(BIN)/pytest -n 2 -q tests/ale tests/inference tests/debiasing tests/effects/test_explain.py tests/studies/test_keys.py
+
+docs: $(VENV)/core
+	$(BIN)/python -m pip install -q -e ".[docs]"
+	$(BIN)/mkdocs build --strict --quiet
+
 lint: $(VENV)/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	if command -v npx >/dev/null; then npx --yes eslint@9 src; fi
 
 # The tests, with the lowest declared version of every dependency.
 lowest: $(VENV)/core

@@ -1,6 +1,6 @@
 """Large simulated data: time and memory. It needs 3 GB of disk, and Linux or macOS.
 
-python benchmarks/scale.py parquet | memory | paper | enem
+python benchmarks/scale.py parquet | memory | debiased | paper | enem
 """
 
 import argparse
@@ -68,6 +68,21 @@ def memory():
     table_row(
         input=f"{size / 1e6:.0f} MB", added=f"{added / 1e6:.0f} MB", ratio=f"{added / size:.2f}"
     )
+
+
+def debiased():
+    """Time and added memory of a study with `debias`, as the rows grow."""
+    for n_rows in (50_000, 1_000_000):
+        X, y = correlated(n_rows)
+        data, before = named(X).assign(y=y), peak_gigabytes()
+        del X
+        wall = seconds(alescore.study, data, "y", models="logistic", folds=2, debias=True)
+        table_row(
+            rows=f"{n_rows:,}",
+            seconds=f"{wall:.0f}",
+            peak_before=f"{before:.2f} GB",
+            peak=f"{peak_gigabytes():.2f} GB",
+        )
 
 
 def paper():
@@ -145,7 +160,7 @@ def enem():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (parquet, memory, paper, enem)}
+    parts = {part.__name__: part for part in (parquet, memory, debiased, paper, enem)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )

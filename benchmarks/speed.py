@@ -141,10 +141,13 @@ def links(args):
         table = Table.of(X)
         with threadpool_limits(1):
             finding = seconds(features_of, table, Links({}, {}, {}, {}), table.names, repeat=3)
-            shares = {
-                name: f"{finding / seconds(alescore.explain, model(name).fit(X[:2000], y[:2000]), X, repeat=2):.0%}"
-                for name in ("logistic", "histogram")
+            fitted = {
+                name: model(name).fit(X[:2000], y[:2000]) for name in ("logistic", "histogram")
             }
+            times = {
+                name: seconds(alescore.explain, one, X, repeat=2) for name, one in fitted.items()
+            }
+        shares = {name: f"{finding / time:.0%}" for name, time in times.items()}
         table_row(features=width, seconds=f"{finding:.3f}", **shares)
 
 

@@ -65,7 +65,7 @@ def full_study(waves):
 
 @pytest.fixture
 def real_data():
-    """A folder of public files that are not redistributed; docs/architecture.md lists them."""
+    """A folder of public files that are not redistributed."""
     folder = os.environ.get("ALESCORE_REAL_DATA")
     if not folder:
         pytest.skip("ALESCORE_REAL_DATA is not set")

@@ -13,7 +13,7 @@ from alescore.core.flags import FLAGS
 
 ROOT = Path(__file__).parent.parent
 PAGES = [
-    ROOT / "README.md",
+    *sorted(ROOT.glob("*.md")),
     *sorted((ROOT / "docs").glob("*.md")),
     ROOT / "examples/enem/README.md",
 ]
@@ -49,6 +49,8 @@ def test_commands_parse():
 
 
 def test_the_example_configs_are_valid(tmp_path):
+    (tmp_path / "study.toml").write_text(blocks(ROOT / "docs/survey-data.md", "toml")[0])
+    assert settings.read_config(tmp_path / "study.toml")["lonely"] == "center"
     (tmp_path / "study.toml").write_text(blocks(ROOT / "docs/preparing.md", "toml")[0])
     assert settings.read_config(tmp_path / "study.toml")["prepare"]["min_rows"] == 10
     (tmp_path / "study.toml").write_text(blocks(ROOT / "docs/reference.md", "toml")[0])

@@ -31,7 +31,7 @@ def _travel(ranks: Array) -> Array:
 def _suspects(ranks: Array, width: int) -> Iterator[Bools]:
     """For each x, the columns that a glance at a few rows cannot clear."""
     few = ranks[:_GLANCE]
-    chance, unclear = _travel(few).sum(axis=0), np.isnan(ranks).any(axis=0)
+    chance, unclear = _travel(few).sum(axis=0), np.asarray(np.isnan(ranks).any(axis=0))
     distinct = 1 + np.count_nonzero(np.diff(np.sort(ranks[:, :width], axis=0), axis=0), axis=0)
     for x, order in enumerate(np.argsort(few[:, :width], axis=0, kind="stable").T):
         # Many values with some ties can name their rows' other values in any order.

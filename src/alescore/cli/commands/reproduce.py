@@ -41,7 +41,7 @@ def reproduce(
 
     if (name == "enem") != (data is not None):
         raise AlescoreError(
-            '--data is for enem, which needs it: INEP\'s "ENEM por Escola" file. See docs/enem.md.'
+            '--data is for enem, which needs it: INEP\'s "ENEM por Escola" file. See docs/experiments.md.'
         )
     table = None if data is None else alescore.read_table(data)
     held = tuple(

@@ -1,0 +1,42 @@
+site_name: alescore
+theme:
+  name: mkdocs
+  highlightjs: false
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_style: numpy
+            docstring_options: {warnings: false}
+            inherited_members: true
+            show_source: false
+            show_root_heading: true
+            show_bases: false
+nav:
+  - Start:
+      - index.md
+      - tutorial.md
+      - reading-the-numbers.md
+      - coming-from.md
+  - How do I:
+      - survey-data.md
+      - has-it-changed.md
+      - your-model.md
+      - features.md
+      - files.md
+      - preparing.md
+      - dask.md
+  - Reference:
+      - reference.md
+      - api.md
+      - format.md
+      - architecture.md
+  - Why trust it:
+      - method.md
+      - intervals.md
+      - performance.md
+      - which-measure.md
+      - experiments.md
