@@ -11,7 +11,7 @@ import alescore
 
 if __name__ == "__main__":
     world = WORLDS["shapes"]
-    data = world.data(seed=0, n=4000)[["x0", "x1", "x2", "x3", "copy", "b", "y"]]
+    data = world.data(seed=0, n=20_000)[["x0", "x1", "x2", "x3", "copy", "b", "y"]]
     names = {
         "x0": "a skewed cause",
         "x3": "a plain cause",

@@ -156,6 +156,8 @@ def one_test(case, models, seed):
         parts = study(data, by="group", models=models, population="pooled").decompose(0, 1)
         if case == "shifted population":
             found = [rates(parts.query("part == 'relationship'"), "false relationship")]
+            null = parts.query("part == 'population' and feature == 'noise'")
+            found += [rates(null, "false population")]
             found += [
                 rates(parts.query("part == 'total' and feature != 'noise'"), "significant total")
             ]

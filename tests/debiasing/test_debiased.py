@@ -224,3 +224,44 @@ def test_few_rows_simplify_or_refuse(people):
     ):
         with pytest.raises(AlescoreError, match=message):
             debiased(data, **options)
+
+
+def test_the_missing_effect_has_the_error_of_a_difference_in_means():
+    random = np.random.default_rng(0)
+    x, lacking = random.normal(size=2000), random.random(2000) < 0.4
+    y = np.where(lacking, 1, 3 * x) + random.normal(size=2000) / 2
+    found = own(debiased(pd.DataFrame({"x": np.where(lacking, np.nan, x), "y": y})).importance())
+    assert found.missing_effect.item() == pytest.approx(y[lacking].mean() - y[~lacking].mean())
+    assert found.missing_std_error.item() == pytest.approx(
+        np.hypot(stats.sem(y[lacking]), stats.sem(y[~lacking])), rel=0.02
+    )
+
+
+def test_features_that_go_missing_together_say_so(people):
+    people.loc[:150, ["age", "income"]] = np.nan
+    assert "missing: goes with another feature's" in repr(debiased(people, models="logit"))
+
+
+def test_the_population_part_keeps_the_noise_of_the_groups_own_rows():
+    """Where y = xb, b's effect is the mean of x: in two like groups, a difference of two means."""
+    random = np.random.default_rng(0)
+    data = pd.DataFrame({"x": random.normal(size=4000), "b": random.integers(0, 2, 4000)})
+    data = data.assign(y=data.x * data.b + random.normal(size=4000) / 100, k=data.index % 2)
+    parts = debiased(data, by="k", population="pooled", trim=0).decompose(0, 1)
+    errors = own(parts, feature="b", metric="mua").set_index("part").std_error
+    assert errors["population"] == pytest.approx(np.sqrt(2 / 2000), rel=0.1)
+    assert errors["relationship"] < errors["population"] / 5
+
+
+def test_a_level_that_one_group_lacks_is_poor_overlap(people):
+    people["k"] = people.index % 2
+    people.loc[(people.k == 1) & (people.index < 60), "religion"] = "New"
+    found = own(debiased(people, "income", by="k", population="pooled").importance(), feature="age")
+    assert found["flags"].str.contains("poor-overlap").tolist() == [True, False]
+
+
+def test_one_absurd_value_leaves_the_curve(people):
+    data = people[["age", "income"]].astype(float)
+    clean = own(debiased(data, "income").curves()).uncentered.to_numpy()
+    data.loc[data.age.idxmax(), "age"] = 1e9
+    np.testing.assert_allclose(own(debiased(data, "income").curves()).uncentered, clean, atol=0.05)

@@ -10,6 +10,7 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 import alescore
+from alescore import AlescoreError
 
 
 def model(d):
@@ -73,7 +74,7 @@ def test_a_segment_is_its_own_rows_on_the_shared_grid(waves):
 
 @quietly
 def test_segments_and_rivals_on_a_dask_table(waves):
-    data = waves.assign(w=1.0 + waves.age % 3, year=waves.year.mask(waves.index < 5, 1999))
+    data = waves.assign(w=1.0 + waves.index % 3, year=waves.year.mask(waves.index < 5, 1999))
     models = {"a": model, "b": lambda d: model(d) ** 2}
     options = {"by": "year", "conf_level": 0.95, "features": ["age", "religion", "urban"]}
     parted = alescore.explain(models, dd.from_pandas(data, 5), sample_weight="w", **options)
@@ -140,3 +141,21 @@ def test_an_additive_model_has_no_region(people, feature):
     assert alescore.regions(pipeline, X, feature, scale="log-odds").table().rule.tolist() == [
         "everyone"
     ]
+
+
+def test_a_fixed_models_missing_effect_has_the_error_of_a_mean(people):
+    X = people[["income"]].mask(people.urban == 1)
+    found = alescore.explain(lambda d: d.income.fillna(9), X, conf_level=0.95).importance()
+    assert found.missing_effect.item() == pytest.approx(9 - X.income.mean())
+    assert found.missing_std_error.item() == pytest.approx(X.income.sem(), rel=0.01)
+
+
+def test_by_that_cannot_be_paired_is_refused(people):
+    def model(d):
+        return d.age / 100
+
+    with pytest.raises(AlescoreError, match="pass their names"):
+        alescore.explain(model, people, by=people[["urban", "y"]].to_numpy())
+    results = {str(by): alescore.explain(model, people, by=by) for by in (["urban", "y"], "urban")}
+    with pytest.raises(AlescoreError, match="the same `by`"):
+        alescore.compare(results)

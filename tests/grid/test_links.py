@@ -218,3 +218,10 @@ def test_the_command_line(people, tmp_path, capsys):
         == 0
     )
     assert_same(alescore.load(tmp_path / "b"), result)
+
+
+def test_one_odd_row_is_no_link():
+    data = pd.DataFrame(np.random.default_rng(0).integers(0, 3, (60, 3)), columns=list("abc"))
+    data["b"] = data["c"] = 0
+    data.loc[0], data.loc[1, "c"] = (88888, 1, 1), 1
+    assert "linked" not in set(alescore.audit(data).findings().check)

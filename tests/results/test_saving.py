@@ -67,14 +67,39 @@ def test_format_1_keeps_its_numbers():
     assert len(result.audit.columns()) == 3
 
 
-@pytest.mark.parametrize("path", sorted(SAVED.glob("*.json")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("name", ["study", "survey", "segments", "regions"])
+def test_format_2_opens_whole(name, tmp_path):
+    path = SAVED / f"{name}-v2.json"
+    result = alescore.load(path)
+    stored, again = (json.loads(p.read_text()) for p in (path, result.save(tmp_path / "r.json")))
+    assert again["result"] == stored["result"]
+    assert "Age in years" in repr(result)
+    assert "Age in years" in result.report(tmp_path / "r.html").read_text(encoding="utf-8")
+
+
+def test_format_2_keeps_what_is_new():
+    """The survey's two plausible values are age, with a standard deviation of 18, plus noise of 9."""
+    study, survey = (alescore.load(SAVED / f"{name}-v2.json") for name in ("study", "survey"))
+    assert list(study.grid) == ["age", "income", "religion"]
+    assert set(study.special().code) == {"-99"}
+    assert study.importance().query("feature == 'income'").missing_effect.notna().all()
+    parts = study.decompose(2009, 2012).pivot_table(
+        "estimate", ["model", "feature", "metric"], "part"
+    )
+    np.testing.assert_allclose(parts.relationship + parts.population, parts.total, atol=1e-12)
+    found = survey.contrast("age", 30, 70).estimates()
+    assert found.estimate.tolist() == pytest.approx([2] * 4, abs=0.4)
+    assert found.imputed_share.gt(0).all()
+
+
+@pytest.mark.parametrize("path", sorted(SAVED.glob("study-*.json")), ids=lambda path: path.stem)
 def test_every_sample_goes_through_every_table_chart_and_export(path, tmp_path):
     result = alescore.load(path)
-    assert all(len(table) for table in tables(result).values())
+    assert [name for name, table in tables(result).items() if table.empty] in ([], ["problems"])
     again = alescore.load(result.save(tmp_path / "again.json"))
     for name, table in tables(result).items():
         pd.testing.assert_frame_equal(getattr(again, name)(), table, check_exact=True)
-    for kind in set(KINDS) - ({"decompose"} if "population" not in result.settings else set()):
+    for kind in set(KINDS) - ({"decompose", "difference"} if path.stem == "study-v1" else set()):
         assert result.plot(kind).to_dict(validate=False)["title"]["text"]
     for name in ("t.md", "t.tex", "t.csv"):
         assert "Age in years" in result.export(tmp_path / name).read_text(encoding="utf-8")

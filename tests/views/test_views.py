@@ -8,6 +8,7 @@ import openpyxl
 import pandas as pd
 import pytest
 from conftest import HOSTILE
+from helpers import quietly
 
 import alescore
 from alescore import AlescoreError
@@ -120,3 +121,16 @@ def test_the_report_says_what_the_tables_say(full_study, tmp_path):
     )
     assert "unstratified 3-fold split" in page
     assert "keeping each school in one fold" in page
+
+
+@quietly
+def test_a_slope_is_never_called_the_effect(waves):
+    data = waves.assign(y=np.where(waves.year == 2012, 1 - waves.y, waves.y))
+    text = repr(
+        alescore.study(
+            data.query("year > 2009"), "y", by="year", features=["age"], models="logit", debias=True
+        )
+    )
+    assert "age: the overall slope from" in text
+    assert re.search(r"\d+ → \d+ \(slope\)", text)
+    assert "A slope is the rise of a straight line" in text

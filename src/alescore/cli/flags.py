@@ -169,7 +169,7 @@ class Showing:
     contrast: Repeated = None
     """FEATURE=A,B: print and export its effect from A to B. A+B pools levels. Repeatable."""
     export: Path | None = None
-    """Write a table for a manuscript: .md, .tex, .xlsx or .csv."""
+    """Write the effects or contrasts, and no other table, for a manuscript: .md, .tex, .xlsx or .csv."""
     plot: Repeated = None
     """KIND=FILE: write a chart as .svg, .pdf or .png. Repeatable."""
     metric: AnyMetric = "mua"

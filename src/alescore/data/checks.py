@@ -115,8 +115,9 @@ def stray_values(name: str, rows: Tally) -> list[Finding]:
         lone_negative = (
             end == 0 and rows.values[len(values)] >= 0 > max(values) and min(values) <= -7
         )
+        scale = np.ptp(np.diff(rows.values)) == 0  # such as -1, 0, 1
         if all(_CODE.fullmatch(f"{value:.12g}") for value in values) and (
-            gap > 0.5 or lone_negative
+            (gap > 0.5 and not scale) or lone_negative
         ):
             message = (
                 f"holds {shown} in {counted(count, 'row')}, far from its other values: a code for missing? "

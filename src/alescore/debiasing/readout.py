@@ -2,15 +2,25 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from alescore.ale.curves import Curves
 from alescore.ale.ledger import Ledger
-from alescore.core.arrays import Floats
+from alescore.core.arrays import Floats, Ints
 from alescore.debiasing.matrix import Matrix, Solution
 from alescore.grid.placing import Placement
 from alescore.inference.replication import indicators
+
+
+class Block(NamedTuple):
+    """Some rows, with their part of the matrix."""
+
+    at: Ints
+    weights: Floats
+    columns: Floats
+    simple: Floats
 
 
 @dataclass
@@ -102,29 +112,32 @@ class Readout:
         )
 
     @cached_property
-    def apart(self) -> Floats:
-        """Codes x columns: a row at the code, less the mean of the rows that have a value."""
-        name, matrix, weight = (
-            self.placed.axis.feature,
-            self.matrix,
-            self.totals.weight.sum() or 1.0,
-        )
-        column = matrix.table.column(name)
-        given = np.array(
-            [
-                np.nan if a.code is None else column.stored([a.code])[0]
-                for a in self.placed.coverage.apart
-            ]
-        )
-        there = self._with_products(
-            *self._encoded(given * np.nan, given), self.totals.simple.sum(axis=0)[None] / weight
-        )
+    def _at_codes(self) -> tuple[Floats, Floats]:
+        column = self.matrix.table.column(self.placed.axis.feature)
+        codes = [one.code for one in self.placed.coverage.apart]
+        given = np.array([np.nan if code is None else column.stored([code])[0] for code in codes])
+        return self._encoded(given * np.nan, given)
+
+    @cached_property
+    def _involved(self) -> Floats:
+        """1 for the columns that change with the feature's value."""
+        matrix = self.matrix
         simple, involved = matrix.span(2, self.term), np.zeros(matrix.width)
         involved[matrix.span(0, self.term)] = 1
         involved[matrix.products] = (
             (matrix.pairs >= simple.start) & (matrix.pairs < simple.stop)
         ).any(axis=0)
-        return np.asarray(there - involved * self.totals.columns.sum(axis=0) / weight)
+        return involved
+
+    def _mean(self, totals: Floats) -> Floats:
+        """Over the rows that have a value."""
+        return np.asarray(totals.sum(axis=0) / (self.totals.weight.sum() or 1.0))
+
+    @cached_property
+    def apart(self) -> Floats:
+        """Codes x columns: a row at the code, less the mean of the rows that have a value."""
+        there = self._with_products(*self._at_codes, self._mean(self.totals.simple)[None])
+        return np.asarray(there - self._involved * self._mean(self.totals.columns))
 
     @cached_property
     def mass(self) -> Floats:
@@ -154,18 +167,36 @@ class Readout:
         mass = mass / (np.nansum(mass) or 1)
         return Curves(effect[None], mass[None], mass[None], effect[None] * np.nan, apart[None])
 
-    def own_influence(
-        self, values: Floats, weights: Floats, simple: Floats, slopes: Floats
-    ) -> Floats:
-        """Rows x (effects, masses): through a row's own local effect, and through where it lies.
+    def own_influence(self, rows: Block, coefficients: Floats, slopes: Floats) -> Floats:
+        """Rows x (effects, masses, codes): through a row's own local effects, and where it lies.
 
         `slopes` holds the products' coefficients, as a symmetric matrix of the simple columns.
         """
+        values = self.matrix.table.values(self.placed.axis.feature, rows.at)
+        return np.hstack(
+            [
+                self._on_curve(values, rows, slopes),
+                self._on_codes(values, rows, coefficients, slopes),
+            ]
+        )
+
+    def _on_curve(self, values: Floats, rows: Block, slopes: Floats) -> Floats:
         if not (ledger := self.ledger):
             return np.zeros((len(values), 2 * self.placed.axis.size))
         cells = ledger.cells(values)
-        counted, gradient = (weights * (cells >= 0))[:, None], slopes @ self._rises[1].T
-        local = simple @ gradient - (self._step_means * gradient.T).sum(axis=1)
+        counted, gradient = (rows.weights * (cells >= 0))[:, None], slopes @ self._rises[1].T
+        local = rows.simple @ gradient - (self._step_means * gradient.T).sum(axis=1)
         steps = counted * ledger.touches[cells] * local / self._step_weight
         mass = counted * (ledger.masses(values, cells) - self.mass) / self.totals.mass.sum()
         return np.hstack([steps @ ledger.accumulate, mass])
+
+    def _on_codes(
+        self, values: Floats, rows: Block, coefficients: Floats, slopes: Floats
+    ) -> Floats:
+        if not self.placed.coverage.apart:
+            return np.zeros((len(values), 0))
+        own = self._involved * coefficients
+        here = rows.columns @ own - self._mean(self.totals.columns) @ own
+        there = (rows.simple - self._mean(self.totals.simple)) @ (slopes @ self._at_codes[1].T)
+        shares = rows.weights * ~np.isnan(values) / (self.totals.weight.sum() or 1.0)
+        return np.asarray(shares[:, None] * (there - here[:, None]))

@@ -11,8 +11,9 @@ from alescore.ale.ledger import Ledger
 from alescore.core.arrays import Floats, Ints
 from alescore.data.table import Table
 from alescore.debiasing import floors
+from alescore.debiasing.balancing import Balance, Undone
 from alescore.debiasing.matrix import Matrix, Solution, chosen_pairs, solved
-from alescore.debiasing.readout import Readout, Totals
+from alescore.debiasing.readout import Block, Readout, Totals
 from alescore.debiasing.terms import Term
 from alescore.grid.placing import Placement
 from alescore.inference.replication import Plan
@@ -20,6 +21,7 @@ from alescore.inference.replication import Plan
 # A row or a cluster that alone decides a coefficient has leverage 1. This keeps its residual finite.
 _LEVERAGE = 0.97
 _LEAST_CLUSTERS_TO_PAIR = 300  # for two features of whole clusters to have a product
+_FARTHEST = 1000  # times the range of the knots
 _NOTHING_LEFT = 1e-7  # of the outcome's deviation: an additive model's remainder is rounding error
 
 
@@ -37,6 +39,7 @@ class Sampled:
     controls: Floats  # rows x remainders
     spreads: Sequence[Sequence[Floats]]  # for each remainder and placement: of its local effects
     plans: Sequence[Plan]  # the first gives the errors, and any other gives paired replicates
+    balance: Balance | None  # where the weights were fitted
 
 
 class Debiased(NamedTuple):
@@ -131,6 +134,7 @@ def _moves(
         np.empty_like(rows.outcomes),
         np.average(rows.outcomes[:, 0], weights=rows.weights),
     )
+    undone = [Undone(rows.balance, list(rows.plans)) for _ in range(count)] if rows.balance else []
     for at in matrix.blocks(rows.cluster, len(linear)):
         (block, simple), weights = matrix.block(at), rows.weights[at]
         root = np.sqrt(weights)[:, None]
@@ -141,25 +145,23 @@ def _moves(
         for k in range(count):
             influence = np.hstack(
                 [
-                    part
-                    for one in readouts
-                    for part in (
-                        one.own_influence(
-                            rows.table.values(one.placed.axis.feature, at),
-                            weights,
-                            simple,
-                            slopes[k],
-                        ),
-                        np.zeros((len(at), len(one.apart))),
+                    one.own_influence(
+                        Block(at, weights, block, simple), solution.coefficients[:, k], slopes[k]
                     )
+                    for one in readouts
                 ]
             )
+            if undone:
+                undone[k].add(at, influence)
             influence[:, varying] += through_fit * adjusted[:, [k]]
             if rows.sensitivity is not None:  # a row above the cut-off raises the cut-off
                 on_share = weights * (rows.outcomes[at, 0] - share) / rows.weights.sum()
                 influence -= np.outer(on_share, linear @ solution.coefficients[:, -1])
             for total, plan in zip(moves, rows.plans, strict=True):
                 total[:, k] += plan.moves(at, influence)
+    for k, sums in enumerate(undone):
+        for total, less in zip(moves, sums.moves(), strict=True):
+            total[:, k] -= less
     return moves, residuals
 
 
@@ -179,8 +181,18 @@ def _more(
     return np.pad(more, ((0, 0), (0, errors.shape[1] - size)))
 
 
+def _without_strays(rows: Sampled) -> Sampled:
+    """One value a million times too large would leave the other rows' spline to rounding error."""
+    near = np.ones(len(rows.weights), dtype=bool)
+    for name, knots in rows.knots.items():
+        if len(knots) > 1:
+            near &= ~(np.abs(rows.table.values(name) - knots.mean()) > _FARTHEST * np.ptp(knots))
+    return replace(rows, weights=rows.weights * near)
+
+
 def debiased(rows: Sampled) -> tuple[list[dict[str, Debiased]], int]:
     """For each outcome, each feature's curve; and the number of terms that were fitted."""
+    rows = _without_strays(rows)
     matrix, used = _matrix(rows)
     fitted = (
         rows.outcomes

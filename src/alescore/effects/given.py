@@ -66,6 +66,8 @@ def inputs_of(
 def _segment_keys(whole: Table, data: Frame, by: object) -> Table:
     if is_names(by, whole.names):
         return whole.select(names(by))
+    if np.ndim(by) > 1:  # type: ignore[arg-type]
+        raise AlescoreError("For several `by` columns, put them in the table and pass their names.")
     keys = pd.Series(by_label(by, data, "`by`"))
     if len(keys) != whole.n_rows:
         raise AlescoreError(

@@ -158,6 +158,7 @@ def regions_of(
             for text, side in zip(split.texts(table), (holds, ~holds), strict=True):
                 yield from grow((*rule, text), rows & side)
         elif rule:
-            yield " and ".join(rule), rows
+            bracketed = (f"({part})" if " or " in part and len(rule) > 1 else part for part in rule)
+            yield " and ".join(bracketed), rows
 
     return grow((), np.ones(table.n_rows, dtype=bool))

@@ -26,7 +26,7 @@ class Sums:
     low: float  # of the rows' own predictions
     high: float
     only_labels: bool
-    apart: dict[str, Floats] = field(default_factory=dict)  # each code's total, then the weight
+    apart: dict[str, Floats] = field(default_factory=dict)  # from `_apart_totals`
 
     def __add__(self, other: "Sums") -> "Sums":
         return Sums(
@@ -49,7 +49,10 @@ def added(parts: Iterable[list[Sums]]) -> list[Sums]:
 def _apart_totals(
     subject: Subject, placements: Sequence[Placement], rows: Ints
 ) -> dict[str, Floats]:
-    """By output: what moving the rows that have a value to each code does, then their weight."""
+    """Outputs x sums x codes, of the effect e of moving each row that has a value to the code.
+
+    With weights w, the sums are of w, we, w^2, w^2 e and (we)^2.
+    """
     table, asked, weights = subject.table, {}, subject.weights_of(rows)
     for placed in placements:
         name = placed.axis.feature
@@ -63,8 +66,9 @@ def _apart_totals(
     totals = {}
     for (name, replacement), predictions in zip(asked.items(), moved, strict=True):
         counted = (replacement.picks[0] >= 0) * (1.0 if weights is None else weights)
-        effects = (subject.scaled(predictions) - subject.scaled(base)[:, None]) @ counted
-        totals[name] = np.column_stack([effects, np.full(len(base), counted.sum())])
+        effects = subject.scaled(predictions) - subject.scaled(base)[:, None]
+        powers = ((0, 1), (1, 1), (0, 2), (1, 2), (2, 2))
+        totals[name] = np.stack([effects**e @ counted**w for e, w in powers], axis=1)
     return totals
 
 
@@ -114,15 +118,23 @@ def only_labels(predictions: Floats) -> bool:
     return bool(((predictions == 0) | (np.abs(predictions) == 1)).all())
 
 
+def apart_effects(placed: Placement, sums: Sums) -> Floats:
+    """Two rows: the effect of each value off the curve, and its error from the sampling of rows."""
+    found = np.full((2, len(placed.coverage.apart)), np.nan)
+    if (totals := sums.apart.get(placed.axis.feature)) is not None and totals[0].all():
+        weight, total, squared, crossed, squares = totals
+        mean = total / weight
+        error = np.sqrt((squares - 2 * mean * crossed + mean**2 * squared).clip(min=0)) / weight
+        found[:, [one.measured for one in placed.coverage.apart]] = mean, error
+    return found
+
+
 def curves_of(placed: Placement, subject: Subject, sums: Sums) -> Curves:
-    name, layout = placed.axis.feature, placed.layout(subject.table)
-    apart = np.full((1, len(placed.coverage.apart)), np.nan)
-    if name in sums.apart and sums.apart[name][-1]:
-        measured = [one.measured for one in placed.coverage.apart]
-        apart[0, measured] = sums.apart[name][:-1] / sums.apart[name][-1]
+    layout, apart = placed.layout(subject.table), apart_effects(placed, sums)[:1]
     if layout is None:
         return replace(Curves.absent(placed.axis.size), apart=apart)
-    return replace(accumulate(layout, sums.steps[name], subject.options.convention), apart=apart)
+    steps = sums.steps[placed.axis.feature]
+    return replace(accumulate(layout, steps, subject.options.convention), apart=apart)
 
 
 def outcome_of(subject: Subject, sums: Sums) -> Outcome:

@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import block_diag
 
 from alescore.ale.curves import Curves
 from alescore.ale.ledger import Ledger
@@ -17,7 +18,7 @@ from alescore.effects.moments import errors_of
 from alescore.effects.pairs import pair_options, surface_of
 from alescore.effects.segments import Tallied, tallied, used_by
 from alescore.effects.subject import Subject
-from alescore.effects.sums import Sums, added, curves_of, layouts_of, outcome_of
+from alescore.effects.sums import Sums, added, apart_effects, curves_of, layouts_of, outcome_of
 from alescore.explanations.laying import Laid, Segment, lay
 from alescore.explanations.request import Opened, Request, opened
 from alescore.grid.placing import Placement
@@ -52,6 +53,10 @@ def _curves(
     roots = errors_of(
         ledger, found.moments[name], [sums.steps[name] for sums in having.values()], n_rows
     )
+    roots = [
+        block_diag(root, np.diag(np.nan_to_num(apart_effects(placed, sums)[1])))
+        for root, sums in zip(roots, having.values(), strict=True)
+    ]
     ids, df = number * _SEGMENT_IDS + np.arange(len(roots[0])), max(n_rows - len(ledger.touches), 1)
     scale = max(float(np.abs(root).max()) for root in roots)
     return {

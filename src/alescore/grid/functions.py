@@ -69,7 +69,8 @@ def _of_one(matrix: Floats) -> Iterator[tuple[int, tuple[int, ...]]]:
             np.diff(matrix[order, x]) == 0,
         )
         changes = np.count_nonzero(chance, axis=0)
-        found = moves.sum(axis=0) < max(_SMOOTH, 3.3 / len(present)) * chance.sum(axis=0)
+        # A monotone function gives 3 / rows on average, and chance varies on few rows.
+        found = moves.sum(axis=0) < max(_SMOOTH, 4.5 / len(present)) * chance.sum(axis=0)
         found &= changes >= _LEAST_CHANGES
         if tied.any():
             steady = ~moves[tied].any(axis=0)
@@ -82,7 +83,10 @@ def _of_one(matrix: Floats) -> Iterator[tuple[int, tuple[int, ...]]]:
 def _exact(columns: Floats) -> bool:
     """The first is a linear function of the other two, and needs both."""
     whole = columns[~np.isnan(columns).any(axis=1)]
-    if len(whole) < _LEAST_ROWS or not np.ptp(whole, axis=0).all():
+    if len(whole) < _LEAST_ROWS:
+        return False
+    # A few odd rows of a nearly constant column can be fitted exactly by accident.
+    if (whole != np.median(whole, axis=0)).sum(axis=0).min() < _LEAST_CHANGES / 2:
         return False
     correlation = np.asarray(np.corrcoef(whole.T))
     minors = 1 - correlation[np.triu_indices(3, 1)] ** 2

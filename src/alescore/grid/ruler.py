@@ -109,7 +109,8 @@ def _extra_edges(column: Column, pooled: Tally, options: Options) -> Floats:
     edges = _as_observed(options.extra_edges[column.name], column, pooled)
     if len(pooled) and ((edges < pooled.values[0]) | (edges > pooled.values[-1])).any():
         raise AlescoreError(
-            f"`extra_edges` of {column.name!r} must lie among its values, from "
+            f"`extra_edges` of {column.name!r}, and the ends of a --contrast, must lie among "
+            "its values, from "
             f"{short_number(pooled.values[0])} to {short_number(pooled.values[-1])}."
         )
     return edges

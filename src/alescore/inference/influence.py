@@ -60,11 +60,12 @@ def moved(point: Curves, moves: Floats) -> Curves:
     """The curve after each move: a row of changes in its effects, its masses and its codes' effects."""
     size = point.effect.shape[1]
     effect, mass, apart = np.split(moves, [size, 2 * size], axis=1)
-    apart = point.apart + (
-        apart if apart.shape[1] == point.apart.shape[1] else np.full((len(moves), 1), np.nan)
-    )
     return Curves(
-        point.effect + effect, point.mass + mass, point.centring + mass, effect[:, :0], apart
+        point.effect + effect,
+        point.mass + mass,
+        point.centring + mass,
+        effect[:, :0],
+        point.apart + apart,
     )
 
 

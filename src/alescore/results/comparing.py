@@ -4,7 +4,7 @@ import dataclasses
 import hashlib
 from collections.abc import Mapping
 
-from alescore.core.errors import warn
+from alescore.core.errors import AlescoreError, warn
 from alescore.core.flags import FLAGS
 from alescore.core.grid import Axis, Grid
 from alescore.results.provenance import settings_text, versions
@@ -19,6 +19,12 @@ def compared(records: Mapping[str, Record], settings: Mapping[str, object]) -> R
         for name, record in records.items()
         for cell in record.cells
     ]
+    by = next((record.by for record in records.values() if record.by), ())
+    if any(len(record.by) not in (0, len(by)) for record in records.values()):
+        raise AlescoreError(
+            "These results have different numbers of `by` columns, so their groups cannot be paired. "
+            "Make them with the same `by`."
+        )
     rulers = _rulers(cells)
     differences = {
         "different-class": _explain_different_classes(cells),
@@ -48,7 +54,7 @@ def compared(records: Mapping[str, Record], settings: Mapping[str, object]) -> R
             tuple(dict(pair for record in parts for pair in record.naming.labels).items()),
             tuple(dict(pair for record in parts for pair in record.naming.families).items()),
         ),
-        by=next((record.by for record in parts if record.by), ()),
+        by=by,
         notes=(*notes, *(f"{name}: {note}" for name, r in records.items() for note in r.notes)),
     )
 

@@ -85,7 +85,7 @@ def _sampled(fitted: Fitted, knots: Mapping[str, Floats], plan: Plan, weighting:
         own_table(task), task.placements, knots, weights, members.cluster,
         target.observed(members.labels).T / target.unit, target.sensitivity(members.values, members.weights),
         controls, [[effect.curve.point.spread[0] for effect in cell.effects] for cell in learners],
-        [plan, task.plans[task.paired]],
+        [plan, task.plans[task.paired]], task.common.balance if task.common and weighting else None,
     )  # fmt: skip
 
 

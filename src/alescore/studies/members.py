@@ -26,7 +26,6 @@ from alescore.studies.targets import Target, targets_of
 
 _MOST_SKIPPED = 20
 _LEAST_ROWS = 20
-_LEAST_CLUSTER = 3  # rows, on average, for several columns to be nested and not crossed
 
 
 @dataclass(frozen=True)
@@ -100,12 +99,11 @@ def _crossing_doubts(table: Table, design: Design, unit: Ints, usable: Bools) ->
     ):
         return []
     rows = int(usable.sum()) / count
-    doubt = (
+    return [
         f"Each combination of {listing(design.cluster)} is one cluster, of {rows:.1f} rows on average, so "
-        "rows that share only one of them count as independent. Name only the column whose rows are "
-        "alike, such as the firm."
-    )
-    return [doubt] * (rows < _LEAST_CLUSTER)
+        "rows that share only one of them count as independent. That is right where one is numbered "
+        "within the other. If they cross, as firms and years do, name only the one whose rows are alike."
+    ]
 
 
 def _too_small(members: Members, design: Design) -> str | None:

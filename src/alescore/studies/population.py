@@ -15,6 +15,7 @@ from alescore.core.errors import AlescoreError
 from alescore.core.keys import group_named
 from alescore.core.options import DEBIASED_TRIM
 from alescore.data.table import Table
+from alescore.debiasing.balancing import Balance
 from alescore.debiasing.matrix import Matrix
 from alescore.debiasing.terms import Term
 from alescore.grid.placing import Placement, place_on, tally_of
@@ -26,6 +27,7 @@ _COMMON_ROWS, _COMPARED_ROWS = 5_000, 20_000
 _RATIO_DF = 4
 # Overlap is poor where reweighting leaves this share of the rows, or reaches this much of the common ones.
 _LEAST_EFFECTIVE, _LEAST_REACHED = 0.2, 0.8
+_MOST_UNMATCHED = 0.01
 
 
 class Chosen(NamedTuple):
@@ -40,6 +42,7 @@ class Common:
     weights: Floats
     placements: tuple[Placement, ...]
     ratio: Floats  # for each of the group's rows: the common density over the group's
+    balance: Balance
     poor_overlap: bool
 
 
@@ -62,7 +65,7 @@ def common_rows(everyone: Sequence[Members], design: Design) -> Chosen:
 
 def _density_ratio(
     table: Table, placements: Sequence[Placement], own: Floats, common: Floats
-) -> Floats:
+) -> tuple[Floats, Balance]:
     """From a logistic regression that tells the common rows from the group's."""
     weights, numeric = (
         np.append(own, common),
@@ -87,7 +90,23 @@ def _density_ratio(
     odds = np.concatenate(
         [model.decision_function(matrix.block(rows)[0]) for rows in matrix.blocks()]
     )
-    return np.asarray(np.exp(odds[: len(own)].clip(-20, 20)))
+    ratio, pull = np.exp(odds[: len(own)].clip(-20, 20)), np.zeros(len(own))
+    pull[drawn] = (own * ratio / (1 + ratio))[drawn]
+    return ratio, Balance(matrix, pull)
+
+
+def _unmatched(table: Table, placements: Sequence[Placement], count: int, common: Floats) -> float:
+    """The largest share of the common rows that are at levels which none of the first `count` has."""
+    shares = [0.0]
+    for name in (
+        p.axis.feature for p in placements if not p.axis.numeric and p.axis.feature in table.names
+    ):
+        own, theirs = np.split(table.values(name), [count])
+        if not np.isnan(own).all():
+            shares.append(
+                float(np.average(~np.isin(theirs, own) & ~np.isnan(theirs), weights=common))
+            )
+    return max(shares)
 
 
 def common_of(
@@ -101,7 +120,7 @@ def common_of(
             there = place_on(placed.axis, table.column(name), tally_of(table, name, None, rows))
             placed = placed.also_on(there)
         laid.append(placed)
-    ratio = _density_ratio(table, placements, own, weights)
+    ratio, balance = _density_ratio(table, placements, own, weights)
     effective = ((own * ratio).sum() ** 2 / ((own * ratio) ** 2).sum()) / (
         own.sum() ** 2 / (own**2).sum()
     )
@@ -110,5 +129,7 @@ def common_of(
         weights,
         tuple(laid),
         ratio / reached,
-        bool(effective < _LEAST_EFFECTIVE or reached < _LEAST_REACHED),
+        balance,
+        bool(effective < _LEAST_EFFECTIVE or reached < _LEAST_REACHED)
+        or _unmatched(table, placements, len(own), weights) > _MOST_UNMATCHED,
     )

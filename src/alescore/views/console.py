@@ -182,6 +182,8 @@ def _footer(rows: Rows, sheets: list[Sheet]) -> list[str]:
     elif len(rows.roles) > 1:
         trees = "debiased" in roles and any(cell.engine == "trees" for cell in rows.record.cells)
         lines.append("A model's column is its own MUA." + " Trees shrink effects." * trees)
+    if rows.across and (rows.tested(rows.across.frame)["metric"] == "slope").any():
+        lines.append("A slope is the rise of a straight line through the curve.")
     lines += [SHRINKS] * (SHRINKS in rows.record.notes)
     if rows.has_intervals and roles == {"fixed"}:
         lines.append("Intervals cover the sampling of these rows, not a refitted model.")

@@ -24,6 +24,7 @@ from alescore.results.summary import Summary, summaries
 from alescore.views.wording import plain_number, short_names
 
 SIGNIFICANT = 0.05
+_TIED = "goes with another feature's, so has no effect of its own"
 _INTERVAL = {"conf_low": "low", "conf_high": "high"}
 _CURVE_FIELDS = "feature group model role x x2 label y low high dependence density text"
 
@@ -164,10 +165,11 @@ class Rows:
             summary.curve.point.apart[0] * self.outcome.factor,
             strict=True,
         )
+        tied = summary.cell.role == "debiased" and summary.place is not None
         return "; ".join(
-            f"{one.code or 'missing'}: {self.number(size)}"
+            f"{one.code or 'missing'}: {self.number(size) if np.isfinite(size) else _TIED}"
             for one, size in effects
-            if np.isfinite(size)
+            if np.isfinite(size) or (tied and one.measured)
         )
 
     def of(self, metric: str) -> pd.DataFrame:
@@ -268,7 +270,10 @@ def _where(row: Any) -> str:
         )
     if row.metric == "aabsa":
         return ""
-    return f"from {row.start}" if pd.isna(row.end) else f"{row.start} → {row.end}"
+    if pd.isna(row.end):
+        return f"from {row.start}"
+    # Or it would pass for the curve's own difference between the same two values.
+    return f"{row.start} → {row.end}{' (slope)' * (row.metric == 'slope')}"
 
 
 def _curve_rows(summary: Summary) -> Iterator[dict[str, Any]]:
