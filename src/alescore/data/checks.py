@@ -1,7 +1,7 @@
 """Checks of one column at a time. Each gives findings, and changes nothing."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -93,41 +93,40 @@ def _apart(rows: Tally, end: int) -> tuple[list[float], float]:
     return best, ratio
 
 
+def _are_codes(values: Iterable[float]) -> bool:
+    return all(_CODE.fullmatch(f"{value:.12g}") for value in values)
+
+
 def stray_values(name: str, rows: Tally) -> list[Finding]:
     """Values far from all others: a code for missing, or a slip."""
-    findings = []
-    for end in (0, -1) if len(rows) > 2 and np.isfinite(rows.values[[0, -1]]).all() else ():
+    if len(rows) <= 2 or not np.isfinite(rows.values[[0, -1]]).all():
+        return []
+    findings, negative = [], rows.values[: np.searchsorted(rows.values, 0)]
+    coded = 0 < len(negative) < min(6, len(rows) - 1) and negative[0] <= -7 and _are_codes(negative)
+    for end in (0, -1):
         values, gap = _apart(rows, end)
-        negative = rows.values[rows.values < 0]
-        if (
-            end == 0
-            and values
-            and len(negative) < min(6, len(rows) - 1)
-            and all(_CODE.fullmatch(f"{v:.12g}") for v in negative)
-        ):
-            values = (
-                sorted({*values, *negative.tolist()}, reverse=True)
-                if len(negative) and negative[0] <= -7
-                else values
-            )
-        shown = ", ".join(map(short_number, values))
-        count = int(rows.counts[np.isin(rows.values, values)].sum())
+        if end == 0 and coded:
+            values = sorted({*values, *negative.tolist()}, reverse=True)
         lone_negative = (
             end == 0 and rows.values[len(values)] >= 0 > max(values) and min(values) <= -7
         )
-        scale = np.ptp(np.diff(rows.values)) == 0  # such as -1, 0, 1
-        if all(_CODE.fullmatch(f"{value:.12g}") for value in values) and (
-            (gap > 0.5 and not scale) or lone_negative
-        ):
-            message = (
-                f"holds {shown} in {counted(count, 'row')}, far from its other values: a code for missing? "
-                f"If so, make it missing (--na-values '{name}={','.join(f'{v:.12g}' for v in values)}'), "
-                "or name it in `special`."
+        far = gap > 0.5 and np.ptp(np.diff(rows.values)) > 0  # -1, 0, 1 is a scale
+        if (far or lone_negative) and _are_codes(values):
+            check, advice = (
+                "missing-code",
+                (
+                    "far from its other values: a code for missing? If so, make it missing "
+                    f"(--na-values '{name}={','.join(f'{v:.12g}' for v in values)}'), or name "
+                    "it in `special`."
+                ),
             )
-            findings.append(Finding(name, "missing-code", message))
         elif gap > (5 if len(rows) > 10 else 50):
-            message = f"holds {shown} in {counted(count, 'row')}, far from the rest. Check it, or use `trim`."
-            findings.append(Finding(name, "outlier", message))
+            check, advice = "outlier", "far from the rest. Check it, or use `trim`."
+        else:
+            continue
+        count = counted(int(rows.counts[np.isin(rows.values, values)].sum()), "row")
+        shown = ", ".join(map(short_number, values))
+        findings.append(Finding(name, check, f"holds {shown} in {count}, {advice}"))
     return findings
 
 

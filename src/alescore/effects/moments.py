@@ -40,6 +40,8 @@ def moments_of(
     order = np.argsort(cells.astype(np.int16), kind="stable")
     terms = (terms if weights is None else terms * weights).take(order, axis=1)
     bounds = np.cumsum(np.bincount(cells + 1, minlength=len(ledger.touches) + 1))
+    if ledger.layout.axis.numeric:  # each row has one local effect, which is its own bin's
+        return Moments(tuple(terms[:, a:b] @ terms[:, a:b].T for a, b in pairwise(bounds)))
     steps, found = local[0][0], []
     for cell, (start, stop) in enumerate(pairwise(bounds)):
         touched = (
@@ -60,22 +62,26 @@ def errors_of(
     size, (lower, rise), total = ledger.layout.axis.size, ledger.mass_terms, sums[0].mass.sum()
     mass, roots = np.zeros(size), []
     mass[ledger.layout.kept] = sums[0].mass / total
-    for cell, products in enumerate(moments.cells):
-        steps = np.flatnonzero(ledger.touches[cell])
+    counts = ledger.touches.sum(axis=1).astype(int)
+    for count in np.unique(counts):  # cells that touch as many steps are worked together
+        cells = np.flatnonzero(counts == count)
+        steps = np.nonzero(ledger.touches[cells])[1].reshape(len(cells), count)
+        products = np.array([moments.cells[cell] for cell in cells])
         # From a row's terms to its influence on each curve's points, and then on the masses.
-        linear = np.zeros((len(products), (len(sums) + 1) * size))
-        linear[0, -size:], linear[1, -size:] = (lower[cell] - mass) / total, rise[cell] / total
+        linear = np.zeros((*products.shape[:2], (len(sums) + 1) * size))
+        linear[:, 0, -size:], linear[:, 1, -size:] = (
+            (lower[cells] - mass) / total,
+            rise[cells] / total,
+        )
         for m, own in enumerate(sums):
-            moved_by = ledger.accumulate[steps] / own.weight[ledger.end[steps], None].clip(
-                min=1e-300
-            )
-            linear[2 + m * len(steps) + np.arange(len(steps)), m * size : (m + 1) * size] = moved_by
-            linear[0, m * size : (m + 1) * size] = -own.mean[ledger.end[steps]] @ moved_by
+            ends, points = ledger.end[steps, None], slice(m * size, (m + 1) * size)
+            moved_by = ledger.accumulate[steps] / own.weight[ends].clip(min=1e-300)
+            linear[:, 2 + m * count : 2 + (m + 1) * count, points] = moved_by
+            linear[:, 0, points] = -(own.mean[ends] * moved_by).sum(axis=1)
         values, vectors = np.linalg.eigh(products)
         # What is left of a cancellation is rounding error: an additive model has no spread.
-        roots.append(
-            np.sqrt(np.where(values > 1e-13 * values[-1], values, 0))[:, None] * vectors.T @ linear
-        )
+        lengths = np.sqrt(np.where(values > 1e-13 * values[:, -1:], values, 0))
+        roots.extend(lengths[..., None] * vectors.transpose(0, 2, 1) @ linear)
     root = np.linalg.qr(np.vstack(roots), mode="r") * np.sqrt(
         n_rows / max(n_rows - len(moments.cells), 1)
     )

@@ -53,10 +53,11 @@ def _curves(
     roots = errors_of(
         ledger, found.moments[name], [sums.steps[name] for sums in having.values()], n_rows
     )
-    roots = [
-        block_diag(root, np.diag(np.nan_to_num(apart_effects(placed, sums)[1])))
-        for root, sums in zip(roots, having.values(), strict=True)
-    ]
+    if placed.coverage.apart:
+        roots = [
+            block_diag(root, np.diag(np.nan_to_num(apart_effects(placed, sums)[1])))
+            for root, sums in zip(roots, having.values(), strict=True)
+        ]
     ids, df = number * _SEGMENT_IDS + np.arange(len(roots[0])), max(n_rows - len(ledger.touches), 1)
     scale = max(float(np.abs(root).max()) for root in roots)
     return {
