@@ -2,7 +2,7 @@
 
     python benchmarks/speed.py peers [--features 100] [--threads 1 2] [--models forest ...]
     python benchmarks/speed.py wrappers | growth | study | start | permutation
-    python benchmarks/speed.py links | segments | regions | debias | command
+    python benchmarks/speed.py links | segments | regions | debias | bootstrap | command
 
 The peers are installed with pip on first use, so run this in a virtual environment.
 """
@@ -24,6 +24,7 @@ from threadpoolctl import threadpool_limits
 import alescore
 from alescore.data.table import Table
 from alescore.grid.links import Links
+from alescore.studies.presets import PRESETS
 
 MODELS = ["forest", "histogram", "lightgbm", "adaboost", "xgboost", "logistic", "network"]
 PEERS = ["effector", "PyALE", "hidimstat", "seaborn"]  # hidimstat's ALE imports seaborn
@@ -191,29 +192,33 @@ def regions(args):
 
 
 def debias(args):
-    """The cost of `debias`, and a peer's ALE under a bootstrap with refits, scaled from one resample."""
-    from sklearn.ensemble import RandomForestClassifier
-
+    """The cost of `debias` with the default models."""
     X, y = correlated(20_000)
     data = pd.DataFrame(X).assign(y=y)
     alescore.study(data[:300], "y", folds=2, n_jobs=2)
     without, with_it = (
         seconds(alescore.study, data, "y", debias=on, n_jobs=2) for on in (False, True)
     )
-
-    def resample():
-        rows = np.random.default_rng(0).integers(len(X), size=len(X))
-        fitted = RandomForestClassifier(100, min_samples_leaf=5, n_jobs=2).fit(X[rows], y[rows])
-        effector_ale(fitted, X[rows], None)
-
-    peer = 100 * seconds(resample)
     table_row(
-        study=f"{without:.0f}",
-        debiased=f"{with_it:.0f}",
-        more=f"{with_it / without - 1:.0%}",
-        bootstrap=f"{peer:.0f}",
-        ratio=f"{peer / with_it:.0f}x",
+        study=f"{without:.0f}", debiased=f"{with_it:.0f}", more=f"{with_it / without - 1:.0%}"
     )
+
+
+def bootstrap(args):
+    """A debiased study beside effector's ALE of the same learner, in 100 resamples scaled from two."""
+    X, y = correlated(20_000)
+    data, random = pd.DataFrame(X).assign(y=y), np.random.default_rng(0)
+    alescore.study(data[:300], "y", folds=2, n_jobs=2)
+
+    def resample(name):
+        rows, learner = random.integers(len(X), size=len(X)), PRESETS[name](False)
+        with on_threads(learner, 2):
+            effector_ale(learner.fit(X[rows], y[rows]), X[rows], None)
+
+    for name in ("boosting", "forest"):
+        own = seconds(alescore.study, data, "y", models=name, debias=True, n_jobs=2)
+        peer = 100 * seconds(resample, name, repeat=2)
+        table_row(model=name, alescore=f"{own:.0f}", peer=f"{peer:.0f}", ratio=f"{peer / own:.0f}x")
 
 
 def command(args):
@@ -320,6 +325,7 @@ if __name__ == "__main__":
             segments,
             regions,
             debias,
+            bootstrap,
             command,
         )
     }
