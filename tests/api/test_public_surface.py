@@ -30,7 +30,7 @@ def members(result):
             yield title
             continue
         yield from signature(title, member)
-        arguments = {"change": (2009, 2010), "difference": ("logistic", "average")}.get(name, ())
+        arguments = {"change": (2009, 2010), "difference": ("logistic", "logistic")}.get(name, ())
         grouped = name in ("change", "trend", "homogeneity", "difference")
         shows_no_table = name in ("plot", "report", "export", "save", "contrast", "decompose")
         if not (shows_no_table or (grouped and isinstance(result, alescore.Explanation))):

@@ -90,3 +90,8 @@ def test_workers_end_with_a_killed_parent():
         time.sleep(0.1)
     assert len(children) >= 2
     assert not any(map(running, children))
+
+
+def test_a_slope_without_debias_is_refused_before_the_file_is_read(tmp_path, capsys):
+    assert main(["study", str(tmp_path / "none.csv"), "--target", "y", "--metric", "slope"]) == 2
+    assert "Add --debias" in capsys.readouterr().err

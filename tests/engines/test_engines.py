@@ -105,7 +105,7 @@ def hard_values(engine, table, column, takes_missing):
     """Every threshold of the column and its float neighbours, zero and missing; or every level."""
     if (levels := table.column(table.names[column]).levels) is not None:
         return np.arange(len(levels), dtype=float)
-    packed = getattr(engine.scorer, "_outputs", [])
+    packed = getattr(engine.fast.scorer, "_outputs", [])
     at = np.concatenate(
         [[0.0], *(p.thresholds[p.bounds[column] : p.bounds[column + 1]] for p in packed)]
     )

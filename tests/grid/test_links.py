@@ -131,7 +131,7 @@ def test_links_hold_on_a_dask_table(people):
         ({"derived": {"age2": "age ** 2"}, "features": ["age2"]}, "'age2' has no row"),
         ({"one_hot": {"set": ["None", "urban"]}}, "two 1s in row .* 'urban'"),
         ({"one_hot": {"set": ["None", "age"]}}, "'age'.*only 0 and 1"),
-        ({"extra_edges": {"age": [200]}}, "'age' must lie among its values"),
+        ({"extra_edges": {"age": [200]}}, "'age'.* must lie among its values"),
     ],
 )
 def test_bad_links_are_named(people, options, message):

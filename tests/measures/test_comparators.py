@@ -174,7 +174,6 @@ def test_impurity_sums_over_a_features_encoded_columns(people):
     assert found["religion"] == pytest.approx(model[-1].feature_importances_[3:6].sum())
 
 
-@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning:shap")
 def test_shap_of_an_additive_model(people):
     X = people[["age", "income", "religion"]]
     found = measure(

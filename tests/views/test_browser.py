@@ -149,13 +149,13 @@ def test_it_is_accessible_fits_a_phone_and_prints(opened, full_report):
         page.evaluate("() => getComputedStyle(document.body).backgroundColor")
         != "rgb(255, 255, 255)"
     )
-    assert Axe().run(page, options=rules).generate_report() == ""
+    assert Axe().run(page, options=rules).response["violations"] == []
     page.emulate_media(color_scheme="light")
     page.set_viewport_size({"width": 360, "height": 700})
     page.wait_for_function(
         "() => document.querySelector('#calibration svg').width.baseVal.value < 360"
     )
-    assert Axe().run(settled(page), options=rules).generate_report() == ""
+    assert Axe().run(settled(page), options=rules).response["violations"] == []
     assert page.evaluate("() => document.documentElement.scrollWidth") <= 360
     assert page.locator("#metric").bounding_box()["height"] >= 44
     page.set_viewport_size({"width": 700, "height": 900})

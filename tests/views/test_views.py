@@ -131,6 +131,25 @@ def test_a_slope_is_never_called_the_effect(waves):
             data.query("year > 2009"), "y", by="year", features=["age"], models="logit", debias=True
         )
     )
-    assert "age: the overall slope from" in text
-    assert re.search(r"\d+ → \d+ \(slope\)", text)
-    assert "A slope is the rise of a straight line" in text
+    assert re.search("age: the overall slope (grew|shrank|went) from", text)
+    assert re.search(r"slope over \d+ to \d+", text)
+    assert "not the difference between the two end values" in text
+
+
+@pytest.mark.parametrize(
+    "labels", [["2023Q3", "2023Q4", "2024Q1"], ["2009_10", "2011_12", '2013 "x"]']]
+)
+def test_a_history_names_its_groups_as_they_are_written(people, labels):
+    result = alescore.explain(
+        lambda d: d.age / 100, people, features=["age"], by=np.resize(labels, len(people)),
+        time={label: 2000 + i / 3 for i, label in enumerate(labels)},
+    )  # fmt: skip
+    drawn = svg(result.plot("history")).replace("&quot;", '"')
+    assert all(f">{label}</text>" in drawn for label in labels)
+
+
+def test_an_exported_table_explains_its_metric_and_flags(people, tmp_path):
+    result = alescore.explain(lambda d: ((d.age - 45) / 40) ** 2, people, features=["age"])
+    text = result.export(tmp_path / "t.md").read_text(encoding="utf-8")
+    assert "MUA is the largest difference" in text
+    assert "non-monotone: The curve both rises and falls" in text

@@ -18,7 +18,7 @@ from alescore.core.text import as_text, printable, short_number
 from alescore.results.records import SHRINKS, Record
 from alescore.views import findings
 from alescore.views.rows import Across, Rows, ranked
-from alescore.views.wording import p_text
+from alescore.views.wording import MEANINGS, OFF_THE_CURVE, p_text
 
 _WORDS = {"Feature", "From → to", "Flags", "Pair", "Off the curve", "Region", "Within"}
 _MOST_GROUPS, _MOST_MODELS = 12, 6
@@ -171,7 +171,7 @@ def _heading(rows: Rows) -> str:
 def _footer(rows: Rows, sheets: list[Sheet]) -> list[str]:
     roles, shown = set(rows.roles.values()), sheets[0].cells
     lines = [
-        "Effect is MUA: the largest difference along the feature's curve."
+        "Effect is MUA: the largest difference from the feature's lowest value or reference level."
         + " p tests that the curve is flat." * ("p" in shown)
     ]
     if "AUA" in shown:
@@ -183,7 +183,8 @@ def _footer(rows: Rows, sheets: list[Sheet]) -> list[str]:
         trees = "debiased" in roles and any(cell.engine == "trees" for cell in rows.record.cells)
         lines.append("A model's column is its own MUA." + " Trees shrink effects." * trees)
     if rows.across and (rows.tested(rows.across.frame)["metric"] == "slope").any():
-        lines.append("A slope is the rise of a straight line through the curve.")
+        lines.append(MEANINGS["slope"])
+    lines += [OFF_THE_CURVE] * ("Off the curve" in shown)
     lines += [SHRINKS] * (SHRINKS in rows.record.notes)
     if rows.has_intervals and roles == {"fixed"}:
         lines.append("Intervals cover the sampling of these rows, not a refitted model.")

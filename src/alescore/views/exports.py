@@ -11,12 +11,12 @@ import pandas as pd
 
 from alescore.core.errors import AlescoreError, need
 from alescore.core.files import PathLike, write_atomically
-from alescore.core.flags import flag_text
+from alescore.core.flags import FLAGS, in_order
 from alescore.core.text import as_number, printable
 from alescore.results.readings import Between
 from alescore.results.records import Record
 from alescore.views.rows import METRIC_NAMES, Rows, checked_metric, ranked
-from alescore.views.wording import p_text
+from alescore.views.wording import MEANINGS, OFF_THE_CURVE, p_text
 
 _LATEX = {
     **{char: "\\" + char for char in "&%$#_{}"},
@@ -67,6 +67,7 @@ class _Layout:
             frame, name = rows.contrasts(what), "Differences"
             frame = frame.assign(line=frame["feature"] + frame["at"])
         self.frame = frame = frame[frame["model"].isin(models)]
+        self.lacks_features = what == "slope" and (rows.estimates["kind"] == "nominal").any()
         self.across = "group" if len(rows.groups) > 1 else "model"
         self.columns = list(frame[self.across].unique())
         self.by_model = self.across == "group" and len(models) > 1
@@ -119,11 +120,15 @@ class _Layout:
         return table
 
     def note(self) -> str:
-        flags = flag_text(set().union(*self.frame.dropna(subset="estimate")["flag_set"]))
-        return (
-            "Effects are associations or changes in a model's prediction, not causes."
-            + f" † Flagged: {flags}." * bool(flags)
-        )
+        known = self.frame.dropna(subset="estimate")
+        flags = in_order(set().union(*known["flag_set"]))
+        said = [MEANINGS[metric] for metric in known["metric"].unique() if metric in MEANINGS]
+        said += ["Features whose levels have no order have none."] * self.lacks_features
+        said += [OFF_THE_CURVE] * bool(known["off"].any())
+        said += ["Effects are associations or changes in a model's prediction, not causes."]
+        # A flag's later sentences are advice for the analyst, not for the table's reader.
+        meanings = [f"{flag}: {FLAGS[flag].split('. ')[0].rstrip('.')}." for flag in flags]
+        return " ".join([*said, *["† Flagged."] * bool(flags), *meanings])
 
     def numbers(self) -> pd.DataFrame:
         fields = {

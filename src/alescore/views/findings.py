@@ -105,9 +105,9 @@ def changes(rows: Rows, model: str) -> Iterator[Sentence]:
             f"{kind} {rows.number(row.estimate, fine=True)}, {rows.level} interval "
             f"{rows.span(row.low, row.high, fine=True)}"
         )
-        what = "overall slope" if row.metric == "slope" else "effect"
+        what = "overall slope" if row.metric == "slope" else f"effect from {row.start} to {row.end}"
         yield Sentence(
-            f"{row.label}: the {what} from {row.start} to {row.end} {_course(rows, row)}"
+            f"{row.label}: the {what} {_course(rows, row)}"
             + f" ({size})" * (kind != "difference")
             + ".",
             tuple(in_order(row.flag_set)),

@@ -111,6 +111,12 @@ class Rows:
         """The `by` column that a trend runs over: the last one that has an order."""
         return max(across.timed_columns(self.record), default=None)
 
+    @cached_property
+    def dates(self) -> dict[float, str]:
+        """By place in time, the text of the groups that are not plain numbers."""
+        parts = (g.parts[self.over] for g in self.record.groups if self.over is not None)
+        return {p.position: p.text for p in parts if p.kind != "number" and p.position is not None}
+
     def within(self, parts: Sequence[Part | None]) -> str:
         """The group's other `by` values, within which a trend runs."""
         return ", ".join(
@@ -167,7 +173,7 @@ class Rows:
         )
         tied = summary.cell.role == "debiased" and summary.place is not None
         return "; ".join(
-            f"{one.code or 'missing'}: {self.number(size) if np.isfinite(size) else _TIED}"
+            f"if {one.code or 'missing'}: {self.number(size) if np.isfinite(size) else _TIED}"
             for one, size in effects
             if np.isfinite(size) or (tied and one.measured)
         )
@@ -272,8 +278,9 @@ def _where(row: Any) -> str:
         return ""
     if pd.isna(row.end):
         return f"from {row.start}"
-    # Or it would pass for the curve's own difference between the same two values.
-    return f"{row.start} → {row.end}{' (slope)' * (row.metric == 'slope')}"
+    if row.metric == "slope":  # an arrow would pass for the difference between the two values
+        return f"slope over {row.start} to {row.end}"
+    return f"{row.start} → {row.end}"
 
 
 def _curve_rows(summary: Summary) -> Iterator[dict[str, Any]]:

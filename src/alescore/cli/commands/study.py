@@ -51,6 +51,8 @@ def study(
     )
     if "target" not in chosen:
         raise AlescoreError("Name the outcome's column with --target.")
+    if showing.metric == "slope" and not chosen.get("debias"):
+        raise AlescoreError("Only the debiased estimate has a slope. Add --debias.")
     data, arguments = inputs.study_input(chosen)
     if edges := contrast_edges(showing, data, arguments):
         arguments["extra_edges"] = chosen["extra_edges"] = edges

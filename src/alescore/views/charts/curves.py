@@ -80,7 +80,10 @@ def numeric_curve(
             y=y, text="text:N"
         ),
         marks.mark_point(color=INK, fill="white", size=45, opacity=1).encode(x=x, y=y),
-        marks.mark_text(align="right", dx=-6, dy=-9, fontSize=10).encode(x=x, y=y, text="text:N"),
+        # One label above and one below, since the two marks may lie side by side.
+        marks.mark_text(
+            align="right", dx=-6, dy=alt.expr("datum.text == 'UAS' ? 11 : -9"), fontSize=10
+        ).encode(x=x, y=y, text="text:N"),
     ]
     return alt.layer(*layers).properties(width=PANEL_WIDTH, height=PANEL_HEIGHT)
 

@@ -1,9 +1,12 @@
 """Estimates over the groups."""
 
-from collections.abc import Iterable, Sequence
+import json
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import altair as alt
+import numpy as np
 import pandas as pd
 
 from alescore.views.charts.style import (
@@ -22,30 +25,49 @@ from alescore.views.charts.style import (
 )
 from alescore.views.charts.view import View, place_title, with_positions
 
+_TICKS, _LETTERS_ON_AN_AXIS = 5, 36
+
+
+def _time_axis(positions: Sequence[float], dates: Mapping[float, str]) -> alt.Axis:
+    """A quarter or a date goes by its own text, and not by its place in years."""
+    if dates:
+        room = max(_LETTERS_ON_AN_AXIS // (1 + max(map(len, dates.values()))), 2)
+        shown = sorted(dates)[:: math.ceil(len(dates) / min(room, _TICKS))]
+        texts = json.dumps([dates[position] for position in shown])
+        return alt.Axis(
+            values=shown,
+            labelExpr=f"{texts}[indexof({json.dumps(shown)}, datum.value)]",
+            grid=False,
+        )
+    whole = not np.mod(positions, 1).any()
+    return alt.Axis(
+        values=positions if whole and len(positions) <= _TICKS else alt.Undefined,
+        format="d" if whole else "~f",
+        tickCount=_TICKS,
+        grid=False,
+        tickMinStep=1 if whole else alt.Undefined,
+    )
+
 
 def timeline(
-    rows: pd.DataFrame, models: Sequence[str], groups: Sequence[str], by: str | None, title: Title
+    rows: pd.DataFrame,
+    models: Sequence[str],
+    groups: Sequence[str],
+    dates: Mapping[float, str],
+    by: str | None,
+    title: Title,
 ) -> Chart:
     """Estimates over the groups. A gap in the line, with a cross below, is an absent one."""
     base = inline(rows, "label model group position estimate low high where")
     colour, timed = by_model_channels(models, "color"), rows["position"].notna().all()
     x: dict[str, Any]
     if timed:
-        whole = (rows["position"] % 1 == 0).all()
-        positions = sorted(set(rows["position"]))
-        axis = alt.Axis(
-            values=positions if whole and len(positions) <= 5 else alt.Undefined,
-            format="d" if whole else "~f",
-            tickCount=5,
-            grid=False,
-            tickMinStep=1 if whole else alt.Undefined,
-        )
         x = {
             "x": alt.X(
                 "position:Q",
                 title=by,
                 scale=alt.Scale(zero=False, nice=False, padding=8),
-                axis=axis,
+                axis=_time_axis(sorted(set(rows["position"])), dates),
             )
         }
         # A band has no width at a year that stands alone, so each year also gets a faint line.
@@ -93,7 +115,7 @@ def timelines(view: View, parts: Iterable[pd.DataFrame], title: Title) -> Chart:
             "within", sort=False
         ):
             name, place = place_title(own)
-            drawn.append(timeline(own, view.overlaid, rows.groups, by, title))
+            drawn.append(timeline(own, view.overlaid, rows.groups, rows.dates, by, title))
             titles.append([f"{name}, {within}" if within else name, place])
     return panels(drawn, titles, same_y=True)
 

@@ -54,7 +54,7 @@ def _templates(rows: Rows, data: Mapping[str, pd.DataFrame]) -> dict[str, Chart]
         drawn["boxes"] = boxes(estimate, [], rows.groups, rows.by, title)
     if "history" in data:
         by = rows.by if rows.over is None else rows.record.by[rows.over]
-        drawn["history"] = timeline(data["history"], models, rows.groups, by, title)
+        drawn["history"] = timeline(data["history"], models, rows.groups, rows.dates, by, title)
     return drawn
 
 

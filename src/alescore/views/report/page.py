@@ -25,33 +25,15 @@ from alescore.views.rendering import vega_bundle
 from alescore.views.report.figures import figures
 from alescore.views.report.sheets import sheets
 from alescore.views.rows import METRIC_NAMES, SIGNIFICANT, Rows
+from alescore.views.wording import MEANINGS, OFF_THE_CURVE
 
 _SCRIPTS = ("dom.js", "choice.js", "tables.js", "charts.js", "page.js")
-_START = "its lowest value or reference level"
-_MOVES = "It also changes when only the feature's distribution does."
-# The name in the menu, and what it means.
-_METRICS = {
-    "mua": (
-        "Largest effect (MUA)",
-        f"MUA is the largest difference along a feature's curve, from {_START}.",
-    ),
-    "slope": (
-        "Overall slope",
-        "The slope is a straight line through the curve, from its lowest rank to its highest.",
-    ),
-    "aua": (
-        "Average effect (AUA)",
-        f"AUA is how far a feature moves the average row from {_START}. {_MOVES}",
-    ),
-    "uas": (
-        "Effect at one value (UAS)",
-        f"UAS is the difference from {_START} to one value, by default its mean.",
-    ),
-    "aabsa": (
-        "Overall importance (AABSA)",
-        "AABSA is how far a curve lies from its own mean, in either direction. Noise alone "
-        f"makes it positive. {_MOVES}",
-    ),
+_MENU = {
+    "mua": "Largest effect (MUA)",
+    "slope": "Overall slope",
+    "aua": "Average effect (AUA)",
+    "uas": "Effect at one value (UAS)",
+    "aabsa": "Overall importance (AABSA)",
 }
 
 
@@ -109,14 +91,12 @@ def report(record: Record, path: PathLike, contrasts: Sequence[Between] = ()) ->
     bundle, rows = vega_bundle(), Rows(record)
     estimates = _in_ranked_order(rows)
     metrics = {
-        metric: texts for metric, texts in _METRICS.items() if (estimates["metric"] == metric).any()
+        metric: text for metric, text in _MENU.items() if (estimates["metric"] == metric).any()
     }
     payload: dict[str, Any] = figures(rows, estimates, contrasts) | {
         "tables": sheets(rows, estimates, contrasts),
         "sentences": _sentences(rows),
-        "metrics": {
-            m: {"name": METRIC_NAMES[m], "meaning": meaning} for m, (_, meaning) in metrics.items()
-        },
+        "metrics": {m: {"name": METRIC_NAMES[m], "meaning": MEANINGS[m]} for m in metrics},
         "common": COMMON_MUA,
         "flags": FLAGS,
         "by": rows.by,
@@ -137,6 +117,7 @@ def report(record: Record, path: PathLike, contrasts: Sequence[Between] = ()) ->
         cautions=list(findings.cautions(rows)),
         shrinks=SHRINKS in record.notes,
         metrics=metrics,
+        off_the_curve=OFF_THE_CURVE * bool(estimates["off"].any()),
         methods=methods(rows),
         flags={flag: FLAGS[flag] for flag in _flags_used(rows)},
         has={*payload["tables"], *payload["fixed"], *payload["data"]},
