@@ -133,7 +133,7 @@ def test_a_slope_is_never_called_the_effect(waves):
     )
     assert re.search("age: the overall slope (grew|shrank|went) from", text)
     assert re.search(r"slope over \d+ to \d+", text)
-    assert "not the difference between the two end values" in text
+    assert "need not be the difference between the two end values" in text
 
 
 @pytest.mark.parametrize(

@@ -182,7 +182,7 @@ def _footer(rows: Rows, sheets: list[Sheet]) -> list[str]:
     elif len(rows.roles) > 1:
         trees = "debiased" in roles and any(cell.engine == "trees" for cell in rows.record.cells)
         lines.append("A model's column is its own MUA." + " Trees shrink effects." * trees)
-    if rows.across and (rows.tested(rows.across.frame)["metric"] == "slope").any():
+    if rows.across and rows.tested(rows.across.frame)["sloped"].any():
         lines.append(MEANINGS["slope"])
     lines += [OFF_THE_CURVE] * ("Off the curve" in shown)
     lines += [SHRINKS] * (SHRINKS in rows.record.notes)

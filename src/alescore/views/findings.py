@@ -105,7 +105,7 @@ def changes(rows: Rows, model: str) -> Iterator[Sentence]:
             f"{kind} {rows.number(row.estimate, fine=True)}, {rows.level} interval "
             f"{rows.span(row.low, row.high, fine=True)}"
         )
-        what = "overall slope" if row.metric == "slope" else f"effect from {row.start} to {row.end}"
+        what = "overall slope" if row.sloped else f"effect from {row.start} to {row.end}"
         yield Sentence(
             f"{row.label}: the {what} {_course(rows, row)}"
             + f" ({size})" * (kind != "difference")
@@ -118,7 +118,8 @@ def changes(rows: Rows, model: str) -> Iterator[Sentence]:
         ]
         yield Sentence(
             f"A clear {kind} shows in {len(clear) or 'none'} of "
-            f"{counted(len(own), 'test')}, allowing for their number."
+            f"{counted(len(own), 'test')}{' of overall slopes and steps' * bool(own['sloped'].any())}, "
+            "allowing for their number."
             + f" The others are {joined(others, len(others))}."
             * bool(others)
         )

@@ -161,8 +161,13 @@ class Rows:
             getattr(row, ends[row.metric]) if row.metric in ends else None
             for row in frame.itertuples()
         ]
-        frame["where"] = [_where(row) for row in frame.itertuples()]
-        return frame
+        return self._placed(frame)
+
+    def _placed(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """With `where`, and `sloped`: the slope of two points is simply their difference."""
+        steps = [axis.feature for axis in self.record.grid.axes if axis.size == 2]
+        frame["sloped"] = frame["metric"].eq("slope") & ~frame["feature"].isin(steps)
+        return frame.assign(where=[_where(row) for row in frame.itertuples()])
 
     def _off_curve(self, summary: Summary) -> str:
         """The effects of being missing, and of special codes."""
@@ -249,8 +254,7 @@ class Rows:
         last = frame["feature"].map({axis.feature: axis.point_text(axis.size - 1) for axis in axes})
         frame["end"] = frame["at"].astype(object).mask(frame["metric"] == "slope", last)
         frame["start"] = frame["feature"].map({a.feature: a.point_text(a.reference) for a in axes})
-        frame["where"] = [_where(row) for row in frame.itertuples()]
-        return frame
+        return self._placed(frame)
 
     def contrasts(self, contrasts: Sequence[Between]) -> pd.DataFrame:
         frame = self.in_units(across.contrast_estimates(self.record, contrasts))
@@ -278,7 +282,7 @@ def _where(row: Any) -> str:
         return ""
     if pd.isna(row.end):
         return f"from {row.start}"
-    if row.metric == "slope":  # an arrow would pass for the difference between the two values
+    if row.sloped:  # an arrow would pass for the difference between the two values
         return f"slope over {row.start} to {row.end}"
     return f"{row.start} → {row.end}"
 

@@ -13,7 +13,7 @@ _MOVES = "It also changes when only the feature's distribution does."
 MEANINGS = {
     "mua": f"MUA is the largest difference that a feature makes from {_START}.",
     "slope": "The slope is the rise of a straight line through a feature's curve, from its lowest rank "
-    "to its highest. It is not the difference between the two end values.",
+    "to its highest. It need not be the difference between the two end values.",
     "aua": f"AUA is how far a feature moves the average row from {_START}. {_MOVES}",
     "uas": f"UAS is the difference from {_START} to one value, by default its mean.",
     "aabsa": "AABSA is how far a curve lies from its own mean, in either direction. Noise alone "

@@ -100,7 +100,7 @@ def level_curve(
     points, marked, aua, marks = _roles(rows)
     scale = alt.Scale(rangeMin=DENSITY_HEIGHT + 10)
     x = alt.X("y:Q", title=title, scale=scale, axis=alt.Axis(tickCount=5))
-    y = label_axis(order)
+    y = label_axis(order).scale(domain=list(order), paddingOuter=0.45)  # room for a metric's name
     place = {
         "y": y,
         "yOffset": alt.YOffset("group:O", scale=alt.Scale(domain=list(groups)))
@@ -126,7 +126,7 @@ def level_curve(
             x=x, tooltip=tooltips("group", "model", "label", "y"), **place, **series
         ),
         marks.mark_point(color=INK, size=130, strokeWidth=1, opacity=1).encode(x=x, **place),
-        marks.mark_text(dy=-11, fontSize=9).encode(x=x, text="text:N", **place),
+        marks.mark_text(dy=13, fontSize=9).encode(x=x, text="text:N", **place),
     ]
     height = {
         "step": min(6 * len(groups), 70) + 16 if groups else 10 * len(models) + 16,

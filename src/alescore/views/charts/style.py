@@ -14,6 +14,7 @@ _DASHES = [[1, 0], [6, 3], [2, 2], [8, 3, 2, 3]]
 INK, GREY, PALE = "#222222", "#767676", "#dcdcdc"
 PANEL_WIDTH, PANEL_HEIGHT, DENSITY_HEIGHT = 250, 200, 22
 _LABEL_WIDTH = 360
+_LIGHTEST = 0.58  # of viridis: a lighter line would fall under a contrast of 3 to 1 on white
 CROSS = "\u00d7"  # marks what is absent
 
 Chart = Any  # Altair's chart classes share no type that their operators accept
@@ -44,7 +45,11 @@ def finished(chart: Chart, title: str | None = None, subtitle: str = "") -> Char
 
 
 def by_model_channels(models: Sequence[str], *channels: str) -> dict[str, Any]:
-    legend = alt.Legend(title=None, columns=4, symbolOpacity=1) if len(models) > 1 else None
+    legend = (
+        alt.Legend(title=None, columns=4, symbolOpacity=1, symbolDash=[1, 0])
+        if len(models) > 1
+        else None
+    )
     kinds: dict[str, Any] = {
         "color": (alt.Color, COLOURS),
         "shape": (alt.Shape, _SHAPES),
@@ -63,7 +68,10 @@ def by_model_channels(models: Sequence[str], *channels: str) -> dict[str, Any]:
 def group_colour(groups: Sequence[str], title: str | None) -> alt.Color:
     """Light to dark, which survives greyscale. A long legend keeps a few of its entries."""
     shown = list(groups)[:: -max((len(groups) - 1) // 7, 1)][::-1]
-    scale = alt.Scale(domain=list(groups), scheme=alt.SchemeParams("viridis", extent=[0.72, 0.0]))
+    # Vega leaves out both ends of an extent, so it reaches one step past the colours that are wanted.
+    step = _LIGHTEST / max(len(groups) - 1, 1)
+    scheme = alt.SchemeParams("viridis", extent=[_LIGHTEST + step, -step])
+    scale = alt.Scale(domain=list(groups), scheme=scheme)
     return alt.Color(
         "group:O",
         scale=scale,

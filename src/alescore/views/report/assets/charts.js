@@ -1,5 +1,6 @@
 // Charts: templates filled with the chosen rows, each with its downloads.
 const NARROW = 440;
+const LABEL_HEIGHT = 18;
 const views = {};
 
 async function embed(id, spec) {
@@ -11,8 +12,10 @@ async function embed(id, spec) {
 }
 
 // Labels go above their rows, where a narrow chart has no room beside them.
-function stackLabels(axis, width) {
-  Object.assign(axis, { labelAlign: "left", labelPadding: -2, labelOffset: -14, labelLimit: width - 12, labelFontWeight: "bold" });
+function stackLabels({ axis, scale }, width, rowHeight) {
+  const share = LABEL_HEIGHT / (rowHeight + LABEL_HEIGHT);
+  Object.assign(scale, { paddingInner: share, paddingOuter: share });
+  Object.assign(axis, { labelAlign: "left", labelPadding: -2, labelOffset: -rowHeight / 2 - 4, labelLimit: width - 12, labelFontWeight: "bold" });
 }
 
 async function draw(id, template, rows, { only, what, title, step } = {}) {
@@ -22,12 +25,13 @@ async function draw(id, template, rows, { only, what, title, step } = {}) {
   const width = byId(id).clientWidth;
   const stacked = width < NARROW || distinct(rows, "label").some((label) => label.length * 6 > width / 2);
   const feature = matching(data.estimates, "feature")[0].label;
+  const rowHeight = step ?? payload.templates[template].height.step;
   const spec = JSON.parse(JSON.stringify(payload.templates[template]), (key, value) => {
     if (key === "title" && Array.isArray(value)) value[0] = value[0].replace("{what}", () => what ?? described("metric"));
     if (key === "title" && value === "{feature}") return feature;
     if (key === "y" && value.field === "label") {
       value.scale.domain = distinct(rows, "label");
-      if (stacked && value.axis) stackLabels(value.axis, width);
+      if (stacked && value.axis) stackLabels(value, width, rowHeight);
     }
     if (value?.legend?.columns && width < NARROW) value.legend.columns = Math.ceil(value.legend.columns / 2);
     if (only && value?.field === "model") {
@@ -37,7 +41,7 @@ async function draw(id, template, rows, { only, what, title, step } = {}) {
     return value;
   });
   for (const name of Object.keys(spec.datasets)) spec.datasets[name] = rows.map((row) => ({ ...row }));
-  if (spec.height.step) spec.height.step = (step ?? spec.height.step) + (stacked ? 18 : 0);
+  if (spec.height.step) spec.height.step = rowHeight + (stacked ? LABEL_HEIGHT : 0);
   Object.assign(spec, { width, autosize: { type: "fit-x", contains: "padding" }, title: { text: title, anchor: "start", fontSize: 12, limit: width - 12 } });
   spec.config.axis.labelLimit = width / 2;
   spec.config.legend.labelLimit = width / 3;
