@@ -274,3 +274,12 @@ def test_the_generic_engine_wastes_nothing():
     assert sum(sizes) <= n * (2 * 3 + 2 + 1)
     assert max(sizes) <= 10_000
     assert len(sizes) <= 18
+
+
+def test_a_threshold_of_negative_zero_sends_zero_left():
+    X = np.array([[-1.0], [0.0], [1.0]]).repeat(30, axis=0)
+    model = tree.DecisionTreeRegressor().fit(X, X[:, 0] > 0)
+    model.tree_.threshold[0] = -0.0
+    result = explain(model, X)
+    assert result.engine == "trees"
+    assert result.curves().uncentered.tolist() == [0, 0, 1]

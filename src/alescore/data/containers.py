@@ -5,6 +5,7 @@ gathered from the caller's own columns and never rebuilt from literals.
 """
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any, Protocol
 
 import narwhals as nw
@@ -18,6 +19,7 @@ from alescore.core.errors import AlescoreError
 Numbers = Mapping[int, tuple[Ints, Floats]]
 # By column: the rows to gather it from, where these differ from the frame's rows.
 Sources = Mapping[int, Ints]
+_COPIED_BYTES = 1 << 24
 
 
 class Container(Protocol):
@@ -53,8 +55,15 @@ class ArrayContainer:
         self.labels: Sequence[Any] = [f"x{j}" for j in range(array.shape[1])]
         self.n_rows = len(array)
 
+    @cached_property
+    def _by_column(self) -> Any:
+        """Columns are read several times each, and a strided read is several times slower."""
+        return (
+            np.asfortranarray(self._array) if self._array.nbytes <= _COPIED_BYTES else self._array
+        )
+
     def column(self, j: int) -> Any:
-        return self._array[:, j]
+        return self._by_column[:, j]
 
     def select(self, columns: Sequence[int]) -> "ArrayContainer":
         return ArrayContainer(self._array[:, list(columns)])

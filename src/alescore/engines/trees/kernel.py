@@ -29,7 +29,9 @@ def _encode(
             while left:
                 half = u64((left + 1) // 2)
                 for i in range(size):
-                    below[i] += half * u64(own[below[i] + half - u64(1)] < values[i])
+                    # The sign bit, since a comparison would compile to a branch, half of them missed.
+                    gap = np.float64(own[below[i] + half - u64(1)] - values[i])
+                    below[i] += half & u64(gap.view(np.int64) >> 63)
                 left //= 2
             for i in range(size):
                 value, code = values[i], np.int64(below[i]) + 1

@@ -12,9 +12,9 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from alescore.core.arrays import Floats, Ints
 from alescore.engines.trees.compiling import compiled
 from alescore.engines.trees.packing import Packed
+from alescore.engines.trees.rowsets import WORDS, has_rows, load, store
 
-_WORDS = 16
-_BLOCK = 64 * _WORDS  # rows
+_BLOCK = 64 * WORDS  # rows
 _MOST_NODES = 200  # in a tree; in a larger one, most masks are nearly empty
 _MOST_MASKS = 1 << 16
 u64 = np.uint64
@@ -49,23 +49,27 @@ def _fill_masks(
                 if code:
                     own[code - u64(1), r >> u64(6)] |= u64(1) << (r & u64(63))
             for cut in range(count - 1, 0, -1):
-                lower, upper = own[cut - 1], own[cut]
-                for w in range(_WORDS):
-                    lower[w] |= upper[w]
+                store(own, cut - 1, load(own, cut - 1) | load(own, cut))
 
 
 @compiled
-def _split(rows: Any, masks: Any, node: Any, right: Any) -> None:
-    """Move to `right` those of `rows` that go right."""
-    over, present, missing_too = masks[node.cut], masks[0], u64(0) - u64(node.rule)
-    for w in range(_WORDS):
-        moving = rows[w] & (over[w] | (~present[w] & missing_too))
-        right[w], rows[w] = moving, rows[w] ^ moving
+def _going_right(rows: Any, above: Any, first: int, node: Any) -> Any:
+    """`first` is where the masks of the node's column start."""
+    over = rows & load(above, first + node.cut)
+    return over | (rows ^ (rows & load(above, first))) if node.rule else over
+
+
+@compiled
+def _push(rows: Any, node: Any, slot: int, pending: Any, top: int) -> Any:
+    stack, at, under = pending
+    store(stack, top, rows)
+    at[top], under[top] = node, slot
+    return top + has_rows(rows)
 
 
 @compiled
 def _arrive(rows: Any, cell: Any, leaf: Any, arrivals: Any, count: Any) -> Any:
-    for w in range(_WORDS):
+    for w in range(WORDS):
         bits, arrival = rows[w], arrivals[count]
         arrival.bits, arrival.cell, arrival.leaf = bits, cell + 64 * w, leaf
         count += u64(bits != u64(0))
@@ -73,81 +77,53 @@ def _arrive(rows: Any, cell: Any, leaf: Any, arrivals: Any, count: Any) -> Any:
 
 
 @compiled
-def _keep(rows: Any, others: Any, gone: Any) -> Any:
-    """Keep the rows that are also `others` and not yet gone, and mark them gone. Are there any?"""
-    found = u64(0)
-    for w in range(_WORDS):
-        rows[w] = leaving = rows[w] & others[w] & ~gone[w]
-        gone[w] |= leaving
-        found |= leaving
-    return found != u64(0)
-
-
-@compiled
 def _descend(
     nodes: Any, root: Any, slots: Any, bounds: Any, starts: Any, above: Any, scratch: Any
 ) -> Any:
     """Take the set of all rows, in stack[0], down a tree. Slot -1 is the path; others are detours."""
-    stack, at, under, gone, spare, paths, detours = scratch
-    n_inner, top, n_paths, n_detours = len(nodes), 0, u64(0), u64(0)
+    pending, gone, paths, detours = scratch
+    stack, at, under = pending
+    n_inner, top, n_paths, n_detours = len(nodes), 1, u64(0), u64(0)
     at[0], under[0] = root, -1
-    while top >= 0:
-        rows, slot, here = stack[top], under[top], at[top]
+    while top:
+        top -= 1
+        slot, here = under[top], at[top]
         if here >= n_inner:
             if slot < 0:
-                n_paths = _arrive(rows, 0, here - n_inner, paths, n_paths)
+                n_paths = _arrive(stack[top], 0, here - n_inner, paths, n_paths)
             else:
-                n_detours = _arrive(rows, slot * _BLOCK, here - n_inner, detours, n_detours)
-            top -= 1
+                n_detours = _arrive(stack[top], slot * _BLOCK, here - n_inner, detours, n_detours)
             continue
-        node = nodes[here]
+        rows, node = load(stack, top), nodes[here]
         column = node.column
         first, stop = np.int64(slots[column].first), np.int64(slots[column].stop)
-        masks, count = above[starts[column] :], bounds[column + 1] - bounds[column] + 1
-        if slot < 0:
-            for w in range(_WORDS):
-                spare[w] = rows[w]
-        right = stack[top + 1]
+        start, count = starts[column], bounds[column + 1] - bounds[column] + 1
         variant = slot - first + 1 if first <= slot < stop else 0
-        _split(rows, masks[variant * count :], node, right)
-        at[top], at[top + 1], under[top + 1] = node.child[0], node.child[1], slot
-        top += 1
+        right = _going_right(rows, above, start + variant * count, node)
+        top = _push(rows ^ right, node.child[0], slot, pending, top)
+        top = _push(right, node.child[1], slot, pending, top)
         for other in range(first, stop if slot < 0 else first):
-            # Rows that this slot sends left and the path sends right leave here, and the reverse.
-            for w in range(_WORDS):
-                stack[top + 1, w] = spare[w]
-            _split(stack[top + 1], masks[(other - first + 1) * count :], node, stack[top + 2])
-            to_left = _keep(stack[top + 1], right, gone[other])
-            to_right = _keep(stack[top + 2], rows, gone[other])
-            if to_left:
-                top += 1
-                at[top], under[top] = node.child[0], other
-            if to_right:
-                top += 1
-                at[top], under[top] = node.child[1], other
-                if not to_left:
-                    for w in range(_WORDS):
-                        stack[top, w] = stack[top + 1, w]
+            # Rows that this slot sends the other way leave the path here, unless they have left.
+            parting = right ^ _going_right(rows, above, start + (other - first + 1) * count, node)
+            leaving = parting ^ (parting & load(gone, other))
+            store(gone, other, load(gone, other) | leaving)
+            top = _push(leaving & right, node.child[0], other, pending, top)
+            top = _push(leaving ^ (leaving & right), node.child[1], other, pending, top)
     return n_paths, n_detours
 
 
 @compiled
 def _settle(arrivals: Any, count: Any, leaves: Any, own: Any, change: Any) -> None:
-    """Note each row's `own` leaf, or add a detour's `change`. A round takes one bit of every word."""
-    while count:
-        left = u64(0)
-        for i in range(count):
-            bits, cell, leaf = arrivals[i].bits, arrivals[i].cell, arrivals[i].leaf
-            place = u64(cell) + u64(trailing_zeros(bits))
+    """Note each row's `own` leaf, or add a detour's `change`."""
+    for i in range(count):
+        bits, cell, value = arrivals[i].bits, u64(arrivals[i].cell), leaves[arrivals[i].leaf]
+        while bits:
+            place = cell + u64(trailing_zeros(bits))
             if change is None:
-                own[place] = leaves[leaf]
+                own[place] = value
             else:
-                change[place] += leaves[leaf] - own[place & u64(_BLOCK - 1)]
+                change[place] += value - own[place & u64(_BLOCK - 1)]
             bits &= bits - u64(1)
-            kept = arrivals[left]
-            kept.bits, kept.cell, kept.leaf = bits, cell, leaf
-            left += u64(bits != u64(0))
-        count = left
 
 
 @compiled
@@ -155,13 +131,12 @@ def _walk_block(
     nodes: Any, leaves: Any, roots: Any, slots: Any, bounds: Any, starts: Any, above: Any,
     everyone: Any, scratch: Any, own: Any, base: Any, change: Any,
 ) -> None:  # fmt: skip
-    stack, _, _, gone, _, paths, detours = scratch
+    (stack, _, _), gone, paths, detours = scratch
+    rows = load(everyone, 0)
     for tree in range(len(roots) - 1):
-        for w in range(_WORDS):
-            stack[0, w] = everyone[w]
+        store(stack, 0, rows)
         for slot in range(len(gone)):
-            for w in range(_WORDS):
-                gone[slot, w] = 0
+            store(gone, slot, rows ^ rows)
         n_paths, n_detours = _descend(nodes, roots[tree], slots, bounds, starts, above, scratch)
         _settle(paths, n_paths, leaves, own, None)
         _settle(detours, n_detours, leaves, own, change)
@@ -174,11 +149,11 @@ def walk(trees: Packed, codes: Ints, slots: Any, picks: Ints, start: float, out:
     # A node on the way down leaves a sibling on the stack, and two sets for each slot.
     depth = _MOST_NODES * (1 + 2 * int((slots["stop"] - slots["first"]).max())) + 3
     scratch = (
-        np.empty((depth, _WORDS), u64), np.empty(depth, np.int64), np.empty(depth, np.int64),
-        np.empty((n_slots, _WORDS), u64), np.empty(_WORDS, u64),
+        (np.empty((depth, WORDS), u64), np.empty(depth, np.int64), np.empty(depth, np.int64)),
+        np.empty((n_slots, WORDS), u64),
         np.empty(_BLOCK + 1, _ARRIVAL), np.empty(_BLOCK * n_slots + 1, _ARRIVAL),
     )  # fmt: skip
-    above, change = np.empty((starts[-1], _WORDS), u64), np.empty((n_slots, _BLOCK))
+    above, change = np.empty((starts[-1], WORDS), u64), np.empty((n_slots, _BLOCK))
     for first in range(0, n_rows, _BLOCK):
         size = min(_BLOCK, n_rows - first)
         above[:], change[:], base = 0, 0, np.full(size, start)

@@ -37,7 +37,7 @@ def _ranked(column: Ints, threshold: Floats, width: int) -> tuple[Ints, Floats, 
     for nodes in np.split(by_column, np.cumsum(np.bincount(column, minlength=width))[:-1]):
         values, rank = np.unique(threshold[nodes], return_inverse=True)
         codes[nodes] = rank + 1
-        distinct.append(values)
+        distinct.append(values + 0.0)  # the kernel would read -0.0 as below 0.0
     return codes, np.concatenate(distinct), np.cumsum([0, *map(len, distinct)])
 
 
