@@ -48,7 +48,8 @@ class Totals:
     ) -> None:
         cells = ledger.cells(values) if ledger else np.full(len(values), -1)
         count = len(self.weight)
-        members = indicators(np.where(np.isnan(values), -1, cells % count), count) * weights
+        members = indicators(np.where(np.isnan(values), -1, cells % count), count)
+        members.data *= weights[members.indices]  # the operator would give a slower format
         self.weight += members @ np.ones(len(values))
         self.columns += members @ block
         self.simple += members @ simple
@@ -193,8 +194,8 @@ class Readout:
     def _on_codes(
         self, values: Floats, rows: Block, coefficients: Floats, slopes: Floats
     ) -> Floats:
-        if not self.placed.coverage.apart:
-            return np.zeros((len(values), 0))
+        if not any(one.measured for one in self.placed.coverage.apart):
+            return np.zeros((len(values), len(self.placed.coverage.apart)))
         own = self._involved * coefficients
         here = rows.columns @ own - self._mean(self.totals.columns) @ own
         there = (rows.simple - self._mean(self.totals.simple)) @ (slopes @ self._at_codes[1].T)
