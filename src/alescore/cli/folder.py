@@ -1,16 +1,22 @@
 """Where a command writes: its --out folder, and never over one of its inputs."""
 
+from __future__ import annotations
+
 import hashlib
 import json
 import shutil
 from collections.abc import Iterable
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from alescore.core.errors import AlescoreError, listing
 from alescore.core.files import write_atomically
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from alescore.api.result import Result
 _MARKER = ".alescore-run"
 _TABLES = (
     "importance", "estimates", "curves", "performance", "trend", "comparators", "interactions",
@@ -63,7 +69,7 @@ class Folder:
     def claim(self) -> None:
         write_atomically(self.path / _MARKER, self._stamp)
 
-    def fill(self, result: Any, config: str | None = None) -> None:
+    def fill(self, result: Result, config: str | None = None) -> None:
         """With all but the report, which needs a renderer that may not run."""
         from alescore.views.exports import csv_file
 
@@ -79,7 +85,7 @@ class Folder:
             (self.path / stale).unlink(missing_ok=True)
 
 
-def _table_if_any(result: Any, name: str) -> Any:
+def _table_if_any(result: Result, name: str) -> pd.DataFrame | None:
     try:
         frame = getattr(result, name)() if hasattr(result, name) else None
     except AlescoreError:  # groups without an order have no trend

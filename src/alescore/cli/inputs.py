@@ -1,8 +1,10 @@
 """A study's table: its files read, and prepared as study.toml's [prepare] says."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import alescore
 from alescore.cli import settings
@@ -10,10 +12,14 @@ from alescore.cli.settings import Settings, column, listed
 from alescore.core.errors import AlescoreError, listing
 from alescore.core.text import as_text, find, fold, matching
 
+if TYPE_CHECKING:
+    import pandas as pd
 _COUNT = "n_rows"
 
 
-def read(files: Sequence[Path], reading: Settings, columns: Sequence[str] | None = None) -> Any:
+def read(
+    files: Sequence[Path], reading: Settings, columns: Sequence[str] | None = None
+) -> pd.DataFrame:
     if not files:
         raise AlescoreError("Name a data file, or a --config that does.")
     if stray := [file for file in files[1:] if not (file.suffix or file.exists())]:
@@ -38,7 +44,7 @@ def _members(table: Settings) -> list[str]:
     return [str(name) for names in table.values() for name in listed(names)]
 
 
-def study_input(chosen: Settings) -> tuple[Any, Settings]:
+def study_input(chosen: Settings) -> tuple[pd.DataFrame, Settings]:
     """The table, and the library's arguments for it. With a list of features, only what is named is read."""
     if chosen.get("prepare"):
         return _prepared(chosen)
@@ -72,17 +78,17 @@ def _columns_to_read(chosen: Settings) -> list[str] | None:
     return [name for name in wanted if fold(name) not in made] + _members(means)
 
 
-def _levels(values: Any) -> list[str]:
+def _levels(values: pd.Series) -> list[str]:
     return [as_text(value) for value in values.dropna().unique()]
 
 
-def _steps(chosen: Settings, raw: Any) -> Settings:
+def _steps(chosen: Settings, raw: pd.DataFrame) -> Settings:
     """The arguments of `prepare`, with names spelt as the data spells them."""
     steps = dict(chosen["prepare"])
     means = steps.get("mean_of", {})
     known = [*raw.columns, *means]
 
-    def spelt(names: Sequence[Any]) -> list[str]:
+    def spelt(names: Sequence[object]) -> list[str]:
         counts = "unit" in steps  # the study may use the count, which does not exist yet
         return [column(name, known) for name in names if not (counts and fold(str(name)) == _COUNT)]
 
@@ -105,7 +111,7 @@ def _steps(chosen: Settings, raw: Any) -> Settings:
     }
 
 
-def _prepared(chosen: Settings) -> tuple[Any, Settings]:
+def _prepared(chosen: Settings) -> tuple[pd.DataFrame, Settings]:
     """A column of the file, wherever it is named, stands for what it becomes."""
     from alescore.data.preparation import preparation_of
 
@@ -116,7 +122,7 @@ def _prepared(chosen: Settings) -> tuple[Any, Settings]:
         dict.fromkeys([*raw.columns, *steps["mean_of"], *data.columns, *chosen.get("one_hot", ())])
     )
 
-    def became(name: Any) -> list[str]:
+    def became(name: object) -> list[str]:
         name = column(name, known)
         return [
             made
@@ -124,7 +130,7 @@ def _prepared(chosen: Settings) -> tuple[Any, Settings]:
             if made in data or made in chosen.get("one_hot", ())
         ]
 
-    def all_of(names: Sequence[Any]) -> list[str]:
+    def all_of(names: Sequence[object]) -> list[str]:
         return [made for name in names for made in became(name)]
 
     labels, categories = _spelt(chosen.get("labels", {}), known), steps["categories"]

@@ -1,17 +1,23 @@
 """Opening a model that was fitted elsewhere."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from alescore.core.errors import AlescoreError, listing, need
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from alescore.core.arrays import Estimator
 _PICKLES = (".joblib", ".pkl", ".pickle")
 _TRUST = "If you trust whoever made the file, pass --trust."
 
 
-def _skops(path: Path, trust: bool) -> Any:
+def _skops(path: Path, trust: bool) -> Estimator:
     skops = need("skops.io", "Opening a .skops file")
     untrusted = skops.get_untrusted_types(file=path)
     if untrusted and not trust:
@@ -21,7 +27,7 @@ def _skops(path: Path, trust: bool) -> Any:
     return skops.load(path, trusted=untrusted)
 
 
-def _xgboost(path: Path) -> Any:
+def _xgboost(path: Path) -> Estimator:
     """One that stopped early goes in a wrapper, which stops there too. Slicing would drop its levels."""
     xgboost = need("xgboost", "Opening an XGBoost model")
     booster = xgboost.Booster(model_file=path)
@@ -38,7 +44,7 @@ def _xgboost(path: Path) -> Any:
     return wrapper
 
 
-def _open(path: Path, trust: bool) -> Any:
+def _open(path: Path, trust: bool) -> Estimator:
     suffix = path.suffix.lower()
     if suffix == ".skops":
         return _skops(path, trust)
@@ -64,7 +70,7 @@ def _open(path: Path, trust: bool) -> Any:
     return joblib.load(path)
 
 
-def open_model(path: Path, *, trust: bool) -> Any:
+def open_model(path: Path, *, trust: bool) -> Estimator:
     if not path.is_file():
         raise AlescoreError(f"There is no model file {path}.")
     try:
@@ -78,7 +84,7 @@ def open_model(path: Path, *, trust: bool) -> Any:
         ) from error
 
 
-def with_categories(models: Iterable[Any], data: Any) -> Any:
+def with_categories(models: Iterable[Estimator], data: pd.DataFrame) -> pd.DataFrame:
     """A file has no dtypes, so a booster gets back the categories that it was fitted on."""
     from alescore.engines.traits import category_inputs
 

@@ -1,9 +1,11 @@
 """What a command writes and prints."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from alescore.cli.flags import Showing
 from alescore.cli.folder import FILES, Folder, protect
@@ -12,6 +14,10 @@ from alescore.core.errors import AlescoreError
 from alescore.core.text import printable
 from alescore.views.rendering import save_picture, vega_bundle
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from alescore.api.result import Result
 SAID: set[str] = set()  # a result's notes repeat its warnings
 
 
@@ -43,7 +49,7 @@ def print_rich(renderable: object) -> None:
     Console(width=None if sys.stdout.isatty() else PIPED_WIDTH).print(renderable)
 
 
-def print_frame(frame: Any, form: str, title: str = "") -> None:
+def print_frame(frame: pd.DataFrame, form: str, title: str = "") -> None:
     from alescore.views import console, exports
 
     if form == "table":
@@ -54,7 +60,7 @@ def print_frame(frame: Any, form: str, title: str = "") -> None:
         print(frame.to_json(orient="records", double_precision=15, date_format="iso"))
 
 
-def _print_chosen(result: Any, showing: Showing) -> None:
+def _print_chosen(result: Result, showing: Showing) -> None:
     """For the eye, effects and their intervals are in points; for a program, probabilities."""
     (frame, what), unit = chosen_table(result, showing), ""
     if result.scale == "probability":
@@ -67,7 +73,7 @@ def _print_chosen(result: Any, showing: Showing) -> None:
     print_frame(frame, showing.format, f"{what}{result.outcome}{unit}")
 
 
-def _write(result: Any, showing: Showing, report: Path | None) -> Path | None:
+def _write(result: Result, showing: Showing, report: Path | None) -> Path | None:
     """The report's path, if it could be drawn."""
     contrasts = contrasts_of(result, showing)
     if showing.export is not None and contrasts:
@@ -85,7 +91,7 @@ def _write(result: Any, showing: Showing, report: Path | None) -> Path | None:
 
 
 def show(
-    result: Any, showing: Showing, folder: Folder | None = None, config: str | None = None
+    result: Result, showing: Showing, folder: Folder | None = None, config: str | None = None
 ) -> None:
     """Files first: neither a mistake in what to print nor a closed pipe may lose any work."""
     if folder is not None:

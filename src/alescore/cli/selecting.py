@@ -1,11 +1,13 @@
 """The table or chart that the output flags ask of a result."""
 
+from __future__ import annotations
+
 import math
 import operator
 from collections.abc import Mapping
 from functools import reduce
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from alescore.cli import settings
 from alescore.cli.flags import Showing
@@ -13,22 +15,29 @@ from alescore.cli.settings import column, items, pair
 from alescore.core.errors import AlescoreError
 from alescore.core.text import as_number, fold
 
+if TYPE_CHECKING:
+    import pandas as pd
 
-def _two(flag: str, text: str) -> list[str]:
+    from alescore import Contrast
+    from alescore.api.result import ChartKind, Result
+    from alescore.views.charts.style import Chart
+
+
+def _two(flag: str, text: str) -> tuple[str, str]:
     if len(ends := items(text)) != 2:
         raise AlescoreError(
             f"--{flag} takes two values, A,B; got {text!r}. Put one that holds a comma in double quotes."
         )
-    return ends
+    return ends[0], ends[1]
 
 
-def _method(source: Any, name: str) -> Any:
+def _method(source: Result | Contrast, name: str) -> Any:
     if not hasattr(source, name):
         raise AlescoreError(f"This {type(source).__name__.lower()} has no {name}.")
     return getattr(source, name)
 
 
-def _groups(result: Any, showing: Showing) -> tuple[object, ...] | None:
+def _groups(result: Result, showing: Showing) -> tuple[object, ...] | None:
     flag = "change" if showing.decompose is None else "decompose"
     text = getattr(showing, flag)
     return text and tuple(
@@ -36,7 +45,7 @@ def _groups(result: Any, showing: Showing) -> tuple[object, ...] | None:
     )
 
 
-def contrasts_of(result: Any, showing: Showing) -> Any:
+def contrasts_of(result: Result, showing: Showing) -> Contrast | None:
     """Every --contrast, added together; None if there is none."""
     found = []
     for text in showing.contrast or ():
@@ -53,7 +62,7 @@ def contrasts_of(result: Any, showing: Showing) -> Any:
 
 
 def contrast_edges(
-    showing: Showing, data: Any, arguments: Mapping[str, Any]
+    showing: Showing, data: pd.DataFrame, arguments: Mapping[str, Any]
 ) -> dict[str, list[object]]:
     """`extra_edges`, with the ends of any contrast of a numeric feature, which makes it exact."""
     edges = {name: list(values) for name, values in arguments.get("extra_edges", {}).items()}
@@ -71,7 +80,7 @@ def contrast_edges(
     return edges
 
 
-def chosen_table(result: Any, showing: Showing) -> tuple[Any, str]:
+def chosen_table(result: Result, showing: Showing) -> tuple[pd.DataFrame, str]:
     """With the start of its title."""
     source = contrasts_of(result, showing) or result
     if showing.difference is not None:
@@ -110,15 +119,15 @@ def plots_of(showing: Showing) -> list[tuple[str, Path]]:
     return plots
 
 
-def chosen_chart(result: Any, showing: Showing, kind: str) -> Any:
+def chosen_chart(result: Result, showing: Showing, kind: str) -> Chart:
     if kind == "contrast":
-        if not showing.contrast:
+        if (contrasts := contrasts_of(result, showing)) is None:
             raise AlescoreError("A contrast's chart needs --contrast FEATURE=A,B.")
-        return contrasts_of(result, showing).plot()
+        return contrasts.plot()
     groups = _groups(result, showing) if kind in ("change", "decompose") else None
     models = (
         _two("difference", showing.difference)
         if kind == "difference" and showing.difference
         else None
     )
-    return result.plot(kind, metric=showing.metric, group=groups, model=models)
+    return result.plot(cast("ChartKind", kind), metric=showing.metric, group=groups, model=models)

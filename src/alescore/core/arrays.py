@@ -9,6 +9,9 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 Array = NDArray[Any]  # of any dtype, records included
+Index = int | np.integer[Any]
+# One column's values: a NumPy array, or one of pandas' extension arrays, which ship no types.
+Vector: TypeAlias = Any
 # A caller's table: NumPy, pandas, Polars, Arrow or Dask. They share no class.
 Frame: TypeAlias = Any
 # A model, or a part of one, from any library. They share no class and no protocol.

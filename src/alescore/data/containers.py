@@ -11,8 +11,9 @@ from typing import Any, Protocol
 import narwhals as nw
 import numpy as np
 import pandas as pd
+from numpy.typing import DTypeLike
 
-from alescore.core.arrays import Floats, Ints
+from alescore.core.arrays import Array, Floats, Frame, Ints, Vector
 from alescore.core.errors import AlescoreError
 
 # By column: positions in the new frame, and the numbers to put there.
@@ -23,19 +24,21 @@ _COPIED_BYTES = 1 << 24
 
 
 class Container(Protocol):
-    labels: Sequence[Any]
     n_rows: int
 
-    def column(self, j: int) -> Any:
+    @property
+    def labels(self) -> Sequence[object]: ...
+
+    def column(self, j: int) -> Vector:
         """A NumPy or pandas array, for reading only."""
 
     def select(self, columns: Sequence[int]) -> "Container": ...
 
-    def gather(self, rows: Ints, sources: Sources, numbers: Numbers) -> Any:
+    def gather(self, rows: Ints, sources: Sources, numbers: Numbers) -> Frame:
         """A new native container."""
 
 
-def _fits(values: Floats, dtype: Any) -> bool:
+def _fits(values: Floats, dtype: DTypeLike) -> bool:
     """Whether a dtype holds these values exactly; if not, the column must widen to float64."""
     if dtype in (np.float64, object):
         return True
@@ -43,32 +46,32 @@ def _fits(values: Floats, dtype: Any) -> bool:
         return np.array_equal(values.astype(dtype), values, equal_nan=True)
 
 
-def _same_kind(values: Floats, original: Any) -> Any:
+def _same_kind(values: Floats, original: Array) -> Array:
     """An object column of integers goes on holding integers."""
     integers = original.dtype == object and isinstance(original.flat[0], int | np.integer)
     return values.astype(np.int64) if integers and _fits(values, np.int64) else values
 
 
 class ArrayContainer:
-    def __init__(self, array: Any) -> None:
+    def __init__(self, array: Array) -> None:
         self._array = array
-        self.labels: Sequence[Any] = [f"x{j}" for j in range(array.shape[1])]
+        self.labels: Sequence[object] = [f"x{j}" for j in range(array.shape[1])]
         self.n_rows = len(array)
 
     @cached_property
-    def _by_column(self) -> Any:
+    def _by_column(self) -> Array:
         """Columns are read several times each, and a strided read is several times slower."""
         return (
             np.asfortranarray(self._array) if self._array.nbytes <= _COPIED_BYTES else self._array
         )
 
-    def column(self, j: int) -> Any:
+    def column(self, j: int) -> Vector:
         return self._by_column[:, j]
 
     def select(self, columns: Sequence[int]) -> "ArrayContainer":
         return ArrayContainer(self._array[:, list(columns)])
 
-    def gather(self, rows: Ints, sources: Sources, numbers: Numbers) -> Any:
+    def gather(self, rows: Ints, sources: Sources, numbers: Numbers) -> Frame:
         out = self._array[rows]
         if not all(_fits(values, out.dtype) for _, values in numbers.values()):
             out = out.astype(np.float64)
@@ -80,9 +83,9 @@ class ArrayContainer:
 
 
 class PandasContainer:
-    def __init__(self, labels: pd.Index, arrays: list[Any], n_rows: int) -> None:
+    def __init__(self, labels: pd.Index, arrays: list[Vector], n_rows: int) -> None:
         self._labels, self._arrays, self.n_rows = labels, arrays, n_rows
-        self.labels: Sequence[Any] = list(labels)
+        self.labels: Sequence[object] = list(labels)
 
     @classmethod
     def of(cls, frame: pd.DataFrame) -> "PandasContainer":
@@ -92,14 +95,14 @@ class PandasContainer:
         ]
         return cls(frame.columns, arrays, len(frame))
 
-    def column(self, j: int) -> Any:
+    def column(self, j: int) -> Vector:
         return self._arrays[j]
 
     def select(self, columns: Sequence[int]) -> "PandasContainer":
         arrays = [self._arrays[j] for j in columns]
         return PandasContainer(self._labels[list(columns)], arrays, self.n_rows)
 
-    def gather(self, rows: Ints, sources: Sources, numbers: Numbers) -> Any:
+    def gather(self, rows: Ints, sources: Sources, numbers: Numbers) -> Frame:
         columns = {}
         for j, array in enumerate(self._arrays):
             taken = array.take(sources.get(j, rows))
@@ -112,7 +115,7 @@ class PandasContainer:
         return frame
 
     @staticmethod
-    def _written(array: Any, positions: Ints, values: Floats) -> Any:
+    def _written(array: Vector, positions: Ints, values: Floats) -> Vector:
         if isinstance(array, np.ndarray):
             array = array if _fits(values, array.dtype) else array.astype(np.float64)
             array[positions] = _same_kind(values, array)
@@ -128,13 +131,13 @@ class NarwhalsContainer:
 
     def __init__(self, frame: nw.DataFrame[Any]) -> None:
         self._frame = frame
-        self.labels: Sequence[Any] = frame.columns
+        self.labels: Sequence[str] = frame.columns
         self.n_rows = len(frame)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return container_of, (self._frame.to_native(),)
 
-    def column(self, j: int) -> Any:
+    def column(self, j: int) -> Vector:
         series = self._frame.get_column(self.labels[j])
         if series.dtype.is_numeric():
             return (series.cast(nw.Float64) if series.dtype == nw.Decimal else series).to_numpy()
@@ -150,7 +153,7 @@ class NarwhalsContainer:
     def select(self, columns: Sequence[int]) -> "NarwhalsContainer":
         return NarwhalsContainer(self._frame[:, list(columns)])
 
-    def gather(self, rows: Ints, sources: Sources, numbers: Numbers) -> Any:
+    def gather(self, rows: Ints, sources: Sources, numbers: Numbers) -> Frame:
         frame = self._frame[rows]
         changed = [self._frame.get_column(self.labels[j])[source] for j, source in sources.items()]
         for j, (positions, values) in numbers.items():
@@ -165,7 +168,7 @@ class NarwhalsContainer:
         return series.cast(dtype).scatter(positions.tolist(), new.cast(dtype))
 
 
-def container_of(data: Any) -> Container:
+def container_of(data: Frame) -> Container:
     if isinstance(data, pd.DataFrame):
         return PandasContainer.of(data)
     frame = nw.from_native(data, eager_only=True, pass_through=True)

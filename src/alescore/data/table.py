@@ -4,12 +4,11 @@ import hashlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from alescore.core.arrays import Floats, Frame, Ints
+from alescore.core.arrays import Floats, Frame, Ints, Vector
 from alescore.core.checking import several
 from alescore.core.errors import AlescoreError, listing, unknown
 from alescore.core.text import as_number, as_text
@@ -49,11 +48,11 @@ class Column:
 @dataclass(frozen=True)
 class _Reading:
     column: Column
-    array: Any  # numbers, or codes with -1 for missing
+    array: Vector  # numbers, or codes with -1 for missing
     donors: Ints | None = None  # for each code, and last for missing, a row that holds it
 
 
-def _read(name: str, array: Any) -> _Reading:
+def _read(name: str, array: Vector) -> _Reading:
     dtype = array.dtype
     categorical = isinstance(dtype, pd.CategoricalDtype)
     inferred = pd.api.types.infer_dtype(array, skipna=True) if dtype == "O" else None

@@ -3,11 +3,13 @@
 The steps themselves do the encoding. Only the ownership is worked out here.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from alescore.core.arrays import Estimator, Frame
 from alescore.engines.libraries import class_name, library
 
 _ONE_TO_ONE = {
@@ -31,21 +33,21 @@ class Source(NamedTuple):
 
 @dataclass(frozen=True)
 class Encoding:
-    steps: tuple[Any, ...]
+    steps: tuple[Estimator, ...]
     sources: tuple[Source, ...]  # one for each encoded column
 
     @classmethod
-    def of(cls, model: Any, width: int) -> "Encoding":
+    def of(cls, model: Estimator, width: int) -> "Encoding":
         steps = tuple(leading_steps(model))
         return cls(steps, tuple(through_all(steps, [Source(j) for j in range(width)])))
 
-    def transform(self, frame: Any) -> Any:
+    def transform(self, frame: Frame) -> Frame:
         for step in self.steps:
             frame = step.transform(frame)
         return frame
 
 
-def leading_steps(model: Any) -> list[Any]:
+def leading_steps(model: Estimator) -> list[Estimator]:
     steps = []
     while class_name(model) == "sklearn.Pipeline":
         *leading, model = (step for _, step in model.steps)
@@ -53,13 +55,17 @@ def leading_steps(model: Any) -> list[Any]:
     return steps
 
 
-def through_all(steps: Any, sources: list[Source], lenient: bool = False) -> list[Source]:
+def through_all(
+    steps: Iterable[Estimator], sources: list[Source], lenient: bool = False
+) -> list[Source]:
     for step in steps:
         sources = through(step, sources, lenient)
     return sources
 
 
-def _repeated(sources: list[Source], counts: Any, *, discrete: bool = False) -> list[Source]:
+def _repeated(
+    sources: list[Source], counts: Iterable[int], *, discrete: bool = False
+) -> list[Source]:
     return [
         source._replace(discrete=source.discrete or (discrete and not source.altered))
         for source, count in zip(sources, counts, strict=True)
@@ -67,7 +73,7 @@ def _repeated(sources: list[Source], counts: Any, *, discrete: bool = False) -> 
     ]
 
 
-def through(step: Any, sources: list[Source], lenient: bool = False) -> list[Source]:
+def through(step: Estimator, sources: list[Source], lenient: bool = False) -> list[Source]:
     """The sources of a step's output. `lenient` passes over the steps that mix their columns."""
     kind = class_name(step)
     if kind == "sklearn.Binarizer" or isinstance(getattr(step, "func", None), np.ufunc):

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 from scipy import sparse
 
-from alescore.core.arrays import Estimator, Floats, Ints
+from alescore.core.arrays import Estimator, Floats, Frame, Ints
 from alescore.data.table import Table
 from alescore.engines.base import Answer, Replacement
 from alescore.engines.encoding import Encoding
@@ -30,7 +30,7 @@ class Scorer(Protocol):
     def tolerance(self) -> float:
         """The relative error of the model's own arithmetic."""
 
-    def matrix(self, encoded: Any) -> Floats | None:
+    def matrix(self, encoded: Frame) -> Floats | None:
         """The rows as the estimator reads them, or None if it may refuse them."""
 
     def score(
@@ -45,7 +45,7 @@ class Scorer(Protocol):
         """Values of a column at which a misreading of the model would show."""
 
 
-def dense(encoded: Any) -> Floats:
+def dense(encoded: Frame) -> Floats:
     if sparse.issparse(encoded):
         encoded = encoded.toarray()
     elif hasattr(encoded, "iloc"):

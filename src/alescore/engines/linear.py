@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from alescore.core.arrays import Floats, Ints
+from alescore.core.arrays import Estimator, Floats, Frame, Ints
 from alescore.engines.base import Answer
 from alescore.engines.fast import dense
 from alescore.engines.libraries import class_name
@@ -35,7 +34,7 @@ class LinearScorer:
     tolerance: float
     name = "linear"
 
-    def matrix(self, encoded: Any) -> Floats | None:
+    def matrix(self, encoded: Frame) -> Floats | None:
         matrix = dense(encoded)
         return matrix if np.isfinite(matrix).all() else None
 
@@ -58,7 +57,9 @@ class LinearScorer:
         return np.empty(0)
 
 
-def read_linear(estimator: Any, explained: Outputs, margins: bool = False) -> LinearScorer | None:
+def read_linear(
+    estimator: Estimator, explained: Outputs, margins: bool = False
+) -> LinearScorer | None:
     kind = class_name(estimator)
     if margins and kind in LOGISTIC | _WITH_MARGINS:
         link = Link()

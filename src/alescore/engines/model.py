@@ -4,12 +4,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from alescore.core.arrays import Estimator, Floats, Frame
+from alescore.core.arrays import Array, Estimator, Floats, Frame
 from alescore.core.checking import names
 from alescore.core.classes import chosen_classes
 from alescore.core.errors import AlescoreError, listing
@@ -90,7 +89,7 @@ class Model:
             return frame.to_numpy()
         return frame
 
-    def predict(self, frame: Any) -> Floats:
+    def predict(self, frame: Frame) -> Floats:
         """Outputs x rows."""
         try:
             output = np.asarray(self.interface.predict(self.deliver(frame)))
@@ -114,7 +113,7 @@ class Model:
             )
         return chosen
 
-    def _looks_like_labels(self, output: Any) -> bool:
+    def _looks_like_labels(self, output: Array) -> bool:
         if output.dtype.kind in "iu" and self.interface.function:
             return len(np.unique(output)) <= min(_MOST_LABELS, len(output) // 4)
         return output.dtype.kind not in "iuf"
@@ -163,7 +162,7 @@ def _mentions(formula: str, name: str) -> bool:
     )
 
 
-def _suspects(frame: Any) -> str:
+def _suspects(frame: Frame) -> str:
     """Name the columns that most often make a model fail."""
     table = Table.of(frame)
     found = {

@@ -4,7 +4,6 @@ import contextlib
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -29,11 +28,11 @@ _SMOOTH_STEPS = {
 }  # fmt: skip
 
 
-def is_linear(model: Any) -> bool:
+def is_linear(model: Estimator) -> bool:
     return read_linear(final_step(model), None) is not None
 
 
-def is_smooth(model: Any) -> bool:
+def is_smooth(model: Estimator) -> bool:
     """Known to have a derivative everywhere. Anything else may be a staircase."""
     if library(model) == "statsmodels":
         # A formula can hold a threshold or a rounding.
@@ -47,7 +46,7 @@ def is_smooth(model: Any) -> bool:
     )
 
 
-def penalty_note(model: Any) -> str | None:
+def penalty_note(model: Estimator) -> str | None:
     """For a logistic regression, whether it is penalised. None for any other model."""
     final = final_step(model)
     if class_name(final) in LOGISTIC:

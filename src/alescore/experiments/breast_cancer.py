@@ -2,7 +2,6 @@
 
 import warnings
 from importlib import resources
-from typing import Any
 
 import altair as alt
 import pandas as pd
@@ -14,8 +13,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold
 
 import alescore
+from alescore.core.arrays import Estimator
 from alescore.core.options import Comparator
 from alescore.experiments.outputs import Outputs
+from alescore.views.charts.style import Chart
 
 METRICS = ["aua", "uas", "mua", "aabsa"]
 # What the authors' notebook prints for the logistic model's first fold.
@@ -37,7 +38,7 @@ def figure3() -> pd.DataFrame:
         return pd.read_csv(file, index_col="feature")
 
 
-def paper_folds(model: Any) -> list[pd.DataFrame]:
+def paper_folds(model: Estimator) -> list[pd.DataFrame]:
     """Five unshuffled stratified folds, each explained on its own fine grid, as in the notebook."""
     X, y = load_breast_cancer(return_X_y=True, as_frame=True)
     folds = []
@@ -117,7 +118,7 @@ def _beside(ours: pd.DataFrame, published: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _figure(table: pd.DataFrame, title: str) -> Any:
+def _figure(table: pd.DataFrame, title: str) -> Chart:
     metric = table["measure"].isin(METRICS)
     shown = table.assign(
         alescore=table["alescore"].mask(metric, table["alescore"] * 100),

@@ -1,19 +1,18 @@
 """A drawing of one local effect, and of its place in the curve, after the paper's Figure 1."""
 
-from typing import Any
-
 import altair as alt
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
 import alescore
+from alescore.views.charts.style import Chart
 
 _EDGES = [0.0, 2.0, 4.0, 6.0, 8.0, 10.0]
 _LOW, _HIGH, _BLUE = 4.0, 6.0, "#0072B2"
 
 
-def drawing() -> Any:
+def drawing() -> Chart:
     random = np.random.default_rng(3)
     rows = pd.DataFrame({"x": np.linspace(0.1, 9.9, 40)})
     rows["other"] = 1 + 0.8 * rows["x"] + random.normal(0, 0.8, len(rows))
@@ -27,7 +26,7 @@ def drawing() -> Any:
     in_bin = rows[rows["x"].between(_LOW, _HIGH)].assign(low=_LOW, high=_HIGH)
     step = curve[curve["value"].between(_LOW, _HIGH)]
 
-    def x(field: str) -> Any:
+    def x(field: str) -> alt.X:
         return alt.X(f"{field}:Q", title="The feature, cut into bins", axis=alt.Axis(values=_EDGES))
 
     other = alt.Y("other:Q", title="A correlated feature", axis=alt.Axis(grid=False))

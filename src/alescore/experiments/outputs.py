@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 import alescore
 from alescore.core.files import write_atomically
+from alescore.views.charts.style import Chart
 from alescore.views.exports import csv_text
 
 
@@ -16,7 +16,7 @@ class Outputs:
     summary: list[str]
     study: alescore.Study | None
     tables: dict[str, pd.DataFrame]
-    figures: dict[str, Any]
+    figures: dict[str, Chart]
 
 
 def write(made: Outputs, folder: Path) -> None:

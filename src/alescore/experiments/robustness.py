@@ -14,11 +14,13 @@ from sklearn.metrics import roc_auc_score
 from sklearn.neural_network import MLPClassifier
 
 import alescore
+from alescore.core.arrays import Estimator, Floats, Ints
 from alescore.core.errors import need
 from alescore.core.options import Comparator
 from alescore.core.penalty import NO_PENALTY
 from alescore.experiments.local_effect import drawing
 from alescore.experiments.outputs import Outputs
+from alescore.views.charts.style import Chart
 
 ROWS, REPEATS = 5_000, 5  # as many rows again are held out
 CORRELATIONS = (0.0, 0.5, 0.8, 0.9, 0.99)
@@ -26,7 +28,7 @@ MEASURES = {
     "aua": "AUA", "uas": "UAS", "mua": "MUA", "aabsa": "AABSA", "coefficient": "Coefficient",
     "ame": "AME", "permutation": "Permutation", "partial_dependence": "PD range", "shap": "SHAP",
 }  # fmt: skip
-MODELS: dict[str, Callable[[], Any]] = {
+MODELS: dict[str, Callable[[], Estimator]] = {
     "logit": lambda: LogisticRegression(**NO_PENALTY),
     "forest": lambda: RandomForestClassifier(100, min_samples_leaf=5, random_state=0),
     "boosting": lambda: HistGradientBoostingClassifier(
@@ -37,7 +39,7 @@ MODELS: dict[str, Callable[[], Any]] = {
 _SLOPES = np.array([1.2, -1.0, 0.8, -0.6, 0.4, -0.2])
 
 
-def _measured(model: Any, X: pd.DataFrame, y: Any) -> pd.DataFrame:
+def _measured(model: Estimator, X: pd.DataFrame, y: Ints) -> pd.DataFrame:
     """Every measure of every feature. A name is fitted on the first half of the rows."""
     half = len(X) // 2
     fitted = MODELS[model]().fit(X[:half], y[:half]) if isinstance(model, str) else model
@@ -55,11 +57,11 @@ def _measured(model: Any, X: pd.DataFrame, y: Any) -> pd.DataFrame:
     return table[list(MEASURES)].rename(columns=MEASURES).assign(AUC=roc_auc_score(y[half:], held))
 
 
-def _outcome(random: np.random.Generator, margin: Any) -> Any:
-    return (random.random(len(margin)) < expit(np.asarray(margin))).astype(int)
+def _outcome(random: np.random.Generator, margin: Floats) -> Ints:
+    return np.asarray(random.random(len(margin)) < expit(margin), dtype=int)
 
 
-def omitted_cause(random: np.random.Generator) -> Iterator[dict[str, Any]]:
+def omitted_cause(random: np.random.Generator) -> Iterator[dict[str, object]]:
     """x's measures with a strong, unrelated cause in the model, over those without it."""
     X = pd.DataFrame(random.normal(size=(2 * ROWS, 3)), columns=["x", "other", "cause"])
     y = _outcome(random, X @ [1, 0.5, 2.5])
@@ -68,7 +70,7 @@ def omitted_cause(random: np.random.Generator) -> Iterator[dict[str, Any]]:
         yield {"model": model, **(both / without).drop("AUC")}
 
 
-def correlated_neighbour(random: np.random.Generator) -> Iterator[dict[str, Any]]:
+def correlated_neighbour(random: np.random.Generator) -> Iterator[dict[str, object]]:
     """The size of an idle feature's measures, over those of the cause that it follows."""
     x, noise, other = random.normal(size=(3, 2 * ROWS))
     y = _outcome(random, 1.5 * x + other)
@@ -79,7 +81,7 @@ def correlated_neighbour(random: np.random.Generator) -> Iterator[dict[str, Any]
             yield {"model": model, "correlation": r, **(sizes.loc["idle"] / sizes.loc["x"])}
 
 
-def equal_accuracy(random: np.random.Generator) -> Iterator[dict[str, Any]]:
+def equal_accuracy(random: np.random.Generator) -> Iterator[dict[str, object]]:
     """Each model's measures against the same measures of the true function, over six features."""
     parts = random.normal(size=(2 * ROWS, len(_SLOPES) + 1)) * np.sqrt(0.5)
     X = pd.DataFrame(parts[:, 1:] + parts[:, :1]).add_prefix("x")
@@ -99,7 +101,9 @@ def equal_accuracy(random: np.random.Generator) -> Iterator[dict[str, Any]]:
             yield {"answer": answer, "model": model, **values, "AUC": own["AUC"].iloc[0]}
 
 
-def _repeat(study: Callable[..., Iterator[dict[str, Any]]], seed: int, repeat: int) -> pd.DataFrame:
+def _repeat(
+    study: Callable[..., Iterator[dict[str, object]]], seed: int, repeat: int
+) -> pd.DataFrame:
     return pd.DataFrame(study(np.random.default_rng([seed, repeat]))).assign(repeat=repeat)
 
 
@@ -115,7 +119,7 @@ def _by_model() -> dict[str, Any]:
     }
 
 
-def _dots(table: pd.DataFrame, title: str, axis: str) -> Any:
+def _dots(table: pd.DataFrame, title: str, axis: str) -> Chart:
     base = alt.Chart(_long(table))
     dots = base.mark_point(filled=True, size=55, opacity=0.9).encode(
         x=alt.X("ratio:Q", title=axis), y=alt.Y("measure:N", sort=None, title=None), **_by_model()
@@ -124,7 +128,7 @@ def _dots(table: pd.DataFrame, title: str, axis: str) -> Any:
     return (ideal + dots).properties(title=alt.Title(title, subtitle="Simulated; 1 is ideal"))
 
 
-def _lines(table: pd.DataFrame) -> Any:
+def _lines(table: pd.DataFrame) -> Chart:
     base = alt.Chart(_long(table, "correlation"), width=170, height=110).encode(
         x=alt.X("correlation:O", title="Correlation", axis=alt.Axis(labelAngle=0)),
         y=alt.Y("ratio:Q", title="Idle over cause"),

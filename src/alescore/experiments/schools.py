@@ -6,7 +6,6 @@ another falls, and the noise keeps the score's variance at 1, so that no other e
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import altair as alt
 import numpy as np
@@ -14,8 +13,10 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 import alescore
+from alescore.core.arrays import Floats
 from alescore.core.design import Preset
 from alescore.experiments.outputs import Outputs
+from alescore.views.charts.style import Chart
 
 YEARS = range(2009, 2020)
 # Each feature's slope on the score in the middle year.
@@ -48,7 +49,9 @@ _BINARY = ["library", "science lab", "broadband", "sports court", "reading room"
 _TOP = 0.25
 
 
-def _features(n_schools: int, random: np.random.Generator, lasting: Any = None) -> pd.DataFrame:
+def _features(
+    n_schools: int, random: np.random.Generator, lasting: Floats | None = None
+) -> pd.DataFrame:
     """Standardised. `lasting` is what each school keeps from year to year."""
     own = random.normal(size=(n_schools, len(SLOPES) + len(FAMILIES) + 1))
     z = own if lasting is None else np.sqrt(0.5) * (own + lasting)
@@ -104,11 +107,11 @@ def study(
     )  # fmt: skip
 
 
-def _true_probability(year: int, noise: float, table: pd.DataFrame) -> Any:
-    return ndtr((_signal(table, year) - ndtri(1 - _TOP)) / noise)
+def _true_probability(year: int, noise: float, table: pd.DataFrame) -> Floats:
+    return np.asarray(ndtr((_signal(table, year) - ndtri(1 - _TOP)) / noise))
 
 
-def truth(grid: Any) -> pd.DataFrame:
+def truth(grid: alescore.Grid) -> pd.DataFrame:
     """Each year's metrics for the function that made the data, on the same grid."""
     population = _population()
     models = {year: partial(_true_probability, year, _noise(population, year)) for year in YEARS}
@@ -130,7 +133,7 @@ def trends(result: alescore.Study) -> pd.DataFrame:
     )
 
 
-def _recovery_figure(recovered: pd.DataFrame) -> Any:
+def _recovery_figure(recovered: pd.DataFrame) -> Chart:
     points = recovered.query("metric == 'mua' and model != 'average'")[
         ["model", "truth", "estimate"]
     ]

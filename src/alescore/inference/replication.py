@@ -6,7 +6,7 @@ which gives the same variance with no refit.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 from scipy import sparse
@@ -30,7 +30,7 @@ class Plan(Protocol):
         """For each replicate, the change that these rows bring about. Those of other rows add."""
 
 
-def indicators(labels: Ints, count: int) -> Any:
+def indicators(labels: Ints, count: int) -> sparse.csr_array:
     """A sparse matrix, labels x rows, that sums rows by label. Label -1 is in no sum."""
     rows = np.flatnonzero(labels >= 0)
     return sparse.csr_array((np.ones(len(rows)), (labels[rows], rows)), (count, len(labels)))
@@ -78,7 +78,8 @@ class Jackknife:
     """Each replicate drops some units, and scales up the others of their stratum."""
 
     slot: Ints  # of each row: the units that are dropped together
-    changes: Any  # sparse, replicates x (slots, then strata): what is added to their rows' shares
+    # Replicates x (slots, then strata): what is added to their rows' shares.
+    changes: sparse.csr_array
     stratum: Ints  # of each row, counted on from the slots
     scheme: Scheme
     pooled: bool

@@ -27,14 +27,14 @@ _LATEX = {
 }  # fmt: skip
 
 
-def _inert(value: Any) -> Any:
+def _inert(value: object) -> object:
     """A spreadsheet runs text that starts like a formula. A leading apostrophe stops it."""
     risky = (
         isinstance(value, str)
         and value.lstrip(" ")[:1] in tuple("=+-@\t\r")
         and not np.isfinite(as_number(value))
     )
-    return "'" + value if risky else value
+    return f"'{value}" if risky else value
 
 
 def csv_text(frame: pd.DataFrame) -> str:

@@ -1,9 +1,11 @@
 """`alescore explain`."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from inspect import signature
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import alescore
 from alescore.cli import cluster, inputs, output, settings
@@ -21,8 +23,11 @@ from alescore.cli.models import open_model, with_categories
 from alescore.cli.selecting import contrast_edges
 from alescore.core.errors import AlescoreError, listing, need
 
+if TYPE_CHECKING:
+    from alescore.core.arrays import Estimator, Frame
 
-def _parquet_folder(folder: Path) -> Any:
+
+def _parquet_folder(folder: Path) -> Frame:
     need("pyarrow", "Reading a folder of Parquet files")
     frames = need("dask.dataframe", "Reading a folder of Parquet files", "dask[dataframe]")
     try:
@@ -36,13 +41,15 @@ def _parquet_folder(folder: Path) -> Any:
     return data
 
 
-def _opened(paths: Sequence[Path], *, trust: bool) -> dict[str, Any]:
+def _opened(paths: Sequence[Path], *, trust: bool) -> dict[str, Estimator]:
     """Each model goes by its file's name."""
     distinct = len({path.stem for path in paths}) == len(paths)
     return {path.stem if distinct else str(path): open_model(path, trust=trust) for path in paths}
 
 
-def _regions(model: Any, data: Any, feature: str, arguments: dict[str, Any]) -> Any:
+def _regions(
+    model: Estimator, data: Frame, feature: str, arguments: dict[str, Any]
+) -> alescore.Regions:
     if unknown := set(arguments) - set(signature(alescore.regions).parameters):
         raise AlescoreError(f"--regions cannot go with the option {listing(sorted(unknown))}.")
     name = settings.column(feature, [*data.columns, *arguments.get("one_hot", ())])

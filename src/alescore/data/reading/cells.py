@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import DTypeLike
 
+from alescore.core.arrays import Vector
 from alescore.core.errors import AlescoreError, listing
 from alescore.core.text import as_text, fold
 from alescore.data.reading.numbers import OTHER_MARK, is_long_id, is_number, parse
@@ -62,13 +64,13 @@ class Cells:
     def texts(self) -> list[str]:
         return [text for text in self._texts if text is not None]
 
-    def _spread(self, values: Sequence[Any], dtype: Any = object) -> Any:
+    def _spread(self, values: Sequence[object], dtype: DTypeLike = object) -> Vector:
         return np.array([*values, np.nan], dtype=dtype)[self._codes]
 
     def _present(self) -> list[int]:
         return [i for i, text in enumerate(self._texts) if text is not None]
 
-    def typed(self, decimal: str | None) -> Any:
+    def typed(self, decimal: str | None) -> Vector:
         present = self.texts
         if not present:
             return self._spread([np.nan] * len(self._texts), float)
@@ -100,7 +102,7 @@ class Cells:
         by_rows = 2 * counts[numeric].sum() > counts.sum()
         return bool(by_rows or 2 * numeric.sum() > len(judged))
 
-    def _as_numbers(self, decimal: str | None) -> Any:
+    def _as_numbers(self, decimal: str | None) -> Vector:
         values, units, words = np.full(len(self._texts), np.nan), set(), []
         blanks, grouped = [], False
         for i in self._present():
@@ -143,7 +145,7 @@ class Cells:
                 "and nothing in the file settles it. Pass --decimal . or --decimal ,"
             )
 
-    def _with_words(self, words: list[str], values: Any, decimal: str) -> Any:
+    def _with_words(self, words: list[str], values: Vector, decimal: str) -> Vector:
         if other := [word for word in words if parse(word, OTHER_MARK[decimal])]:
             raise AlescoreError(
                 f"column {self.name!r} holds {other[0]!r}, but the file's decimal mark is {decimal!r}. "
@@ -165,7 +167,7 @@ class Cells:
             f"--na-values '{self.name}={words[0]}'; to read the column as levels, --text '{self.name}'."
         )
 
-    def _as_steps(self, values: Any) -> pd.Categorical:
+    def _as_steps(self, values: Vector) -> pd.Categorical:
         """0, 1, 2 and 3+ are not numbers, but they have an order."""
         order = {}
         for i in self._present():

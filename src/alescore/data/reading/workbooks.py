@@ -1,13 +1,15 @@
 """Excel workbooks."""
 
+from __future__ import annotations
+
 import io
 import re
 import warnings
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -17,11 +19,14 @@ from alescore.data.reading import limits
 from alescore.data.reading.layout import Layout, filled, find_layout, without_questions
 from alescore.data.reading.request import Request
 
+if TYPE_CHECKING:
+    from openpyxl import Workbook
+    from openpyxl.worksheet.worksheet import Worksheet
 _HEAD_ROWS = 200
 _Cells = list[list[object]]
 
 
-def _opened(path: Path, *, formulas: bool) -> Any:
+def _opened(path: Path, *, formulas: bool) -> Workbook:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # about styles, which are not read
         data = io.BytesIO(path.read_bytes())
@@ -30,12 +35,12 @@ def _opened(path: Path, *, formulas: bool) -> Any:
         )
 
 
-def _rows(sheet: Any, *, values: bool = True) -> Any:
+def _rows(sheet: Worksheet, *, values: bool = True) -> Iterator[tuple[Any, ...]]:
     sheet.reset_dimensions()  # some programs write a wrong size
-    return sheet.iter_rows(values_only=values)
+    yield from sheet.iter_rows(values_only=values)
 
 
-def _chosen(book: Any, request: Request) -> tuple[Any, _Cells]:
+def _chosen(book: Workbook, request: Request) -> tuple[Worksheet, _Cells]:
     sheets = [sheet for sheet in book.worksheets if request.sheet or sheet.sheet_state == "visible"]
     titles = [sheet.title for sheet in sheets]
     if request.sheet is not None:
@@ -51,7 +56,9 @@ def _chosen(book: Any, request: Request) -> tuple[Any, _Cells]:
     return sheet, rows
 
 
-def _refuse_unsaved_formulas(path: Path, sheet: Any, layout: Layout, request: Request) -> None:
+def _refuse_unsaved_formulas(
+    path: Path, sheet: Worksheet, layout: Layout, request: Request
+) -> None:
     written = _opened(path, formulas=True)[sheet.title]
     for saved, formulas in zip(
         _rows(sheet, values=False), _rows(written, values=False), strict=True

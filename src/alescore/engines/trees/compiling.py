@@ -8,27 +8,27 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
-from numba.core.event import Listener, register
+from numba.core.event import Event, Listener, register
 
 
 class _Announcer(Listener):  # type: ignore[misc]
     said = False
 
-    def on_start(self, event: Any) -> None:
+    def on_start(self, event: Event) -> None:
         if not self.said and event.data["dispatcher"].py_func.__module__.startswith(__package__):
             self.said = True
             print(
                 "Note: compiling the tree engine, which takes a few seconds, once.", file=sys.stderr
             )
 
-    def on_end(self, event: Any) -> None:
+    def on_end(self, event: Event) -> None:
         pass
 
 
 register("numba:compile", _Announcer())
 
 
-def compiled(function: Callable[..., Any]) -> Any:
+def compiled(function: Callable[..., object]) -> Any:
     # Nothing compiled allocates, so Numba's reference counting, an atomic operation a node, can go.
     options: Any = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
     try:

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from alescore.core.arrays import Bools, Floats, Ints
+from alescore.core.arrays import Bools, Floats, Frame, Ints
 from alescore.engines.links import Link
 
 
@@ -36,7 +36,7 @@ class Ensemble:
     intercepts: Floats
     link: Link
     # From the estimator's input to the float64 values, or category codes, that its trees compare.
-    prepare: Callable[[Any], Floats]
+    prepare: Callable[[Frame], Floats]
     takes_missing: bool = True
     tolerance: float = 1e-10
 
@@ -47,6 +47,6 @@ def as_float32(matrix: Floats) -> Floats:
         return matrix.astype(np.float32).astype(np.float64)
 
 
-def codes_in_bitset(words: Any) -> Ints:
+def codes_in_bitset(words: Ints) -> Ints:
     """The positions of the set bits of 32-bit words."""
     return np.flatnonzero(np.unpackbits(np.asarray(words, "<u4").view(np.uint8), bitorder="little"))

@@ -1,10 +1,8 @@
 """The kernel: every row's margin, and its margin under every replacement, in one pass."""
 
-from typing import Any
-
 import numpy as np
 
-from alescore.core.arrays import Floats, Ints
+from alescore.core.arrays import Array, Floats, Ints
 from alescore.engines.trees import lists, masks
 from alescore.engines.trees.compiling import compiled
 from alescore.engines.trees.packing import Packed
@@ -15,7 +13,13 @@ u64 = np.uint64
 
 @compiled
 def _encode(
-    matrix: Any, thresholds: Any, bounds: Any, categories: Any, codes: Any, values: Any, below: Any
+    matrix: Floats,
+    thresholds: Floats,
+    bounds: Ints,
+    categories: Ints,
+    codes: Ints,
+    values: Floats,
+    below: Ints,
 ) -> None:
     """Fill `codes` as packing.py defines them. The binary searches of a block run in step."""
     for first in range(0, len(matrix), len(values)):
@@ -40,7 +44,9 @@ def _encode(
                 out[i, column] = code if value == value else 0
 
 
-def walk(trees: Packed, matrix: Floats, slots: Any, picks: Ints, start: float, out: Floats) -> None:
+def walk(
+    trees: Packed, matrix: Floats, slots: Array, picks: Ints, start: float, out: Floats
+) -> None:
     """Write the margins: out[0] for the rows as they are, out[1 + s] under slot s."""
     codes = np.empty(matrix.shape, dtype=trees.nodes.dtype["cut"])
     searches = np.empty(_SEARCHES), np.empty(_SEARCHES, u64)

@@ -9,13 +9,11 @@ processor has no branch to mispredict and many independent loads in flight. Unsi
 Numba's test for negative ones.
 """
 
-from typing import Any
-
 import numpy as np
 
-from alescore.core.arrays import Floats, Ints
+from alescore.core.arrays import Array, Bools, Floats, Index, Ints
 from alescore.engines.trees.compiling import compiled
-from alescore.engines.trees.packing import Packed
+from alescore.engines.trees.packing import Node, Packed
 
 _BLOCK = 1024  # rows; their codes and one deep tree fit in the second-level cache
 _NODES_PER_LINE = 4
@@ -27,7 +25,13 @@ _DETOUR = np.dtype([(name, "u4") for name in ("row", "own", "donor", "feature", 
 
 @compiled
 def _describe(
-    codes: Any, picks: Any, n_rows: int, slots: Any, categories: Any, donors: Any, cells: Any
+    codes: Ints,
+    picks: Ints,
+    n_rows: int,
+    slots: Array,
+    categories: Ints,
+    donors: Ints,
+    cells: Array,
 ) -> None:
     """Fill in each slot's donor row, and the span of cuts that can part a row from its donors."""
     width, n_slots = codes.shape[1], len(picks)
@@ -48,7 +52,7 @@ def _describe(
 
 
 @compiled
-def _side(code: Any, node: Any, routes: Any) -> Any:
+def _side(code: Index, node: Node, routes: Ints | None) -> Index:
     """0 for left, 1 for right. Without categories `routes` is None, and the test compiles away."""
     if routes is not None:  # noqa: SIM102
         if node.rule > np.uint32(1):
@@ -59,15 +63,15 @@ def _side(code: Any, node: Any, routes: Any) -> Any:
 
 @compiled
 def _paths_down(
-    nodes: Any,
-    routes: Any,
-    cells: Any,
-    width: Any,
-    walkers: Any,
-    onward: Any,
-    forks: Any,
-    leaf: Any,
-) -> Any:
+    nodes: Array,
+    routes: Ints | None,
+    cells: Array,
+    width: Index,
+    walkers: Ints,
+    onward: Ints,
+    forks: Ints,
+    leaf: Ints,
+) -> tuple[Index, Index]:
     """Move paths down a level. Returns how many go on, and how many met a fork."""
     n_inner, n_onward, n_forks = u64(len(nodes)), u64(0), u64(0)
     for i in range(u64(len(walkers))):
@@ -84,9 +88,9 @@ def _paths_down(
 
 @compiled
 def _start_detours(
-    nodes: Any, routes: Any, codes: Any, width: Any, slots: Any, donors: Any, n_slots: Any,
-    forks: Any, gone: Any, detours: Any, count: Any,
-) -> Any:  # fmt: skip
+    nodes: Array, routes: Ints | None, codes: Ints, width: Index, slots: Array, donors: Ints, n_slots: Index,
+    forks: Ints, gone: Bools, detours: Array, count: Index,
+) -> Index:  # fmt: skip
     """Forks come in order of depth, so `gone` lets each slot leave at its first."""
     for i in range(u64(len(forks))):
         r, node = forks[i] & _LOW, nodes[forks[i] >> _HALF]
@@ -105,8 +109,14 @@ def _start_detours(
 
 @compiled
 def _detours_down(
-    nodes: Any, routes: Any, codes: Any, slots: Any, detours: Any, walkers: Any, onward: Any
-) -> Any:
+    nodes: Array,
+    routes: Ints | None,
+    codes: Ints,
+    slots: Array,
+    detours: Array,
+    walkers: Ints,
+    onward: Ints,
+) -> Index:
     """Move detours down a level, reading the replaced feature's columns from the donor row."""
     n_inner, n_onward = u64(len(nodes)), u64(0)
     for i in range(u64(len(walkers))):
@@ -121,7 +131,7 @@ def _detours_down(
 
 
 @compiled
-def _warm(nodes: Any, start: Any, stop: Any, n_rows: int) -> Any:
+def _warm(nodes: Array, start: Index, stop: Index, n_rows: int) -> Index:
     """Read a tree in order, which fills the cache far faster than the walk's scattered reads."""
     total = 0
     if stop - start < 16 * n_rows:
@@ -132,8 +142,8 @@ def _warm(nodes: Any, start: Any, stop: Any, n_rows: int) -> Any:
 
 @compiled
 def _walk_block(
-    nodes: Any, routes: Any, leaves: Any, roots: Any, codes: Any, slots: Any, donors: Any,
-    cells: Any, scratch: Any, base: Any, change: Any,
+    nodes: Array, routes: Ints | None, leaves: Floats, roots: Ints, codes: Ints, slots: Array, donors: Ints,
+    cells: Array, scratch: tuple[Array, ...], base: Floats, change: Floats,
 ) -> None:  # fmt: skip
     leaf, gone, detours, forks, walkers, onward = scratch
     n_inner, size, width = u64(len(nodes)), u64(len(base)), u64(len(slots))
@@ -168,7 +178,7 @@ def _walk_block(
             gone[detour.cell] = False
 
 
-def walk(trees: Packed, codes: Ints, slots: Any, picks: Ints, start: float, out: Floats) -> None:
+def walk(trees: Packed, codes: Ints, slots: Array, picks: Ints, start: float, out: Floats) -> None:
     (n_slots, n_rows), width, code = picks.shape, codes.shape[1], codes.dtype
     routes = trees.routes if trees.categories.any() else None
     most = _BLOCK * max(n_slots, 1) + 1

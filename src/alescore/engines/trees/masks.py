@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from alescore.core.arrays import Floats, Ints
+from alescore.core.arrays import Array, Floats, Index, Ints
 from alescore.engines.trees.compiling import compiled
-from alescore.engines.trees.packing import Packed
-from alescore.engines.trees.rowsets import WORDS, has_rows, load, store
+from alescore.engines.trees.packing import Node, Packed
+from alescore.engines.trees.rowsets import WORDS, RowSet, has_rows, load, store
 
 _BLOCK = 64 * WORDS  # rows
 _MOST_NODES = 200  # in a tree; in a larger one, most masks are nearly empty
@@ -22,20 +22,20 @@ u64 = np.uint64
 _ARRIVAL = np.dtype([("bits", "u8"), ("cell", "u4"), ("leaf", "u4")])
 
 
-def _starts(trees: Packed, slots: Any) -> Ints:
+def _starts(trees: Packed, slots: Array) -> Ints:
     """Where each column's masks start. It has one for each cut, as it is and under each slot."""
     variants = 1 + slots["stop"].astype(int) - slots["first"]
     return np.concatenate([[0], np.cumsum(variants * (np.diff(trees.bounds) + 1))])
 
 
-def suits(trees: Packed, slots: Any) -> bool:
+def suits(trees: Packed, slots: Array) -> bool:
     small = np.diff(trees.roots).max(initial=0) <= _MOST_NODES
     return bool(small and not trees.categories.any() and _starts(trees, slots)[-1] <= _MOST_MASKS)
 
 
 @compiled
 def _fill_masks(
-    codes: Any, picks: Any, n_rows: int, slots: Any, bounds: Any, starts: Any, above: Any
+    codes: Ints, picks: Ints, n_rows: int, slots: Array, bounds: Ints, starts: Ints, above: Ints
 ) -> None:
     """Mask k of a column holds the rows whose code is above k. Mask 0 is those not missing."""
     for column in range(len(slots)):
@@ -53,22 +53,22 @@ def _fill_masks(
 
 
 @compiled
-def _going_right(rows: Any, above: Any, first: int, node: Any) -> Any:
+def _going_right(rows: RowSet, above: Ints, first: int, node: Node) -> RowSet:
     """`first` is where the masks of the node's column start."""
     over = rows & load(above, first + node.cut)
     return over | (rows ^ (rows & load(above, first))) if node.rule else over
 
 
 @compiled
-def _push(rows: Any, node: Any, slot: int, pending: Any, top: int) -> Any:
+def _push(rows: RowSet, node: Index, slot: int, pending: tuple[Any, ...], top: int) -> int:
     stack, at, under = pending
     store(stack, top, rows)
     at[top], under[top] = node, slot
-    return top + has_rows(rows)
+    return top + int(has_rows(rows))
 
 
 @compiled
-def _arrive(rows: Any, cell: Any, leaf: Any, arrivals: Any, count: Any) -> Any:
+def _arrive(rows: RowSet, cell: Index, leaf: Index, arrivals: Array, count: Index) -> Index:
     for w in range(WORDS):
         bits, arrival = rows[w], arrivals[count]
         arrival.bits, arrival.cell, arrival.leaf = bits, cell + 64 * w, leaf
@@ -78,8 +78,14 @@ def _arrive(rows: Any, cell: Any, leaf: Any, arrivals: Any, count: Any) -> Any:
 
 @compiled
 def _descend(
-    nodes: Any, root: Any, slots: Any, bounds: Any, starts: Any, above: Any, scratch: Any
-) -> Any:
+    nodes: Array,
+    root: Index,
+    slots: Array,
+    bounds: Ints,
+    starts: Ints,
+    above: Ints,
+    scratch: tuple[Any, ...],
+) -> tuple[Index, Index]:
     """Take the set of all rows, in stack[0], down a tree. Slot -1 is the path; others are detours."""
     pending, gone, paths, detours = scratch
     stack, at, under = pending
@@ -113,7 +119,9 @@ def _descend(
 
 
 @compiled
-def _settle(arrivals: Any, count: Any, leaves: Any, own: Any, change: Any) -> None:
+def _settle(
+    arrivals: Array, count: Index, leaves: Floats, own: Floats, change: Floats | None
+) -> None:
     """Note each row's `own` leaf, or add a detour's `change`."""
     for i in range(count):
         bits, cell, value = arrivals[i].bits, u64(arrivals[i].cell), leaves[arrivals[i].leaf]
@@ -128,8 +136,8 @@ def _settle(arrivals: Any, count: Any, leaves: Any, own: Any, change: Any) -> No
 
 @compiled
 def _walk_block(
-    nodes: Any, leaves: Any, roots: Any, slots: Any, bounds: Any, starts: Any, above: Any,
-    everyone: Any, scratch: Any, own: Any, base: Any, change: Any,
+    nodes: Array, leaves: Floats, roots: Any, slots: Array, bounds: Ints, starts: Ints, above: Ints,
+    everyone: Ints, scratch: tuple[Any, ...], own: Floats, base: Floats, change: Floats,
 ) -> None:  # fmt: skip
     (stack, _, _), gone, paths, detours = scratch
     rows = load(everyone, 0)
@@ -144,7 +152,7 @@ def _walk_block(
             base[r] += own[r]
 
 
-def walk(trees: Packed, codes: Ints, slots: Any, picks: Ints, start: float, out: Floats) -> None:
+def walk(trees: Packed, codes: Ints, slots: Array, picks: Ints, start: float, out: Floats) -> None:
     (n_slots, n_rows), starts = picks.shape, _starts(trees, slots)
     # A node on the way down leaves a sibling on the stack, and two sets for each slot.
     depth = _MOST_NODES * (1 + 2 * int((slots["stop"] - slots["first"]).max())) + 3

@@ -6,13 +6,20 @@ no split names. A missing value is 0 in both.
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from alescore.core.arrays import Floats, Ints
+from alescore.core.arrays import Array, Floats, Ints
 from alescore.engines.encoding import Unsupported
 from alescore.engines.trees.ensemble import Tree
+
+
+class Node(Protocol):
+    """What compiled code reads of one of `Packed.nodes`, to choose a side."""
+
+    cut: int
+    rule: int
 
 
 class Packed(NamedTuple):
@@ -20,7 +27,7 @@ class Packed(NamedTuple):
 
     # `rule` is 0 or 1 at a threshold, for missing values going left or right. At a split on
     # categories it is where the node's entries start in `routes`.
-    nodes: Any
+    nodes: Array
     routes: Ints  # by code: 0 for left, 1 for right
     leaves: Floats
     roots: Ints  # and, last, the number of inner nodes
@@ -42,7 +49,7 @@ def _ranked(column: Ints, threshold: Floats, width: int) -> tuple[Ints, Floats, 
 
 
 def pack(trees: Sequence[Tree], width: int) -> Packed:
-    def joined(field: str) -> Any:
+    def joined(field: str) -> Array:
         return np.concatenate([getattr(tree, field) for tree in trees])
 
     if width > np.iinfo(np.uint16).max:

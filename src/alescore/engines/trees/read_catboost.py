@@ -40,7 +40,7 @@ def _trees(
         np.repeat(np.arange(len(splits)), 2 ** np.arange(len(splits))),
     )
 
-    def by_node(values: Sequence[Any], dtype: type) -> Array:
+    def by_node(values: Sequence[float], dtype: type) -> Array:
         return np.append(np.array(values, dtype)[level], np.zeros(leaves, dtype))
 
     left = np.append(2 * inner + 1, np.full(leaves, -1))

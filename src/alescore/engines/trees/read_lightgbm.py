@@ -1,12 +1,11 @@
 """LightGBM, from the text form of its model."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from alescore.core.arrays import Floats, Ints
+from alescore.core.arrays import Array, Estimator, Floats, Frame, Ints
 from alescore.engines.encoding import Unsupported
 from alescore.engines.fast import dense
 from alescore.engines.links import Link, Outputs
@@ -30,7 +29,7 @@ def _fields(block: str) -> dict[str, str]:
     return {key: value for key, _, value in (line.partition("=") for line in block.splitlines())}
 
 
-def _numbers(fields: dict[str, str], key: str, dtype: type = int) -> Any:
+def _numbers(fields: dict[str, str], key: str, dtype: type = int) -> Array:
     return np.array(fields.get(key, "").split(), dtype=dtype)
 
 
@@ -64,7 +63,7 @@ def _tree(fields: dict[str, str], scale: float) -> tuple[Tree, Ints]:
     return tree, column[~categorical & (decision & _MISSING == _MISSING_IS_ZERO)]
 
 
-def _prepare(labels: list[list[Any]], zero_is_missing: Ints, encoded: Any) -> Floats:
+def _prepare(labels: list[list[object]], zero_is_missing: Ints, encoded: Frame) -> Floats:
     if isinstance(encoded, pd.DataFrame):
         encoded = encoded.copy(deep=False)
         for j, known in zip(np.flatnonzero(encoded.dtypes == "category"), labels, strict=True):
@@ -79,8 +78,8 @@ def _prepare(labels: list[list[Any]], zero_is_missing: Ints, encoded: Any) -> Fl
     return matrix
 
 
-def read_lightgbm(model: Any, explained: Outputs) -> Ensemble:
-    booster = getattr(model, "booster_", model)
+def read_lightgbm(model: Estimator, explained: Outputs) -> Ensemble:
+    booster: Estimator = getattr(model, "booster_", model)
     # Like predict, this stops at the best iteration.
     head, *blocks = booster.model_to_string().partition("end of trees")[0].split("\nTree=")
     header = _fields(head)

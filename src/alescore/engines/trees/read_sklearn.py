@@ -1,11 +1,10 @@
 """scikit-learn's trees, forests and boosters."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from alescore.core.arrays import Floats, Ints
+from alescore.core.arrays import Estimator, Floats, Frame, Ints
 from alescore.engines.encoding import Unsupported
 from alescore.engines.fast import dense
 from alescore.engines.libraries import class_name
@@ -13,11 +12,11 @@ from alescore.engines.links import Link, Outputs
 from alescore.engines.trees.ensemble import Ensemble, LevelSet, Tree, as_float32, codes_in_bitset
 
 
-def single_precision(encoded: Any) -> Floats:
+def single_precision(encoded: Frame) -> Floats:
     return as_float32(dense(encoded))
 
 
-def _tree(estimator: Any, value: Floats) -> Tree:
+def _tree(estimator: Estimator, value: Floats) -> Tree:
     tree = estimator.tree_
     if tree.n_outputs != 1 or not class_name(estimator).startswith("sklearn."):
         raise Unsupported("the trees have several targets, or a class of their own")
@@ -27,7 +26,7 @@ def _tree(estimator: Any, value: Floats) -> Tree:
     )
 
 
-def read_forest(forest: Any, explained: Outputs) -> Ensemble:
+def read_forest(forest: Estimator, explained: Outputs) -> Ensemble:
     members = getattr(forest, "estimators_", [forest])
     trees = [
         [_tree(t, t.tree_.value[:, 0, list(classes)].sum(axis=1) / len(members)) for t in members]
@@ -37,7 +36,7 @@ def read_forest(forest: Any, explained: Outputs) -> Ensemble:
     return Ensemble(trees, np.zeros(len(trees)), Link(), single_precision, takes_missing)
 
 
-def read_adaboost(booster: Any, explained: Outputs) -> Ensemble:
+def read_adaboost(booster: Estimator, explained: Outputs) -> Ensemble:
     if not all(hasattr(member, "tree_") for member in booster.estimators_):
         raise Unsupported("AdaBoost's members are not trees")
     count, weights = booster.n_classes_, booster.estimator_weights_
@@ -55,7 +54,7 @@ def read_adaboost(booster: Any, explained: Outputs) -> Ensemble:
     return Ensemble(outputs, np.zeros(len(outputs)), link, single_precision, takes_missing=False)
 
 
-def read_gradient_boosting(booster: Any, explained: Outputs) -> Ensemble:
+def read_gradient_boosting(booster: Estimator, explained: Outputs) -> Ensemble:
     if booster.init not in (None, "zero"):
         raise Unsupported("a custom `init` varies by row")
     scale = 2.0 if booster.loss == "exponential" else 1.0
@@ -68,14 +67,14 @@ def read_gradient_boosting(booster: Any, explained: Outputs) -> Ensemble:
     return Ensemble(outputs, start * scale, link, single_precision, takes_missing=False)
 
 
-def _recoded(booster: Any, order: Ints, encoded: Any) -> Floats:
+def _recoded(booster: Estimator, order: Ints, encoded: Frame) -> Floats:
     """The booster's own recoding, which moves categories to the front, put back in input order."""
     if booster._preprocessor is None:
         return dense(encoded)
     return dense(booster._preprocessor.transform(encoded))[:, np.argsort(order)]
 
 
-def _histogram_tree(predictor: Any, order: Ints) -> Tree:
+def _histogram_tree(predictor: Estimator, order: Ints) -> Tree:
     nodes = predictor.nodes
     inner = nodes["is_leaf"] == 0
     sets = {
@@ -95,7 +94,7 @@ def _histogram_tree(predictor: Any, order: Ints) -> Tree:
     )
 
 
-def read_histogram_boosting(booster: Any, explained: Outputs) -> Ensemble:
+def read_histogram_boosting(booster: Estimator, explained: Outputs) -> Ensemble:
     order = np.arange(booster.n_features_in_)
     if booster.is_categorical_ is not None:
         order = np.argsort(~booster.is_categorical_, kind="stable")

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.special import logit
 
-from alescore.core.arrays import Floats
+from alescore.core.arrays import Estimator, Floats, Frame
 from alescore.engines.encoding import Unsupported
 from alescore.engines.fast import dense
 from alescore.engines.links import Link, Outputs
@@ -51,14 +51,14 @@ def _tree(tree: dict[str, Any], scale: float) -> Tree:
     )
 
 
-def _labels(encoding: dict[str, Any]) -> list[Any]:
+def _labels(encoding: dict[str, Any]) -> list[object]:
     if "offsets" not in encoding:
         return list(encoding["values"])
     text = bytes(byte % 256 for byte in encoding["values"])
     return [text[a:b].decode(errors="replace") for a, b in pairwise(encoding["offsets"])]
 
 
-def _codes(series: pd.Series, labels: list[Any]) -> pd.Series:
+def _codes(series: pd.Series, labels: list[object]) -> pd.Series:
     # XGBoost truncates accented labels; it then sees the training order, as do we.
     if set(series.cat.categories) <= set(labels):
         series = series.cat.set_categories(pd.unique(pd.Series(labels)))
@@ -67,7 +67,7 @@ def _codes(series: pd.Series, labels: list[Any]) -> pd.Series:
     return series.cat.codes.where(series.notna())
 
 
-def _prepare(missing: float, labels: list[list[Any]], encoded: Any) -> Floats:
+def _prepare(missing: float, labels: list[list[object]], encoded: Frame) -> Floats:
     if sparse.issparse(encoded):
         stored = encoded.tocoo()
         encoded = np.full(stored.shape, np.nan)  # an absent entry is missing, not zero
@@ -81,7 +81,7 @@ def _prepare(missing: float, labels: list[list[Any]], encoded: Any) -> Floats:
     return matrix
 
 
-def read_xgboost(model: Any, explained: Outputs) -> Ensemble:
+def read_xgboost(model: Estimator, explained: Outputs) -> Ensemble:
     wrapped = hasattr(model, "get_booster")
     learner = msgspec.json.decode((model.get_booster() if wrapped else model).save_raw("json"))[
         "learner"

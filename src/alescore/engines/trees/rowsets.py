@@ -5,12 +5,17 @@ Its cache sees only the file of a compiled function, so an edit here needs one i
 """
 
 import operator
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core.base import BaseContext
+from numba.core.typing import Signature
 from numba.extending import intrinsic, models, overload, register_model
 
+RowSet = Any  # it exists only in compiled code
+_Intrinsic = tuple[Signature, Callable[..., object]]  # a signature, and what emits its code
 WORDS = 16
 _WORD = ir.IntType(64)
 _VECTOR = ir.VectorType(_WORD, WORDS)
@@ -24,29 +29,37 @@ _SET = _RowSet("RowSet")
 register_model(_RowSet)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _address(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
+) -> ir.Value:
     data = context.make_array(signature.args[0])(context, builder, args[0]).data
     return builder.gep(builder.bitcast(data, _VECTOR.as_pointer()), [args[1]])
 
 
-def _load(_: Any, array: Any, index: Any) -> Any:
+def _load(_: types.Type, array: types.Type, index: types.Type) -> _Intrinsic:
     """The set in a row of an array of sets x words."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def emit(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
+    ) -> ir.Value:
         return builder.load(_address(context, builder, signature, args), align=8)
 
     return _SET(array, types.intp), emit
 
 
-def _store(_: Any, array: Any, index: Any, rows: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+def _store(_: types.Type, array: types.Type, index: types.Type, rows: types.Type) -> _Intrinsic:
+    def emit(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
+    ) -> None:
         builder.store(args[2], _address(context, builder, signature, args), align=8)
 
     return types.void(array, types.intp, _SET), emit
 
 
-def _has_rows(_: Any, rows: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _has_rows(_: types.Type, rows: types.Type) -> _Intrinsic:
+    def emit(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
+    ) -> ir.Value:
         filled = builder.icmp_unsigned("!=", args[0], _VECTOR(None))
         return builder.icmp_unsigned(
             "!=", builder.bitcast(filled, ir.IntType(WORDS)), ir.IntType(WORDS)(0)
@@ -55,8 +68,8 @@ def _has_rows(_: Any, rows: Any) -> Any:
     return types.boolean(_SET), emit
 
 
-def _define(operation: Any, instruction: str) -> None:
-    def typed(_: Any, a: Any, b: Any) -> Any:
+def _define(operation: Callable[..., object], instruction: str) -> None:
+    def typed(_: types.Type, a: types.Type, b: types.Type) -> _Intrinsic:
         return _SET(_SET, _SET), lambda _, builder, __, args: getattr(builder, instruction)(*args)
 
     apply = intrinsic(typed)

@@ -3,11 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
-from alescore.core.arrays import Estimator, Floats, Ints
+from alescore.core.arrays import Estimator, Floats, Frame, Ints
 from alescore.engines.base import Answer
 from alescore.engines.libraries import class_name
 from alescore.engines.links import Link, Outputs
@@ -18,7 +17,7 @@ from alescore.engines.trees.read_catboost import read_catboost
 from alescore.engines.trees.read_lightgbm import read_lightgbm
 from alescore.engines.trees.read_xgboost import read_xgboost
 
-Reader = Callable[[Any, Outputs], Ensemble]
+Reader = Callable[[Estimator, Outputs], Ensemble]
 
 _FAMILIES: dict[str, Reader] = {
     "sklearn.DecisionTree": read_sklearn.read_forest,
@@ -58,7 +57,7 @@ class TreeScorer:
         near_roots = (first.roots[:, None] + np.arange(_PROBED_NODES)).ravel()
         self._probed = first.nodes[near_roots[near_roots < len(first.nodes)]]
 
-    def matrix(self, encoded: Any) -> Floats | None:
+    def matrix(self, encoded: Frame) -> Floats | None:
         matrix = self._prepare(encoded)
         refused = np.isinf(matrix) if self._takes_missing else ~np.isfinite(matrix)
         # One layout, so that the kernel compiles once.

@@ -85,7 +85,7 @@ def group_colour(groups: Sequence[str], title: str | None) -> alt.Color:
     )
 
 
-def label_axis(order: Sequence[str], *, shown: bool = True) -> Any:
+def label_axis(order: Sequence[str], *, shown: bool = True) -> alt.Y:
     axis = (
         alt.Axis(title=None, ticks=False, domain=False, labelPadding=6, grid=True)
         if shown
@@ -94,7 +94,7 @@ def label_axis(order: Sequence[str], *, shown: bool = True) -> Any:
     return alt.Y("label:N", scale=alt.Scale(domain=list(order)), axis=axis)
 
 
-def dodged(models: Sequence[str]) -> Any:
+def dodged(models: Sequence[str]) -> alt.YOffset:
     return alt.YOffset("model:N", scale=alt.Scale(domain=list(models)))
 
 
@@ -103,7 +103,7 @@ def zero_line(base: Chart, channel: str) -> Chart:
     return one.mark_rule(color=INK, strokeWidth=0.8).encode(**{channel: alt.datum(0)})
 
 
-def tooltips(*fields: str) -> list[Any]:
+def tooltips(*fields: str) -> list[alt.Tooltip]:
     numbers = ("estimate", "low", "high", "y", "x")
     return [
         alt.Tooltip(f"{f}:Q", format=",.6~r") if f in numbers else alt.Tooltip(f"{f}:N")
@@ -111,7 +111,7 @@ def tooltips(*fields: str) -> list[Any]:
     ]
 
 
-def _panel_title(name: Title) -> Any:
+def _panel_title(name: Title) -> alt.Title:
     text, subtitle = (name, "") if isinstance(name, str) else name
     return alt.Title(text, subtitle=subtitle, anchor="start", frame="group", fontSize=12, limit=320)
 
