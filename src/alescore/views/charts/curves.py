@@ -85,7 +85,7 @@ def numeric_curve(
             align="right", dx=-6, dy=alt.expr("datum.text == 'UAS' ? 11 : -9"), fontSize=10
         ).encode(x=x, y=y, text="text:N"),
     ]
-    return alt.layer(*layers).properties(width=PANEL_WIDTH, height=PANEL_HEIGHT)
+    return alt.layer(*layers, width=PANEL_WIDTH, height=PANEL_HEIGHT)
 
 
 def level_curve(
@@ -132,7 +132,7 @@ def level_curve(
         "step": min(6 * len(groups), 70) + 16 if groups else 10 * len(models) + 16,
         "for": "position",
     }
-    return alt.layer(*layers).properties(width=PANEL_WIDTH, height=height)
+    return alt.layer(*layers, width=PANEL_WIDTH, height=height)
 
 
 def curve(view: View, rows: pd.DataFrame, models: list[str], groups: list[str]) -> Chart:

@@ -103,7 +103,7 @@ def timeline(
         line = base.mark_line(strokeWidth=1.4, invalid="break-paths-show-domains")
         layers.insert(1, line.encode(y=y, **x, **by_model_channels(models, "color", "strokeDash")))
     width = PANEL_WIDTH if timed else max(PANEL_WIDTH, len(groups) * (8 + 6 * len(models)))
-    return alt.layer(*layers).properties(width=width, height=PANEL_HEIGHT)
+    return alt.layer(*layers, width=width, height=PANEL_HEIGHT)
 
 
 def timelines(view: View, parts: Iterable[pd.DataFrame], title: Title) -> Chart:

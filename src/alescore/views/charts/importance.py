@@ -53,9 +53,7 @@ def dots(
         layers.insert(
             0, placed.mark_rule(color=PALE, strokeWidth=9).encode(x="floor:Q", x2=alt.datum(0))
         )
-    return alt.layer(*layers, zero_line(base, "x")).properties(
-        width=width, height=_row_height(models)
-    )
+    return alt.layer(*layers, zero_line(base, "x"), width=width, height=_row_height(models))
 
 
 def remarks(rows: pd.DataFrame, order: Sequence[str], models: Sequence[str]) -> Chart:

@@ -28,20 +28,21 @@ def inline(rows: pd.DataFrame, fields: str) -> Chart:
 
 
 def finished(chart: Chart, title: str | None = None, subtitle: str = "") -> Chart:
+    """In place, since each of Altair's chained calls copies every layer several times."""
     if title is not None:
-        chart = chart.properties(
-            title=alt.Title(title, subtitle=subtitle, anchor="start", offset=10)
-        )
-    return (
-        chart.configure(font="Helvetica, Arial, sans-serif", background="white")
-        .configure_view(stroke=None)
-        .configure_axis(
+        chart.title = alt.Title(title, subtitle=subtitle, anchor="start", offset=10)
+    chart.config = alt.Config(
+        font="Helvetica, Arial, sans-serif",
+        background="white",
+        view=alt.ViewConfig(stroke=None),
+        axis=alt.AxisConfig(
             labelFontSize=11, titleFontSize=11, titleFontWeight="normal", gridColor="#eeeeee",
             domainColor=GREY, tickColor=GREY, labelLimit=_LABEL_WIDTH, titleLimit=420,
-        )
-        .configure_legend(orient="bottom", labelFontSize=11, titleFontWeight="normal", labelLimit=220)
-        .configure_title(fontSize=13, subtitleColor="#555555")
+        ),
+        legend=alt.LegendConfig(orient="bottom", labelFontSize=11, titleFontWeight="normal", labelLimit=220),
+        title=alt.TitleConfig(fontSize=13, subtitleColor="#555555"),
     )  # fmt: skip
+    return chart
 
 
 def by_model_channels(models: Sequence[str], *channels: str) -> dict[str, Any]:
@@ -117,6 +118,7 @@ def _panel_title(name: Title) -> alt.Title:
 
 
 def panels(charts: Sequence[Chart], names: Sequence[Title], *, same_y: bool = False) -> Chart:
-    titled = [c.properties(title=_panel_title(n)) for c, n in zip(charts, names, strict=True)]
-    grid = alt.concat(*titled, columns=2 if len(charts) == 4 else 3, spacing=24)
-    return grid.resolve_scale(y="shared") if same_y else grid
+    for chart, name in zip(charts, names, strict=True):
+        chart.title = _panel_title(name)
+    resolve = {"scale": {"y": "shared"}} if same_y else alt.Undefined
+    return alt.concat(*charts, columns=2 if len(charts) == 4 else 3, spacing=24, resolve=resolve)
