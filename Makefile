@@ -9,7 +9,7 @@ demo: $(VENV)/core
 	$(BIN)/alescore demo
 
 test: lint
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist worksteal
 
 quick: $(VENV)/dev
 	$(BIN)/pytest -n 2 -q tests/ale tests/inference tests/debiasing tests/effects/test_explain.py tests/studies/test_keys.py
@@ -30,7 +30,7 @@ lowest: $(VENV)/core
 	$(BIN)/python -m pip install -q uv
 	$(BIN)/uv venv -q --clear -p $(BIN)/python $(VENV)/lowest
 	$(BIN)/uv pip install -q -p $(VENV)/lowest --resolution lowest-direct -e ".[dev]"
-	$(VENV)/lowest/bin/pytest -n 2 --dist loadfile
+	$(VENV)/lowest/bin/pytest -n 2 --dist worksteal
 
 $(VENV)/core: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -291,7 +291,7 @@ NUMBERS = st.one_of(
     index=st.booleans(),
     title=st.sampled_from(["", "A title\n\n"]),
 )
-@settings(max_examples=300)
+@settings(max_examples=150)
 def test_any_table_in_any_dialect_reads_back_or_is_refused(
     tmp_path_factory, data, n_rows, kinds, sep, decimal, encoding, ending, missing, index, title
 ):

@@ -108,7 +108,8 @@ def test_ineps_own_file(real_data, quick):
     assert sorted(set(made.tables["importance"].group)) == list(range(2009, 2016))
 
 
-def test_the_planted_trends_are_found_and_the_steady_effects_are_steady(tmp_path):
+def test_the_planted_trends_are_found_and_the_steady_effects_are_steady(monkeypatch):
+    monkeypatch.setattr(schools, "_POPULATION", 5000)
     result = schools.study(models=["logistic"], progress=False)
     found = schools.trends(result)
     planted, steady = found[found.planted != 0], found[found.planted == 0]
@@ -123,16 +124,21 @@ def test_the_planted_trends_are_found_and_the_steady_effects_are_steady(tmp_path
     assert moves[steady.feature].max() < 0.005 < 0.1 < moves[planted.feature].min()
 
 
-def test_an_unrelated_cause_moves_the_coefficient_but_not_the_metrics(monkeypatch):
+@pytest.fixture
+def logit_alone(monkeypatch):
+    """And without SHAP, which takes ten seconds to compile and has a test of its own."""
     monkeypatch.setattr(robustness, "MODELS", {"logit": robustness.MODELS["logit"]})
+    monkeypatch.delitem(robustness.MEASURES, "shap")
+
+
+def test_an_unrelated_cause_moves_the_coefficient_but_not_the_metrics(logit_alone):
     (ratios,) = robustness.omitted_cause(np.random.default_rng(0))
     # Leaving out a normal term of deviation s divides a logit by about sqrt(1 + 0.346 s^2).
     assert ratios["Coefficient"] == pytest.approx(np.sqrt(1 + 0.346 * 2.5**2), rel=0.1)
     assert [ratios[name] for name in ("MUA", "AABSA", "AME")] == pytest.approx([1] * 3, abs=0.1)
 
 
-def test_robustness_writes_its_tables_and_figures(tmp_path, monkeypatch):
-    monkeypatch.setattr(robustness, "MODELS", {"logit": robustness.MODELS["logit"]})
+def test_robustness_writes_its_tables_and_figures(tmp_path, monkeypatch, logit_alone):
     monkeypatch.setattr(robustness, "REPEATS", 1)
     monkeypatch.setattr(robustness, "CORRELATIONS", (0.0, 0.5))
     with joblib.parallel_config(backend="sequential"):

@@ -47,6 +47,7 @@ PLANTED = pd.Series({
 }).reindex(SLOPES.index, fill_value=0.0)  # fmt: skip
 _BINARY = ["library", "science lab", "broadband", "sports court", "reading room", "meals"]
 _TOP = 0.25
+_POPULATION = 50_000  # schools, on which the truth is taken
 
 
 def _features(
@@ -76,7 +77,7 @@ def _noise(population: pd.DataFrame, year: int) -> float:
 
 
 def _population() -> pd.DataFrame:
-    return _features(50_000, np.random.default_rng(2021))
+    return _features(_POPULATION, np.random.default_rng(2021))
 
 
 def simulate(seed: int, n_schools: int) -> pd.DataFrame:
