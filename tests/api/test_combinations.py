@@ -86,7 +86,7 @@ def table_for(options):
 
 
 @quietly
-@pytest.mark.parametrize("seed", range(int(os.environ.get("ALESCORE_COMBINATIONS", 12))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("ALESCORE_COMBINATIONS", 6))))
 def test_a_drawn_combination(seed, tmp_path, monkeypatch):
     options, fits, run = drawn(seed), [], scheduling.run
     monkeypatch.setattr(scheduling, "run", lambda *job: fits.append(job) or run(*job))

@@ -49,6 +49,12 @@ def test_each_check_finds_its_fault(people, make, check):
     assert ("new", check) in found(people.assign(new=make(people)), "y")
 
 
+def test_a_group_of_one_class_neither_hides_a_leak_nor_makes_one(waves):
+    data = waves.assign(y=waves.y * (waves.year > 2009))
+    data["asked"] = data.income.where(data.y == 1)
+    assert [name for name, check in found(data, "y", by="year") if check == "leak"] == ["asked"]
+
+
 def test_honest_extremes_are_not_codes_or_ids(people):
     incomes = np.random.default_rng(0).permutation(np.arange(10_000, 90_000))[:600]
     assert found(people.assign(age=people.age + 20, salary=incomes), "y") == set()

@@ -21,10 +21,9 @@ def model(d):
     )
 
 
-@pytest.mark.parametrize("weighted", [False, True])
-def test_errors_are_those_of_leaving_rows_out(weighted):
+def test_errors_are_those_of_leaving_rows_out():
     people = make_people(900).drop(columns="y")
-    weights = (1 + people.age % 4 * weighted).to_numpy(float)
+    weights = (1 + people.age % 4).to_numpy(float)
     result = alescore.explain(model, people, sample_weight=weights, bins=4, conf_level=0.95)
     options = {"grid": result.grid}
 

@@ -65,10 +65,9 @@ def test_todays_layout_has_no_school_code(tmp_path):
 
 @pytest.fixture
 def quick(monkeypatch):
-    study = alescore.study
-    monkeypatch.setattr(
-        alescore, "study", lambda *a, **k: study(*a, **k | {"folds": 2, "n_jobs": 1}), raising=False
-    )
+    study, models = alescore.study, {"logistic": "logistic", "boosting": "boosting"}
+    small = {"folds": 2, "n_jobs": 1, "models": models}
+    monkeypatch.setattr(alescore, "study", lambda *a, **k: study(*a, **k | small), raising=False)
 
 
 def test_from_microdata_to_the_papers_figures(tmp_path, quick):

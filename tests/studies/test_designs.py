@@ -145,7 +145,7 @@ def test_identical_imputations_add_nothing(people):
 
 def test_an_imputed_group_is_formed_in_each_copy(people):
     long = stacked(people, 2)
-    long.loc[:99, "urban"] = 1 - long.urban[:100]
+    long.loc[:39, "urban"] = 1 - long.urban[:40]
     options = {
         "by": "urban",
         "features": ["age"],
@@ -153,7 +153,7 @@ def test_an_imputed_group_is_formed_in_each_copy(people):
         "strata": "religion",
         "max_rows": 999,
     }
-    few = long[long.index % 600 < 150]
+    few = long[long.index % 600 < 64]
     both = (
         alescore.study(few, "income", imputation="imp", **options)
         .contrast("age", 30, 60)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from alescore.ale.scores import auc
 from alescore.ale.tally import Tally, tally
-from alescore.core.arrays import Bools, Ints
+from alescore.core.arrays import Bools, Floats, Ints
 from alescore.core.errors import listing
 from alescore.core.text import short_number
 from alescore.data import checks
@@ -125,35 +125,47 @@ def _own_findings(column: Column, rows: Tally, *, numeric: bool) -> list[Finding
     )
 
 
-def _power(name: str, table: Table, samples: Sequence[Sample], *, numeric: bool) -> float:
-    """Within groups, the AUC of the feature or of merely having it, whichever is greater."""
-    by_value, by_presence, sizes = [], [], []
-    for _, rows, positive in samples:
-        if positive is not None:
-            values = table.values(name, rows)
-            present = ~np.isnan(values)
-            by_presence.append(auc(present * 1.0, positive, np.ones(len(rows))))
-            values, positive = values[present], positive[present]
-            if not numeric:
-                level = np.unique(values, return_inverse=True)[1]
-                values = (np.bincount(level, positive) / np.bincount(level))[level]
-            by_value.append(auc(values, positive, np.ones(len(values))))
-            sizes.append(len(values) * np.isfinite(by_value[-1]))
-    strengths = [np.mean(np.abs(np.array(by_presence) - 0.5))] if by_presence else []
-    if sum(sizes) >= 20:
-        strengths.append(np.average(np.nan_to_num(np.abs(np.array(by_value) - 0.5)), weights=sizes))
-    return float(0.5 + max(strengths, default=0.0))
+class _Separation(NamedTuple):
+    """In one group, how far from a half the AUC is: of merely having the feature, and of its value."""
+
+    by_presence: float
+    by_value: float
+    n_rows: int  # that have a value, if they hold both classes
+
+
+def _separation(values: Floats, positive: Bools, *, numeric: bool) -> _Separation:
+    present = ~np.isnan(values)
+    by_presence = abs(auc(present * 1.0, positive, np.ones(len(values))) - 0.5)
+    values, positive = values[present], positive[present]
+    if not numeric:
+        level = np.unique(values, return_inverse=True)[1]
+        values = (np.bincount(level, positive) / np.bincount(level))[level]
+    by_value = abs(auc(values, positive, np.ones(len(values))) - 0.5)
+    return _Separation(by_presence, *((by_value, len(values)) if np.isfinite(by_value) else (0, 0)))
+
+
+def _power(groups: Sequence[_Separation]) -> float:
+    """The mean AUC within groups, of the feature or of merely having it, whichever is greater."""
+    if not groups:
+        return 0.5
+    by_presence, by_value, sizes = np.transpose(groups)
+    of_value = np.average(by_value, weights=sizes) if sizes.sum() >= 20 else 0.0
+    return float(0.5 + max(np.nan_to_num(by_presence).mean(), of_value))
 
 
 def _leak(name: str, table: Table, samples: Sequence[Sample], *, numeric: bool) -> list[Finding]:
     """A leak in one group alone is the worse kind: it fakes a change in every other feature."""
-    power, where = _power(name, table, samples, numeric=numeric), ""
+    groups = [
+        (group, positive, _separation(table.values(name, rows), positive, numeric=numeric))
+        for group, rows, positive in samples
+        if positive is not None
+    ]
+    power, where = _power([found for *_, found in groups]), ""
     if power < _LEAK_AUC and len(samples) > 1:
         own = {
-            sample.name: _power(name, table, [sample], numeric=numeric)
-            for sample in samples
-            if sample.positive is not None
-            and np.bincount(sample.positive, minlength=2).min() >= _LEAK_CLASS_ROWS
+            group: _power([found])
+            for group, positive, found in groups
+            if np.bincount(positive, minlength=2).min() >= _LEAK_CLASS_ROWS
         }
         power = max(own.values(), default=power)
         where = f" in {listing((group for group in own if own[group] >= _LEAK_AUC), 6)}"
