@@ -115,7 +115,7 @@ def test_a_parquet_files_types_are_facts(tmp_path):
         codes,
         ["id", "code"],
     )
-    frame.set_index("code", append=True).to_parquet(tmp_path / "d.parquet")
+    frame.set_axis([5, 3, 8, 1]).set_index("code", append=True).to_parquet(tmp_path / "d.parquet")
     assert alescore.read_table(tmp_path / "d.parquet").code.tolist() == codes
 
 

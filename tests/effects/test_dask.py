@@ -26,9 +26,10 @@ from alescore.effects import partitions
 
 @pytest.fixture(scope="module")
 def client():
-    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
+    """Two of the workers get killed, and Dask does not always replace them."""
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with (
-        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        LocalCluster(n_workers=3, threads_per_worker=1, **options) as cluster,
         Client(cluster) as client,
     ):
         yield client
@@ -78,6 +79,18 @@ def test_a_given_grid_keeps_a_bin_that_the_sample_misses(client, case, monkeypat
     )
 
 
+def test_a_fit_keeps_its_own_steps_off_the_cluster(client, people):
+    def alone(X):
+        assert joblib.effective_n_jobs(None) == 1
+        return X
+
+    model = make_pipeline(FunctionTransformer(alone), LogisticRegression(max_iter=999))
+    options = {"features": ["age", "income"], "models": {"mine": model}, "folds": 3}
+    with joblib.parallel_config(backend="dask"):
+        spread = alescore.study(people, "y", **options)
+    assert_same(spread, alescore.study(people, "y", **options))
+
+
 class Mortal(TransformerMixin, BaseEstimator):
     """Passes rows through, and kills the first worker that reaches it second."""
 
@@ -103,8 +116,6 @@ class Mortal(TransformerMixin, BaseEstimator):
 @pytest.fixture
 def mortal(client, tmp_path):
     import cloudpickle
-
-    client.wait_for_workers(2)
 
     # Workers cannot import this file, so the class travels by value.
     cloudpickle.register_pickle_by_value(module := __import__(__name__))
@@ -133,19 +144,6 @@ def test_a_study_equals_the_local_one_though_a_worker_dies(client, waves, mortal
     pd.testing.assert_frame_equal(
         spread.estimates(), alescore.study(waves, "y", **options).estimates()
     )
-
-
-def test_a_fit_keeps_its_own_steps_off_the_cluster(client, people):
-    def alone(X):
-        assert joblib.effective_n_jobs(None) == 1
-        return X
-
-    client.wait_for_workers(2)
-    model = make_pipeline(FunctionTransformer(alone), LogisticRegression(max_iter=999))
-    options = {"features": ["age", "income"], "models": {"mine": model}, "folds": 3}
-    with joblib.parallel_config(backend="dask"):
-        spread = alescore.study(people, "y", **options)
-    assert_same(spread, alescore.study(people, "y", **options))
 
 
 def test_a_study_on_one_job_at_a_time(client, people):

@@ -52,6 +52,11 @@ def test_a_binary_feature_has_the_error_of_a_mean(people):
     assert "not a refitted model" in repr(result)
 
 
+def test_a_change_in_a_fixed_model_is_put_down_to_the_rows(people):
+    result = alescore.explain(model, people, features=["age"], by=people.urban, conf_level=0.95)
+    assert "what differs is the rows" in repr(result)
+
+
 def test_a_segment_is_its_own_rows_on_the_shared_grid(waves):
     pipeline, _ = fitted(waves.drop(columns=["year", "school"]), LogisticRegression())
     result = alescore.explain(pipeline, waves, by="year", conf_level=0.9)

@@ -123,6 +123,8 @@ def changes(rows: Rows, model: str) -> Iterator[Sentence]:
             + f" The others are {joined(others, len(others))}."
             * bool(others)
         )
+    if len(clear) and rows.record.kind == "explanation":
+        yield Sentence("The model is the same throughout: what differs is the rows.")
 
 
 def cautions(rows: Rows) -> Iterator[Sentence]:
