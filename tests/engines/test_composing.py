@@ -90,7 +90,9 @@ def assert_fast_and_exact(model, rows=X, **options):
     assert_same(fast, alescore.explain(model, rows, engine="generic", **options), 1e-6)
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning:interpret")
+@pytest.mark.filterwarnings(
+    "ignore::UserWarning:interpret", "ignore:.*`booster=dart` is deprecated"
+)
 @pytest.mark.parametrize("name", CLASSIFIERS)
 def test_classifiers(name):
     assert_fast_and_exact(clone(CLASSIFIERS[name]).fit(X, PEOPLE.y))

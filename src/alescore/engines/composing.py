@@ -126,10 +126,15 @@ def _responding(place: Place, member: Estimator, method: str) -> Checkable:
 
 
 def _calibrated(place: Place, wrapper: Estimator, outputs: Outputs) -> Checkable:
+    from sklearn import calibration
+
+    # scikit-learn 1.10 turned its preference round, and gave it this name.
+    preferred = getattr(
+        calibration, "_CLASSIFIER_RESPONSE_METHODS", ("decision_function", "predict_proba")
+    )
+
     def one(pair: Estimator) -> Composed:
-        method = (
-            "decision_function" if hasattr(pair.estimator, "decision_function") else "predict_proba"
-        )
+        method = next(name for name in preferred if hasattr(pair.estimator, name))
         return Composed(
             [_responding(place, pair.estimator, method)], partial(_calibrate, pair, method, outputs)
         )
