@@ -8,6 +8,7 @@ The peers are installed with pip on first use, so run this in a virtual environm
 """
 
 import argparse
+import compileall
 import importlib.util
 import logging
 import os
@@ -224,12 +225,13 @@ def bootstrap(args):
 def command(args):
     """A logistic study of 2,000 rows and four features, with its report, beside the imports alone."""
     X, y = correlated(2000, 4)
+    compileall.compile_dir(alescore.__path__[0], quiet=1)  # as installing does, and did for pandas
     with tempfile.TemporaryDirectory() as folder:
         pd.DataFrame(X).add_prefix("x").assign(y=y).to_csv(f"{folder}/d.csv", index=False)
         study = f"-m alescore study {folder}/d.csv --target y --models logistic --out {folder}/out".split()
         imports, whole = (
             seconds(
-                subprocess.run, [sys.executable, *words], capture_output=True, check=True, repeat=3
+                subprocess.run, [sys.executable, *words], capture_output=True, check=True, repeat=7
             )
             for words in (["-c", "import pandas, sklearn.linear_model"], study)
         )

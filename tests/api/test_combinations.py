@@ -78,7 +78,7 @@ def table_for(options):
         age2=people.age**2,
         k1=(people.religion == "None") * 1,
         k2=(people.religion == "Other") * 1,
-        income=people.income.mask(people.index % 9 == 0).mask(people.index % 20 == 1, -9),
+        income=people.income.mask(people.index % 9 == 0).mask(people.index % 7 == 1, -9),
     )
     data = data.assign(**{f"rep{i}": data.w * random.choice([0, 2], 480) for i in range(3)})
     copies = [data.assign(imp=i, score=data.score + i / 9) for i in (1, 2)]

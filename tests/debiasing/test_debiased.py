@@ -237,6 +237,18 @@ def test_the_missing_effect_has_the_error_of_a_difference_in_means():
     )
 
 
+@quietly
+@pytest.mark.parametrize("count", [5, 40])
+def test_the_effect_of_a_rare_code_is_left_empty(count):
+    random = np.random.default_rng(0)
+    x, coded = random.normal(size=400), np.arange(400) < count
+    y = np.where(coded, 2, x) + random.normal(size=400) / 2
+    data = pd.DataFrame({"x": np.where(coded, -9, x), "y": y})
+    found = own(debiased(data, special={"x": [-9]}).special()).effect.item()
+    expected = np.nan if count < 8 else y[coded].mean() - y[~coded].mean()
+    assert found == pytest.approx(expected, nan_ok=True)
+
+
 def test_features_that_go_missing_together_say_so(people):
     people.loc[:150, ["age", "income"]] = np.nan
     assert "missing: goes with another feature's" in repr(debiased(people, models="logit"))

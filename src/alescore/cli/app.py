@@ -1,5 +1,7 @@
 """The program: its commands, and its exit status."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -35,6 +37,9 @@ for _order, _command in enumerate(_COMMANDS):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Exit status 2 means bad input."""
+    atexit.register(
+        gc.freeze
+    )  # collecting the libraries' objects at exit is a sixth of a small study
     if isinstance(sys.stdout, io.TextIOWrapper):  # redirected on Windows, it would be cp1252
         sys.stdout.reconfigure(encoding="utf-8")
     with warnings.catch_warnings():
