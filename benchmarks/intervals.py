@@ -65,7 +65,7 @@ def run_study(scenario, model, n_rows, seed, folds=FOLDS):
         warnings.simplefilter("ignore", alescore.AlescoreWarning)
         return alescore.study(
             simulate(scenario, n_rows, seed), "y", features=FEATURES, by="year", models=[model],
-            folds=folds, random_state=seed, **SCENARIOS[scenario], **RULER,
+            debias=False, folds=folds, random_state=seed, **SCENARIOS[scenario], **RULER,
         )  # fmt: skip
 
 

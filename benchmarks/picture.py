@@ -17,7 +17,7 @@ if __name__ == "__main__":
         "x3": "a plain cause",
         "copy": "its near copy, which does nothing",
     }
-    study = alescore.study(data, "y", models="forest", debias=True, n_jobs=-1)
+    study = alescore.study(data, "y", models="forest", folds=10, n_jobs=-1)
     everyone = world.draw(np.random.default_rng(1), 400_000)
     truth = (
         alescore.explain(world.mean, everyone, grid=study.grid).curves().assign(model="the truth")

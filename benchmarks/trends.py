@@ -21,7 +21,11 @@ def growing_cohort(seeds=10):
         data = pd.DataFrame({"strong": X[:, 0], "skewed": np.exp(X[:, 1] / 2), "noise": X[:, 2]})
         data["y"] = random.random(len(X)) < expit(data.strong + 0.5 * data.skewed - 1)
         data["year"] = np.repeat(range(5), sizes)
-        trends.append(alescore.study(data, "y", by="year", models=["logistic"], n_jobs=-1).trend())
+        trends.append(
+            alescore.study(
+                data, "y", by="year", models=["logistic"], debias=False, folds=10, trim=0, n_jobs=-1
+            ).trend()
+        )
     trend = pd.concat(trends)
     largest = trend.query("metric == 'mua' and feature == 'strong'").estimate.mean()
     table_row(

@@ -1,13 +1,15 @@
-"""Do the intervals cover the true effect? Seeded simulations; all of them take about an hour on one core.
+"""Do a default study's intervals cover the true effect? Seeded simulations, of about an hour in all.
 
-    python benchmarks/truth.py [--worlds NAME ...] [--runs N] [--models forest boosting logit]
-    python benchmarks/truth.py --tests [--runs N]
+    python benchmarks/truth.py [--worlds NAME ...] [--runs N]
+    python benchmarks/truth.py --tests [CASE ...] [--runs N]
 
-The truth is the ALE curve of the world's own E[y | x] on 400,000 rows. Every run shares one grid:
-the deciles of the 2.5% to 97.5% range. A contrast runs from end to end.
+The truth is the ALE curve of the world's own E[y | x] on 400,000 complete rows. A study gets no option
+but its design and that curve's grid, which is the deciles of the 2.5% to 97.5% range. The worlds with
+real covariates need the public files in the folder that ALESCORE_REAL_DATA names.
 """
 
 import argparse
+import re
 import warnings
 
 import intervals
@@ -19,88 +21,138 @@ from scipy.special import expit
 from worlds import WORLDS, correlated, margin, shaped, shapes
 
 import alescore
+from alescore.core.text import short_number
 
-FOLDS = 5
+SMALL_GROUP = "beside 80 rows"
+KEYS = ["feature", "metric", "place"]
+
+
+def quietly(function, *args, **options):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", alescore.AlescoreWarning)
+        return function(*args, **options)
 
 
 def study(data, **options):
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", alescore.AlescoreWarning)
-        return alescore.study(data, "y", debias=True, folds=FOLDS, **options)
+    return quietly(alescore.study, data, "y", **options)
+
+
+def contrasts_of(axis):
+    """From end to end; and for a number, about the quartiles and from the 40th to the 60th percentile."""
+    if not axis.numeric:
+        start = axis.levels[axis.reference]
+        return [("wide", start, level) for level in axis.levels if level != start]
+    last = axis.size - 1
+    spans = {"wide": (0, last), "quartiles": (round(0.22 * last), round(0.72 * last))}
+    spans["narrow"] = round(0.4 * last), round(0.6 * last)
+    return [(name, axis.edges[a], axis.edges[b]) for name, (a, b) in spans.items() if a < b]
 
 
 def readings(result, grid):
-    """Contrasts, UAS and AUA; then MUA and each point, under the names of their places."""
-    parts = [result.estimates().query("metric in ('uas', 'aua')").assign(place="")]
-    for axis in grid.values():
-        ends = (axis.edges or axis.levels)[-1:] if axis.kind != "nominal" else axis.levels[1:]
-        for end in ends:
-            contrast = result.contrast(axis.feature, (axis.edges or axis.levels)[0], end)
-            parts.append(contrast.estimates().assign(place=str(end)))
-    curves = result.curves().rename(columns={"uncentered": "estimate"})
-    curves["place"] = curves.level.fillna(curves.value.astype(str))
-    curves["model"] = curves.get("model", "truth")
-    peaks = curves.loc[curves.estimate.abs().groupby([curves.model, curves.feature]).idxmax()]
-    moving = curves[curves.get("std_error", 1) != 0] if "std_error" in curves else curves
-    return pd.concat(
-        [*parts, moving.assign(metric="point"), peaks.assign(metric="mua")], ignore_index=True
-    )
-
-
-def one_run(name, grid, models, seed):
-    world = WORLDS[name]
-    result = study(world.data(seed), grid=grid, models=models, random_state=seed, **world.options)
-    return readings(result, grid).assign(run=seed)
-
-
-def simulated(name, models, runs, jobs):
-    world = WORLDS[name]
-    everyone = world.draw(np.random.default_rng(10**6), 400_000).drop(
-        columns=world.design, errors="ignore"
-    )
-    truth = alescore.explain(world.mean, everyone, trim=0.025)
-    found = pd.concat(
-        Parallel(jobs)(delayed(one_run)(name, truth.grid, models, seed) for seed in range(runs))
-    )
-    true = (
-        readings(truth, truth.grid)
-        .query("metric != 'mua'")
-        .set_index(["feature", "metric", "place"])
-        .estimate
-    )
+    """Every number that is judged. `low` and `high` are the values of the feature that it rests on."""
+    estimates = result.estimates().query("metric != 'slope'").assign(place="")
     # An estimated MUA claims the curve's height at its own place.
-    keys = pd.MultiIndex.from_arrays(
-        [found.feature, found.metric.replace("mua", "point"), found.place]
+    peaks = result.importance()
+    estimates.loc[estimates.metric == "mua", "place"] = peaks.mua_at.to_numpy()
+    parts = [estimates]
+    for axis in grid.values():
+        for name, start, end in contrasts_of(axis):
+            found = result.contrast(axis.feature, start, end).estimates()
+            ends = {"low": start, "high": end} if axis.numeric else {}
+            parts.append(found.assign(metric=name, place=str(end), **ends))
+        if axis.numeric:
+            estimates.loc[estimates.eval("feature == @axis.feature & metric == 'uas'"), "high"] = (
+                axis.at
+            )
+    points = result.curves().rename(columns={"uncentered": "estimate", "value": "high"})
+    points["place"] = points.level.fillna(points.high.map(short_number))
+    if "std_error" in points:
+        points = points[points.std_error > 1e-12]
+    return pd.concat([*parts, points.assign(metric="point")], ignore_index=True)
+
+
+def true_readings(world):
+    everyone = world.draw(np.random.default_rng(10**6), 400_000)
+    everyone = everyone.drop(columns=world.design, errors="ignore")
+    truth = quietly(alescore.explain, world.mean, everyone, trim=0.025)
+    true = readings(truth, truth.grid).set_index(KEYS).estimate
+    # UAS lies between two edges, where the true curve is no chord.
+    for axis in (axis for axis in truth.grid.values() if axis.numeric):
+        exact = {axis.feature: sorted({*axis.edges, axis.at})}
+        options = {"features": [axis.feature], "grid": exact, "at": {axis.feature: axis.at}}
+        found = quietly(alescore.explain, world.mean, everyone, **options)
+        true[axis.feature, "uas", ""] = found.importance().uas.item()
+    return truth.grid, true
+
+
+def named_in_answer(result):
+    """The features that the printed answer says have an effect, in its sentences before the table."""
+    sentences = re.findall(r"^- (?!No )(.*)", repr(result).split("\u2500")[0], re.M)
+    named = [re.sub(r"^Smaller effects are also clear for |: .*|\.$", "", s) for s in sentences]
+    return {name for text in named for name in re.split(r", | and ", text)}
+
+
+def one_run(name, grid, seed):
+    world = WORLDS[name.removesuffix(f", {SMALL_GROUP}")]
+    data, options = world.data(seed), world.options
+    if name.endswith(SMALL_GROUP):
+        data = pd.concat([world.data(seed + 10**5, 80).assign(group=0), data.assign(group=1)])
+        options = options | {"by": "group"}
+    result = study(data, grid=grid, random_state=seed, **options)
+    found = readings(result, grid)
+    found["named"] = found.feature.isin(named_in_answer(result))
+    return found[found.group != 0].assign(run=seed)
+
+
+def near_a_step(found, world, grid):
+    """Whether a number ends within one knot of a true step, which a spline must round off."""
+    near = pd.Series(False, found.index)
+    reach = 1 / np.clip(round(np.sqrt(world.rows) / 4), 4, 24)
+    for feature, step in world.steps.items():
+        edges = grid[feature].edges
+        rank = np.interp(found[["low", "high"]], edges, np.linspace(0, 1, len(edges)))
+        distance = np.abs(rank - np.interp(step, edges, np.linspace(0, 1, len(edges))))
+        near |= (found.feature == feature) & (distance < reach).any(axis=1)
+    return near
+
+
+def simulated(name, runs, jobs):
+    world = WORLDS[name.removesuffix(f", {SMALL_GROUP}")]
+    grid, true = true_readings(world)
+    runs = Parallel(jobs)(delayed(one_run)(name, grid, seed) for seed in range(runs))
+    found = pd.concat(runs, ignore_index=True)
+    keys = found[KEYS].replace({"metric": {"mua": "point"}})
+    found["truth"] = true.reindex(pd.MultiIndex.from_frame(keys)).to_numpy()
+    found["null"] = found.feature.map(true.xs("aabsa", level="metric").droplevel(1) < 1e-9)
+    found["covers"] = (found.conf_low - 1e-9 <= found.truth) & (
+        found.truth <= found.conf_high + 1e-9
     )
-    found["truth"] = true.reindex(keys).to_numpy()
-    found["covers"] = (found.conf_low <= found.truth) & (found.truth <= found.conf_high)
-    found["in_band"] = (found.band_low <= found.truth) & (found.truth <= found.band_high)
+    found["near_step"] = near_a_step(found, world, grid)
     return found.dropna(subset=["std_error", "truth"])
 
 
 def summary(found):
-    main, points = (
-        found[found.metric.isin(["contrast", "uas", "aua"])],
-        found[found.metric == "point"],
-    )
-    peaks = found[found.metric == "mua"]
-    each = main.assign(error=main.estimate - main.truth).groupby(["feature", "metric", "place"])
-    ratio = each.std_error.agg(lambda se: np.sqrt((se**2).mean())) / each.estimate.std()
-    errors = (
-        each.error.agg(["mean", lambda e: np.sqrt((e**2).mean())])
-        .xs("contrast", level="metric")
-        .abs()
-    )
+    def share(rows):
+        return f"{100 * rows.covers.mean():.0f}" if len(rows) else ""
+
+    ours = found[found.model == "debiased"]
+    main = ours[~ours.metric.isin(["mua", "aabsa"])]
+    by_kind = {kind: share(main[main.metric == kind]) for kind in main.metric.unique()}
+    named = ours[ours.null].groupby("run").named.any()
+    quartiles = main[main.metric == "quartiles"]
+    first_learner = found[found.model.isin(["logistic", "linear"]) & (found.metric == "point")]
     return {
-        "coverage": f"{main.covers.mean():.1%}",
-        "worst_feature": f"{main.groupby('feature').covers.mean().min():.0%}",
-        "points": f"{points.covers.mean():.0%}",
-        "MUA": f"{peaks[peaks.truth != 0].covers.mean():.0%}",
-        "MUA_of_noise": f"{peaks[peaks.truth == 0].covers.mean():.0%}".replace("nan%", ""),
-        "band": f"{points.groupby(['run', 'feature']).in_band.all().mean():.0%}",
-        "SE/spread": f"{ratio.median():.2f}",
-        "bias": f"{100 * errors.iloc[:, 0].mean():.1f}",
-        "error": f"{100 * errors.iloc[:, 1].mean():.1f}",
+        "all": share(main),
+        **{k: by_kind.get(k, "") for k in ("wide", "quartiles", "narrow", "aua", "uas", "point")},
+        "worst_feature": f"{100 * main[~main.near_step].groupby('feature').covers.mean().min():.0f}",
+        "near_a_step": share(main[main.near_step]),
+        "MUA": share(ours[ours.metric == "mua"]),
+        "null_MUA": share(ours[(ours.metric == "mua") & ours.null]),
+        "AABSA": share(ours[ours.metric == "aabsa"]),
+        "null_AABSA": share(ours[(ours.metric == "aabsa") & ours.null]),
+        "names_a_null": f"{100 * named.mean():.0f}" if len(named) else "",
+        "quartiles'_SE": f"{100 * quartiles.std_error.mean():.1f}",
+        "logistic's_points": share(first_learner),
     }
 
 
@@ -119,53 +171,50 @@ def two_groups(sizes, seed, *, shift=0.0, lift=0.0):
     return pd.concat(parts)
 
 
-def one_test(case, models, seed):
-    def rates(table, label):
-        return table.assign(test=label, hit=table.p_value < 0.05).dropna(subset="p_value")
+def rates(table, label):
+    return table.assign(test=label, hit=table.p_value < 0.05).dropna(subset="p_value")
 
+
+def claims_a_change(result):
+    hit = "shows in none of" not in repr(result)
+    return pd.DataFrame({"model": ["debiased"], "test": "answer names a false change", "hit": hit})
+
+
+def one_test(case, seed):
     if case == "balanced":
         options = {"features": intervals.FEATURES, "by": "year", **intervals.RULER}
-        result = study(intervals.simulate(case, 1000, seed), models=models, **options)
-        change, trend = result.change(0, 1), result.trend()
-        flat = (
-            result.importance()
-            .query("feature in @intervals.NULL")
-            .rename(columns={"p_flat": "p_value"})
-        )
-        found = [
-            rates(flat, "false p_flat"),
-            rates(trend.query("feature != 'moving'"), "false trend"),
-        ]
-        found += [rates(change.query("feature != 'moving'"), "false change")]
-        found += [rates(result.homogeneity().query("feature != 'moving'"), "false homogeneity")]
+        result = study(intervals.simulate(case, 1000, seed), **options)
+        flat = result.importance().query("feature in @intervals.NULL")
+        change = result.change(0, 1)
         moving = change.query("feature == 'moving'")
-        found += [rates(moving[moving.metric == m], f"power of {m}") for m in ("slope", "mua")]
-    elif case == "600 and 10,000":
         found = [
-            rates(
-                study(two_groups((600, 10_000), seed), by="group", models=models).change(0, 1),
-                "false change",
-            )
+            rates(flat.rename(columns={"p_flat": "p_value"}), "false p_flat"),
+            rates(result.trend().query("feature != 'moving'"), "false trend"),
+            rates(change.query("feature != 'moving'"), "false change"),
+            rates(result.homogeneity().query("feature != 'moving'"), "false homogeneity"),
+            *(rates(moving[moving.metric == m], f"power of {m}") for m in ("slope", "mua")),
+        ]
+    elif case == "600 and 10,000":
+        result = study(two_groups((600, 10_000), seed), by="group")
+        across_step = result.contrast("x2", 0.0, 0.6).change(0, 1)
+        found = [
+            rates(result.change(0, 1), "false change"),
+            rates(across_step, "false change across the step"),
+            claims_a_change(result),
+        ]
+    elif case == "shifted population":
+        data = two_groups((2000, 2000), seed, shift=1.0)
+        parts = study(data, by="group", population="pooled").decompose(0, 1)
+        found = [
+            rates(parts.query("part == 'relationship'"), "false relationship"),
+            rates(parts.query("part == 'population' and feature == 'noise'"), "false population"),
+            rates(parts.query("part == 'total' and feature != 'noise'"), "significant total"),
         ]
     else:
-        data = two_groups(
-            (2000, 2000),
-            seed,
-            **({"shift": 1.0} if case == "shifted population" else {"lift": -0.7}),
-        )
-        parts = study(data, by="group", models=models, population="pooled").decompose(0, 1)
-        if case == "shifted population":
-            found = [rates(parts.query("part == 'relationship'"), "false relationship")]
-            null = parts.query("part == 'population' and feature == 'noise'")
-            found += [rates(null, "false population")]
-            found += [
-                rates(parts.query("part == 'total' and feature != 'noise'"), "significant total")
-            ]
-        else:
-            real = parts.query(
-                "part == 'relationship' and feature == 'x0' and metric in ('slope', 'mua')"
-            )
-            found = [rates(real.groupby("model").tail(1), "power of relationship")]
+        data = two_groups((2000, 2000), seed, lift=-0.7)
+        parts = study(data, by="group", population="pooled").decompose(0, 1)
+        real = parts.query("part == 'relationship' and feature == 'x0' and metric == 'slope'")
+        found = [rates(real, "power of relationship")]
     return pd.concat(found)[["model", "test", "hit"]]
 
 
@@ -174,34 +223,20 @@ CASES = ["balanced", "600 and 10,000", "shifted population", "changed relationsh
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--worlds", nargs="+", default=list(WORLDS))
+    parser.add_argument("--worlds", nargs="+", default=[*WORLDS, f"shapes, {SMALL_GROUP}"])
     parser.add_argument("--tests", nargs="*", help=f"false alarms and power, in {CASES}")
-    parser.add_argument("--models", nargs="+", default=["forest", "boosting", "logit"])
     parser.add_argument("--runs", type=int, default=100)
     parser.add_argument("--jobs", type=int, default=-1)
     args = parser.parse_args()
-    for case in () if args.tests is None else args.tests or CASES:
-        runs = Parallel(args.jobs)(
-            delayed(one_test)(case, args.models, s) for s in range(args.runs)
-        )
-        for test, rates in pd.concat(runs).groupby("test", sort=False):
-            shares = rates.groupby("model").hit.mean().reindex(["debiased", *args.models])
-            table_row(
-                case=case,
-                runs=args.runs,
-                test=test,
-                **shares.map("{:.1%}".format, "ignore").fillna(""),
-            )
-    for name in args.worlds if args.tests is None else ():
-        found = simulated(name, args.models, args.runs, args.jobs)
-        for model in ("debiased", *args.models):
-            table_row(
-                world=name,
-                rows=WORLDS[name].rows,
-                runs=args.runs,
-                model=model,
-                **summary(found[found.model == model]),
-            )
+    if args.tests is None:
+        for name in args.worlds:
+            table_row(world=name, runs=args.runs, **summary(simulated(name, args.runs, args.jobs)))
+        return
+    for case in args.tests or CASES:
+        runs = Parallel(args.jobs)(delayed(one_test)(case, seed) for seed in range(args.runs))
+        ours = pd.concat(runs).query("model == 'debiased'")
+        for test, share in ours.groupby("test", sort=False).hit.mean().items():
+            table_row(case=case, runs=args.runs, test=test, percent=f"{100 * share:.1f}")
 
 
 if __name__ == "__main__":

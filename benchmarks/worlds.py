@@ -1,26 +1,30 @@
 """Simulated worlds whose true E[y | x] is known."""
 
 import functools
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 from scipy.special import expit
 
+import alescore
+
 
 @dataclass(frozen=True)
 class World:
     draw: Callable  # (random, n) -> the features, and any design columns
-    mean: Callable  # rows -> E[y | what was observed]
+    mean: Callable  # complete rows -> E[y | x]
     rows: int
     options: dict = field(default_factory=dict)
     observe: Callable | None = None  # (random, rows) -> y, where it is not a coin with that mean
-    sample: Callable | None = (
-        None  # (random, n) -> rows, where they are not drawn from everyone alike
-    )
+    sample: Callable | None = None  # (random, n) -> rows, where not all are equally likely
+    hide: dict = field(default_factory=dict)  # the share of each feature that goes missing
+    steps: dict = field(default_factory=dict)  # where a feature's true curve jumps
 
     @property
     def design(self):
@@ -38,6 +42,8 @@ class World:
             if self.observe
             else random.random(len(rows)) < self.mean(rows)
         )
+        for name, share in self.hide.items():
+            rows[name] = rows[name].mask(random.random(len(rows)) < share)
         return rows.assign(y=y * 1)
 
 
@@ -72,16 +78,52 @@ def levels(random, n):
     )
 
 
-def hidden(random, n):
-    rows = correlated(random, n, 3, 0.5)
-    return rows.assign(x0=rows.x0.mask(random.random(n) < 0.2), b=random.integers(0, 2, n))
+def confounded(random, n):
+    """An exposure with no effect, beside a skewed and a nominal confounder."""
+    z = np.sqrt(0.5) * (random.normal(size=(n, 1)) + random.normal(size=(n, 3)))
+    kind = np.array(list("abc"))[np.digitize(z[:, 2], [-0.5, 0.6])]
+    return pd.DataFrame({"exposure": z[:, 0], "amount": np.exp(0.5 * z[:, 1]), "kind": kind})
 
 
-def seen(d):
-    """A probit, so that the missing confounder integrates out: given x1 and x2 it has variance 2/3."""
-    lacking = d.x0.isna()
-    inner = 0.7 * d.x0.fillna((d.x1 + d.x2) / 3) - 0.3 * d.x1 + 0.4 * d.b - 0.2
-    return stats.norm.cdf(inner / np.sqrt(1 + lacking * 0.49 * 2 / 3))
+def by_confounders(d):
+    return expit(1.6 * np.log(d.amount) + d.kind.map({"a": -0.8, "b": 0, "c": 0.8}).astype(float))
+
+
+TWELVE = [f"x{j}" for j in range(1, 13)]
+
+
+@functools.cache
+def real_rows(file, columns):
+    """The complete rows of a public file, which then stand for the population."""
+    path = Path(os.environ["ALESCORE_REAL_DATA"]) / file
+    return alescore.read_table(path, columns=columns, quiet=True).dropna()
+
+
+def resampled(file, columns, random, n):
+    rows = real_rows(file, columns)
+    return rows.iloc[random.integers(len(rows), size=n)].reset_index(drop=True)
+
+
+NHANES = ("Age", "BMI", "Sex", "Race1", "Poverty", "TotChol", "SleepHrsNight")
+ENEM = (
+    "NU_MATRICULAS",
+    "NU_TAXA_PARTICIPACAO",
+    "PC_FORMACAO_DOCENTE",
+    "NU_TAXA_APROVACAO",
+    "NU_TAXA_ABANDONO",
+    "TP_LOCALIZACAO_ESCOLA",
+)
+
+
+def nhanes_risk(d):
+    age = 2.5 * expit((d.Age - 50) / 9)
+    weight = 2.4 * np.log(d.BMI / 28) * (1 + 0.3 * (d.Sex == "male"))
+    return expit(age + weight + 0.5 * (d.Race1 == "Black") - 0.12 * d.Poverty - 2.4)
+
+
+def enem_chance(d):
+    size = 0.5 * np.log(d.NU_MATRICULAS / 60)
+    return expit(size + 4 * (d.NU_TAXA_APROVACAO / 100) ** 4 + 0.015 * d.PC_FORMACAO_DOCENTE - 4)
 
 
 def schools(random, n, size=30):
@@ -144,9 +186,10 @@ def already_drawn(_, rows):
 WEIGHTED = {"sample_weight": "weight"}
 WORLDS = {
     "logistic": World(correlated, logistic, 500),
-    "5% outcome": World(correlated, lambda d: expit(margin(d) - 3.3), 2_000),
-    "shapes": World(shapes, shaped, 1_000),
-    "shapes, large": World(shapes, shaped, 20_000),
+    "logistic, large": World(correlated, logistic, 8_000),
+    "3% outcome": World(correlated, lambda d: expit(margin(d) - 3.8), 2_000),
+    "shapes": World(shapes, shaped, 1_000, steps={"x2": 0.3}),
+    "shapes, large": World(shapes, shaped, 8_000, steps={"x2": 0.3}),
     "products": World(
         correlated, lambda d: expit(margin(d) + 0.7 * d.x0 * d.x1 - 0.6 * d.x2 * d.b), 2_000
     ),
@@ -156,16 +199,23 @@ WORLDS = {
             np.maximum(d.x0, d.x1) + np.sin(2 * d.x2) * (d.x0 > 0) - d.b * np.abs(d.x1) - 0.3
         ),
         5_000,
+        steps={"x0": 0.0},
     ),
-    "25 features": World(
-        partial(correlated, count=24),
-        lambda d: expit(margin(d) + 0.4 * (d.x3 - d.x4) + 0.3 * (d.x5**2 - 1)),
-        1_500,
+    "30 features, 25 null": World(
+        partial(correlated, count=29), lambda d: expit(margin(d) + 0.3 * (d.x3**2 - 1)), 1_500
     ),
     "rare levels": World(
         levels, lambda d: expit(margin(d) + d.level.map(LIFTS) * (1 + d.x0 / 2) - 2.2), 1_000
     ),
-    "missing confounder": World(hidden, seen, 2_000),
+    "confounder 25% missing": World(confounded, by_confounders, 3_000, hide={"amount": 0.25}),
+    "confounder 60% missing": World(confounded, by_confounders, 3_000, hide={"amount": 0.6}),
+    "nominal confounder 40% missing": World(confounded, by_confounders, 3_000, hide={"kind": 0.4}),
+    "twelve confounders 12% missing": World(
+        partial(correlated, count=13, rho=0.5),
+        lambda d: expit(0.15 * d[TWELVE].sum(axis=1)),
+        3_000,
+        hide=dict.fromkeys(TWELVE, 0.12),
+    ),
     "clusters": World(schools, schooled, 3_000, {"cluster": "school"}, with_school_effects),
     "weights": World(correlated, logistic, 2_000, WEIGHTED, already_drawn, informative),
     "survey": World(
@@ -177,3 +227,10 @@ WORLDS = {
         stratified,
     ),
 }
+if "ALESCORE_REAL_DATA" in os.environ:
+    WORLDS["NHANES covariates"] = World(
+        partial(resampled, "nhanes_2009_2012.csv.gz", NHANES), nhanes_risk, 4_000
+    )
+    WORLDS["ENEM covariates"] = World(
+        partial(resampled, "enem_escola_2015_brasil.csv.gz", ENEM), enem_chance, 4_000
+    )

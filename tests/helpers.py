@@ -5,6 +5,8 @@ from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
+import alescore
+
 METRICS = ["aua", "uas", "mua", "aabsa"]
 
 
@@ -50,3 +52,14 @@ quietly = pytest.mark.filterwarnings("ignore::alescore.AlescoreWarning")
 
 def pick(table, **values):
     return table[(table[list(values)] == pd.Series(values)).all(axis=1)]
+
+
+def learner_study(data, target, **options):
+    """A study of the learners alone, over the whole range, as the changelog says to ask for it."""
+    plain = {
+        "debias": False,
+        "trim": 0.025 if options.get("debias") else 0,
+        "folds": 10,
+        "models": ["logistic", "forest"],
+    }
+    return alescore.study(data, target, **plain | options)

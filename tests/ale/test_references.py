@@ -61,8 +61,8 @@ def test_aleplot_levels():
 @pytest.mark.parametrize("case", EXPECTED["numeric_2d"], ids=lambda c: f"{c['features']}-{c['K']}")
 def test_aleplot_surfaces(case):
     a, b = case["features"]
-    grid = given_grid(case["K"], **{a: case["x1"], b: case["x2"]})
-    surface = alescore.interaction(model, DATA, a, b, bins=case["K"], grid=grid).surface()
+    grid = {a: case["x1"], b: case["x2"]}  # ALEPlot has no rule for stray rows
+    surface = alescore.interaction(model, DATA, a, b, grid=grid).surface()
     np.testing.assert_allclose(surface.effect, np.ravel(case["f"]), rtol=0, atol=1e-10)
     assert surface.n_rows.dropna().tolist() == np.ravel(case["counts"]).tolist()
     assert (surface.n_rows == 0).sum() == case["empty_cells"]

@@ -72,7 +72,7 @@ def test_out_holds_a_study_toml_that_repeats_the_run(run, tmp_path):
         "study", "data.csv", "--target", "y", "--by", "year", *options, *QUICK, "--out", "a"
     )
     assert "P(y = 1), in percentage points" in first.out
-    assert "18 → 79" in first.out
+    assert "year 2012, 400 rows" in first.out
     names = {path.name for path in (tmp_path / "a").iterdir()}
     assert {
         "report.html",
@@ -118,7 +118,7 @@ def test_a_killed_run_resumes_and_equals_an_unbroken_one(run, tmp_path):
         process.kill()
     done = len(list(tmp_path.glob("killed/.fits*/*/*.json")))
     assert 10 <= done < 30
-    assert f"Resuming: {done} of 30" in run(*arguments, "--out", "killed").err
+    assert f"Resuming: {done} of 15" in run(*arguments, "--out", "killed").err
     run(*arguments, "--out", "whole")
     assert (tmp_path / "killed/estimates.csv").read_bytes() == (
         tmp_path / "whole/estimates.csv"

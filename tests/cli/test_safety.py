@@ -51,7 +51,7 @@ def test_files_arrive_with_a_closed_pipe_and_a_limit_on_memory():
         f"ulimit -v 6000000; {command} | true", shell=True, capture_output=True, text=True
     )
     assert Path("t.csv").read_bytes().startswith(b"\xef\xbb\xbf")
-    assert len(alescore.load("out").importance()) == len(pd.read_csv("out/importance.csv")) == 5
+    assert len(alescore.load("out").importance()) == len(pd.read_csv("out/importance.csv")) == 10
     assert Path("out/report.html").exists() or "There is no report" in done.stderr
     assert not list(Path("out").glob(".fits*"))
 
@@ -93,5 +93,18 @@ def test_workers_end_with_a_killed_parent():
 
 
 def test_a_slope_without_debias_is_refused_before_the_file_is_read(tmp_path, capsys):
-    assert main(["study", str(tmp_path / "none.csv"), "--target", "y", "--metric", "slope"]) == 2
-    assert "Add --debias" in capsys.readouterr().err
+    assert (
+        main(
+            [
+                "study",
+                str(tmp_path / "none.csv"),
+                "--target",
+                "y",
+                "--metric",
+                "slope",
+                "--no-debias",
+            ]
+        )
+        == 2
+    )
+    assert "Leave out --no-debias" in capsys.readouterr().err

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from helpers import learner_study
 
 import alescore
 
@@ -31,7 +32,7 @@ def test_kinds_ranges_and_missing_shares(people):
         (lambda d: d.age.mask(d.index < 1, 5822), "outlier"),
         (lambda d: d.urban.mask(d.index < 2, 666), "missing-code"),
         (lambda d: d.urban.mask(d.index < 2, 101), "outlier"),
-        (lambda d: 1 - d.age / 100 - d.urban, "collinear"),
+        (lambda d: 1 - d.age / 100 - d.urban - d.income, "collinear"),
         (lambda d: d.index + 1000, "id"),
         (lambda d: [f"p{i}" for i in d.index], "id"),
         (lambda d: [f"{i % 28 + 1:02}/03/2020" for i in d.index], "date"),
@@ -78,8 +79,8 @@ def test_what_changes_between_groups(waves):
 def test_a_leak_in_one_group_opens_the_report_and_can_be_excluded(waves, tmp_path):
     data = waves.drop(columns="school").assign(late=waves.y * (waves.year == 2012))
     options = {"by": "year", "models": ["logistic"], "folds": 3}
-    result = alescore.study(data, "y", **options)
+    result = learner_study(data, "y", **options)
     page = result.report(tmp_path / "r.html").read_text(encoding="utf-8")
     assert "gives away the target in &#39;2012&#39;" in page.partition("</section>")[0]
-    without = alescore.study(data, "y", exclude="late", **options)
+    without = learner_study(data, "y", exclude="late", **options)
     assert set(result.importance().feature) - set(without.importance().feature) == {"late"}

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import quietly
+from helpers import learner_study, quietly
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -129,7 +129,7 @@ def test_a_level_that_one_year_never_offered_is_pointed_out_up_to_the_report(wav
     )
     with pytest.warns(AlescoreWarning, match="only some groups have: 'None'"):
         schools = prepare(data, unit="school", by="year")
-    result = alescore.study(
+    result = learner_study(
         schools, "y", features=["age"], top_fraction=0.5, models="logistic", folds=2
     )
     result.report(tmp_path / "report.html")
@@ -325,5 +325,5 @@ def test_study_toml_refuses_what_a_unit_cannot_mean(run_toml, capsys, settings, 
 def test_the_steps_survive_a_merge(people):
     table = alescore.prepare(people, keep={"age": {"min": 30}}, quiet=True)
     merged = table.merge(pd.DataFrame({"urban": [0, 1], "place": ["land", "town"]}))
-    result = alescore.study(merged, "y", features=["age", "place"], models="logit", folds=2)
+    result = learner_study(merged, "y", features=["age", "place"], models="logit", folds=2)
     assert result.settings["preparation"] == table.attrs["alescore.preparation"] != []

@@ -14,7 +14,7 @@ from sklearn.dummy import DummyRegressor
 
 import alescore
 from alescore import AlescoreError
-from alescore.debiasing import matrix, regression
+from alescore.debiasing import matrix
 
 pytestmark = quietly
 
@@ -28,8 +28,7 @@ def own(table, **chosen):
 
 
 @pytest.mark.parametrize("clustered", [False, True])
-def test_one_binary_feature_is_a_difference_in_means(people, monkeypatch, clustered):
-    monkeypatch.setattr(regression, "_LEVERAGE", 1.0)
+def test_one_binary_feature_is_a_difference_in_means(people, clustered):
     people["school"] = people.index // (20 if clustered else 1)
     found = own(
         debiased(people, "income", features=["urban"], cluster=["school"] * clustered).estimates(),
@@ -53,7 +52,7 @@ def test_a_noiseless_world_of_its_terms_is_exact(people):
         return 0.3 * d.age + d.age * d.urban / 9 + 2 * (d.religion == "None") * d.age / 50
 
     X = people[["age", "urban", "religion"]]
-    found = debiased(X.assign(y=world(X)), trim=0, models={"mean": DummyRegressor()})
+    found = debiased(X.assign(y=world(X)), trim=0, smooth=False, models={"mean": DummyRegressor()})
     truth = alescore.explain(world, X, conf_level=0.95).estimates()
     ours = own(found.estimates()).query("metric != 'slope'")
     np.testing.assert_allclose(ours.estimate, truth.estimate, atol=1e-8)
@@ -135,7 +134,7 @@ def test_awkward_columns(people):
     assert found.mua.isna().to_dict() == {
         name: name not in ("urban", "degree", "religion") for name in found.index
     }
-    assert all("collinear" in flags for flags in found["flags"][["age", "income", "total"]])
+    assert all("linked" in flags for flags in found["flags"][["age", "income", "total"]])
     alone = own(result.contrast("religion", "Catholic", "Alone").estimates())
     assert alone.std_error.item() > 0.4  # one toss of a coin
 
@@ -211,7 +210,7 @@ def test_it_leads_and_trims(people, tmp_path):
     assert (result.settings["trim"], debiased(people, trim=0.0).settings["trim"]) == (0.025, 0)
     for shown in (repr(result), result.export(tmp_path / "t.md").read_text(encoding="utf-8")):
         assert "debiased" in shown and "average" not in shown
-    assert "debias=True" in repr(alescore.study(people, "y", models="boosting", folds=2))
+    assert "Trees shrink" in repr(alescore.study(people, "y", models="boosting", debias=False))
 
 
 def test_few_rows_simplify_or_refuse(people):
@@ -219,7 +218,7 @@ def test_few_rows_simplify_or_refuse(people):
     wide = people[:30].join(pd.DataFrame(np.random.default_rng(0).random((30, 20))))
     for data, options, message in (
         (wide, {}, "terms for 30 rows"),
-        (people, {"scale": "log-odds", "models": "logit"}, "cannot go with scale"),
+        (people, {"scale": "log-odds", "models": "logit"}, "has no log-odds"),
         (people, {"models": {"debiased": "logit"}}, "another name"),
     ):
         with pytest.raises(AlescoreError, match=message):

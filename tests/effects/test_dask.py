@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 from conftest import make_people
 from distributed import Client, LocalCluster
-from helpers import assert_same, fitted
+from helpers import assert_same, fitted, learner_study
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
@@ -87,8 +87,8 @@ def test_a_fit_keeps_its_own_steps_off_the_cluster(client, people):
     model = make_pipeline(FunctionTransformer(alone), LogisticRegression(max_iter=999))
     options = {"features": ["age", "income"], "models": {"mine": model}, "folds": 3}
     with joblib.parallel_config(backend="dask"):
-        spread = alescore.study(people, "y", **options)
-    assert_same(spread, alescore.study(people, "y", **options))
+        spread = learner_study(people, "y", **options)
+    assert_same(spread, learner_study(people, "y", **options))
 
 
 class Mortal(TransformerMixin, BaseEstimator):
@@ -140,9 +140,9 @@ def test_a_study_equals_the_local_one_though_a_worker_dies(client, waves, mortal
         "folds": 3,
     }
     with joblib.parallel_config(backend="dask"):
-        spread = alescore.study(waves, "y", **options)
+        spread = learner_study(waves, "y", **options)
     pd.testing.assert_frame_equal(
-        spread.estimates(), alescore.study(waves, "y", **options).estimates()
+        spread.estimates(), learner_study(waves, "y", **options).estimates()
     )
 
 
@@ -150,8 +150,8 @@ def test_a_study_on_one_job_at_a_time(client, people):
     options = {"models": ["logistic"], "folds": 3}
     with joblib.parallel_config(backend="dask"), pytest.MonkeyPatch.context() as patch:
         patch.setattr(client, "ncores", lambda: {"the last worker": 1})
-        spread = alescore.study(people, "y", **options)
-    assert_same(spread, alescore.study(people, "y", **options))
+        spread = learner_study(people, "y", **options)
+    assert_same(spread, learner_study(people, "y", **options))
 
 
 def test_the_command_line_on_a_cluster(client, waves, tmp_path, capsys):

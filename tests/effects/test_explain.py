@@ -202,7 +202,7 @@ def test_workers_change_nothing_and_the_input_is_unchanged(people):
 
 def test_flags_fire_on_their_shapes_alone():
     X = np.random.default_rng(0).normal(size=(2000, 3))
-    X[0, 2] = -40
+    X[:8, 2] = -40
     found = explain(lambda X: expit(X[:, 0] - X[:, 1] ** 2 + 0.5 * X[:, 2]), X).importance()
     assert found["flags"].tolist() == ["", "non-monotone", "tail"]
 

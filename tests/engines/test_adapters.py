@@ -8,7 +8,7 @@ import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 import xgboost
-from helpers import assert_same, quietly, row
+from helpers import assert_same, learner_study, quietly, row
 from scipy.special import expit
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingRegressor
@@ -60,7 +60,7 @@ def test_a_studys_pipeline_decides_what_is_a_code():
     model = make_pipeline(
         make_column_transformer((OneHotEncoder(), ["job"])), LogisticRegression(C=99)
     )
-    found = row(alescore.study(data, "y", models={"m": model}, folds=3), "job")
+    found = row(learner_study(data, "y", models={"m": model}, folds=3), "job")
     assert (found.mua_at, found.mua) == ("13", pytest.approx(0.6, abs=0.12))
 
 

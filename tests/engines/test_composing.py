@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 import xgboost
 from conftest import make_people
-from helpers import assert_same, quietly
+from helpers import assert_same, learner_study, quietly
 from interpret.glassbox import ExplainableBoostingClassifier, ExplainableBoostingRegressor
 from sklearn import ensemble, model_selection
 from sklearn.base import clone
@@ -124,7 +124,7 @@ def test_frozen_models_and_thresholds():
 def test_catboost_with_levels_from_a_file_and_in_a_study(tmp_path):
     rows = X.assign(religion=PEOPLE.religion, job=PEOPLE.index % 4)
     model = catboost.CatBoostClassifier(**CAT, cat_features=["religion", "job"])
-    study = alescore.study(rows.assign(y=PEOPLE.y), "y", models={"m": model}, folds=2)
+    study = learner_study(rows.assign(y=PEOPLE.y), "y", models={"m": model}, folds=2)
     assert (study.settings["encoded"], study.grid["job"].kind, len(study.problems())) == (
         [],
         "nominal",

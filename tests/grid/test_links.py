@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from conftest import make_people
-from helpers import assert_same, quietly, row
+from helpers import assert_same, learner_study, quietly, row
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.compose import make_column_transformer
@@ -70,8 +70,8 @@ def test_a_study_of_dummies_is_that_of_the_text_column(people):
         "comparators": ["ame", "mem", "impurity"],
     }
     ours, text = (
-        alescore.study(with_dummies(people), "y", one_hot=SET, **options),
-        alescore.study(people, "y", **options),
+        learner_study(with_dummies(people), "y", one_hot=SET, **options),
+        learner_study(people, "y", **options),
     )
     pd.testing.assert_frame_equal(ours.estimates(), text.estimates())
     pd.testing.assert_frame_equal(ours.comparators(), text.comparators())
@@ -149,7 +149,7 @@ def test_not_applicable_is_no_step(order):
     addon = np.where(service == "none", "no service", random.choice(["yes", "no"], 4000))
     data = pd.DataFrame({"service": service, "addon": addon}).iloc[:, ::order]
     data["y"] = random.random(4000) < np.where(service == "none", 0.1, 0.5)
-    result = alescore.study(data, "y", models="logistic")
+    result = learner_study(data, "y", models="logistic")
     found = row(result, "addon")
     assert (found.kind, found.n_missing) == ("binary", (service == "none").sum())
     assert abs(found.mua) < 0.04

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
-from helpers import fitted, row
+from helpers import fitted, learner_study, row
 from scipy.special import expit
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
@@ -16,13 +16,8 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardScaler
 
-import alescore
 from alescore import AlescoreError, explain, interaction, marginal_effects
-from alescore.core.design import Design
-from alescore.core.options import Options
 from alescore.core.penalty import NO_PENALTY
-from alescore.data.table import Table
-from alescore.studies.members import split
 
 
 def measure(result, name):
@@ -90,15 +85,12 @@ def test_codes_that_the_model_one_hot_encodes_are_levels(people):
 
 
 def test_the_logit_preset_equals_statsmodels(people):
-    result = alescore.study(
+    result = learner_study(
         people, "y", models=["logit"], folds=3, comparators=["coefficient", "ame"]
     )
-    design = Design.checked({"target": "y", "folds": 3})
-    fold = split(Table.of(people), design, Options()).members[0].folds.fold
-    fits = [
-        smf.logit("y ~ age + income + urban + degree + religion", people[fold != v]).fit(disp=0)
-        for v in range(3)
-    ]
+    fit = smf.logit("y ~ age + income + urban + degree + religion", people).fit(
+        disp=0, cov_type="HC0"
+    )
     terms = [
         "age",
         "income",
@@ -108,12 +100,11 @@ def test_the_logit_preset_equals_statsmodels(people):
         "religion[T.None]",
         "religion[T.Other]",
     ]
-    expected = np.array([fit.params[terms] for fit in fits])
     found = measure(result, "coefficient")
-    np.testing.assert_allclose(found.estimate, expected.mean(axis=0), rtol=0, atol=1e-5)
+    np.testing.assert_allclose(found.estimate, fit.params[terms], rtol=0, atol=1e-5)
     np.testing.assert_allclose(
-        found.std_error, np.sqrt(2 * expected.var(axis=0)), rtol=0, atol=1e-5
-    )
+        found.std_error, fit.bse[terms], rtol=0.025
+    )  # HC3 is a little larger
     np.testing.assert_allclose(measure(result, "odds_ratio").conf_low, np.exp(found.conf_low))
     assert measure(result, "coefficient_sd").estimate["age"] == pytest.approx(
         found.estimate["age"] * people.age.std(), rel=0.01
@@ -187,7 +178,7 @@ def test_shap_of_an_additive_model(people):
 def test_a_missing_extra_gives_its_command(people, monkeypatch):
     monkeypatch.setitem(sys.modules, "shap", None)
     with pytest.raises(AlescoreError, match='pip install "shap"'):
-        alescore.study(people, "y", comparators="shap")
+        learner_study(people, "y", comparators="shap")
 
 
 def test_an_additive_model_has_no_interaction_on_the_log_odds_scale(people):

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from conftest import make_people
-from helpers import pick, quietly
+from helpers import learner_study, pick, quietly
 from scipy import stats
 from scipy.special import expit
 
@@ -30,7 +30,7 @@ def test_a_shift_in_the_population_is_no_change_in_the_relationship():
         ]
     )
     options = {"by": "year", "models": "logit", "debias": True, "folds": 5}
-    plain, common = (alescore.study(data, "y", population=p, **options) for p in (None, "pooled"))
+    plain, common = (learner_study(data, "y", population=p, **options) for p in (None, "pooled"))
     naive = pick(plain.change(0, 1), model="logit", feature="x", metric="mua").iloc[0]
     assert naive.p_value < 0.01 and "different-population" in naive["flags"]
     assert "population='pooled'" in repr(plain)
@@ -54,7 +54,7 @@ def test_a_shift_in_the_population_is_no_change_in_the_relationship():
 
 def test_a_group_that_does_not_overlap_is_named(waves):
     data = waves.assign(income=waves.income + 30 * (waves.year == 2012))
-    result = alescore.study(
+    result = learner_study(
         data, "y", by="year", population=2009, exclude="school", models="logit", folds=3
     )
     found = pick(result.importance(), feature="urban")
@@ -75,7 +75,7 @@ def panel():
 
 def test_several_group_columns(panel):
     options = {"features": ["urban"], "models": "logit", "folds": 4}
-    result = alescore.study(panel, "y", by=["land", "wave"], **options)
+    result = learner_study(panel, "y", by=["land", "wave"], **options)
     found = result.importance()
     assert (found.group[4], found.by_land[4], found.by_wave[4]) == (
         ("NL", "2011_12"),
@@ -92,7 +92,7 @@ def test_several_group_columns(panel):
         found.mua[5] - found.mua[0]
     )
     assert len(result.plot("history").concat) == 2
-    timed = alescore.study(
+    timed = learner_study(
         panel[panel.land == "NL"],
         "y",
         by="wave",
@@ -152,7 +152,7 @@ def test_homogeneity_is_welchs_test_or_the_change_itself(people):
     assert (found.statistic, found.df) == (pytest.approx(wald, rel=0.02), 2)
     assert found.p_value == pytest.approx(stats.chi2.sf(wald, 2), abs=0.01)
     assert found.i_squared == pytest.approx(max(0, 1 - 2 / found.statistic))
-    two = alescore.study(people, "y", by="urban", models="logit")
+    two = learner_study(people, "y", by="urban", models="logit")
     np.testing.assert_allclose(two.homogeneity().p_value, two.change(0, 1).p_value)
 
 
@@ -176,18 +176,19 @@ def test_pooled_levels_and_several_contrasts_in_one_table(people, tmp_path):
         .read_text(encoding="utf-8")
     )
     assert "| Catholic → None or Other |" in written
-    assert "| age | 30 → 40 | 1.0 (1.0, 1.0), p \\< .001 |" in written
+    assert "| age | 30 → 40 | 1.0 (1.0, 1.0) |" in written
 
 
 def test_two_models_are_paired(people):
-    result = alescore.study(
+    result = learner_study(
         people, "y", models={"a": "logit", "b": "logistic", "c": "logit"}, debias=True
     )
     assert (result.difference("a", "c")[["estimate", "std_error"]].dropna() == 0).all(axis=None)
     folds = pick(result.folds(), feature="urban").pivot(index="fold", columns="model", values="mua")
     found = pick(result.difference("a", "b"), feature="urban", metric="mua").iloc[0]
+    mua = pick(result.importance(), feature="urban").set_index("model").mua
     assert (found.estimate, found.std_error) == pytest.approx(
-        ((folds.b - folds.a).mean(), 3 * (folds.b - folds.a).std(ddof=0))
+        (mua.b - mua.a, 3 * (folds.b - folds.a).std(ddof=0))
     )
     alone = pick(
         result.estimates(), model="debiased", feature="urban", metric="mua"

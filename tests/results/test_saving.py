@@ -67,12 +67,30 @@ def test_format_1_keeps_its_numbers():
     assert len(result.audit.columns()) == 3
 
 
+def holds(new, old):
+    """Every value of the old document is in the new one, which may have more fields."""
+    if isinstance(old, dict):
+        return all(holds(new[key], value) for key, value in old.items())
+    if isinstance(old, list):
+        return len(new) == len(old) and all(map(holds, new, old))
+    return new == old
+
+
+def test_saved_results_show_the_numbers_that_their_release_showed():
+    """Release 0.2.0 wrote the CSV file from these samples."""
+    released = pd.read_csv(SAVED / "released-numbers.csv")
+    for (sample, table), expected in released.groupby(["sample", "table"]):
+        expected = expected.drop(columns=["sample", "table"]).dropna(axis=1, how="all")
+        found = getattr(alescore.load(SAVED / f"{sample}.json"), table)()
+        np.testing.assert_allclose(found[expected.columns].astype(float), expected, 1e-8, 1e-12)
+
+
 @pytest.mark.parametrize("name", ["study", "survey", "segments", "regions"])
 def test_format_2_opens_whole(name, tmp_path):
     path = SAVED / f"{name}-v2.json"
     result = alescore.load(path)
     stored, again = (json.loads(p.read_text()) for p in (path, result.save(tmp_path / "r.json")))
-    assert again["result"] == stored["result"]
+    assert holds(again["result"], stored["result"])
     assert "Age in years" in repr(result)
     assert "Age in years" in result.report(tmp_path / "r.html").read_text(encoding="utf-8")
 

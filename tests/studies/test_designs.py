@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import assert_same, pick, quietly, row
+from helpers import assert_same, learner_study, pick, quietly, row
 from scipy import stats
 
 import alescore
@@ -32,7 +32,7 @@ def study(data=DATA, target="pv1", **options):
         "models": "linear",
         "folds": 2,
     }
-    return alescore.study(data, target, **usual | options)
+    return learner_study(data, target, **usual | options)
 
 
 def contrasts(result, **chosen):
@@ -132,8 +132,8 @@ def stacked(people, count=3):
 def test_identical_imputations_add_nothing(people):
     """Which also needs each person to keep one fold in them all."""
     options = {"models": "logit", "debias": True, "features": ["age", "urban"], "folds": 4}
-    once = alescore.study(people.assign(me=people.index), "y", cluster="me", **options).estimates()
-    thrice = alescore.study(
+    once = learner_study(people.assign(me=people.index), "y", cluster="me", **options).estimates()
+    thrice = learner_study(
         stacked(people.drop(columns="income")), "y", imputation="imp", **options
     ).estimates()
     np.testing.assert_allclose(
@@ -155,7 +155,7 @@ def test_an_imputed_group_is_formed_in_each_copy(people):
     }
     few = long[long.index % 600 < 64]
     both = (
-        alescore.study(few, "income", imputation="imp", **options)
+        learner_study(few, "income", imputation="imp", **options)
         .contrast("age", 30, 60)
         .estimates()
     )
@@ -168,7 +168,8 @@ def test_an_imputed_group_is_formed_in_each_copy(people):
 def test_each_plausible_value_has_its_own_cut_off():
     data = DATA.assign(pv2=DATA.pv1 + 100)
     one, both = (
-        study(data, target, top_fraction=0.25, models="logit") for target in ("pv1", ["pv1", "pv2"])
+        study(data, target, top_fraction=0.25, models="logistic")
+        for target in ("pv1", ["pv1", "pv2"])
     )
     assert_same(one, both)
     assert both.performance().cutoff[0] == pytest.approx(one.performance().cutoff[0] + 50)
@@ -255,11 +256,13 @@ def test_the_audit_names_the_option():
 def test_clusters_that_mislead(people):
     panel = people.assign(firm=people.index // 15, year=people.index % 15)
     with pytest.warns(AlescoreWarning, match="1.0 rows on average"):
-        alescore.study(panel, "y", cluster=["firm", "year"], models="logit")
+        learner_study(panel, "y", cluster=["firm", "year"], models="logit")
     panel = panel.assign(rare=panel.firm < 2, part=(panel.firm < 10) & (panel.year < 7))
-    result = alescore.study(panel, "y", cluster="firm", features=["rare", "urban"], models="logit")
+    result = learner_study(panel, "y", cluster="firm", features=["rare", "urban"], models="logit")
     assert ["thin" in flags for flags in result.importance()["flags"]] == [True, False]
-    result = alescore.study(panel, "y", cluster="firm", by="part", features=["age"], models="logit")
+    result = learner_study(
+        panel, "y", cluster="firm", by="part", features=["age"], models="logistic"
+    )
     folds = pick(result.folds(), group="True").uas.round(
         12
     )  # an untouched fold repeats the whole fit

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import quietly
+from helpers import learner_study, quietly
 
 import alescore
 
@@ -12,7 +12,7 @@ pytestmark = quietly
 
 def grouped(waves, values):
     data = waves.assign(wave=waves.year.map(dict(zip((2009, 2010, 2012), values, strict=True))))
-    return alescore.study(data, "y", by="wave", features=["urban"], models="logit", folds=3)
+    return learner_study(data, "y", by="wave", features=["urban"], models="logit", folds=3)
 
 
 def test_periods_are_groups_with_a_trend_for_each_year(waves, tmp_path):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import statsmodels.formula.api as smf
-from helpers import numbers, pick, quietly, row
+from helpers import learner_study, numbers, pick, quietly, row
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 
@@ -16,7 +16,7 @@ pytestmark = quietly
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_every_preset_finds_a_numbers_effect(people, preset):
-    result = alescore.study(
+    result = learner_study(
         people.assign(pay=people.income + 10 * people.urban),
         "pay",
         features=["urban"],
@@ -29,11 +29,17 @@ def test_every_preset_finds_a_numbers_effect(people, preset):
 
 def test_a_number_in_its_units_and_in_standard_deviations(people, tmp_path):
     people["w"] = 1 + people.urban
-    options = {"features": ["age", "urban"], "sample_weight": "w", "debias": True, "folds": 2}
+    options = {
+        "features": ["age", "urban"],
+        "sample_weight": "w",
+        "debias": True,
+        "folds": 2,
+        "models": None,
+    }
     own, standard = (
-        alescore.study(people, "income", scale=scale, **options) for scale in ("response", "sd")
+        learner_study(people, "income", scale=scale, **options) for scale in ("response", "sd")
     )
-    assert list(own.settings["models"]) == ["linear", "forest"]
+    assert list(own.settings["models"]) == ["linear", "boosting"]
     slope = smf.wls("income ~ age + urban", people, weights=people.w).fit().params["age"]
     assert pick(
         own.contrast("age", 30, 40).estimates(), model="linear"
@@ -55,12 +61,11 @@ def test_a_number_in_its_units_and_in_standard_deviations(people, tmp_path):
 def test_a_few_numbers_need_a_reading(people):
     people["rating"] = people.age // 20
     with pytest.raises(AlescoreError, match=r"target_type='number'.*`pos_label`"):
-        alescore.study(people, "rating")
+        learner_study(people, "rating")
     options = {"features": ["age"], "models": "logit", "folds": 2}
-    assert alescore.study(people, "rating", target_type="number", **options).scale == "prediction"
+    assert learner_study(people, "rating", target_type="number", **options).scale == "prediction"
     assert (
-        alescore.study(people, "rating", pos_label=[2, 3], **options).outcome
-        == "P(rating = 2 or 3)"
+        learner_study(people, "rating", pos_label=[2, 3], **options).outcome == "P(rating = 2 or 3)"
     )
 
 
@@ -94,7 +99,7 @@ def test_classes_in_a_fitted_model(people, learner):
 
 def test_classes_in_a_study(people):
     options = {"features": ["age", "y"], "models": "logit", "folds": 3, "debias": True}
-    every = alescore.study(people, "religion", pos_label="all", **options)
+    every = learner_study(people, "religion", pos_label="all", **options)
     curves = every.curves()
     assert curves.outcome.nunique() == 3
     np.testing.assert_allclose(
@@ -102,10 +107,10 @@ def test_classes_in_a_study(people):
         0,
         atol=1e-9,
     )
-    together = alescore.study(people, "religion", pos_label=["None", "Other"], **options)
+    together = learner_study(people, "religion", pos_label=["None", "Other"], **options)
     np.testing.assert_allclose(
         numbers(together)[:, :3],
-        -numbers(alescore.study(people, "religion", pos_label="Catholic", **options))[:, :3],
+        -numbers(learner_study(people, "religion", pos_label="Catholic", **options))[:, :3],
         atol=1e-7,
     )
 
@@ -113,5 +118,5 @@ def test_classes_in_a_study(people):
 def test_a_class_named_all_keeps_its_meaning(people):
     data = people.assign(y=people.y.map({0: "some", 1: "all"}))
     assert (
-        alescore.study(data, "y", pos_label="all", models="logit", folds=2).outcome == "P(y = all)"
+        learner_study(data, "y", pos_label="all", models="logit", folds=2).outcome == "P(y = all)"
     )

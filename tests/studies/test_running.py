@@ -5,10 +5,9 @@ import warnings
 import joblib
 import pandas as pd
 import pytest
-from helpers import quietly
+from helpers import learner_study, quietly
 from sklearn.linear_model import LogisticRegression
 
-import alescore
 from alescore import AlescoreWarning
 
 
@@ -24,7 +23,7 @@ def test_every_threads_warning_arrives(people):
         joblib.parallel_config(backend="threading"),
         pytest.warns(AlescoreWarning, match="in 12 fits: a grumble"),
     ):
-        alescore.study(people[["age", "y"]], "y", models={"m": Grumbling()}, folds=12, n_jobs=4)
+        learner_study(people[["age", "y"]], "y", models={"m": Grumbling()}, folds=12, n_jobs=4)
 
 
 def test_a_checkpoint_of_release_0_1_is_refitted_with_a_note(people, tmp_path):
@@ -32,7 +31,7 @@ def test_a_checkpoint_of_release_0_1_is_refitted_with_a_note(people, tmp_path):
     older.parent.mkdir()
     older.write_text('{"curves": []}')
     fresh, resumed = (
-        alescore.study(people, "y", models="logit", folds=2, checkpoint=folder)
+        learner_study(people, "y", models="logit", folds=2, checkpoint=folder)
         for folder in (None, tmp_path)
     )
     assert any("earlier release" in note for note in resumed.notes)

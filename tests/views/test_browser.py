@@ -87,7 +87,7 @@ def test_everything_follows_the_choice_and_back_restores_it(opened, full_report,
     )
     assert min(drawn.values()) >= 3
     assert page.locator("#findings").bounding_box()["y"] < 400
-    chosen, seen = {"metric": "mua", "model": "logistic", "group": "2012"}, []
+    chosen, seen = {"metric": "mua", "model": "debiased", "group": "2012"}, []
     for control, value, parts in (
         ("metric", "aua", "#families"),
         ("model", "boosting", "#families"),
@@ -128,7 +128,7 @@ def test_sorting_keeps_the_focus_and_everything_downloads(opened, full_report, f
         return Path(download.value.path()).read_bytes()
 
     table = pd.read_csv(io.BytesIO(downloaded("#ranked button:text('CSV')")))
-    expected = pick(full_study.importance(), group=2012, model="logistic").sort_values("mua")
+    expected = pick(full_study.importance(), group=2012, model="debiased").sort_values("mua")
     assert table.Feature.tolist() == expected.label.tolist()
     np.testing.assert_allclose(table.Estimate, expected.mua * 100, atol=0.051)
     assert set(table.group) == {2012}
@@ -161,7 +161,7 @@ def test_it_is_accessible_fits_a_phone_and_prints(opened, full_report):
     page.set_viewport_size({"width": 700, "height": 900})
     page.emulate_media(media="print")
     assert not page.is_visible("#controls")
-    assert "model logistic" in page.inner_text("#ranked caption")
+    assert "model debiased" in page.inner_text("#ranked caption")
     assert page.evaluate("() => document.documentElement.scrollWidth") <= 700
 
 

@@ -125,7 +125,7 @@ def test_the_report_says_what_the_tables_say(full_study, tmp_path):
 
 @quietly
 def test_a_slope_is_never_called_the_effect(waves):
-    data = waves.assign(y=np.where(waves.year == 2012, 1 - waves.y, waves.y))
+    data = waves.assign(y=np.where(waves.year == 2012, waves.age > 50, waves.y))
     text = repr(
         alescore.study(
             data.query("year > 2009"), "y", by="year", features=["age"], models="logit", debias=True

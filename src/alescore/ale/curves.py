@@ -1,87 +1,140 @@
 """Curves: from step sums to the accumulated effect at every point of an axis."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from alescore.ale.steps import Layout, StepSums
 from alescore.core.arrays import Bools, Floats
 
+# The arrays that have a sampling error, and all the arrays.
+ESTIMATED = ("effect", "mass", "centring", "apart", "spline")
+_ARRAYS = (*ESTIMATED, "spread")
+
 
 @dataclass(frozen=True)
 class Curves:
-    """Some curves of one feature. Every array is curves x points, NaN where absent."""
+    """One or more curves of one feature, such as its estimate in each fold.
 
-    effect: Floats  # uncentred
+    Every array has a row for each curve. A value is NaN where the curve has none.
+
+    Attributes
+    ----------
+    effect : curves x points
+        The uncentred accumulated local effect, g.
+    mass : curves x points
+        The share of the rows at each point, m.
+    centring : curves x points
+        The weights of the centring constant. They are the masses, but for the paper's convention.
+    spread : curves x points
+        The standard deviation of the local effects in the step that arrives at each point.
+    apart : curves x codes
+        The effects of the values that lie off the curve: missing, and then each special code.
+    spline : curves x (knots - 1)
+        The heights of the spline that the curve follows between its edges, if it has one.
+    knots : tuple of float
+        That spline's knots. With none, the curve is linear between its edges.
+    """
+
+    effect: Floats
     mass: Floats
-    centring: Floats  # weights of the centring constant: the masses, but for the paper's convention
-    spread: Floats  # standard deviation of the local effects of the step that arrives here
-    apart: Floats  # curves x codes: the effects of values that lie off the curve
+    centring: Floats
+    spread: Floats
+    apart: Floats
+    spline: Floats
+    knots: tuple[float, ...] = ()
 
     @classmethod
     def absent(cls, size: int, n_apart: int = 0) -> "Curves":
-        """One curve that has no value."""
-        return cls(*(np.full((1, width), np.nan) for width in (size, size, size, size, n_apart)))
+        """Return one curve that has no value at any of its points."""
+        return cls(
+            effect=np.full((1, size), np.nan),
+            mass=np.full((1, size), np.nan),
+            centring=np.full((1, size), np.nan),
+            spread=np.full((1, size), np.nan),
+            apart=np.full((1, n_apart), np.nan),
+            spline=np.empty((1, 0)),
+        )
 
     @classmethod
     def stack(cls, parts: Sequence["Curves"]) -> "Curves":
-        return cls(*(np.vstack([getattr(p, f.name) for p in parts]) for f in fields(cls)))
+        """Return the curves of all the parts, in order."""
+        arrays = {name: np.vstack([getattr(part, name) for part in parts]) for name in _ARRAYS}
+        return cls(**arrays, knots=parts[0].knots)
 
     @classmethod
     def average(cls, models: Sequence["Curves"]) -> "Curves":
-        """The mean over models, curve by curve. Spreads do not average, so there is none."""
+        """Return the mean over models, curve by curve. Spreads do not average, so it has none."""
         first = models[0]
         effect = np.mean([curves.effect for curves in models], axis=0)
-        gap = np.where(np.isnan(effect), np.nan, 0.0)
-        apart = np.mean([curves.apart for curves in models], axis=0)
-        return cls(effect, first.mass + gap, first.centring + gap, first.spread * np.nan, apart)
+        gaps = np.where(np.isnan(effect), np.nan, 0.0)
+        return replace(
+            first,
+            effect=effect,
+            mass=first.mass + gaps,
+            centring=first.centring + gaps,
+            spread=first.spread * np.nan,
+            apart=np.mean([curves.apart for curves in models], axis=0),
+        )
+
+    def _map(self, change: Callable[[Floats], Floats]) -> "Curves":
+        return Curves(**{name: change(getattr(self, name)) for name in _ARRAYS}, knots=self.knots)
 
     def __len__(self) -> int:
         return len(self.effect)
 
     def __getitem__(self, rows: slice) -> "Curves":
-        return Curves(*(getattr(self, f.name)[rows] for f in fields(self)))
+        return self._map(lambda array: array[rows])
 
     def without_spread(self) -> "Curves":
+        """Return the curves as replicates are kept, which have no use for a spread."""
         return replace(self, spread=self.spread[:, :0])
 
     @property
     def estimable(self) -> Bools:
-        """Which of the curves exist."""
+        """Tell which of the curves exist."""
         return np.asarray(np.isfinite(self.effect).any(axis=1))
 
     @property
     def centred(self) -> Floats:
-        return np.asarray(self.effect - np.nansum(self.centring * self.effect, 1, keepdims=True))
+        """Return each curve less its mean, as curves x points."""
+        constant = np.nansum(self.centring * self.effect, axis=1, keepdims=True)
+        return np.asarray(self.effect - constant)
 
     def pooled(self) -> "Curves":
-        """Their mean, as one curve. A level that some curve lacks has no mass there."""
+        """Return their mean as one curve. A level that some curve lacks has no mass in that one."""
         if len(self) == 1:
             return self
-        effect = mean_present(self.effect)
-        count = np.where(np.isnan(effect), np.nan, max(self.estimable.sum(), 1))
-        mass, centring = (np.nansum(part, axis=0) / count for part in (self.mass, self.centring))
-        parts = effect, mass, centring, mean_present(self.spread), mean_present(self.apart)
-        return Curves(*(part[None] for part in parts))
+        mean = self._map(lambda array: mean_present(array)[None])
+        count = np.where(np.isnan(mean.effect), np.nan, max(self.estimable.sum(), 1))
+        return replace(
+            mean,
+            mass=np.nansum(self.mass, axis=0) / count,
+            centring=np.nansum(self.centring, axis=0) / count,
+        )
 
 
 def mean_present(values: Floats) -> Floats:
-    """The mean over the first axis of what is not NaN; NaN, quietly, where all is."""
+    """Return the mean over the first axis of what is not NaN. Where all is, return NaN quietly."""
     count = np.isfinite(values).sum(axis=0)
     return np.asarray(np.nansum(values, axis=0) / np.where(count > 0, count, np.nan))
 
 
 def accumulate(layout: Layout, sums: StepSums, convention: str) -> Curves:
-    axis, kept = layout.axis, layout.kept
+    """Return the curve whose steps are the mean local effects (Apley and Zhu, 2020)."""
+    axis = layout.axis
+    kept = layout.kept
     effect = np.cumsum(sums.mean) if axis.chained else sums.mean
     curves = Curves.absent(axis.size)
     if axis.numeric:
+        # The edge of an empty bin is interpolated, and has no mass.
         curves.effect[0] = np.interp(axis.edges, layout.values, effect)
-        curves.mass[0] = curves.centring[0] = 0.0
+        curves.mass[0] = 0.0
     else:
         curves.effect[0, kept] = effect - effect[layout.reference]
-    curves.mass[0, kept] = curves.centring[0, kept] = sums.mass / sums.mass.sum()
+    curves.mass[0, kept] = sums.mass / sums.mass.sum()
+    curves.centring[0] = curves.mass[0]
     curves.spread[0, kept] = np.sqrt(sums.squares / np.where(sums.weight > 0, sums.weight, np.nan))
     if convention == "paper":
         present = np.isfinite(curves.effect)

@@ -7,40 +7,100 @@ from alescore.core.arrays import Floats
 
 _FINE_DISTINCT = 10
 _FINE_ROWS_PER_BIN = 5
+_BEYOND_ROUNDING = 1 + 1e-9  # so that a tie falls the same way in any unit
+
+# A stray row is judged against the fifth most extreme one, which in a small sample is no extreme.
+_STRAY_RANK = 5
+_LEAST_ROWS_FOR_STRAYS = 50
+
+STRETCHED_END = 2.0  # times the width of all the inner bins together
+_LEAST_BINS_FOR_TAILS = 5  # with fewer, the inner bins hold too few of the rows to judge by
+_TAIL_SHARES = np.array([0.05, 0.025, 0.01])
 
 
-def _few(tally: Tally, bins: int | str) -> bool:
+def _has_few_values(tally: Tally, bins: int | str) -> bool:
     return len(tally) <= (bins + 1 if isinstance(bins, int) else _FINE_DISTINCT)
 
 
-def _without_majority(tally: Tally) -> tuple[Floats, Tally]:
-    """The value that holds over half the weight, if any, and the rest."""
+def _split_majority(tally: Tally) -> tuple[Floats, Tally]:
+    """Return the value that holds over half the weight, if there is one, and the other values."""
     top = int(np.argmax(tally.weights))
     if tally.weights[top] <= tally.weights.sum() * (0.5 + 1e-12):
         return np.empty(0), tally
     return tally.values[[top]], tally.where(np.arange(len(tally)) != top)
 
 
-def trimmed_range(tally: Tally, bins: int | str, trim: float) -> tuple[float, float]:
-    if trim == 0 or _few(tally, bins):
+def trimmed_range(tally: Tally, trim: float) -> tuple[float, float]:
+    """Return the ends that leave out this share of each tail, and keep at least two values.
+
+    Where one value holds over half the weight, only the other values are trimmed.
+    """
+    if trim == 0 or len(tally) <= 2:
         return tally.values[0], tally.values[-1]
-    majority, rest = _without_majority(tally)
+    majority, rest = _split_majority(tally)
     ends = np.concatenate([majority, rest.quantiles([trim, 1 - trim])])
+    if ends.min() == ends.max():
+        return tally.values[0], tally.values[-1]
     return ends.min(), ends.max()
 
 
+def _end_without_strays(values: Floats, repeats: Floats, reach: float) -> float:
+    """Return the first of the five most extreme rows that lies near the four rows after it."""
+    ranks = np.arange(1, 2 * _STRAY_RANK) / _BEYOND_ROUNDING
+    extremes = values[np.searchsorted(np.cumsum(repeats), ranks)]
+    extremes[0] = values[0]  # whatever its weight
+    near = np.abs(extremes[:_STRAY_RANK] - extremes[_STRAY_RANK - 1 :]) <= reach * _BEYOND_ROUNDING
+    near[-1] = True
+    return float(extremes[np.argmax(near)])
+
+
+def range_without_strays(tally: Tally) -> tuple[float, float]:
+    """Return the extremes, without any stray rows among the four outermost at each end.
+
+    A row is a stray if it lies more than an interquartile range beyond the fourth row inside it. It
+    would stretch an end bin, and so put the other rows' mass at that bin's inner edge.
+    """
+    extremes = tally.values[0], tally.values[-1]
+    if len(tally) <= 2:
+        return extremes
+    repeats = tally.repeats()
+    if repeats.sum() < _LEAST_ROWS_FOR_STRAYS:
+        return extremes
+    reach = float(np.ptp(_split_majority(tally)[1].quantiles([0.25, 0.75])))
+    if _has_few_values(tally, "fine"):  # its ordinary gaps may be as wide as that
+        reach = max(reach, _STRAY_RANK * np.diff(tally.values).min())
+    low = _end_without_strays(tally.values, repeats, reach)
+    high = _end_without_strays(tally.values[::-1], repeats[::-1], reach)
+    return (low, high) if low < high else extremes
+
+
 def lay_edges(tally: Tally, bins: int | str) -> Floats:
-    if _few(tally, bins):
+    """Return the edges of quantile bins. They are observed values, but for the fine grid."""
+    if _has_few_values(tally, bins):
         return tally.values
     if isinstance(bins, str):
         return _fine_edges(tally)
-    majority, rest = _without_majority(tally)
+    majority, rest = _split_majority(tally)
     inner = rest.quantiles(np.arange(1, bins) / bins)
     return np.unique(np.concatenate([majority, rest.values[[0, -1]], inner]))
 
 
+def with_tail_edges(edges: Floats, tally: Tally) -> Floats:
+    """Return the edges, with more in an end bin that is far wider than all the inner ones."""
+    if len(edges) <= _LEAST_BINS_FOR_TAILS:
+        return edges
+    widths = np.diff(edges)
+    limit = STRETCHED_END * widths[1:-1].sum() * _BEYOND_ROUNDING
+    more = [edges]
+    if widths[0] > limit:
+        more.append(_split_majority(tally)[1].quantiles(_TAIL_SHARES).clip(max=edges[1]))
+    if widths[-1] > limit:
+        more.append(_split_majority(tally)[1].quantiles(1 - _TAIL_SHARES).clip(min=edges[-2]))
+    return np.unique(np.concatenate(more))
+
+
 def bin_totals(edges: Floats, values: Floats, amounts: Floats) -> Floats:
-    """Sum the amounts of ascending, in-range values over the bins (low, high]."""
+    """Return the sums of the amounts in the bins (low, high]. Values are ascending and in range."""
     starts = np.concatenate([[0], np.searchsorted(values, edges[1:-1], "right")])
     filled = np.diff(starts, append=len(values)) > 0
     totals = np.zeros(len(starts))
@@ -49,9 +109,10 @@ def bin_totals(edges: Floats, values: Floats, amounts: Floats) -> Floats:
 
 
 def _fine_edges(tally: Tally) -> Floats:
-    """The paper's grid: by bisection, as many quantiles as leave five rows in every bin."""
+    """Return the paper's grid: by bisection, as many quantiles as leave five rows in every bin."""
     repeats = tally.repeats()
-    low, high = 0, round(repeats.sum())
+    low = 0
+    high = round(repeats.sum())
     while low < high:
         middle = (low + high) // 2
         edges = np.unique(tally.interpolated_quantiles(max(middle, 2)))

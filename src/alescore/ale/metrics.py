@@ -5,6 +5,7 @@ from typing import get_args
 import numpy as np
 
 from alescore.ale.curves import Curves
+from alescore.ale.splines import reading_weights
 from alescore.core.arrays import Floats
 from alescore.core.grid import Axis
 from alescore.core.options import Metric
@@ -22,20 +23,25 @@ def peak(effect: Floats) -> int | None:
     return int(np.argmax(size >= size.max() * (1 - _TIE)))
 
 
-def read_at(axis: Axis, effect: Floats, at: float | None, *, nearest: bool = False) -> Floats:
-    """Each curve at a value, or at the position of a level. NaN outside the range."""
+def read_at(axis: Axis, curves: Curves, at: float | None, *, nearest: bool = False) -> Floats:
+    """Return each curve at a value, or at the position of a level. It is NaN outside the range."""
+    effect = curves.effect
     if at is None or (axis.numeric and not axis.edges[0] <= at <= axis.edges[-1]):
         return np.full(len(effect), np.nan)
     if not axis.numeric:
         return effect[:, int(at)]
-    if nearest:
-        return effect[:, np.argmin(np.abs(np.subtract(axis.edges, at)))]
     edges = np.array(axis.edges)
+    if nearest:
+        return effect[:, np.argmin(np.abs(edges - at))]
     above = int(np.searchsorted(edges, at))
     if edges[above] == at:
         return effect[:, above]
     slope = (effect[:, above] - effect[:, above - 1]) / (edges[above] - edges[above - 1])
-    return np.asarray(effect[:, above - 1] + slope * (at - edges[above - 1]))
+    chord = effect[:, above - 1] + slope * (at - edges[above - 1])
+    if not curves.knots:
+        return np.asarray(chord)
+    _, bend = reading_weights(edges, np.array(curves.knots), np.array([at]))
+    return np.asarray(chord + curves.spline @ bend[0])
 
 
 def metrics(axis: Axis, curves: Curves, place: int | None, convention: str) -> dict[str, Floats]:
@@ -45,7 +51,7 @@ def metrics(axis: Axis, curves: Curves, place: int | None, convention: str) -> d
     gap = np.where(curves.estimable, 0.0, np.nan)
     return {
         "aua": np.nansum(curves.mass * curves.effect, axis=1) + gap,
-        "uas": read_at(axis, curves.effect, axis.at, nearest=convention == "paper"),
+        "uas": read_at(axis, curves, axis.at, nearest=convention == "paper"),
         "mua": curves.effect[:, place],
         "aabsa": np.nansum(curves.mass * np.abs(curves.centred), axis=1) + gap,
     }

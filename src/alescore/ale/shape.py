@@ -1,14 +1,18 @@
 """Signs, in a curve or its rows, that a single number would mislead."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from alescore.ale.edges import STRETCHED_END
 from alescore.core.arrays import Bools, Floats
 from alescore.core.coverage import Coverage
 from alescore.core.grid import Axis
 
 THIN_ROWS, THIN_CLUSTERS = 20, 10
 _REVERSAL_SHARE = 0.25
-_TAIL_WIDTH = 2.0
+_WIDE_BIN = 2.0  # times the median bin
+_BENT = 1 / 3  # of the steeper of two neighbouring slopes
 _TAIL_SHARE = 0.15
 _PURE_LEVEL_ROWS = 5
 
@@ -36,11 +40,35 @@ def heavy_tail(axis: Axis, effect: Floats, place: int, material: float) -> bool:
         return False
     widths, steps = np.diff(axis.edges), np.abs(np.diff(effect))
     return any(
-        widths[end] > _TAIL_WIDTH * widths[1:-1].sum()
+        widths[end] > STRETCHED_END * widths[1:-1].sum()
         and steps[end] > max(_TAIL_SHARE * abs(effect[place]), material)
         for end in (0, len(widths) - 1)
         if end < place
     )
+
+
+def in_wide_bin(edges: Sequence[float], value: float) -> bool:
+    """Tell whether a value lies strictly inside a bin that is far wider than most."""
+    if value in edges or not edges[0] < value < edges[-1]:
+        return False
+    widths = np.diff(edges)
+    return bool(widths[np.searchsorted(edges, value) - 1] > _WIDE_BIN * np.median(widths))
+
+
+def chord_misleads(axis: Axis, effect: Floats, value: float, material: float) -> bool:
+    """Tell whether a value lies in a wide bin whose slope differs much from a neighbour's.
+
+    The curve then bends, or steps, somewhere inside, and its chord says nothing of where.
+    """
+    if not in_wide_bin(axis.edges, value):
+        return False
+    widths = np.diff(axis.edges)
+    slopes = np.diff(effect) / widths
+    own = int(np.searchsorted(axis.edges, value)) - 1
+    neighbours = slopes[[k for k in (own - 1, own + 1) if 0 <= k < len(slopes)]]
+    bends = np.abs(slopes[own] - neighbours)
+    steeper = np.maximum(abs(slopes[own]), np.abs(neighbours))
+    return bool(((bends > _BENT * steeper) & (bends * widths[own] > material)).any())
 
 
 def thin(axis: Axis, coverage: Coverage, *places: int) -> bool:

@@ -20,8 +20,8 @@ from alescore.results.summary import published
 
 # The columns that a fixed model's tables have only where they say something.
 _OF_INTERVALS = (
-    "noise_floor", "p_flat", "std_error", "conf_low", "conf_high", "centered_low", "centered_high",
-    "missing_std_error", "band_low", "band_high",
+    "noise_floor", "p_flat", "p_flat_adjusted", "std_error", "conf_low", "conf_high",
+    "centered_low", "centered_high", "missing_std_error", "band_low", "band_high",
 )  # fmt: skip
 
 

@@ -9,13 +9,12 @@ from alescore.api.hints import ByColumn, Levels, Names
 from alescore.api.results import Study
 from alescore.core.arrays import Estimator, Frame
 from alescore.core.checking import worker_count
-from alescore.core.design import DEFAULT_MODELS, Design, Lonely, Preset, ReplicateMethod, TargetType
+from alescore.core.design import Design, Lonely, Missing, Preset, ReplicateMethod, TargetType
 from alescore.core.files import PathLike
 from alescore.core.grid import Axis, Grid
 from alescore.core.options import (
-    DEBIASED_TRIM,
     DEFAULT_BATCH_SIZE,
-    UNSET_TRIM,
+    STUDY_TRIM,
     Comparator,
     Convention,
     Derivation,
@@ -33,8 +32,8 @@ def study(
     features: Names | Literal["common"] | None = None,
     exclude: Names = (),
     by: Hashable | Names | None = None,
-    models: Iterable[Preset] | Mapping[str, Preset | Estimator] | Preset = DEFAULT_MODELS,
-    folds: int = 10,
+    models: Iterable[Preset] | Mapping[str, Preset | Estimator] | Preset | None = None,
+    folds: int = 5,
     cluster: Hashable | Names | None = None,
     sample_weight: Hashable | None = None,
     top_fraction: float | None = None,
@@ -45,7 +44,7 @@ def study(
     scale: Scale = "response",
     bins: int | Literal["fine"] = 10,
     grid: Grid | ByColumn[ArrayLike | Axis] | None = None,
-    trim: float = UNSET_TRIM,
+    trim: float = STUDY_TRIM,
     at: ByColumn[object] | None = None,
     categories: ByColumn[Levels] | None = None,
     reference: ByColumn[object] | None = None,
@@ -63,7 +62,9 @@ def study(
     derived: ByColumn[Derivation] | None = None,
     special: ByColumn[Iterable[object]] | None = None,
     extra_edges: ByColumn[Iterable[float]] | None = None,
-    debias: bool = False,
+    debias: bool | None = None,
+    smooth: bool = True,
+    missing: Missing = "predict",
     target_type: TargetType | None = None,
     strata: Hashable | Names | None = None,
     lonely: Lonely = "refuse",
@@ -76,7 +77,10 @@ def study(
     checkpoint: PathLike | None = None,
     progress: bool = False,
 ) -> Study:
-    """Fit each model in each group, and measure its effects with intervals.
+    """Estimate how the outcome differs with each feature, with intervals, in each group.
+
+    The answer leads with the model "debiased", whose intervals cover the true association. The
+    learners that it is built from follow it in every table.
 
     Parameters
     ----------
@@ -90,11 +94,11 @@ def study(
         Columns that are not features.
     by : str or list, optional
         The columns of groups, such as years, which are fitted apart and measured on one grid.
-    models : list or dict
+    models : list or dict, optional
         Presets (logistic, logit, linear, forest, adaboost, boosting, xgboost, lightgbm, catboost), or
-        `{name: preset or estimator}`. For a number the default is linear and forest.
+        `{name: preset or estimator}`. The default is logistic, or for a number linear, and boosting.
     folds : int
-        Training sets. More of them steady a standard error.
+        The training sets of each learner.
     cluster : str or list, optional
         The column, or the columns together, whose rows stay in one fold. With `strata`, the
         survey's primary units.
@@ -108,9 +112,13 @@ def study(
         The level of the intervals.
     random_state : int
         The seed of folds, samples, and estimators that have none.
-    debias : bool
-        Add the model "debiased", whose intervals cover the true effect and not only the learner's
-        own. It estimates an association given the other features, never a cause.
+    debias : bool, optional
+        Whether to make the debiased estimate. By default it is made wherever it can be. True refuses
+        a study that cannot have it, and False leaves it out.
+    smooth : bool
+        Smooth the debiased curves of numeric features.
+    missing : {"predict", "complete"}
+        Fill a missing feature with its prediction from the others, or keep only the complete rows.
     target_type : {"class", "number"}, optional
         How to read a target that holds a few different numbers.
     strata : str or list, optional
@@ -132,7 +140,7 @@ def study(
     scale : {"response", "log-odds", "sd"}
         Explain the prediction as it is, a class's log-odds, or a number in standard deviations.
     trim : float
-        The share to leave out of each tail: by default 0, and with `debias` 0.025.
+        The share to leave out of each tail.
     pos_label, bins, grid, at, categories, reference, convention, engine
         As in `explain`.
     batch_size, comparators, row, interactions, sensitivity, labels, families
@@ -154,12 +162,13 @@ def study(
     --------
     >>> from sklearn.datasets import load_breast_cancer
     >>> data = load_breast_cancer(as_frame=True).frame
-    >>> st = study(data, "target", features=["mean radius", "mean texture"], models=["logistic"])
-    >>> st.estimates().query("metric == 'mua'")[["feature", "estimate", "std_error"]].round(1)
+    >>> st = study(data, "target", features=["mean radius", "mean texture"])
+    >>> found = st.estimates().query("model == 'debiased' and metric == 'mua'")
+    >>> found[["feature", "estimate", "std_error"]].round(1)
             feature  estimate  std_error
     2   mean radius      -0.9        0.0
-    6  mean texture      -0.5        0.0
+    7  mean texture      -0.3        0.0
     """
-    given = locals() | {"trim": DEBIASED_TRIM if debias and trim is UNSET_TRIM else trim}
+    given = dict(locals())
     running = Running(worker_count(n_jobs), checkpoint, progress)
     return Study(study_record(data, Design.checked(given), Options.checked(given), running))

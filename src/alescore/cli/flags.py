@@ -41,7 +41,8 @@ _GROUP_OF = {
     for group, members in (
         (
             _COMMON,
-            "target features exclude by debias models pos_label top_fraction target_type population scale",
+            "target features exclude by debias smooth missing models pos_label "
+            "top_fraction target_type population scale",
         ),
         (
             _SURVEY,

@@ -11,9 +11,9 @@ from typing import Any
 import alescore
 from alescore.cli.flags import Designing, Measuring, Reading
 from alescore.core.checking import several
-from alescore.core.design import DEFAULT_MODELS, Design
+from alescore.core.design import Design
 from alescore.core.errors import AlescoreError, unknown
-from alescore.core.options import DEBIASED_TRIM, Options
+from alescore.core.options import STUDY_TRIM, Options
 from alescore.core.text import fold
 
 Settings = dict[str, Any]
@@ -89,12 +89,12 @@ def from_flags(*groups: object) -> Settings:
     return {n: _PARSERS[n](v) if n in _PARSERS else v for n, v in given.items() if v is not None}
 
 
-def study_defaults(*, debias: bool) -> Settings:
+def study_defaults() -> Settings:
     """These are written to study.toml too, so that it still means the same if one ever changes."""
     defaults = {
         key: _DECLARED[key].default for key in ("folds", "random_state", "bins", "conf_level")
     }
-    return defaults | {"trim": DEBIASED_TRIM * debias, "models": list(DEFAULT_MODELS)}
+    return defaults | {"trim": STUDY_TRIM}
 
 
 def group(text: object, by: object) -> object:

@@ -94,3 +94,10 @@ def column_name(argument: str, value: object) -> str:
     if is_several(value):
         raise AlescoreError(f"In a study, `{argument}` is the name of a column, not an array.")
     return str(value)
+
+
+def switch(argument: str, value: object) -> bool:
+    """Return a truth value. Text is refused, since "false" would count as true."""
+    if isinstance(value, str) or is_several(value) or value not in (0, 1):
+        raise AlescoreError(f"`{argument}` must be true or false, without quotes; got {value!r}.")
+    return bool(value)

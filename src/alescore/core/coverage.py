@@ -27,6 +27,7 @@ class Coverage:
     flags: tuple[str, ...] = ()  # those that the rows decide; the curve decides the others
     apart: tuple[Apart, ...] = ()  # in the order of the curves' `apart`
     few_clusters: tuple[int, ...] = ()  # the bins or levels whose rows come from few
+    minor: tuple[int, ...] = ()  # the levels with too few rows for MUA to be read at them
 
     @property
     def n_rows(self) -> int:

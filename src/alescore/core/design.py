@@ -14,6 +14,7 @@ from alescore.core.checking import (
     names,
     optional,
     several,
+    switch,
     whole_number,
 )
 from alescore.core.declaring import Declared, choice, option
@@ -36,7 +37,7 @@ Preset = Literal[
     "lightgbm",
     "catboost",
 ]
-DEFAULT_MODELS: tuple[Preset, ...] = ("logistic", "forest")
+Missing = Literal["predict", "complete"]
 
 
 def _multipliers(argument: str, value: object) -> tuple[float, ...]:
@@ -73,12 +74,15 @@ class Design(Declared):
         "value",
     )
     models: object = option(
-        DEFAULT_MODELS, lambda _, value: value, f"Any of {', '.join(get_args(Preset))}.", "list"
+        None,
+        lambda _, value: value,
+        f"Any of {', '.join(get_args(Preset))}. By default logistic, or linear, and boosting.",
+        "list",
     )
     folds: int = option(
-        10,
+        5,
         partial(whole_number, least=2, most=_MOST_FOLDS),
-        "Training sets. More of them steady a standard error.",
+        "The training sets of each learner.",
         "int",
     )
     cluster: tuple[str, ...] = option(
@@ -112,11 +116,15 @@ class Design(Declared):
         flag="seed",
     )
 
-    debias: bool = option(
-        False,
-        lambda _, value: bool(value),
-        "Add the debiased estimate, whose intervals cover the true effect.",
+    debias: bool | None = option(
+        None,
+        optional(switch),
+        "Lead with the debiased estimate. It is on wherever it can run.",
         "switch",
+    )
+    smooth: bool = option(True, switch, "Smooth the debiased curves of numbers.", "switch")
+    missing: Missing = choice(
+        "predict", Missing, "Fill a missing feature by prediction, or keep only complete rows."
     )
     target_type: TargetType | None = choice(None, TargetType, "How to read a few numbers.")
     strata: tuple[str, ...] = option(

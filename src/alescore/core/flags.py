@@ -7,8 +7,10 @@ FLAGS = {
     "absent": "The feature has no value in these rows.",
     "linked": "Another column is tied to this one, so moving it alone makes rows that cannot exist. "
     "The notes name the columns and the remedy.",
-    "out-of-bounds": "The effect or its interval passes 100 points, which no probability can. "
+    "out-of-bounds": "The effect or its interval passes the outcome's whole range. "
     "Look for linked columns, or for too few rows.",
+    "small-group": "This group has too few rows for the splines that the others share, so its "
+    "debiased curve is simpler or missing, and stays out of changes and trends.",
     "mostly-missing": "Over half of the rows lack this feature, and its curve describes the rest.",
     "interpolated": "An end of the contrast lies inside a wide bin, where the curve is only a chord. "
     "Add it with extra_edges.",

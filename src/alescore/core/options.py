@@ -15,6 +15,7 @@ from alescore.core.checking import (
     one_of,
     optional,
     several,
+    switch,
     whole_number,
 )
 from alescore.core.declaring import Declared, choice, option
@@ -41,12 +42,7 @@ Derivation = str | Callable[[Any], object]
 Category = str | tuple[str, ...]  # "nominal", "similarity", or the levels in order
 
 
-class _Unset(float):
-    """A default that can be told from the same number, passed on purpose."""
-
-
-UNSET_TRIM: float = _Unset(0.0)
-DEBIASED_TRIM = 0.025  # at the very extremes, a flexible curve is mostly noise
+STUDY_TRIM = 0.025  # at the very extremes, a fitted curve is mostly noise
 
 
 def _bins(argument: str, value: object) -> int | str:
@@ -163,9 +159,9 @@ class Options(Declared):
         10, _bins, "Quantile bins for a numeric feature, or 'fine' for the paper's grid."
     )
     trim: float = option(
-        UNSET_TRIM,
+        0.0,
         partial(fraction, below=0.5, zero=True),
-        "The share to leave out of each tail: 0, or with debias 0.025.",
+        "The share to leave out of each tail: 0.025 in a study, and 0 in explain.",
         "float",
     )
     grid: Mapping[str, Axis | tuple[float, ...]] = option(
@@ -243,9 +239,7 @@ class Options(Declared):
         "list",
         "value",
     )
-    sensitivity: bool = option(
-        False, lambda _, value: bool(value), "Also measure on other bins and trims.", "switch"
-    )
+    sensitivity: bool = option(False, switch, "Also measure on other bins and trims.", "switch")
     labels: Mapping[str, str] = option(
         None,
         each(lambda _, label: str(label)),

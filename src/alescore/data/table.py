@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from alescore.core.arrays import Floats, Frame, Ints, Vector
+from alescore.core.arrays import Bools, Floats, Frame, Ints, Vector
 from alescore.core.checking import several
 from alescore.core.errors import AlescoreError, listing, unknown
 from alescore.core.text import as_number, as_text
@@ -148,6 +148,10 @@ class Table:
     def as_given(self, name: str, rows: Rows = slice(None)) -> Floats:
         """The values that the model sees, those that stay off the curve included."""
         return self.values(name, rows)
+
+    def unknown(self, name: str) -> Bools:
+        """Return the rows whose value exists and is not known: missing, or a special code."""
+        return np.isnan(self.values(name))
 
     @property
     def inputs(self) -> "Table":

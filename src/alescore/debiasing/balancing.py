@@ -1,42 +1,49 @@
-"""Weights that were fitted to make the rows like a common population take away some of their noise.
+"""The correction for weights that were fitted to make the rows like a common population.
 
-A row with an odd value draws the fitted weights away from such values, which undoes its own pull on
-a mean. Left out, a curve's errors under both weightings would cancel where the curves' noise does not.
+A row with an odd value draws the fitted weights away from such values, which undoes part of its own
+pull on a mean. So the influence is replaced by its residual from a regression on the balanced
+columns, as for any estimated propensity score (Hirano, Imbens and Ridder, 2003). Without this, a
+curve's errors under the two weightings would cancel where the curves' noise does not.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from alescore.core.arrays import Floats, Ints
-from alescore.debiasing.matrix import Matrix
+from alescore.debiasing.matrix import DesignMatrix
 from alescore.inference.replication import Plan
 
 
-class Balance(NamedTuple):
-    matrix: Matrix  # of the regression that gave the weights
-    pull: Floats  # each row's weight in that regression's score
+class BalancingFit(NamedTuple):
+    """The logistic regression that gave the weights."""
+
+    matrix: DesignMatrix
+    score_weights: Floats  # each row's weight in that regression's score
 
 
-@dataclass
-class Undone:
-    """Sums over blocks of rows, from which to project their influence on the balanced columns."""
+class BalanceCorrection:
+    """The part of the rows' influence that the fitted weights undo, summed block by block."""
 
-    balance: Balance
-    plans: list[Plan]
-    curvature: Floats | float = 0.0
-    gradient: Floats | float = 0.0
-    pulls: Floats | float = 0.0
+    def __init__(self, fit: BalancingFit, plans: Sequence[Plan], n_changes: int) -> None:
+        self._fit = fit
+        self._plans = plans
+        width = fit.matrix.width
+        self._hessian = np.zeros((width, width))
+        self._gradient = np.zeros((width, n_changes))
+        self._score_moves = [np.zeros((len(plan.scheme), width)) for plan in plans]
 
-    def add(self, at: Ints, influence: Floats) -> None:
-        columns = self.balance.matrix.block(at)[0]
-        pulled = columns * self.balance.pull[at, None]
-        self.curvature += columns.T @ pulled
-        self.gradient += columns.T @ influence
-        self.pulls += np.vstack([plan.moves(at, pulled) for plan in self.plans])
+    def add(self, rows: Ints, influence: Floats) -> None:
+        """Take in these rows' influence, as rows x changes."""
+        columns = self._fit.matrix.block(rows).columns
+        scores = columns * self._fit.score_weights[rows, None]
+        self._hessian += columns.T @ scores
+        self._gradient += columns.T @ influence
+        for moves, plan in zip(self._score_moves, self._plans, strict=True):
+            moves += plan.moves(rows, scores)
 
     def moves(self) -> list[Floats]:
-        """For each plan, what to take from its replicates' moves."""
-        undone = self.pulls @ np.linalg.lstsq(self.curvature, self.gradient, rcond=1e-9)[0]
-        return np.split(undone, np.cumsum([len(plan.scheme) for plan in self.plans])[:-1])
+        """Return, for each plan, what to subtract from its replicates' moves."""
+        projection = np.linalg.lstsq(self._hessian, self._gradient, rcond=1e-9)[0]
+        return [moves @ projection for moves in self._score_moves]

@@ -1,148 +1,182 @@
-"""The least-squares fit's matrix, a block of rows at a time, so that memory does not grow with them."""
+"""The least-squares fit's matrix, built a block of rows at a time so that memory stays bounded."""
 
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
-from scipy import linalg
 
 from alescore.core.arrays import Bools, Floats, Ints
 from alescore.data.table import Table
 from alescore.debiasing.terms import Term
+from alescore.inference.filling import Filling
 
-_BLOCK_CELLS = 4_000_000
+_BLOCK_CELLS = 3_000_000
+_KEPT_CELLS = 40_000_000  # a matrix up to this size is built only once
 _LARGEST_CLUSTER = 10_000  # rows that are held at once
-_ROWS_FOR_A_PRODUCT, _MOST_PRODUCTS = 30, 600
-_LEAST_ROWS_BEHIND = 8  # effective rows: one over the sum of a unit column's fourth powers
+_MOST_ROWS_FOR_FILLING = 100_000
 
 
 @dataclass(frozen=True)
-class Matrix:
-    """Its columns: a constant, main effects, dummies off the curves, products, and remainders."""
+class Block:
+    """Some rows of the matrix."""
+
+    rows: Ints
+    columns: Floats  # rows x the matrix's columns
+    factors: Floats  # rows x the standardised columns that products are made of
+    predictors: Floats  # rows x the columns that predict missing values, completed
+
+
+def _spans(widths: Sequence[int], start: int = 0) -> list[slice]:
+    return [slice(a, b) for a, b in pairwise(start + np.cumsum([0, *widths]))]
+
+
+@dataclass(frozen=True)
+class DesignMatrix:
+    """The matrix X. Its columns are a constant, main effects, indicators, products and remainders.
+
+    Attributes
+    ----------
+    pairs : 2 x products
+        The positions of each product's two factors.
+    remainders : rows x remainders
+        The learners' controls.
+    cluster : rows, optional
+        Blocks keep the rows of a cluster together.
+    filling : Filling, optional
+        It predicts the columns of missing values, and was fitted with `filling_weights`.
+    """
 
     table: Table
     terms: tuple[Term, ...]
-    pairs: Ints  # 2 x products, among the simple columns
-    controls: Floats  # rows x remainders
+    pairs: Ints
+    remainders: Floats
+    cluster: Ints | None = None
+    filling: Filling | None = None
+    filling_weights: Floats | None = None
+    _built: list[Block] = field(default_factory=list, init=False, repr=False)
 
-    def span(self, part: int, term: int) -> slice:
-        """A term's main (0) or off (1) columns in the matrix, or its simple (2) columns among those."""
-        widths = np.array([t.widths for t in self.terms])
-        start = widths[:term, part].sum() + (1, 1 + widths[:, 0].sum(), 0)[part]
-        return slice(start, start + widths[term, part])
+    @classmethod
+    def additive(
+        cls, table: Table, terms: Sequence[Term], cluster: Ints | None = None
+    ) -> "DesignMatrix":
+        """Return the matrix of the main effects alone, with 0 in the columns of a missing value."""
+        no_pairs = np.empty((2, 0), dtype=int)
+        return cls(table, tuple(terms), no_pairs, np.empty((table.n_rows, 0)), cluster)
+
+    def filled(self, weights: Floats) -> "DesignMatrix":
+        """Return the matrix with predictions in the columns of missing values."""
+        if not self.incomplete:
+            return self
+        n_rows = self.table.n_rows
+        rows = np.sort(np.random.default_rng(0).permutation(n_rows)[:_MOST_ROWS_FOR_FILLING])
+        used = np.zeros(n_rows)
+        used[rows] = weights[rows]
+        filling = Filling.fit(self._predictors(rows), weights[rows])
+        return replace(self, filling=filling, filling_weights=used)
+
+    @cached_property
+    def incomplete(self) -> dict[int, Bools]:
+        """Return, by the term's position, the rows whose value is unknown and can be predicted."""
+        unknown = {
+            position: self.table.unknown(term.name)
+            for position, term in enumerate(self.terms)
+            if term.widths[0]
+        }
+        return {position: rows for position, rows in unknown.items() if rows.any()}
+
+    @cached_property
+    def main_spans(self) -> list[slice]:
+        """Return each term's main columns."""
+        return _spans([term.widths[0] for term in self.terms], start=1)
+
+    @cached_property
+    def indicator_spans(self) -> list[slice]:
+        """Return each term's indicators."""
+        return _spans([term.widths[1] for term in self.terms], start=self.main_spans[-1].stop)
+
+    @cached_property
+    def factor_spans(self) -> list[slice]:
+        """Return each term's positions among the factors."""
+        return _spans([term.widths[2] for term in self.terms])
+
+    @cached_property
+    def predictor_spans(self) -> list[slice]:
+        """Return each term's positions among the predictors of missing values."""
+        return _spans([term.basis.predictors(np.zeros(1)).shape[1] for term in self.terms])
 
     @property
     def products(self) -> slice:
-        start = self.span(1, len(self.terms) - 1).stop
+        start = self.indicator_spans[-1].stop
         return slice(start, start + self.pairs.shape[1])
 
     @property
     def width(self) -> int:
-        return int(self.products.stop + self.controls.shape[1])
+        return int(self.products.stop + self.remainders.shape[1])
 
-    def block(self, rows: Ints) -> tuple[Floats, Floats]:
-        """These rows of the matrix, and their simple columns."""
-        table = self.table
-        parts = [
-            t.encode(table.values(t.name, rows), table.as_given(t.name, rows)) for t in self.terms
-        ]
-        main, off, simple = zip(*parts, strict=True)
-        factors = np.hstack(simple)
-        products = factors[:, self.pairs[0]] * factors[:, self.pairs[1]]
-        return np.hstack(
-            [np.ones((len(rows), 1)), *main, *off, products, self.controls[rows]]
-        ), factors
+    @property
+    def n_factors(self) -> int:
+        return int(self.factor_spans[-1].stop)
 
-    def blocks(self, cluster: Ints | None = None, width: int = 0) -> Iterator[Ints]:
-        """Rows in blocks, which keep clusters whole and together. `width` is that of other work."""
-        size, n_rows = max(_BLOCK_CELLS // (self.width + width), 100), self.table.n_rows
-        order = np.arange(n_rows) if cluster is None else np.argsort(cluster, kind="stable")
-        ordered, start = order if cluster is None else cluster[order], 0
+    def _predictors(self, rows: Ints) -> Floats:
+        columns = []
+        for position, term in enumerate(self.terms):
+            unknown = np.zeros(len(rows), dtype=bool)
+            if position in self.incomplete:
+                unknown = self.incomplete[position][rows]
+            columns.append(term.predictors(self.table.values(term.name, rows), unknown))
+        return np.hstack(columns)
+
+    def block(self, rows: Ints) -> Block:
+        """Return these rows of the matrix."""
+        columns = np.empty((len(rows), self.width), order="F")
+        factors = np.empty((len(rows), self.n_factors), order="F")
+        columns[:, 0] = 1
+        for position, term in enumerate(self.terms):
+            own = term.encode(
+                self.table.values(term.name, rows), self.table.as_given(term.name, rows)
+            )
+            columns[:, self.main_spans[position]] = own.main
+            columns[:, self.indicator_spans[position]] = own.indicators
+            factors[:, self.factor_spans[position]] = own.factors
+
+        predictors = np.empty((len(rows), 0))
+        if self.filling is not None:
+            predictors = self.filling.complete(self._predictors(rows))
+            for position, unknown in self.incomplete.items():
+                gaps = np.flatnonzero(unknown[rows])
+                predicted = predictors[gaps, self.predictor_spans[position]]
+                to_main, to_factors = self.terms[position].from_predictors
+                first_factor = self.factor_spans[position].start
+                value_factors = slice(first_factor, first_factor + to_factors.shape[1])
+                columns[gaps, self.main_spans[position]] = predicted @ to_main
+                factors[gaps, value_factors] = predicted @ to_factors
+
+        first, second = self.pairs
+        np.multiply(factors[:, first], factors[:, second], out=columns[:, self.products])
+        columns[:, self.products.stop :] = self.remainders[rows]
+        return Block(rows, columns, factors, predictors)
+
+    def _rows_of_blocks(self) -> Iterator[Ints]:
+        n_rows = self.table.n_rows
+        size = max(_BLOCK_CELLS // max(self.width, 100), 100)
+        cluster = np.arange(n_rows) if self.cluster is None else self.cluster
+        order = np.argsort(cluster, kind="stable")
+        ordered = cluster[order]
+        start = 0
         while start < n_rows:
-            stop = np.searchsorted(ordered, ordered[min(start + size, n_rows) - 1], "right")
-            stop = min(int(stop), start + max(size, _LARGEST_CLUSTER))
+            last_cluster = ordered[min(start + size, n_rows) - 1]
+            stop = int(np.searchsorted(ordered, last_cluster, "right"))
+            stop = min(stop, start + max(size, _LARGEST_CLUSTER))
             yield order[start:stop]
-            start = int(stop)
+            start = stop
 
-
-class Solution(NamedTuple):
-    kept: Ints  # the columns that those before them do not determine
-    root: Floats  # the lower Cholesky factor of their weighted cross-products
-    coefficients: Floats  # all the columns x outcomes
-    aliases: Floats  # all the columns x the others: combinations that are 0 in all rows, or all but a few
-
-    @classmethod
-    def of(cls, gram: Floats, moments: Floats, barred: Collection[int] = ()) -> "Solution":
-        """Columns are eliminated in order, so that a product never displaces a main effect."""
-        lower = np.zeros_like(gram)
-        for j in range(len(gram)):
-            rest = gram[j:, j] - lower[j:, :j] @ lower[j, :j]
-            if rest[0] > 1e-9 * gram[j, j] > 0 and j not in barred:
-                lower[j:, j] = rest / np.sqrt(rest[0])
-        kept, dropped = np.flatnonzero(np.diag(lower)), np.flatnonzero(np.diag(lower) == 0)
-        root = lower[np.ix_(kept, kept)]
-        coefficients, aliases = np.zeros_like(moments), -np.eye(len(gram))[:, dropped]
-        coefficients[kept] = linalg.cho_solve((root, True), moments[kept])
-        aliases[kept] = linalg.cho_solve((root, True), gram[np.ix_(kept, dropped)])
-        return cls(kept, root, coefficients, aliases)
-
-    def whitened(self, rows: Floats) -> Floats:
-        """In coordinates where the weighted columns are orthonormal."""
-        return np.asarray(
-            linalg.solve_triangular(
-                self.root, rows[:, self.kept].T, lower=True, check_finite=False
-            ).T
-        )
-
-
-def _cross_products(matrix: Matrix, outcomes: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    gram, moments = (
-        np.zeros((matrix.width, matrix.width)),
-        np.zeros((matrix.width, outcomes.shape[1])),
-    )
-    for rows in matrix.blocks():
-        root = np.sqrt(weights[rows, None])
-        weighted = matrix.block(rows)[0] * root
-        gram += weighted.T @ weighted
-        moments += weighted.T @ (outcomes[rows] * root)
-    return gram, moments
-
-
-def solved(matrix: Matrix, outcomes: Floats, weights: Floats) -> Solution:
-    """Without the products and the dummies for missing whose own variation lies in a few rows.
-
-    Two questions that the same people skipped differ in a row or two. A term that rests on those
-    would send the curves of their neighbours to any size.
-    """
-    gram, moments = _cross_products(matrix, outcomes, weights)
-    optional, barred = np.arange(matrix.span(1, 0).start, matrix.products.stop), set[int]()
-    while True:
-        solution, fourth = Solution.of(gram, moments, barred), np.zeros(matrix.width)
-        for rows in matrix.blocks() if len(optional) else ():
-            white = solution.whitened(matrix.block(rows)[0] * np.sqrt(weights[rows, None]))
-            fourth[solution.kept] += np.square(np.square(white, out=white), out=white).sum(axis=0)
-        if not len(narrow := optional[fourth[optional] > 1 / _LEAST_ROWS_BEHIND]):
-            return solution
-        barred |= {*narrow.tolist(), *np.setdiff1d(optional, solution.kept).tolist()}
-
-
-def chosen_pairs(additive: Matrix, outcomes: Floats, weights: Floats, barred: Bools) -> Ints:
-    """All products, or those that go most with the additive fit's residual. No two `barred` terms pair."""
-    owner = np.repeat(np.arange(len(additive.terms)), [term.widths[2] for term in additive.terms])
-    pairs = np.array(np.nonzero((owner[:, None] < owner) & ~np.outer(barred[owner], barred[owner])))
-    most = min(additive.table.n_rows // _ROWS_FOR_A_PRODUCT, _MOST_PRODUCTS)
-    if pairs.shape[1] <= most:
-        return pairs
-    coefficients = Solution.of(*_cross_products(additive, outcomes, weights)).coefficients
-    totals, squares = np.zeros((2, outcomes.shape[1], len(owner), len(owner)))
-    for rows in additive.blocks():
-        block, simple = additive.block(rows)
-        for k, residual in enumerate(
-            ((outcomes[rows] - block @ coefficients) * weights[rows, None]).T
-        ):
-            scaled = simple * residual[:, None]
-            totals[k] += scaled.T @ simple
-            squares[k] += (scaled**2).T @ simple**2
-    score = (totals**2 / squares.clip(min=1e-300)).sum(axis=0)[pairs[0], pairs[1]]
-    return pairs[:, np.sort(np.argsort(-score, kind="stable")[:most])]
+    def blocks(self) -> Iterator[Block]:
+        """Yield the whole matrix in blocks, which keep each cluster's rows whole and together."""
+        if self.table.n_rows * self.width > _KEPT_CELLS:
+            yield from map(self.block, self._rows_of_blocks())
+            return
+        if not self._built:
+            self._built.extend(map(self.block, self._rows_of_blocks()))
+        yield from self._built

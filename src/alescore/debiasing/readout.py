@@ -1,203 +1,234 @@
-"""One feature's curve as a linear function of the fit's coefficients, and each row's influence on it."""
+"""One feature's ALE curve as a linear function of the fit's coefficients.
 
+Moving feature j across a bin changes the fit by the rise of its own columns, plus, for each product
+z_j z_k, the rise of z_j times the row's z_k. The mean over the bin's rows thus needs only the bin's
+mean of each factor. A remainder has no curve of its own, so it adds nothing.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from alescore.ale.curves import Curves
-from alescore.ale.ledger import Ledger
-from alescore.core.arrays import Floats, Ints
-from alescore.debiasing.matrix import Matrix, Solution
+from alescore.ale.step_map import StepMap
+from alescore.core.arrays import Floats
+from alescore.debiasing.matrix import Block, DesignMatrix
+from alescore.debiasing.regression import Regression
+from alescore.debiasing.terms import Spline, Term
 from alescore.grid.placing import Placement
 from alescore.inference.replication import indicators
 
 
-class Block(NamedTuple):
-    """Some rows, with their part of the matrix."""
-
-    at: Ints
-    weights: Floats
-    columns: Floats
-    simple: Floats
-
-
-@dataclass
-class Totals:
-    """Weighted sums over a feature's cells. The last cell holds the rows beyond its axis."""
-
-    weight: Floats
-    columns: Floats  # cells x the matrix's columns
-    simple: Floats
-    mass: Floats
-
-    @classmethod
-    def none(cls, ledger: Ledger | None, matrix: Matrix) -> "Totals":
-        count, size = (1 + len(ledger.touches), ledger.layout.axis.size) if ledger else (1, 0)
-        simple = sum(term.widths[2] for term in matrix.terms)
-        return cls(
-            np.zeros(count),
-            np.zeros((count, matrix.width)),
-            np.zeros((count, simple)),
-            np.zeros(size),
-        )
-
-    def add(
-        self, ledger: Ledger | None, values: Floats, weights: Floats, block: Floats, simple: Floats
-    ) -> None:
-        cells = ledger.cells(values) if ledger else np.full(len(values), -1)
-        count = len(self.weight)
-        members = indicators(np.where(np.isnan(values), -1, cells % count), count)
-        members.data *= weights[members.indices]  # the operator would give a slower format
-        self.weight += members @ np.ones(len(values))
-        self.columns += members @ block
-        self.simple += members @ simple
-        if ledger:
-            self.mass += weights @ ledger.masses(values, cells)
-
-
 @dataclass(frozen=True)
 class Readout:
-    matrix: Matrix
-    term: int
+    """What turns the coefficients into one feature's curve.
+
+    Attributes
+    ----------
+    position : int
+        The position of the feature's term in the matrix.
+    steps : StepMap, optional
+        It is None where the feature has no curve in these rows.
+    cell_weights : cells + 1
+        The weight of the rows in each bin or level. The last cell holds the rows beyond the axis.
+    cell_factors : (cells + 1) x factors
+        The weighted sums of the factors in those cells.
+    mass : points
+        The curve's masses.
+    """
+
+    matrix: DesignMatrix
+    position: int
     placed: Placement
-    ledger: Ledger | None
-    totals: Totals
+    steps: StepMap | None
+    cell_weights: Floats
+    cell_factors: Floats
+    mass: Floats
 
-    @cached_property
-    def _step_weight(self) -> Floats:
-        assert self.ledger
-        return np.asarray(self.totals.weight[:-1] @ self.ledger.touches)
+    @property
+    def name(self) -> str:
+        return self.placed.axis.feature
 
-    @cached_property
-    def _step_means(self) -> Floats:
-        """Steps x simple columns."""
-        assert self.ledger
-        return np.asarray(
-            self.ledger.touches.T @ self.totals.simple[:-1] / self._step_weight[:, None]
-        )
+    @property
+    def _term(self) -> Term:
+        return self.matrix.terms[self.position]
 
-    def _encoded(self, values: Floats, given: Floats) -> tuple[Floats, Floats]:
-        """The feature's own columns at these values, among all columns and among all simple ones."""
-        main, off, simple = self.matrix.terms[self.term].encode(values, given)
-        own, factors = (
-            np.zeros((len(values), self.matrix.width)),
-            np.zeros((len(values), self.totals.simple.shape[1])),
-        )
-        own[:, self.matrix.span(0, self.term)], own[:, self.matrix.span(1, self.term)] = main, off
-        factors[:, self.matrix.span(2, self.term)] = simple
-        return own, factors
+    @property
+    def knots(self) -> Floats:
+        """Return the spline's knots, or none for a feature with levels."""
+        basis = self._term.basis
+        return basis.knots if isinstance(basis, Spline) else np.empty(0)
 
-    def _with_products(self, own: Floats, factors: Floats, partners: Floats) -> Floats:
+    def _encode(self, values: Floats, given: Floats) -> tuple[Floats, Floats]:
+        """Return the feature's columns at these values: among all columns, and among all factors."""
+        own = self._term.encode(values, given)
+        columns = np.zeros((len(values), self.matrix.width))
+        columns[:, self.matrix.main_spans[self.position]] = own.main
+        columns[:, self.matrix.indicator_spans[self.position]] = own.indicators
+        factors = np.zeros((len(values), self.matrix.n_factors))
+        factors[:, self.matrix.factor_spans[self.position]] = own.factors
+        return columns, factors
+
+    def _with_products(self, rise: tuple[Floats, Floats], partners: Floats) -> Floats:
+        """Return the rise of every column, where the other factors have the means `partners`."""
+        columns, factors = rise
         first, second = self.matrix.pairs
-        own[:, self.matrix.products] = (
+        columns = columns.copy()
+        columns[:, self.matrix.products] = (
             factors[:, first] * partners[:, second] + factors[:, second] * partners[:, first]
         )
-        return own
+        return columns
 
     @cached_property
-    def _rises(self) -> tuple[Floats, Floats]:
-        assert self.ledger
-        ledger, points = self.ledger, self.ledger.layout.values
-        own, factors = self._encoded(points, points)
-        return own[ledger.end] - own[ledger.start], factors[ledger.end] - factors[ledger.start]
+    def _step_rise(self) -> tuple[Floats, Floats]:
+        """Return the rise of the feature's columns and factors over each step."""
+        assert self.steps
+        points = self.steps.layout.values
+        columns, factors = self._encode(points, points)
+        start = self.steps.start
+        end = self.steps.end
+        return columns[end] - columns[start], factors[end] - factors[start]
 
     @cached_property
-    def effect(self) -> Floats:
-        """Points x columns."""
-        if not self.ledger:
-            return np.zeros((self.placed.axis.size, self.matrix.width))
-        return np.asarray(
-            self.ledger.accumulate.T @ self._with_products(*self._rises, self._step_means)
-        )
+    def _step_partners(self) -> Floats:
+        """Return the mean of each factor over each step's rows, as steps x factors."""
+        assert self.steps
+        touches = self.steps.touches
+        step_weights = self.cell_weights[:-1] @ touches
+        return np.asarray(touches.T @ self.cell_factors[:-1] / step_weights[:, None])
 
     @cached_property
-    def _at_codes(self) -> tuple[Floats, Floats]:
-        column = self.matrix.table.column(self.placed.axis.feature)
+    def _code_rise(self) -> tuple[Floats, Floats]:
+        """Return the rise of the columns and factors from having a value to having each code.
+
+        The value's own columns do not rise on average, since a prediction takes their place.
+        """
+        column = self.matrix.table.column(self.name)
         codes = [one.code for one in self.placed.coverage.apart]
         given = np.array([np.nan if code is None else column.stored([code])[0] for code in codes])
-        return self._encoded(given * np.nan, given)
+        columns, factors = self._encode(np.full(len(given), np.nan), given)
+        _, without_code = self._encode(np.array([np.nan]), np.array([np.inf]))
+        return columns, factors - without_code
+
+    @property
+    def _mean_partners(self) -> Floats:
+        """Return the mean of each factor over the rows that have a value."""
+        return np.asarray(self.cell_factors.sum(axis=0) / (self.cell_weights.sum() or 1.0))
 
     @cached_property
-    def _involved(self) -> Floats:
-        """1 for the columns that change with the feature's value."""
-        matrix = self.matrix
-        simple, involved = matrix.span(2, self.term), np.zeros(matrix.width)
-        involved[matrix.span(0, self.term)] = 1
-        involved[matrix.products] = (
-            (matrix.pairs >= simple.start) & (matrix.pairs < simple.stop)
-        ).any(axis=0)
-        return involved
-
-    def _mean(self, totals: Floats) -> Floats:
-        """Over the rows that have a value."""
-        return np.asarray(totals.sum(axis=0) / (self.totals.weight.sum() or 1.0))
+    def _effect_map(self) -> Floats:
+        if not self.steps:
+            return np.zeros((self.placed.axis.size, self.matrix.width))
+        return self.steps.accumulate.T @ self._with_products(self._step_rise, self._step_partners)
 
     @cached_property
-    def apart(self) -> Floats:
-        """Codes x columns: a row at the code, less the mean of the rows that have a value."""
-        there = self._with_products(*self._at_codes, self._mean(self.totals.simple)[None])
-        return np.asarray(there - self._involved * self._mean(self.totals.columns))
+    def _code_map(self) -> Floats:
+        return self._with_products(self._code_rise, self._mean_partners[None])
 
     @cached_property
-    def mass(self) -> Floats:
-        if not self.ledger:
-            return np.zeros(self.placed.axis.size)
-        return np.asarray(self.totals.mass / self.totals.mass.sum())
+    def _spline_map(self) -> Floats:
+        n_heights = max(len(self.knots) - 1, 0)
+        return np.eye(n_heights, self.matrix.width, self.matrix.main_spans[self.position].start)
 
-    def curve(self, solution: Solution, outcome: int) -> Curves:
-        """What collinear columns leave open is missing."""
-        dropped = np.setdiff1d(np.arange(self.matrix.width), solution.kept)
+    @cached_property
+    def linear_map(self) -> Floats:
+        """Return the change in the curve for each coefficient, as changes x the matrix's columns."""
+        on_masses = np.zeros_like(self._effect_map)
+        return np.vstack([self._effect_map, on_masses, self._code_map, self._spline_map])
 
-        def read(rows: Floats, before: int, tolerance: float) -> Floats:
-            open_ended = (np.abs(rows @ solution.aliases[:, dropped < before]) > tolerance).any(
-                axis=1
-            )
-            return np.where(open_ended, np.nan, rows @ solution.coefficients[:, outcome])
+    def curve(self, regression: Regression, outcome: int, null_space: Floats) -> Curves:
+        """Return the curve. Whatever collinear columns leave open is missing."""
+        coefficients = regression.coefficients[:, outcome]
+        dropped = regression.factor.dropped
 
-        measured = [
-            one.measured and bool(self.totals.weight.any()) for one in self.placed.coverage.apart
-        ]
-        apart = np.where(measured, read(self.apart, self.matrix.products.start, 0.5), np.nan)
-        effect = read(self.effect, self.matrix.span(1, 0).start, 1e-5) + (
-            self.ledger.gaps if self.ledger else np.nan
+        def read(linear_map: Floats, *, before: int, tolerance: float) -> Floats:
+            # Dropping a product is a choice of model, so only the columns before it can alias.
+            aliased = np.abs(linear_map @ null_space[:, dropped < before]) > tolerance
+            return np.where(aliased.any(axis=1), np.nan, linear_map @ coefficients)
+
+        apart = read(self._code_map, before=self.matrix.products.start, tolerance=0.5)
+        unmeasured = [not one.measured for one in self.placed.coverage.apart]
+        apart[np.array(unmeasured, dtype=bool) | (not self.cell_weights.any())] = np.nan
+
+        effect = read(self._effect_map, before=self.matrix.main_spans[-1].stop, tolerance=1e-5)
+        effect += self.steps.gaps if self.steps else np.nan
+        known = np.isfinite(effect)
+        if known.sum() < 2 or (self.placed.axis.numeric and not known.all()):
+            effect[:] = np.nan
+        mass = np.where(np.isnan(effect), np.nan, self.mass)
+        mass /= np.nansum(mass) or 1
+        return Curves(
+            effect=effect[None],
+            mass=mass[None],
+            centring=mass[None],
+            spread=np.full((1, len(effect)), np.nan),
+            apart=apart[None],
+            spline=(self._spline_map @ coefficients)[None],
+            knots=tuple(self.knots.tolist()),
         )
-        effect += 0 if np.isfinite(effect).sum() > 1 else np.nan
-        mass = self.mass + effect * 0
-        mass = mass / (np.nansum(mass) or 1)
-        return Curves(effect[None], mass[None], mass[None], effect[None] * np.nan, apart[None])
 
-    def own_influence(self, rows: Block, coefficients: Floats, slopes: Floats) -> Floats:
-        """Rows x (effects, masses, codes): through a row's own local effects, and where it lies.
+    def sampling_influence(self, block: Block, weights: Floats, product_slopes: Floats) -> Floats:
+        """Return each row's influence on the curve with the coefficients held, as rows x changes.
 
-        `slopes` holds the products' coefficients, as a symmetric matrix of the simple columns.
+        It comes from where the row lies, and from its own local effects, which the products vary.
         """
-        values = self.matrix.table.values(self.placed.axis.feature, rows.at)
-        return np.hstack(
-            [
-                self._on_curve(values, rows, slopes),
-                self._on_codes(values, rows, coefficients, slopes),
-            ]
-        )
+        values = self.matrix.table.values(self.name, block.rows)
+        size = self.placed.axis.size
+        influence = np.zeros((len(values), len(self.linear_map)))
+        if self.steps:
+            gradient = product_slopes @ self._step_rise[1].T
+            step_means = (self._step_partners * gradient.T).sum(axis=1)
+            influence[:, : 2 * size] = self.steps.sampling_influence(
+                values,
+                weights,
+                deviations=block.factors @ gradient - step_means,
+                cell_weights=self.cell_weights[:-1],
+                mass=self.mass,
+            )
+        if any(one.measured for one in self.placed.coverage.apart):
+            gradient = product_slopes @ self._code_rise[1].T
+            deviations = block.factors @ gradient - self._mean_partners @ gradient
+            shares = np.where(np.isnan(values), 0, weights) / (self.cell_weights.sum() or 1.0)
+            influence[:, 2 * size : 2 * size + gradient.shape[1]] = shares[:, None] * deviations
+        return influence
 
-    def _on_curve(self, values: Floats, rows: Block, slopes: Floats) -> Floats:
-        if not (ledger := self.ledger):
-            return np.zeros((len(values), 2 * self.placed.axis.size))
-        cells = ledger.cells(values)
-        counted, gradient = (rows.weights * (cells >= 0))[:, None], slopes @ self._rises[1].T
-        local = rows.simple @ gradient - (self._step_means * gradient.T).sum(axis=1)
-        steps = counted * ledger.touches[cells] * local / self._step_weight
-        mass = counted * (ledger.masses(values, cells) - self.mass) / self.totals.mass.sum()
-        return np.hstack([steps @ ledger.accumulate, mass])
 
-    def _on_codes(
-        self, values: Floats, rows: Block, coefficients: Floats, slopes: Floats
-    ) -> Floats:
-        if not any(one.measured for one in self.placed.coverage.apart):
-            return np.zeros((len(values), len(self.placed.coverage.apart)))
-        own = self._involved * coefficients
-        here = rows.columns @ own - self._mean(self.totals.columns) @ own
-        there = (rows.simple - self._mean(self.totals.simple)) @ (slopes @ self._at_codes[1].T)
-        shares = rows.weights * ~np.isnan(values) / (self.totals.weight.sum() or 1.0)
-        return np.asarray(shares[:, None] * (there - here[:, None]))
+def readouts_of(
+    matrix: DesignMatrix, placements: Sequence[Placement], weights: Floats
+) -> list[Readout]:
+    """Return the readout of each placed feature that the matrix has, from one pass over it."""
+    table = matrix.table
+    readouts = []
+    for placed in placements:
+        if placed.axis.feature in table.names:
+            layout = placed.layout(table)
+            steps = StepMap.of(layout) if layout else None
+            n_cells = 1 + (steps.n_cells if steps else 0)
+            readout = Readout(
+                matrix=matrix,
+                position=table.position(placed.axis.feature),
+                placed=placed,
+                steps=steps,
+                cell_weights=np.zeros(n_cells),
+                cell_factors=np.zeros((n_cells, matrix.n_factors)),
+                mass=np.zeros(placed.axis.size),
+            )
+            readouts.append(readout)
+
+    for block in matrix.blocks():
+        block_weights = weights[block.rows]
+        weighted_factors = np.ascontiguousarray(block.factors * block_weights[:, None])
+        for readout in readouts:
+            values = table.values(readout.name, block.rows)
+            cells = readout.steps.cells(values) if readout.steps else np.full(len(values), -1)
+            n_cells = len(readout.cell_weights)
+            members = indicators(np.where(np.isnan(values), -1, cells % n_cells), n_cells)
+            readout.cell_weights[:] += members @ block_weights
+            readout.cell_factors[:] += members @ weighted_factors
+            if readout.steps:
+                readout.mass[:] += block_weights @ readout.steps.masses(values, cells)
+    for readout in readouts:
+        readout.mass[:] /= readout.mass.sum() or 1.0
+    return readouts

@@ -1,222 +1,116 @@
-"""One group's debiased curves, with their errors."""
+"""The least-squares fit: which products enter, and the coefficients."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import dataclass
+from itertools import permutations
 
 import numpy as np
 
-from alescore.ale.curves import Curves
-from alescore.ale.ledger import Ledger
-from alescore.core.arrays import Floats, Ints
-from alescore.data.table import Table
-from alescore.debiasing import floors
-from alescore.debiasing.balancing import Balance, Undone
-from alescore.debiasing.matrix import Matrix, Solution, chosen_pairs, solved
-from alescore.debiasing.readout import Block, Readout, Totals
-from alescore.debiasing.terms import Term
-from alescore.grid.placing import Placement
-from alescore.inference.replication import Plan
+from alescore.core.arrays import Bools, Floats, Ints
+from alescore.debiasing.matrix import DesignMatrix
+from alescore.inference.least_squares import Cholesky
 
-# A row or a cluster that alone decides a coefficient has leverage 1. This keeps its residual finite.
-_LEVERAGE = 0.97
-_LEAST_CLUSTERS_TO_PAIR = 300  # for two features of whole clusters to have a product
-_FARTHEST = 1000  # times the range of the knots
-_NOTHING_LEFT = 1e-7  # of the outcome's deviation: an additive model's remainder is rounding error
+_ROWS_FOR_A_PRODUCT = 30
+_MOST_PRODUCTS = 600
+_LEAST_EFFECTIVE_ROWS = 8
 
 
 @dataclass(frozen=True)
-class Sampled:
-    """A group's rows, and how they were drawn."""
+class Regression:
+    """A solved fit. `coefficients` is the matrix's columns x outcomes, and 0 for a dropped column."""
 
-    table: Table
-    placements: Sequence[Placement]
-    knots: Mapping[str, Floats]  # of the numeric features
-    weights: Floats
-    cluster: Ints | None
-    outcomes: Floats  # rows x outcomes
-    sensitivity: Floats | None  # the outcome's change for each unit of `top_fraction`
-    controls: Floats  # rows x remainders
-    spreads: Sequence[Sequence[Floats]]  # for each remainder and placement: of its local effects
-    plans: Sequence[Plan]  # the first gives the errors, and any other gives paired replicates
-    balance: Balance | None  # where the weights were fitted
+    matrix: DesignMatrix
+    factor: Cholesky
+    coefficients: Floats
 
-
-class Debiased(NamedTuple):
-    """One feature's curve for one outcome."""
-
-    point: Curves
-    errors: Floats  # a row for each replicate of the first plan
-    more: Floats  # independent ones
-    moves: list[Floats]  # under each other plan
+    def product_slopes(self, outcome: int) -> Floats:
+        """Return the products' coefficients as a symmetric matrix, factors x factors."""
+        matrix = self.matrix
+        slopes = np.zeros((matrix.n_factors, matrix.n_factors))
+        slopes[matrix.pairs[0], matrix.pairs[1]] = self.coefficients[matrix.products, outcome]
+        return slopes + slopes.T
 
 
-def of_whole_clusters(values: Floats, cluster: Ints | None) -> bool:
-    if cluster is None:
-        return False
-    _, first, index = np.unique(cluster, return_index=True, return_inverse=True)
-    return len(first) < len(values) and np.array_equal(values, values[first][index], equal_nan=True)
+def _normal_equations(
+    matrix: DesignMatrix, outcomes: Floats, weights: Floats
+) -> tuple[Floats, Floats]:
+    """Return X'WX and X'Wy."""
+    gram = np.zeros((matrix.width, matrix.width))
+    moments = np.zeros((matrix.width, outcomes.shape[1]))
+    for block in matrix.blocks():
+        root = np.sqrt(weights[block.rows, None])
+        weighted = block.columns * root
+        gram += weighted.T @ weighted
+        moments += weighted.T @ (outcomes[block.rows] * root)
+    return gram, moments
 
 
-def _matrix(rows: Sampled) -> tuple[Matrix, Ints]:
-    """With the positions of the remainders that it uses."""
-    table, cluster = rows.table, rows.cluster
-    terms = tuple(Term.of(table, name, rows.knots.get(name), rows.weights) for name in table.names)
-    additive = Matrix(table, terms, np.empty((2, 0), dtype=int), rows.controls[:, :0])
-    few = cluster is not None and len(np.unique(cluster)) < _LEAST_CLUSTERS_TO_PAIR
-    barred = np.array(
-        [few and of_whole_clusters(table.values(name), cluster) for name in table.names]
-    )
-    used = np.flatnonzero(rows.controls.std(axis=0) > _NOTHING_LEFT * rows.outcomes.std())
-    pairs = chosen_pairs(additive, rows.outcomes, rows.weights, barred)
-    return replace(additive, pairs=pairs, controls=rows.controls[:, used]), used
+def _missing_together(matrix: DesignMatrix) -> Bools:
+    """Return, as factors x factors, the pairs of an indicator and a value that its rows mostly lack.
 
-
-def _readouts(rows: Sampled, matrix: Matrix) -> list[Readout]:
-    table, placements = (
-        rows.table,
-        [p for p in rows.placements if p.axis.feature in rows.table.names],
-    )
-    ledgers = [
-        Ledger.of(layout) if layout else None for layout in (p.layout(table) for p in placements)
+    Their product would give the predicted values a slope of their own. Those are functions of the
+    other features, whose effects in these rows could then not be told from it.
+    """
+    together = np.zeros((matrix.n_factors, matrix.n_factors), dtype=bool)
+    value_ends = [
+        span.start + term.n_value_factors
+        for span, term in zip(matrix.factor_spans, matrix.terms, strict=True)
     ]
-    readouts = [
-        Readout(
-            matrix, table.position(placed.axis.feature), placed, ledger, Totals.none(ledger, matrix)
-        )
-        for placed, ledger in zip(placements, ledgers, strict=True)
-    ]
-    for block_rows in matrix.blocks():
-        block, simple = matrix.block(block_rows)
-        for one in readouts:
-            values = table.values(one.placed.axis.feature, block_rows)
-            one.totals.add(one.ledger, values, rows.weights[block_rows], block, simple)
-    return readouts
+    for (j, lacks_j), (k, lacks_k) in permutations(matrix.incomplete.items(), 2):
+        if 2 * np.count_nonzero(lacks_j & lacks_k) > np.count_nonzero(lacks_k):
+            values = slice(matrix.factor_spans[j].start, value_ends[j])
+            indicators = slice(value_ends[k], matrix.factor_spans[k].stop)
+            together[values, indicators] = True
+    return together | together.T
 
 
-def _left_out(white: Floats, residuals: Floats, cluster: Ints | None) -> Floats:
-    """The residuals that each row, or each cluster, would have had if the fit had not seen it."""
-    if cluster is None:
-        return np.asarray(
-            residuals / (1 - _LEVERAGE * np.einsum("ij,ij->i", white, white))[:, None]
-        )
-    adjusted = np.empty_like(residuals)
-    for own in np.split(np.arange(len(cluster)), np.flatnonzero(np.diff(cluster)) + 1):
-        part, left = white[own] * np.sqrt(_LEVERAGE), residuals[own]
-        if len(own) <= white.shape[1]:
-            adjusted[own] = np.linalg.solve(np.eye(len(own)) - part @ part.T, left)
-        else:  # Woodbury's identity
-            adjusted[own] = left + part @ np.linalg.solve(
-                np.eye(white.shape[1]) - part.T @ part, part.T @ left
-            )
-    return adjusted
+def choose_products(
+    additive: DesignMatrix, outcomes: Floats, weights: Floats, *, barred: Bools
+) -> Ints:
+    """Return the pairs of factors whose products enter the fit, as 2 x products.
+
+    These are all the pairs from different features, if the rows can afford them. Otherwise they are
+    those with the largest score statistic against the additive fit's residual. `barred` marks the
+    terms of which no two may pair.
+    """
+    owner = np.repeat(np.arange(len(additive.terms)), [term.widths[2] for term in additive.terms])
+    allowed = (owner[:, None] < owner) & ~np.outer(barred[owner], barred[owner])
+    pairs = np.array(np.nonzero(allowed & ~_missing_together(additive)))
+    most = min(additive.table.n_rows // _ROWS_FOR_A_PRODUCT, _MOST_PRODUCTS)
+    if pairs.shape[1] <= most:
+        return pairs
+
+    gram, moments = _normal_equations(additive, outcomes, weights)
+    coefficients = Cholesky.of(gram).solve(moments)
+    scores = np.zeros((outcomes.shape[1], len(owner), len(owner)))
+    variances = np.zeros_like(scores)
+    for block in additive.blocks():
+        residuals = outcomes[block.rows] - block.columns @ coefficients
+        for outcome, residual in enumerate(residuals.T):
+            scaled = block.factors * (residual * weights[block.rows])[:, None]
+            scores[outcome] += scaled.T @ block.factors
+            variances[outcome] += (scaled**2).T @ block.factors**2
+    statistic = (scores**2 / variances.clip(min=1e-300)).sum(axis=0)[pairs[0], pairs[1]]
+    return pairs[:, np.sort(np.argsort(-statistic, kind="stable")[:most])]
 
 
-def _slopes(matrix: Matrix, coefficients: Floats) -> Floats:
-    slopes = np.zeros([sum(term.widths[2] for term in matrix.terms)] * 2)
-    slopes[matrix.pairs[0], matrix.pairs[1]] = coefficients[matrix.products]
-    return slopes + slopes.T
+def solve(matrix: DesignMatrix, outcomes: Floats, weights: Floats) -> Regression:
+    """Return the fit, without the products and indicators whose own variation lies in a few rows.
 
-
-def _moves(
-    rows: Sampled, readouts: Sequence[Readout], solution: Solution
-) -> tuple[list[Floats], Floats]:
-    """For each plan, replicates x outcomes x every feature's parts; and the residuals."""
-    matrix, count = readouts[0].matrix, rows.outcomes.shape[1]
-    linear = np.vstack(
-        [part for one in readouts for part in (one.effect, 0 * one.effect, one.apart)]
-    )
-    varying = linear.any(axis=1)
-    directions = solution.whitened(linear[varying]).T
-    slopes = [_slopes(matrix, solution.coefficients[:, k]) for k in range(count)]
-    moves = [np.zeros((len(plan.scheme), count, len(linear))) for plan in rows.plans]
-    residuals, share = (
-        np.empty_like(rows.outcomes),
-        np.average(rows.outcomes[:, 0], weights=rows.weights),
-    )
-    undone = [Undone(rows.balance, list(rows.plans)) for _ in range(count)] if rows.balance else []
-    for at in matrix.blocks(rows.cluster, len(linear)):
-        (block, simple), weights = matrix.block(at), rows.weights[at]
-        root = np.sqrt(weights)[:, None]
-        white = solution.whitened(block * root)
-        residuals[at] = rows.outcomes[at] - block @ solution.coefficients[:, :count]
-        together = None if rows.cluster is None else rows.cluster[at]
-        adjusted, through_fit = _left_out(white, residuals[at] * root, together), white @ directions
-        for k in range(count):
-            influence = np.hstack(
-                [
-                    one.own_influence(
-                        Block(at, weights, block, simple), solution.coefficients[:, k], slopes[k]
-                    )
-                    for one in readouts
-                ]
-            )
-            if undone:
-                undone[k].add(at, influence)
-            influence[:, varying] += through_fit * adjusted[:, [k]]
-            if rows.sensitivity is not None:  # a row above the cut-off raises the cut-off
-                on_share = weights * (rows.outcomes[at, 0] - share) / rows.weights.sum()
-                influence -= np.outer(on_share, linear @ solution.coefficients[:, -1])
-            for total, plan in zip(moves, rows.plans, strict=True):
-                total[:, k] += plan.moves(at, influence)
-    for k, sums in enumerate(undone):
-        for total, less in zip(moves, sums.moves(), strict=True):
-            total[:, k] -= less
-    return moves, residuals
-
-
-def _more(
-    rows: Sampled, one: Readout, errors: Floats, k: int, residual: Floats, spread: Floats
-) -> Floats:
-    if not (ledger := one.ledger):
-        return errors[:0]
-    values, size = rows.table.values(one.placed.axis.feature), one.placed.axis.size
-    more = floors.of_learners(ledger, values, rows.weights, spread)
-    if not one.placed.axis.numeric:
-        variance = (errors[:, :size] ** 2).sum(axis=0) + (more**2).sum(axis=0)
-        thin = floors.of_thin_levels(
-            ledger, values, rows.weights, rows.cluster, rows.outcomes[:, k], residual, variance
-        )
-        more = np.vstack([more, thin])
-    return np.pad(more, ((0, 0), (0, errors.shape[1] - size)))
-
-
-def _without_strays(rows: Sampled) -> Sampled:
-    """One value a million times too large would leave the other rows' spline to rounding error."""
-    near = np.ones(len(rows.weights), dtype=bool)
-    for name, knots in rows.knots.items():
-        if len(knots) > 1:
-            near &= ~(np.abs(rows.table.values(name) - knots.mean()) > _FARTHEST * np.ptp(knots))
-    return replace(rows, weights=rows.weights * near)
-
-
-def debiased(rows: Sampled) -> tuple[list[dict[str, Debiased]], int]:
-    """For each outcome, each feature's curve; and the number of terms that were fitted."""
-    rows = _without_strays(rows)
-    matrix, used = _matrix(rows)
-    fitted = (
-        rows.outcomes
-        if rows.sensitivity is None
-        else np.column_stack([rows.outcomes, rows.sensitivity])
-    )
-    solution, readouts = solved(matrix, fitted, rows.weights), _readouts(rows, matrix)
-    moves, residuals = _moves(rows, readouts, solution)
-    scale = np.sqrt(rows.plans[0].scheme.multipliers)[:, None]
-    position = {placed.axis.feature: i for i, placed in enumerate(rows.placements)}
-    found: list[dict[str, Debiased]] = [{} for _ in rows.outcomes.T]
-    for k, curves in enumerate(found):
-        start, slopes = 0, solution.coefficients[matrix.products.stop :, k]
-        for one in readouts:
-            name, size = one.placed.axis.feature, one.placed.axis.size
-            own = slice(start, start := start + 2 * size + len(one.apart))
-            spreads = np.array([rows.spreads[j][position[name]] for j in used]).reshape(
-                len(used), size
-            )
-            errors = moves[0][:, k, own] * scale
-            more = _more(
-                rows, one, errors, k, residuals[:, k], np.abs(slopes @ np.nan_to_num(spreads))
-            )
-            curves[name] = Debiased(
-                one.curve(solution, k), errors, more, [m[:, k, own] for m in moves[1:]]
-            )
-    return found, len(solution.kept)
+    Two questions that the same people skipped differ in a row or two, and a term that rests on those
+    would send its neighbours' curves to any size. A column's effective number of rows is one over
+    the sum of its fourth powers, once it is orthogonal to those before it and of unit length.
+    """
+    gram, moments = _normal_equations(matrix, outcomes, weights)
+    optional = np.arange(matrix.indicator_spans[0].start, matrix.products.stop)
+    barred: set[int] = set()
+    while True:
+        factor = Cholesky.of(gram, barred)
+        fourth_powers = np.zeros(matrix.width)
+        if len(optional):
+            for block in matrix.blocks():
+                squares = factor.whiten(block.columns) ** 2
+                fourth_powers[factor.kept] += weights[block.rows] ** 2 @ (squares * squares)
+        narrow = optional[fourth_powers[optional] > 1 / _LEAST_EFFECTIVE_ROWS]
+        if not len(narrow):
+            return Regression(matrix, factor, factor.solve(moments))
+        barred.update(narrow.tolist(), np.setdiff1d(optional, factor.kept).tolist())

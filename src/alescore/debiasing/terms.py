@@ -1,105 +1,197 @@
 """One feature's columns in the least-squares fit."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.interpolate import CubicSpline
 
+from alescore.ale.splines import natural_spline_basis
 from alescore.ale.tally import Tally, tally
 from alescore.core.arrays import Bools, Floats
 from alescore.data.table import Table
 
-_KNOT_ROWS = 10  # on each side of a knot, or one row would be fitted exactly
-_CENTRING_POINTS = 200
-_PAIRED_ROWS = 20  # behind a dummy, for it to enter products
+_QUANTILES = (np.arange(200) + 0.5) / 200
+_VALUES_AT_A_TIME = 20_000
+_LEAST_ROWS_IN_PRODUCTS = 20  # behind a dummy
+_PREDICTOR_KNOTS = 4
+_FENCE = 0.25  # beyond each end knot, as a share of the distance between the two
 
 
-class Encoded(NamedTuple):
-    """Each is rows x columns."""
+class Columns(NamedTuple):
+    """A feature's columns in some rows. Each array is rows x columns."""
 
-    main: Floats  # a spline, or dummies for levels; 0 off the curve
-    off: Floats  # dummies for missing and for special codes
-    simple: Floats  # the factors of products
-
-
-def _supported(knots: Floats, rows: Tally) -> Floats:
-    """The shared knots, less those around which this group has too few rows."""
-    below = np.cumsum(np.append(0, rows.counts))
-    under, through = (
-        below[np.searchsorted(rows.values, knots, side)] for side in ("left", "right")
-    )
-    kept = [0]
-    for k in range(1, len(knots) - 1):
-        if min(under[k], through[k] - through[kept[-1]], below[-1] - through[k]) >= _KNOT_ROWS:
-            kept.append(k)
-    return knots[[*kept, -1]]
+    main: Floats  # the spline, or the dummies of levels; centred, and 0 off the curve
+    indicators: Floats  # of missing, and of each code that is off the curve
+    factors: Floats  # standardised, for products: those of the value, and then of the indicators
 
 
-def natural_spline(knots: Floats, values: Floats) -> Floats:
-    """A column for each knot but the first, which is 1 at that knot. It is linear beyond the ends."""
-    spline = CubicSpline(knots, np.eye(len(knots))[:, 1:], bc_type="natural")
-    inside = values.clip(knots[0], knots[-1])
-    basis, beyond = spline(inside), np.flatnonzero(values != inside)
-    basis[beyond] += spline(inside[beyond], 1) * (values - inside)[beyond, None]
-    return np.asarray(basis)
+@dataclass(frozen=True)
+class Spline:
+    """The columns of a number: a natural cubic spline, and a slope for each far tail.
+
+    The spline runs on in a straight line to a fence a little beyond each end. Rows past the fence
+    get a slope of their own, so that a stray value cannot pull on the curve.
+    """
+
+    knots: Floats
+    tails: tuple[bool, bool]  # whether any row lies past the lower fence, and the upper
+
+    @staticmethod
+    def fences(knots: Floats) -> tuple[float, float]:
+        reach = _FENCE * (knots[-1] - knots[0])
+        return knots[0] - reach, knots[-1] + reach
+
+    @classmethod
+    def of(cls, knots: Floats, rows: Tally) -> "Spline":
+        low, high = cls.fences(knots)
+        return cls(knots, (bool(rows.values[0] < low), bool(rows.values[-1] > high)))
+
+    def main(self, values: Floats) -> Floats:
+        fenced = values.clip(*self.fences(self.knots))
+        overshoot = (values - fenced) / np.ptp(self.knots)
+        tails = np.column_stack([overshoot.clip(max=0), overshoot.clip(min=0)])
+        return np.hstack([natural_spline_basis(self.knots, fenced), tails[:, list(self.tails)]])
+
+    def factors(self, values: Floats) -> Floats:
+        return values.clip(self.knots[0], self.knots[-1])[:, None]
+
+    def predictors(self, values: Floats) -> Floats:
+        """Return a coarser spline, by which the feature predicts others and is predicted."""
+        chosen = np.linspace(0, len(self.knots) - 1, _PREDICTOR_KNOTS).round().astype(int)
+        fenced = values.clip(*self.fences(self.knots))
+        return natural_spline_basis(self.knots[np.unique(chosen)], fenced)
+
+
+@dataclass(frozen=True)
+class Dummies:
+    """The columns of a feature with levels: one for each but the most frequent."""
+
+    levels: Floats
+
+    def main(self, values: Floats) -> Floats:
+        return np.asarray(values[:, None] == self.levels, dtype=float)
+
+    factors = main
+    predictors = main
+
+
+def _mean_of(columns: Callable[[Floats], Floats], rows: Tally) -> Floats:
+    """Return the weighted mean of some columns over a feature's values, a part at a time."""
+    parts = np.array_split(np.arange(len(rows)), 1 + len(rows) // _VALUES_AT_A_TIME)
+    total = sum(rows.weights[part] @ columns(rows.values[part]) for part in parts)
+    return np.asarray(total / max(rows.weights.sum(), 1e-300))
 
 
 @dataclass(frozen=True)
 class Term:
+    """How one feature becomes columns.
+
+    Attributes
+    ----------
+    codes : codes
+        The values that lie off the curve. NaN stands for missing.
+    typical : rows
+        Values that stand for the feature's distribution, with the weights `typical_weights`.
+    main_mean, predictor_mean : columns
+        They centre the columns, so that a row off the curve is an average one.
+    factor_mean, factor_scale : factors
+        They standardise every possible factor, of which `in_products` marks those that are used.
+    """
+
     name: str
-    knots: Floats  # of a number
-    levels: Floats  # those with a dummy: all but the most frequent
-    codes: Floats  # the values off the curve; NaN is missing
-    paired: Bools  # which of the number or the levels, and then of the codes, enter products
-    centre: Floats  # of the main columns, so that a row off the curve is an average one
-    simple_centre: Floats
-    simple_scale: Floats
+    basis: Spline | Dummies
+    codes: Floats
+    typical: Floats
+    typical_weights: Floats
+    main_mean: Floats
+    predictor_mean: Floats
+    factor_mean: Floats
+    factor_scale: Floats
+    in_products: Bools
 
     @classmethod
     def of(cls, table: Table, name: str, knots: Floats | None, weights: Floats) -> "Term":
-        """With no `knots`, the feature's values are levels."""
-        values, given = table.values(name), table.as_given(name)
-        rows, off = tally(values, weights), np.isnan(values)
-        codes, code_rows = np.unique(given[off], return_counts=True)
-        if knots is None or len(rows) < 2 or len(knots) < 2:
-            rest = (
-                rows.where(np.arange(len(rows)) != np.argmax(rows.weights)) if len(rows) else rows
-            )
-            rest = rest if knots is None else rest.where(rest.counts < 0)
-            knots, levels, counts = np.empty(0), rest.values, rest.counts
-            centre = rest.weights / max(rows.weights.sum(), 1e-300)
-            means, scales = centre, np.sqrt(centre * (1 - centre))
+        """Return the term for these rows. With no `knots`, the feature's values are levels."""
+        values = table.values(name)
+        rows = tally(values, weights)
+        basis: Spline | Dummies
+        if knots is not None and len(knots) > 1 and len(rows) > 1:
+            basis = Spline.of(knots, rows)
+            typical = rows.quantiles(_QUANTILES).clip(*Spline.fences(knots))
+            typical_weights = np.full(len(typical), 1 / len(typical))
+            clipped = replace(rows, values=rows.values.clip(knots[0], knots[-1]))
+            means = np.array([clipped.mean()])
+            scales = np.array([clipped.deviation() or 1.0])
+            counts = rows.counts.sum(keepdims=True)
         else:
-            knots, levels, counts = (
-                _supported(knots, rows),
-                np.empty(0),
-                rows.counts.sum(keepdims=True),
-            )
-            points = rows.quantiles((np.arange(_CENTRING_POINTS) + 0.5) / _CENTRING_POINTS)
-            held = replace(rows, values=rows.values.clip(knots[0], knots[-1]))
-            centre = natural_spline(knots, points).mean(axis=0)
-            means, scales = np.array([held.mean()]), np.array([held.deviation() or 1.0])
-        shares = code_rows / len(values)
-        paired = np.append(counts, code_rows) >= _PAIRED_ROWS
-        scales = np.append(scales, np.sqrt(shares * (1 - shares)).clip(min=1e-9))
-        return cls(name, knots, levels, codes, paired, centre, np.append(means, shares), scales)
+            has_dummy = np.full(len(rows), knots is None)
+            if len(rows):
+                has_dummy[np.argmax(rows.weights)] = False
+            basis = Dummies(rows.values[has_dummy])
+            typical = rows.values
+            typical_weights = rows.weights / max(rows.weights.sum(), 1e-300)
+            means = typical_weights[has_dummy]
+            scales = np.sqrt(means * (1 - means))
+            counts = rows.counts[has_dummy]
 
-    @property
-    def widths(self) -> tuple[int, int, int]:
-        return len(self.centre), len(self.codes), int(self.paired.sum())
-
-    def encode(self, values: Floats, given: Floats) -> Encoded:
-        off_curve = np.isnan(values)
-        if len(self.knots):
-            filled = np.where(off_curve, self.knots[0], values)
-            main = natural_spline(self.knots, filled)
-            simple = filled.clip(self.knots[0], self.knots[-1])[:, None]
-        else:
-            main = simple = 1.0 * (values[:, None] == self.levels)
-        off = (given[:, None] == self.codes) | (np.isnan(given)[:, None] & np.isnan(self.codes))
-        factors = (np.hstack([simple, off]) - self.simple_centre) / self.simple_scale
-        factors[off_curve, : simple.shape[1]] = 0
-        return Encoded(
-            (main - self.centre) * ~off_curve[:, None], 1.0 * off, factors[:, self.paired]
+        codes, code_counts = np.unique(table.as_given(name)[np.isnan(values)], return_counts=True)
+        code_shares = code_counts / len(values)
+        return cls(
+            name=name,
+            basis=basis,
+            codes=codes,
+            typical=typical,
+            typical_weights=typical_weights,
+            main_mean=_mean_of(basis.main, rows),
+            predictor_mean=_mean_of(basis.predictors, rows),
+            factor_mean=np.append(means, code_shares),
+            factor_scale=np.append(scales, np.sqrt(code_shares * (1 - code_shares))).clip(min=1e-9),
+            in_products=np.append(counts, code_counts) >= _LEAST_ROWS_IN_PRODUCTS,
         )
+
+    @cached_property
+    def widths(self) -> tuple[int, int, int]:
+        """Return the numbers of main columns, indicators and factors."""
+        return len(self.main_mean), len(self.codes), int(self.in_products.sum())
+
+    @cached_property
+    def n_value_factors(self) -> int:
+        """Return how many of the factors come from the value, and not from an indicator."""
+        return int(self.in_products[: len(self.in_products) - len(self.codes)].sum())
+
+    def encode(self, values: Floats, given: Floats) -> Columns:
+        """Return the columns of rows. `values` is NaN off the curve, where `given` has the code."""
+        off_curve = np.isnan(values)
+        known = np.where(off_curve, 0.0, values)
+        main = self.basis.main(known) - self.main_mean
+        main[off_curve] = 0
+        indicators = (given[:, None] == self.codes) | (
+            np.isnan(given)[:, None] & np.isnan(self.codes)
+        )
+        factors = np.hstack([self.basis.factors(known), indicators])
+        factors = ((factors - self.factor_mean) / self.factor_scale)[:, self.in_products]
+        factors[off_curve, : self.n_value_factors] = 0
+        return Columns(main, indicators.astype(float), factors)
+
+    def predictors(self, values: Floats, unknown: Bools) -> Floats:
+        """Return the centred columns that take part in filling.
+
+        They are NaN in the `unknown` rows. A row to which the feature does not apply keeps 0.
+        """
+        off_curve = np.isnan(values)
+        columns = self.basis.predictors(np.where(off_curve, 0.0, values)) - self.predictor_mean
+        columns[off_curve] = 0
+        columns[unknown] = np.nan
+        return columns
+
+    @cached_property
+    def from_predictors(self) -> tuple[Floats, Floats]:
+        """Return the maps from the predictors to the main columns, and to the value's factors."""
+        columns = self.encode(self.typical, self.typical)
+        predictors = self.predictors(self.typical, np.zeros(len(self.typical), dtype=bool))
+        root = np.sqrt(self.typical_weights)[:, None]
+        projection = np.linalg.pinv(predictors * root, rcond=1e-9)
+        value_factors = columns.factors[:, : self.n_value_factors]
+        return projection @ (columns.main * root), projection @ (value_factors * root)

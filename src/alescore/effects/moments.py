@@ -10,7 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from alescore.ale.ledger import Ledger
+from alescore.ale.step_map import StepMap
 from alescore.ale.steps import StepSums
 from alescore.core.arrays import Floats, Ints
 
@@ -26,46 +26,48 @@ class Moments:
 
 
 def moments_of(
-    ledger: Ledger, column: Floats, local: Sequence[tuple[Ints, Floats]], weights: Floats | None
+    step_map: StepMap, column: Floats, local: Sequence[tuple[Ints, Floats]], weights: Floats | None
 ) -> Moments:
     """`local` holds each curve's steps and local effects, replacements x rows."""
-    cells = ledger.cells(column)
+    cells = step_map.cells(column)
     terms = np.vstack(
         [
             np.ones(len(cells)),
-            ledger.upper_shares(column, cells),
+            step_map.upper_shares(column, cells),
             *(effects for _, effects in local),
         ]
     )
     order = np.argsort(cells.astype(np.int16), kind="stable")
     terms = (terms if weights is None else terms * weights).take(order, axis=1)
-    bounds = np.cumsum(np.bincount(cells + 1, minlength=len(ledger.touches) + 1))
-    if ledger.layout.axis.numeric:  # each row has one local effect, which is its own bin's
+    bounds = np.cumsum(np.bincount(cells + 1, minlength=len(step_map.touches) + 1))
+    if step_map.layout.axis.numeric:  # each row has one local effect, which is its own bin's
         return Moments(tuple(terms[:, a:b] @ terms[:, a:b].T for a, b in pairwise(bounds)))
     steps, found = local[0][0], []
     for cell, (start, stop) in enumerate(pairwise(bounds)):
         touched = (
-            ledger.layout.kept[:0] if start == stop else np.flatnonzero(steps[:, order[start]] >= 0)
+            step_map.layout.kept[:0]
+            if start == stop
+            else np.flatnonzero(steps[:, order[start]] >= 0)
         )
         touched = touched[np.argsort(steps[touched, order[start]])] if len(touched) else touched
         used = np.append([0, 1], 2 + np.add.outer(len(steps) * np.arange(len(local)), touched))
         part = terms[used, start:stop]
-        size = 2 + len(local) * int(ledger.touches[cell].sum())
+        size = 2 + len(local) * int(step_map.touches[cell].sum())
         found.append(part @ part.T if start < stop else np.zeros((size, size)))
     return Moments(tuple(found))
 
 
 def errors_of(
-    ledger: Ledger, moments: Moments, sums: Sequence[StepSums], n_rows: int
+    step_map: StepMap, moments: Moments, sums: Sequence[StepSums], n_rows: int
 ) -> list[Floats]:
     """For each curve, the rows of one joint root of the covariance: effects, then masses."""
-    size, (lower, rise), total = ledger.layout.axis.size, ledger.mass_terms, sums[0].mass.sum()
+    size, (lower, rise), total = step_map.layout.axis.size, step_map.mass_terms, sums[0].mass.sum()
     mass, roots = np.zeros(size), []
-    mass[ledger.layout.kept] = sums[0].mass / total
-    counts = ledger.touches.sum(axis=1).astype(int)
+    mass[step_map.layout.kept] = sums[0].mass / total
+    counts = step_map.touches.sum(axis=1).astype(int)
     for count in np.unique(counts):  # cells that touch as many steps are worked together
         cells = np.flatnonzero(counts == count)
-        steps = np.nonzero(ledger.touches[cells])[1].reshape(len(cells), count)
+        steps = np.nonzero(step_map.touches[cells])[1].reshape(len(cells), count)
         products = np.array([moments.cells[cell] for cell in cells])
         # From a row's terms to its influence on each curve's points, and then on the masses.
         linear = np.zeros((*products.shape[:2], (len(sums) + 1) * size))
@@ -74,8 +76,8 @@ def errors_of(
             rise[cells] / total,
         )
         for m, own in enumerate(sums):
-            ends, points = ledger.end[steps, None], slice(m * size, (m + 1) * size)
-            moved_by = ledger.accumulate[steps] / own.weight[ends].clip(min=1e-300)
+            ends, points = step_map.end[steps, None], slice(m * size, (m + 1) * size)
+            moved_by = step_map.accumulate[steps] / own.weight[ends].clip(min=1e-300)
             linear[:, 2 + m * count : 2 + (m + 1) * count, points] = moved_by
             linear[:, 0, points] = -(own.mean[ends] * moved_by).sum(axis=1)
         values, vectors = np.linalg.eigh(products)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 
-from alescore.ale.ledger import Ledger
+from alescore.ale.step_map import StepMap
 from alescore.core.arrays import Ints
 from alescore.effects.moments import Moments, moments_of
 from alescore.effects.subject import Subject
@@ -34,7 +34,7 @@ def tallied(
 ) -> Tallied:
     owners = {name: subject.table for subject in subjects for name in subject.table.names}
     layouts = (placed.layout(owners[placed.axis.feature]) for placed in placements)
-    ledgers = {layout.axis.feature: Ledger.of(layout) for layout in layouts if layout and errors}
+    step_maps = {layout.axis.feature: StepMap.of(layout) for layout in layouts if layout and errors}
 
     def tally_batch(batch: Ints) -> Tallied:
         sums, local = zip(
@@ -44,12 +44,12 @@ def tallied(
         weights = subjects[0].weights_of(batch)
         moments = {
             name: moments_of(
-                ledger,
+                step_map,
                 owners[name].values(name, batch),
                 [one[name] for model in local for one in model if name in one],
                 weights,
             )
-            for name, ledger in ledgers.items()
+            for name, step_map in step_maps.items()
         }
         return Tallied(list(sums), moments)
 

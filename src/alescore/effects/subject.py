@@ -67,6 +67,15 @@ class Subject:
         rows = np.arange(table.n_rows)
         return cls(model, engine, reason, table, options, rows, weights, worker_count(n_jobs))
 
+    def with_nearby_model(self, model: Model) -> "Subject":
+        """Return the subject with a model that differs only in its coefficients.
+
+        The engine was checked against the first model, so it is not checked again.
+        """
+        requested = "generic" if self.engine.name == "generic" else "auto"
+        engine, _ = choose_engine(model, self.table, requested, check=False)
+        return dataclasses.replace(self, model=model, engine=engine)
+
     def on(self, rows: Ints) -> "Subject":
         return dataclasses.replace(self, rows=rows)
 
@@ -97,9 +106,12 @@ class Subject:
         """From the model itself, for edits of several features at once."""
         return self.scaled(self.model.predict(self.table.frame(rows, edits))[self.output])
 
+    def batches(self) -> list[Ints]:
+        return np.array_split(self.rows, math.ceil(len(self.rows) / self.options.batch_size))
+
     def each_batch(self, work: Callable[[Ints], T]) -> Iterator[T]:
         """Results in the rows' order. Batches never depend on the workers, so neither do sums."""
-        batches = np.array_split(self.rows, math.ceil(len(self.rows) / self.options.batch_size))
+        batches = self.batches()
         # The linear engine's array operations are too short for threads to gain on.
         serial = self.n_jobs == 1 or len(batches) == 1 or self.engine.name == "linear"
         if serial or (workers := effective_n_jobs(self.n_jobs)) == 1:

@@ -20,8 +20,10 @@ from alescore.engines.model import Model
 _PROBE_ROWS = 256
 
 
-def choose_engine(model: Model, table: Table, requested: str) -> tuple[Engine, str]:
-    """The engine, and the reason for it."""
+def choose_engine(
+    model: Model, table: Table, requested: str, *, check: bool = True
+) -> tuple[Engine, str]:
+    """Return the engine, and the reason for it. With `check`, it must reproduce the predictions."""
     generic = GenericEngine(model)
     if requested == "generic":
         return generic, "it was asked for"
@@ -33,7 +35,7 @@ def choose_engine(model: Model, table: Table, requested: str) -> tuple[Engine, s
     try:
         bare = Encoding((), tuple(map(Source, range(len(table.names)))))
         engine = _Guarded(engine_of(Place(model, bare), model.raw, model.outputs), generic)
-        error = _worst_error(engine, table)
+        error = _worst_error(engine, table) if check else 0.0
     except Unsupported as reason:
         return generic, str(reason)
     except Exception as failure:

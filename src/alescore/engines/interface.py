@@ -1,6 +1,6 @@
 """How a model is asked for predictions, and what it knows about itself."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -28,6 +28,9 @@ class Interface:
     counted: bool = False  # it was fitted on rows that stand for several cases
     doubts: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    # Gives copies of the model, each with its coefficients moved by this multiple of one row of a
+    # root of their covariance.
+    nearby: Callable[[float], Sequence[object]] | None = None
 
 
 def own_names(names: Iterable[object] | None) -> tuple[str, ...] | None:

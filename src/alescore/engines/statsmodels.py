@@ -1,5 +1,6 @@
 """statsmodels' results: their constants, their classes, and their second design matrix."""
 
+import copy
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -85,6 +86,28 @@ def _check(result: Estimator, interface: Interface) -> None:
         )
 
 
+def _nearby(result: Estimator, step: float) -> list[Estimator]:
+    """Return the result moved along each row of a root of `cov_params()`; none if it has none."""
+    inner: Estimator = getattr(result, "_results", result)
+    try:
+        covariance = np.asarray(inner.cov_params())
+    except (AttributeError, ValueError):  # a penalised fit has no covariance
+        return []
+    if not np.isfinite(covariance).all():
+        return []
+    deviations = np.sqrt(np.diag(covariance)).clip(min=1e-300)
+    variances, directions = np.linalg.eigh(covariance / np.outer(deviations, deviations))
+    root = (directions * np.sqrt(variances.clip(min=0))).T * deviations
+    params = np.asarray(inner.params)
+    copies = []
+    for shift in step * root:
+        moved = copy.copy(inner)
+        # A multinomial model's covariance runs over its parameters column by column.
+        moved.params = params + shift.reshape(params.shape, order="F")
+        copies.append(moved)
+    return copies
+
+
 def statsmodels_interface(result: Estimator) -> Interface:
     model = result.model
     classes, positive = _classes(model)
@@ -94,7 +117,7 @@ def statsmodels_interface(result: Estimator) -> Interface:
     found = Interface(
         partial(_predict, result, inflation), classes, positive=positive,
         counted=any(np.ptp(count) > 0 for count in counts if count is not None),
-        doubts=(_NO_OFFSET,) * shifted,
+        doubts=(_NO_OFFSET,) * shifted, nearby=partial(_nearby, result),
     )  # fmt: skip
     if formula := getattr(model, "formula", None):
         others = [str(source) for source in inflation if source is not None]

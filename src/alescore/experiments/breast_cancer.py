@@ -67,13 +67,11 @@ def demo() -> alescore.Study:
         f"mean {name}"
         for name in ("radius", "texture", "smoothness", "symmetry", "fractal dimension")
     ]
-    return alescore.study(
-        _diagnosed(), "diagnosis", features=features, pos_label="benign", debias=True
-    )
+    return alescore.study(_diagnosed(), "diagnosis", features=features, pos_label="benign")
 
 
 def study() -> alescore.Study:
-    """The paper's data under alescore's defaults."""
+    """Return the paper's two models, on alescore's own grid and convention."""
     data = _diagnosed()
     comparators: list[Comparator] = [
         "coefficient",
@@ -83,7 +81,16 @@ def study() -> alescore.Study:
         "partial_dependence",
     ]
     return alescore.study(
-        data, "diagnosis", pos_label="benign", comparators=comparators, n_jobs=-1, progress=True
+        data,
+        "diagnosis",
+        pos_label="benign",
+        models=["logistic", "forest"],
+        debias=False,
+        folds=10,
+        trim=0,
+        comparators=comparators,
+        n_jobs=-1,
+        progress=True,
     )
 
 

@@ -91,6 +91,9 @@ def run(table: pd.DataFrame, *, all_schools: bool = False) -> Outputs:
         features=features,
         by="year",
         models={"forest": RandomForestClassifier(), "adaboost": "adaboost"},
+        debias=False,  # the paper explains its models, in ten folds and over the whole range
+        folds=10,
+        trim=0,
         top_fraction=0.25,
         cluster=school,
         categories={"INSE": _INSE} if "INSE" in features else None,
@@ -104,11 +107,11 @@ def run(table: pd.DataFrame, *, all_schools: bool = False) -> Outputs:
         "estimates": study.estimates(),
         "performance": study.performance(),
     }
-    figures = {"importance": study.plot(), "figure6": study.plot("families")}
+    figures = {"importance": study.plot(), "figure6": study.plot("families", model="average")}
     if tables["performance"]["group"].nunique() > 1:
         tables["trend"] = study.trend()
         figures |= {
-            "figure4": study.plot("groups"),
+            "figure4": study.plot("groups", model="average"),
             "figure5": study.plot("history", model="average"),
         }
     caveat = "The authors' table is not public: this repeats their method, and not their numbers."

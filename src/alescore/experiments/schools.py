@@ -101,7 +101,7 @@ def study(
 ) -> alescore.Study:
     return alescore.study(
         simulate(seed, n_schools), "simulated score", by="year", cluster="school", top_fraction=_TOP,
-        models=models,
+        models=models, debias=False, folds=10,
         grid=dict.fromkeys(SLOPES.index.difference(_BINARY), np.linspace(-2, 2, 9)),
         families={name: list(members) for name, members in FAMILIES.items()},
         random_state=seed, n_jobs=-1, progress=progress,

@@ -10,7 +10,8 @@ import pandas as pd
 from scipy.linalg import block_diag
 
 from alescore.ale.curves import Curves
-from alescore.ale.ledger import Ledger
+from alescore.ale.step_map import StepMap
+from alescore.core.arrays import Floats
 from alescore.core.checking import by_name, names
 from alescore.core.errors import AlescoreError, listing, warn
 from alescore.effects import partitions
@@ -19,11 +20,12 @@ from alescore.effects.pairs import pair_options, surface_of
 from alescore.effects.segments import Tallied, tallied, used_by
 from alescore.effects.subject import Subject
 from alescore.effects.sums import Sums, added, apart_effects, curves_of, layouts_of, outcome_of
+from alescore.engines.model import Model
 from alescore.explanations.laying import Laid, Segment, lay
 from alescore.explanations.request import Opened, Request, opened
 from alescore.grid.placing import Placement
 from alescore.inference.curve import CurveEstimate
-from alescore.inference.influence import Errors, curve_with
+from alescore.inference.influence import IDS_OF_A_GROUP, CovarianceRoot, delta_method_estimate
 from alescore.measures import comparators
 from alescore.measures.comparators import HeldOut
 from alescore.measures.extras import check_extras, paired_features, surfaces_among, variants_of
@@ -32,13 +34,29 @@ from alescore.results.provenance import settings_text, versions
 from alescore.results.records import Cell, Effect, Record
 from alescore.results.summary import sizes_in
 
-_SEGMENT_IDS = 1 << 32  # segments share no rows, so their replicates share no IDs
+_COEFFICIENT_STEP = 1e-4  # of a standard error
+_COEFFICIENT_IDS = 1 << 56
+
+
+def _coefficient_errors(
+    subject: Subject, placed: Placement, point: Curves, nearby: Sequence[Sums]
+) -> Floats:
+    """Return the curve's errors from the model's own coefficients, as coefficients x changes."""
+    errors = np.zeros((len(nearby), 2 * placed.axis.size + point.apart.size))
+    for row, sums in zip(errors, nearby, strict=True):
+        moved = curves_of(placed, subject, sums)
+        row[: placed.axis.size] = moved.effect[0] - point.effect[0]
+        row[2 * placed.axis.size :] = moved.apart[0] - point.apart[0]
+    return np.nan_to_num(errors) / _COEFFICIENT_STEP
 
 
 def _curves(
-    opened: Opened, placed: Placement, found: Tallied, number: int
+    opened: Opened, placed: Placement, found: Tallied, nearby: Sequence[Tallied | None], number: int
 ) -> dict[tuple[int, int], CurveEstimate]:
-    """By model and output, for the models that use the feature."""
+    """Return a segment's curves by model and output, for the models that use the feature.
+
+    `nearby` holds, for each model that has a covariance, the sums of its copies with moved coefficients.
+    """
     name = placed.axis.feature
     having = {
         (m, output): sums
@@ -49,20 +67,31 @@ def _curves(
     points = {key: curves_of(placed, opened.subjects[key[0]], sums) for key, sums in having.items()}
     if name not in found.moments or (layout := placed.layout(opened.given.table)) is None:
         return {key: CurveEstimate.exact(point) for key, point in points.items()}
-    n_rows, ledger = placed.coverage.n_rows, Ledger.of(layout)
-    roots = errors_of(
-        ledger, found.moments[name], [sums.steps[name] for sums in having.values()], n_rows
-    )
-    if placed.coverage.apart:
-        roots = [
-            block_diag(root, np.diag(np.nan_to_num(apart_effects(placed, sums)[1])))
-            for root, sums in zip(roots, having.values(), strict=True)
-        ]
-    ids, df = number * _SEGMENT_IDS + np.arange(len(roots[0])), max(n_rows - len(ledger.touches), 1)
-    scale = max(float(np.abs(root).max()) for root in roots)
+
+    n_rows = placed.coverage.n_rows
+    step_map = StepMap.of(layout)
+    step_sums = [sums.steps[name] for sums in having.values()]
+    roots = {}
+    for (m, output), rows in zip(
+        having, errors_of(step_map, found.moments[name], step_sums, n_rows), strict=True
+    ):
+        if placed.coverage.apart:
+            code_errors = np.nan_to_num(apart_effects(placed, having[m, output])[1])
+            rows = block_diag(rows, np.diag(code_errors))
+        ids = number * IDS_OF_A_GROUP + np.arange(len(rows))
+        if copies := nearby[m]:
+            own = [sums[output] for sums in copies.sums]
+            more = _coefficient_errors(opened.subjects[m], placed, points[m, output], own)
+            # The same coefficients serve every segment, so these errors move together in all.
+            ids = np.append(ids, _COEFFICIENT_IDS + m * IDS_OF_A_GROUP + np.arange(len(more)))
+            rows = np.vstack([rows, more])
+        roots[m, output] = CovarianceRoot(ids, rows)
+
+    df = max(n_rows - step_map.n_cells, 1)
+    size = max(float(np.abs(root.rows).max()) for root in roots.values())
     return {
-        key: curve_with(point, Errors(ids, root), df, math.inf, scale)
-        for (key, point), root in zip(points.items(), roots, strict=True)
+        key: delta_method_estimate(points[key], root, df=df, design_df=math.inf, size=size)
+        for key, root in roots.items()
     }
 
 
@@ -109,6 +138,7 @@ def cell_of(
         n_rows,
         inputs=subject.table.names,
         role="fixed",
+        tested=False,
     )
 
 
@@ -116,6 +146,7 @@ def _cells(
     opened: Opened,
     segments: Sequence[Segment],
     totals: Sequence[Tallied],
+    nearby: Sequence[Sequence[Tallied] | None],
     held: Callable[[Subject], HeldOut | None],
 ) -> Iterator[Cell]:
     # A function is known by all that it returned, not by what it gave in one segment.
@@ -124,13 +155,19 @@ def _cells(
         for model in zip(*(t.sums for t in totals), strict=True)
     ]
     for number, (segment, found) in enumerate(zip(segments, totals, strict=True)):
-        curves = [_curves(opened, placed, found, number) for placed in segment.placements]
+        copies = [by_segment[number] if by_segment else None for by_segment in nearby]
+        curves = [_curves(opened, placed, found, copies, number) for placed in segment.placements]
         n_rows = opened.survey.size(segment.rows) if opened.survey else len(segment.rows)
         for m, (name, subject) in enumerate(zip(opened.names, opened.subjects, strict=True)):
             for output, sums in enumerate(overall[m]):
                 about = subject.about(output).on(segment.rows)
                 effects = map(_effect, segment.placements, (own.get((m, output)) for own in curves))
-                cell = replace(cell_of(name, about, sums, effects, n_rows), group=segment.group)
+                cell = replace(
+                    cell_of(name, about, sums, effects, n_rows),
+                    group=segment.group,
+                    tested=copies[m] is not None,
+                    simultaneous=copies[m] is not None,
+                )
                 yield _with_extras(cell, about, used_by(subject, segment.placements), held(about))
 
 
@@ -157,6 +194,20 @@ def record_of(
     )
 
 
+def _sums(
+    opened: Opened, subjects: Sequence[Subject], segments: Sequence[Segment], *, errors: bool
+) -> tuple[list[Segment], list[Tallied]]:
+    """Return the segments, with exact counts if the table is partitioned, and the sums over each."""
+    if not opened.survey:
+        return list(segments), [
+            tallied(subjects, s.placements, s.rows, errors=errors) for s in segments
+        ]
+    asked = [(segment.rows, segment.placements) for segment in segments]
+    found = partitions.sum_partitions(opened.survey, subjects, asked, errors=errors)
+    counted = [s._replace(placements=exact) for s, (_, exact) in zip(segments, found, strict=True)]
+    return counted, [total for total, _ in found]
+
+
 def _explained(
     request: Request, holdout: object, conf_level: float | None, time: Mapping[str, float]
 ) -> tuple[Record, Opened]:
@@ -171,21 +222,22 @@ def _explained(
     ready, errors = opened(request), conf_level is not None
     check_extras(ready.options, ready.given.table)
     laid = lay(ready, time)
-    segments = laid.segments
-    if ready.survey:
-        found = partitions.sum_partitions(
-            ready.survey, ready.subjects, [(s.rows, s.placements) for s in segments], errors=errors
-        )
-        totals = [total for total, _ in found]
-        segments = [
-            s._replace(placements=exact) for s, (_, exact) in zip(segments, found, strict=True)
-        ]
-    else:
-        totals = [tallied(ready.subjects, s.placements, s.rows, errors=errors) for s in segments]
+    segments, totals = _sums(ready, ready.subjects, laid.segments, errors=errors)
+    nearby: list[list[Tallied] | None] = [None] * len(ready.subjects)
+    for m, subject in enumerate(ready.subjects):
+        model = subject.model
+        if errors and model.interface.nearby:
+            copies = [
+                subject.with_nearby_model(Model.of(moved, model.pos_label))
+                for moved in model.interface.nearby(_COEFFICIENT_STEP)
+            ]
+            if copies:
+                own = [s._replace(placements=used_by(subject, s.placements)) for s in laid.segments]
+                nearby[m] = _sums(ready, copies, own, errors=False)[1]
     held = partial(HeldOut.of, holdout=holdout, feature_names=request.feature_names)
     cells = [
         replace(cell, conf_level=conf_level or cell.conf_level)
-        for cell in _cells(ready, segments, totals, held)
+        for cell in _cells(ready, segments, totals, nearby, held)
     ]
     if len({cell.outcome.scale for cell in cells}) > 1:
         raise AlescoreError(

@@ -23,6 +23,7 @@ class Features:
     table: Table
     findings: tuple[Finding, ...]
     linked: frozenset[str]  # to another column, in a way that nobody declared
+    determined: frozenset[str] = frozenset()  # those of them that cannot move alone in any row
 
 
 def _sets(pairs: Iterable[tuple[str, str]]) -> list[list[str]]:
@@ -56,7 +57,9 @@ def features_of(
     tied, off = {parent.column for parent in inapplicable.values()}, {}
     for level in (level for level in inapplicable if not np.isnan(level.value)):
         off[level.column] = (level.text(table),)
-    table = linked(source, replace(links, inapplicable=off), columns) if off else table
+    if inapplicable:
+        not_asked = frozenset(level.column for level in inapplicable if np.isnan(level.value))
+        table = linked(source, replace(links, inapplicable=off, not_asked=not_asked), columns)
     for first, *others in (sets := _sets(exclusive)):
         message = (
             f"is never 1 together with {listing(others)}, so moving it alone makes rows in two "
@@ -64,12 +67,14 @@ def features_of(
         )
         findings.append(Finding(first, "linked", message))
         tied |= {first, *others}
+    determined: set[str] = set()
     for name, parents in functions(table, shuffled):
         if not any({name, *parents} <= set(one) for one in sets):
+            named = " and ".join(map(repr, parents)) if len(parents) < 3 else listing(parents, 6)
             message = (
-                f"is a function of {' and '.join(map(repr, parents))}, so moving one alone makes rows "
-                "that cannot exist. Say how in `derived`, or leave one out."
+                f"is a function of {named}, so moving one alone makes rows "
+                "that cannot exist. Say how in `derived`, or leave one out with `exclude`."
             )
-            findings.append(Finding(name, "linked", message))
-            tied |= {name, *parents}
-    return Features(table, tuple(findings), frozenset(tied))
+            findings.append(Finding(name, "linked" if len(parents) < 3 else "collinear", message))
+            determined |= {name, *parents}
+    return Features(table, tuple(findings), frozenset(tied | determined), frozenset(determined))

@@ -1,4 +1,4 @@
-"""Columns that are functions of one or two others. Strong correlation alone is none."""
+"""Columns that are functions of others. Strong correlation alone is none."""
 
 from collections.abc import Iterator
 
@@ -14,6 +14,10 @@ _SAMPLE_ROWS, _LEAST_ROWS, _GLANCE = 500, 50, 64
 _SMOOTH = 0.02
 _LEAST_CHANGES = 25  # expected between rows that tie on x, for "none" to be no accident
 _UNEXPLAINED = 1e-4
+_ROUNDED = 0.05  # the most variance that rounding can leave unexplained
+_CLEAR_SLOPE = 6  # standard errors
+_ROWS_FOR_A_COLUMN = 4
+_FEW_VALUES = 10
 
 
 def _ranks(column: Floats) -> Array:
@@ -39,7 +43,7 @@ def _suspects(ranks: Array, width: int) -> Iterator[Bools]:
         yield unclear | unclear[x] | naming | (_travel(few[order]).sum(axis=0) <= chance / 2)
 
 
-def _of_one(matrix: Floats) -> Iterator[tuple[int, tuple[int, ...]]]:
+def _of_one(matrix: Floats, has_levels: Bools) -> Iterator[tuple[int, tuple[int, ...]]]:
     width = matrix.shape[1]
     # A product with a dummy is a function of its other factor, wherever it is not 0.
     zeroed = np.array(
@@ -70,11 +74,17 @@ def _of_one(matrix: Floats) -> Iterator[tuple[int, tuple[int, ...]]]:
         )
         changes = np.count_nonzero(chance, axis=0)
         # A monotone function gives 3 / rows on average, and chance varies on few rows.
-        found = moves.sum(axis=0) < max(_SMOOTH, 4.5 / len(present)) * chance.sum(axis=0)
+        n_values = 1 + np.count_nonzero(~tied)
+        travel = moves.sum(axis=0)
+        mean_move = chance.sum(axis=0) / len(present)
+        found = travel < max(_SMOOTH * n_values, 4.5) * mean_move
         found &= changes >= _LEAST_CHANGES
         if tied.any():
             steady = ~moves[tied].any(axis=0)
-            found = steady & (found | (changes * tied.mean() >= _LEAST_CHANGES))
+            # A school's size names the school, and so its other features, without being their cause.
+            extent = np.fmax.reduce(ranks[present]) - np.fmin.reduce(ranks[present])
+            plain = has_levels[x] | (travel <= 2 * extent)
+            found = steady & (found | (plain & (changes * tied.mean() >= _LEAST_CHANGES)))
         # Rows that are not 0 may be those of one level, which says nothing of x.
         found &= (ys < width) | (moves.any(axis=0) & (tied.mean() < 0.99))
         yield from ((int(y), (x,)) for y in owner[ys[found]])
@@ -118,15 +128,59 @@ def _of_two(matrix: Floats) -> Iterator[tuple[int, tuple[int, ...]]]:
             yield int(y), (int(first[y]), int(second[y]))
 
 
+def _rounding_error(column: Floats) -> float:
+    """Return half the unit to which a column is recorded. A count of few values is exact."""
+    distinct = np.unique(column)
+    return float(np.diff(distinct).min() / 2) if len(distinct) > _FEW_VALUES else 0.0
+
+
+def _of_several(matrix: Floats) -> Iterator[tuple[int, tuple[int, ...]]]:
+    """Yield the columns that are sums of earlier ones but for rounding, such as the last share."""
+    columns = np.flatnonzero(np.isnan(matrix).mean(axis=0) < 0.2)
+    rows = matrix[:, columns]
+    rows = rows[~np.isnan(rows).any(axis=1)]
+    if len(columns) < 3 or len(rows) < max(_ROWS_FOR_A_COLUMN * len(columns), _LEAST_ROWS):
+        return
+    # A few odd rows of a nearly constant column can be fitted exactly by accident.
+    varied = (rows != np.median(rows, axis=0)).sum(axis=0)
+    columns = columns[varied >= _LEAST_CHANGES / 2]
+    rows = rows[:, varied >= _LEAST_CHANGES / 2]
+    scale = rows.std(axis=0)
+    standard = (rows - rows.mean(axis=0)) / scale
+    correlation = standard.T @ standard / len(rows)
+    free: list[int] = []
+    inverse = np.empty((0, 0))
+    for j in range(len(columns)):
+        slopes = inverse @ correlation[free, j]
+        unexplained = 1 - correlation[free, j] @ slopes
+        if unexplained < _ROUNDED:
+            errors = np.sqrt(np.diag(inverse) * max(unexplained, 1e-12) / len(rows))
+            parts = np.array(free)[np.abs(slopes) > _CLEAR_SLOPE * errors]
+            weights = np.linalg.lstsq(standard[:, parts], standard[:, j])[0]
+            residuals = standard[:, j] - standard[:, parts] @ weights
+            roundings = [_rounding_error(rows[:, k]) / scale[k] for k in (*parts, j)]
+            slack = np.append(np.abs(weights), 1) @ roundings
+            if len(parts) > 1 and np.quantile(np.abs(residuals), 0.99) <= max(slack, 1e-5):
+                yield int(columns[j]), tuple(columns[parts].tolist())
+                continue
+        if unexplained > 1e-9:
+            border = np.append(-slopes, 1)
+            inverse = np.pad(inverse, (0, 1)) + np.outer(border, border) / unexplained
+            free.append(j)
+
+
 def functions(table: Table, shuffled: Ints) -> list[tuple[str, tuple[str, ...]]]:
-    """Each such column, with those that it follows. Logarithms turn products and ratios into sums."""
-    matrix = np.column_stack([table.values(name, shuffled[:_SAMPLE_ROWS]) for name in table.names])
-    matrix[np.isinf(matrix)] = np.nan
-    if len(matrix) < _LEAST_ROWS or matrix.shape[1] < 2:
+    """Return each such column, with those that it follows."""
+    sample = np.column_stack([table.values(name, shuffled) for name in table.names])
+    sample[np.isinf(sample)] = np.nan
+    if len(sample) < _LEAST_ROWS or sample.shape[1] < 2:
         return []
-    numbers = np.where([table.column(name).levels is None for name in table.names], matrix, np.nan)
+    has_levels = np.array([table.column(name).levels is not None for name in table.names])
+    every_number = np.where(has_levels, np.nan, sample)
+    numbers = every_number[:_SAMPLE_ROWS]
+    # Logarithms turn products and ratios into sums.
     logarithms = np.log(np.abs(np.where(numbers == 0, np.nan, numbers)))
     found = {frozenset([y, *xs]): (y, xs) for y, xs in [*_of_two(logarithms), *_of_two(numbers)]}
-    for y, xs in _of_one(matrix):
+    for y, xs in [*_of_one(sample[:_SAMPLE_ROWS], has_levels), *_of_several(every_number)]:
         found.setdefault(frozenset([y, *xs]), (y, xs))
     return [(table.names[y], tuple(table.names[x] for x in xs)) for y, xs in found.values()]

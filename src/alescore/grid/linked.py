@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from alescore.core.arrays import Floats, Frame, Ints
+from alescore.core.arrays import Bools, Floats, Frame, Ints
 from alescore.core.checking import names
 from alescore.core.coverage import Apart
 from alescore.data.table import Column, Edits, Rows, Table
@@ -46,6 +46,11 @@ class LinkedTable(Table):
         if off := (*self.links.special.get(name, ()), *self.links.inapplicable.get(name, ())):
             return np.where(np.isin(values, self.column(name).stored(off)), np.nan, values)
         return values
+
+    def unknown(self, name: str) -> Bools:
+        given = self.as_given(name)
+        coded = np.isin(given, self.column(name).stored(self.links.special.get(name, ())))
+        return coded if name in self.links.not_asked else coded | np.isnan(given)
 
     @cached_property
     def inputs(self) -> Table:
@@ -135,7 +140,7 @@ def linked(source: Table, links: Links, columns: Sequence[str]) -> Table:
     used = replace(
         links, sets=sets, derived={n: d for n, d in links.derived.items() if n in needed}
     )
-    if not (used.sets or used.derived or used.special or used.inapplicable):
+    if not (used.sets or used.derived or used.special or used.inapplicable or used.not_asked):
         return source.select(columns)
     return LinkedTable(source.select([n for n in source.names if n in needed]), used, columns)
 

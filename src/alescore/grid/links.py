@@ -110,6 +110,7 @@ class Links:
     derived: Mapping[str, Derived]  # parents first
     special: Mapping[str, tuple[str, ...]]
     inapplicable: Mapping[str, tuple[str, ...]]  # levels that count as missing
+    not_asked: frozenset[str] = frozenset()  # features that are missing where they do not apply
 
     @classmethod
     def declared(cls, table: Table, options: Options) -> "Links":

@@ -153,7 +153,6 @@ def value_doubts(axis: Axis, rows: Tally) -> tuple[list[str], list[str]]:
     """What the audit would say of a numeric feature: warnings, and mere notes."""
     if not axis.numeric or axis.size < 2:
         return [], []
-    inside = rows.within(axis.edges[0], axis.edges[-1])
-    codes = [f for f in stray_values(axis.feature, inside) if f.check == "missing-code"]
+    codes = [f for f in stray_values(axis.feature, rows) if f.check == "missing-code"]
     notes = likely_categories(axis.feature, rows)
     return [finding.text for finding in codes], [finding.text for finding in notes]

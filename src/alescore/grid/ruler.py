@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from alescore.ale.edges import lay_edges, trimmed_range
+from alescore.ale.edges import lay_edges, range_without_strays, trimmed_range, with_tail_edges
+from alescore.ale.shape import in_wide_bin
 from alescore.ale.tally import Tally
 from alescore.core.arrays import Floats, Ints
 from alescore.core.errors import AlescoreError
@@ -57,13 +58,26 @@ def lay_axis(
         return _level_axis(column, pooled, varying, options, similarity)
     if len(pooled) < 2:
         return Axis(name, "numeric", tuple(pooled.values.tolist()))
-    ranges = [trimmed_range(tally, options.bins, options.trim) for tally in varying]
+    ranges = [_range_of(tally, options) for tally in varying]
     low, high = max(low for low, _ in ranges), min(high for _, high in ranges)
     if len(varying) > 1 and (
         low >= high or any(share_left_out(tally, low, high, options) > 0.5 for tally in varying)
     ):
         return None
-    return _numeric_axis(column, lay_edges(pooled.within(low, high), options.bins), pooled, options)
+    inside = pooled.within(low, high)
+    laid = lay_edges(inside, options.bins)
+    if options.convention == "rows":
+        laid = with_tail_edges(laid, inside)
+        # A value that the caller names must not be read off the chord of a stretched bin.
+        if name in options.at and in_wide_bin(laid.tolist(), at := as_number(options.at[name])):
+            laid = np.union1d(laid, _as_observed([at], column, pooled))
+    return _numeric_axis(column, laid, pooled, options)
+
+
+def _range_of(tally: Tally, options: Options) -> tuple[float, float]:
+    if options.trim or options.convention == "paper":
+        return trimmed_range(tally, options.trim)
+    return range_without_strays(tally)
 
 
 def own_axis(column: Column, tally: Tally, options: Options, similarity: Similarity) -> Axis:
@@ -94,7 +108,7 @@ def own_axis(column: Column, tally: Tally, options: Options, similarity: Similar
 
 def share_left_out(tally: Tally, low: float, high: float, options: Options) -> float:
     """Of the weight that trimming keeps, the share outside a range."""
-    kept = tally.within(*trimmed_range(tally, options.bins, options.trim))
+    kept = tally.within(*_range_of(tally, options))
     return float(1 - kept.within(low, high).weights.sum() / kept.weights.sum())
 
 

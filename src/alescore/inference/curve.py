@@ -35,8 +35,6 @@ class CurveEstimate:
         """Of models that share a scheme, replicate by replicate."""
         scheme, replicates = models[0].scheme, Curves.average([m.replicates for m in models])
         point = Curves.average([model.point for model in models])
-        if scheme.folds:
-            point = replace(replicates.pooled(), spread=point.spread)
         return cls(point, replicates, scheme)
 
     @property

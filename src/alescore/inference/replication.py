@@ -57,6 +57,26 @@ class Folds:
 
 
 @dataclass(frozen=True)
+class WholeSample:
+    """One training set and no replicates, for a learner whose own intervals are not wanted."""
+
+    n_rows: int
+
+    @property
+    def scheme(self) -> Scheme:
+        return Scheme.none()
+
+    def __len__(self) -> int:
+        return 1
+
+    def shares(self, number: int) -> Floats:
+        return np.ones(self.n_rows)
+
+    def moves(self, rows: Ints, influence: Floats) -> Floats:
+        return influence[:0]
+
+
+@dataclass(frozen=True)
 class Reweighted:
     """A survey's own replicate weights. Training set 0 is the whole sample."""
 

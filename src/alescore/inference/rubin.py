@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from alescore.ale.curves import Curves
+from alescore.ale.curves import ESTIMATED, Curves
 from alescore.core.arrays import Floats
 from alescore.inference.curve import CurveEstimate
 from alescore.inference.estimate import Scheme
@@ -38,7 +38,7 @@ def pooled_curve(copies: Sequence[CurveEstimate]) -> CurveEstimate:
             [getattr(copy.replicates, name) for copy in copies],
             getattr(point, name)[0],
         )
-        for name in ("effect", "mass", "centring", "apart")
+        for name in ESTIMATED
     }
-    replicates = Curves(**parts, spread=parts["effect"][:, :0])
+    replicates = Curves(**parts, spread=parts["effect"][:, :0], knots=point.knots)
     return CurveEstimate(point, replicates, pooled_scheme([copy.scheme for copy in copies]))

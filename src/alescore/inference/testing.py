@@ -1,6 +1,8 @@
 """Tests of whole curves, and of many features at once."""
 
+import functools
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -65,17 +67,45 @@ def slope_contrast(mass: Floats) -> Floats:
     return np.asarray(mass * centred / (mass @ centred**2) * (rank[-1] - rank[0]))
 
 
+@functools.lru_cache(64)
+def _normal_draws(width: int) -> Floats:
+    return np.random.default_rng(0).standard_normal((_DRAWS, width))
+
+
+def _noise_draws(curve: Estimate) -> Floats:
+    """Return seeded draws of the curve's error from its multivariate t, as draws x points."""
+    errors = np.nan_to_num(curve.errors)
+    variances, directions = np.linalg.eigh(errors.T @ errors)
+    # The symmetric root is the same for any replicates that give this covariance.
+    root = (directions * np.sqrt(variances.clip(min=0))) @ directions.T
+    df = float(curve.degrees[np.isfinite(curve.variance)].min())
+    scales = np.sqrt(np.random.default_rng(1).chisquare(df, _DRAWS) / df)
+    return np.asarray(_normal_draws(len(root)) @ root / scales[:, None])
+
+
 def band(curve: Estimate, conf_level: float) -> Floats:
-    """Half the width of a band that holds the whole curve at once: by the largest |t|, simulated."""
+    """Return half the width of a band that holds the whole curve at once.
+
+    Its critical value is a quantile of the largest |t| over the points (the sup-t band of Montiel
+    Olea and Plagborg-Moller, 2019).
+    """
     error = curve.std_error
     varying = error > 1e-12 * np.nanmax(np.abs(curve.value), initial=0)
-    if not varying.any():
-        return error
-    root = np.linalg.qr(curve.errors[:, varying] / error[varying], mode="r")
-    random, df = np.random.default_rng(0), float(curve.degrees[varying].min())
-    largest = np.abs(random.standard_normal((_DRAWS, len(root))) @ root).max(axis=1)
-    critical = np.quantile(largest / np.sqrt(random.chisquare(df, _DRAWS) / df), conf_level)
+    if varying.sum() < 2:
+        return curve.margin(conf_level)
+    errors = curve.errors[:, varying] / error[varying]
+    standardised = replace(curve, value=curve.value[varying], errors=errors)
+    critical = np.quantile(np.abs(_noise_draws(standardised)).max(axis=1), conf_level)
     return np.asarray(np.maximum(critical * error, curve.margin(conf_level)))
+
+
+def noise_quantile(curve: CurveEstimate, conf_level: float) -> float:
+    """Return the AABSA that a flat curve with these errors would stay under, so often."""
+    centred = curve.of(lambda curves: curves.centred)
+    if not np.isfinite(centred.variance).any():
+        return np.nan
+    sizes = np.abs(_noise_draws(centred)) @ np.nan_to_num(curve.mass)
+    return float(np.quantile(sizes, conf_level))
 
 
 class Homogeneity(NamedTuple):

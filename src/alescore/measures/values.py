@@ -25,6 +25,10 @@ class Measure:
     step: float | None = None  # of a finite difference
     replicates: Floats = field(default_factory=lambda: np.empty(0))
 
+    @property
+    def key(self) -> tuple[str, str, str | None]:
+        return self.name, self.feature, self.level
+
 
 @dataclass(frozen=True)
 class Variant:

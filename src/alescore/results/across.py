@@ -30,6 +30,7 @@ _SIZE_RATIO = 2.0
 _UNSHARED_MASS = 0.1
 _SHIFTED_MASS = 0.2  # of some feature, for two groups to be different populations
 _SIGNIFICANT = 0.05
+_INCOMPARABLE = {"own-grid", "small-group"}
 _ESTIMATES = f"group model feature metric {INTERVAL} at flags p_value df imputed_share"
 TESTED = f"model feature metric {INTERVAL} p_value p_adjusted at flags n_groups"
 
@@ -39,6 +40,8 @@ Within = tuple[Part | None, ...]
 
 def _estimate_row(summary: Summary, reading: Reading, metric: str, at: str) -> Row:
     row = summary.keys | summary.numbers(reading.estimate)
+    if not summary.cell.tested:
+        row["p_value"] = np.nan
     return row | {"metric": metric, "at": at, "flags": reading.flags}
 
 
@@ -65,9 +68,11 @@ def peaks(record: Record) -> pd.DataFrame:
     rows = []
     for series in series_of(record):
         present = [summary for summary in series if summary.place is not None]
-        if present and (place := shared_place(present)) is not None:
-            at = present[0].axis.point_text(place)
-            rows += [_estimate_row(s, at_place(s, place), "mua", at) for s in present]
+        deciding = [summary for summary in present if summary.comparable] or present
+        if present and (place := shared_place(deciding)) is not None:
+            at = deciding[0].axis.point_text(place)
+            on_axis = [s for s in present if s.axis == deciding[0].axis]
+            rows += [_estimate_row(s, at_place(s, place), "mua", at) for s in on_axis]
     return table(record, rows, _ESTIMATES)
 
 
@@ -87,9 +92,12 @@ def _flags_across(groups: Sequence[Summary], readings: Sequence[Reading]) -> set
     flags = {flag for flag, count in counts.items() if 2 * count >= len(readings)}
     cells = [summary.cell for summary in groups]
     sizes = [cell.n_rows for cell in cells]
-    if counts["own-grid"]:
-        flags.add("own-grid")
-    elif not groups[0].axis.numeric and all(summary.place is not None for summary in groups):
+    flags |= _INCOMPARABLE & set(counts)
+    if (
+        not counts["own-grid"]
+        and not groups[0].axis.numeric
+        and all(summary.place is not None for summary in groups)
+    ):
         mass = np.array([summary.curve.mass for summary in groups])
         if np.nansum(mass[:, np.isnan(mass).any(axis=0)], axis=1).max() > _UNSHARED_MASS:
             flags.add("different-levels")
@@ -113,7 +121,7 @@ def _populations_differ(a: Cell, b: Cell) -> bool:
 def combined_row(groups: Sequence[Summary], read: Read, weights: Floats | None) -> Row:
     """A weighted sum of the readings, as a row of `TESTED`."""
     flags, found = _flags_across(groups, read.readings), read.readings[0].estimate.missing()
-    if weights is not None and "own-grid" not in flags:
+    if weights is not None and not flags & _INCOMPARABLE:
         found = combined([reading.estimate for reading in read.readings], weights)
         flags |= {"missing-fold"} if found.lacks_a_replicate else set()
     row = groups[0].keys | groups[0].numbers(found) | {"metric": read.metric, "at": read.at}
@@ -191,7 +199,7 @@ def _known(
     series: Sequence[Summary], statistics: Statistics
 ) -> Iterator[tuple[list[Summary], Read, int]]:
     """Each statistic in the groups that have it, with their number. Under two, in all the groups."""
-    present = [summary for summary in series if summary.place is not None] or list(series)
+    present = [summary for summary in series if summary.comparable] or list(series)
     for read in statistics(present, present):
         known = [
             i for i, reading in enumerate(read.readings) if np.isfinite(reading.estimate.value)
@@ -214,9 +222,9 @@ def trend(
                 [s.cell.group.parts[column].position for s in groups if s.cell.group]
             )
             row = combined_row(groups, read, slope_weights(positions) if count > 1 else None)
-            if sum(summary.place is not None for summary in series) == 1:
+            if sum(summary.comparable for summary in series) == 1:
                 row["flags"] = frozenset(
-                    f for s in series for f in s.flags & {"absent", "constant"}
+                    f for s in series for f in s.flags & {"absent", "constant", "small-group"}
                 )
             rows.append(row | {"n_groups": count, "within": _within(series[0], column)})
     return tested(record, rows, f"{TESTED} within")
@@ -230,7 +238,7 @@ def homogeneity(record: Record, statistics: Statistics = every_metric) -> pd.Dat
         for groups, read, count in _known(series, statistics):
             flags = _flags_across(groups, read.readings)
             parts = [
-                r.estimate.missing() if "own-grid" in flags else r.estimate for r in read.readings
+                r.estimate.missing() if flags & _INCOMPARABLE else r.estimate for r in read.readings
             ]
             row = groups[0].keys | testing.homogeneity(parts)._asdict()
             rows.append(

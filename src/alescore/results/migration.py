@@ -1,4 +1,4 @@
-"""From saved format 1, whose arrays were folds x points and whose keys were text, to format 2."""
+"""Reading the saved formats before the current one. Each step gives the plain values of the next."""
 
 import json
 import math
@@ -13,8 +13,7 @@ from alescore.core.outcome import Outcome
 from alescore.inference.curve import CurveEstimate
 from alescore.inference.estimate import Scheme
 from alescore.measures.values import Measure
-from alescore.results import schema
-from alescore.results.plain import converted
+from alescore.results.plain import to_plain
 from alescore.results.records import AVERAGE
 
 Plain = dict[str, Any]
@@ -48,12 +47,14 @@ def _outcome(old: Plain, settings: Plain) -> Outcome:
 
 def _effect(old: Plain, scheme: Scheme) -> Plain:
     parts = {name: _array(values) for name, values in old["curves"].items()}
-    fits = Curves(**parts, apart=parts["effect"][:, :0])
+    fits = Curves(**parts, apart=parts["effect"][:, :0], spline=parts["effect"][:, :0], knots=())
     return {
         "axis": old["axis"],
         "own": None,
         "paired": None,
-        "curve": CurveEstimate.of_fits(fits, scheme) if len(scheme) else CurveEstimate.exact(fits),
+        "curve": to_plain(
+            CurveEstimate.of_fits(fits, scheme) if len(scheme) else CurveEstimate.exact(fits)
+        ),
         "coverage": old["coverage"]
         | {"support": _array(old["coverage"]["support"]), "apart": [], "few_clusters": []},
         "dependence": None if old["dependence"] is None else _array(old["dependence"]),
@@ -105,12 +106,43 @@ def _audit(old: Plain) -> Plain:
     return {"profiles": profiles, "findings": old["_findings"], "left_out": old["left_out"]}
 
 
-def from_version_1(old: Plain) -> schema.Result:
-    new = old | {
+def _from_version_1(old: Plain) -> Plain:
+    """Format 1 held each fold's curve, and its keys were text."""
+    return old | {
         "settings": json.dumps(old["settings"]),
         "cells": [_cell(cell, old["settings"]) for cell in old["cells"]],
         "by": [] if old["by"] is None else [old["by"]],
         "problems": [problem | {"group": _group(problem["group"])} for problem in old["problems"]],
         "audit": old["audit"] and _audit(old["audit"]),
     }
-    return converted(schema.Result, new)
+
+
+def _without_spline(curve: Plain | None) -> Plain | None:
+    if curve is None:
+        return None
+    return curve | {
+        part: curve[part]
+        | {"spline": np.empty((curve[part]["effect"]["shape"][0], 0)), "knots": []}
+        for part in ("point", "replicates")
+    }
+
+
+def _from_version_2(old: Plain) -> Plain:
+    """Format 2 had no splines, and pointwise intervals and p-values for every model."""
+    cells = []
+    for cell in old["cells"]:
+        effects = [
+            effect
+            | {part: _without_spline(effect[part]) for part in ("curve", "own", "paired")}
+            | {"unsmoothed": None, "coverage": effect["coverage"] | {"minor": []}}
+            for effect in cell["effects"]
+        ]
+        cells.append(cell | {"effects": effects, "tested": True, "simultaneous": False})
+    return old | {"cells": cells}
+
+
+def migrated(saved: Plain, version: int) -> Plain:
+    """Return a saved result of any version in the current format."""
+    for step in [_from_version_1, _from_version_2][version - 1 :]:
+        saved = step(saved)
+    return saved

@@ -19,8 +19,6 @@ from alescore.inference.estimate import Estimate
 from alescore.results.records import Record
 from alescore.results.summary import Summary, summaries
 
-_WIDE = 2.0  # times the median bin
-
 
 class Reading(NamedTuple):
     """One statistic in one cell."""
@@ -55,23 +53,23 @@ def shared_place(cells: Sequence[Summary]) -> int | None:
     return peak(mean)
 
 
-def _in_wide_bin(axis: Axis, value: float) -> bool:
-    widths = np.diff(axis.edges)
-    inside = axis.numeric and value not in axis.edges
-    return inside and widths[np.searchsorted(axis.edges, value) - 1] > _WIDE * np.median(widths)
-
-
 def _between(summary: Summary, starts: Sequence[float], ends: Sequence[float]) -> Reading:
     """The curve's rise between two values, or two sets of levels' positions."""
     axis, coverage, points = summary.axis, summary.effect.coverage, [*starts, *ends]
     rise = summary.curve.of(lambda curves: _read(axis, curves, ends) - _read(axis, curves, starts))
     if np.isnan(rise.value):
         return Reading(rise, frozenset(coverage.flags or ["absent"]))
+    on_chords = axis.numeric and not summary.curve.point.knots
+    if on_chords and any(
+        shape.chord_misleads(axis, summary.curve.effect, point, summary.cell.material)
+        for point in points
+    ):
+        return Reading(rise.missing(), summary.setting_flags | {"interpolated"})
     places = np.searchsorted(axis.edges, points) if axis.numeric else points
     tests = {
         "thin": shape.thin(axis, coverage, *map(int, places)),
         "missing-fold": rise.lacks_a_replicate,
-        "interpolated": any(_in_wide_bin(axis, point) for point in points),
+        "interpolated": on_chords and any(shape.in_wide_bin(axis.edges, x) for x in points),
         "out-of-bounds": summary.out_of_bounds(rise),
     }
     return Reading(rise, summary.setting_flags | {flag for flag in tests if tests[flag]})
@@ -80,7 +78,7 @@ def _between(summary: Summary, starts: Sequence[float], ends: Sequence[float]) -
 def _read(axis: Axis, curves: Curves, places: Sequence[float]) -> Floats:
     """At one place; or at several levels, pooled by their shares of the rows."""
     if len(places) < 2:
-        return read_at(axis, curves.effect, places[0] if places else None)
+        return read_at(axis, curves, places[0] if places else None)
     mass, effect = (part[:, list(map(int, places))] for part in (curves.centring, curves.effect))
     total = np.nansum(mass, axis=1)
     return np.asarray(np.nansum(mass * effect, axis=1) / np.where(total > 0, total, np.nan))
@@ -144,7 +142,17 @@ class Between:
                         f"to {short_number(max(edges))}, the range of its grid; got {value!r}. "
                         "To widen a trimmed grid, add the values with `extra_edges`."
                     )
-            return cls(name, (as_text(start),), (as_text(end),))
+            between = cls(name, (as_text(start),), (as_text(end),))
+            readings = [between.reading(s) for s in summaries(record) if s.axis.feature == name]
+            if all(np.isnan(reading.estimate.value) for reading in readings) and any(
+                "interpolated" in reading.flags for reading in readings
+            ):
+                raise AlescoreError(
+                    f"This contrast of {feature!r} ends inside a wide bin in which the curve bends, "
+                    "so its size is not known. Run the analysis again with "
+                    f"extra_edges={{{name!r}: [{as_text(start)}, {as_text(end)}]}}."
+                )
+            return between
         levels = list(dict.fromkeys(level for axis in axes for level in axis.levels))
         a, b = (
             names(

@@ -19,10 +19,7 @@ from alescore.inference.estimate import Scheme
 from alescore.measures.values import Measure, Variant
 
 AVERAGE, DEBIASED = "average", "debiased"
-SHRINKS = (
-    "Trees shrink effects, and their intervals do not cover that. Pass debias=True (--debias)."
-)
-
+SHRINKS = "Trees shrink effects, and their intervals do not cover that. Only `debiased` does."
 Role = Literal["learner", "average", "debiased", "fixed"]  # a fixed model came fitted
 
 
@@ -33,9 +30,9 @@ class Effect:
     coverage: Coverage
     dependence: Floats | None = None  # partial dependence at each point
     own: CurveEstimate | None = None  # where `curve` is on common rows: that on the group's own
-    paired: CurveEstimate | None = (
-        None  # on the replicates that all models share, if `curve` is not
-    )
+    # On the replicates that all models share, if `curve` is not.
+    paired: CurveEstimate | None = None
+    unsmoothed: CurveEstimate | None = None  # where `curve` is smoothed: the one that is tested
 
 
 @dataclass(frozen=True)
@@ -63,6 +60,11 @@ class Cell:
     scheme: Scheme = field(default_factory=Scheme.none)  # of the measures
     cutoff: float | None = None  # above which a score is in the top fraction
     share: float | None = None  # of a region: its part of all the rows' weight
+    # Whether its intervals are about the world, so that an effect has a p-value. Those of a fixed
+    # model only describe it, unless it brings the covariance of its coefficients.
+    tested: bool = True
+    # Whether the intervals of MUA and AABSA allow for being read off a noisy curve.
+    simultaneous: bool = False
 
 
 @dataclass(frozen=True)

@@ -13,12 +13,12 @@ import msgspec
 from alescore.core.errors import AlescoreError
 from alescore.core.files import PathLike, write_atomically
 from alescore.results import schema
-from alescore.results.migration import from_version_1
+from alescore.results.migration import migrated
 from alescore.results.plain import converted, to_plain
 from alescore.results.records import Record
 
 FORMAT = "alescore-result"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def _checksum(payload: object) -> str:
@@ -57,8 +57,7 @@ def read(path: PathLike) -> Record:
     if not isinstance(version, int) or document.get("checksum") != _checksum(payload):
         raise _damaged(path, "its contents do not match its checksum")
     try:
-        stored = document["result"]
-        saved = from_version_1(stored) if version == 1 else converted(schema.Result, stored)
+        saved = converted(schema.Result, migrated(document["result"], version))
         return converted(Record, saved)
     except (AttributeError, LookupError, TypeError, ValueError, msgspec.MsgspecError) as error:
         raise _damaged(path, f"{type(error).__name__}: {error}") from error

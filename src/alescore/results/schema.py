@@ -1,7 +1,7 @@
-"""Saved format 2. It is written out here, apart from the records, so that they can change freely.
+"""Saved format 3. It is written out here, apart from the records, so that they can change freely.
 
 Records convert to these types and back by their fields' names. If a record stops matching, adapt
-the conversion in `saving.py`, or start format 3 with a migration. Never edit a released field.
+the conversion in `saving.py`, or start format 4 with a migration. Never edit a released field.
 """
 
 from msgspec import Struct
@@ -36,6 +36,8 @@ class Curves(_Part):
     centring: Array
     spread: Array
     apart: Array
+    spline: Array
+    knots: tuple[float, ...]
 
 
 class Scheme(_Part):
@@ -60,6 +62,7 @@ class Apart(_Part):
 class Coverage(_Part):
     apart: tuple[Apart, ...]
     few_clusters: tuple[int, ...]
+    minor: tuple[int, ...]
     support: Array
     n_missing: int
     n_outside: int
@@ -73,6 +76,7 @@ class Effect(_Part):
     dependence: Array | None
     own: Curve | None
     paired: Curve | None
+    unsmoothed: Curve | None
 
 
 class Outcome(_Part):
@@ -156,6 +160,8 @@ class Cell(_Part):
     variants: tuple[Variant, ...]
     cutoff: float | None
     share: float | None
+    tested: bool
+    simultaneous: bool
 
 
 class Problem(_Part):

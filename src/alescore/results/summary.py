@@ -16,8 +16,8 @@ from alescore.core.flags import Flags, flag_text
 from alescore.core.grid import Axis
 from alescore.core.keys import Group
 from alescore.inference.curve import CurveEstimate
-from alescore.inference.estimate import Estimate
-from alescore.inference.testing import slope_contrast
+from alescore.inference.estimate import Estimate, Interval
+from alescore.inference.testing import band, noise_quantile, p_flat, slope_contrast
 from alescore.results.records import Cell, Effect, Record
 
 Row = dict[str, object]
@@ -39,7 +39,19 @@ class Summary:
     @cached_property
     def place(self) -> int | None:
         """Where MUA lies; None when there is no curve."""
-        return peak(self.curve.effect)
+        return peak(self._candidates.value)
+
+    @cached_property
+    def _candidates(self) -> Estimate:
+        """Return the curve at the points where MUA may lie, and NaN at the others."""
+        gaps = np.zeros(self.axis.size)
+        gaps[list(self.effect.coverage.minor)] = np.nan
+        return self.curve.of(lambda curves: curves.effect + gaps)
+
+    @property
+    def comparable(self) -> bool:
+        """Tell whether it has a curve that may enter a test across groups."""
+        return self.place is not None and "small-group" not in self.effect.coverage.flags
 
     def metrics_of(self, curves: Curves) -> dict[str, Floats]:
         return metrics(self.axis, curves, self.place, self.cell.convention)
@@ -60,6 +72,31 @@ class Summary:
     def estimates(self) -> dict[str, Estimate]:
         found = self.curve.each(self.metrics_of)
         return found | {"slope": self.slope(self.curve.mass)} if self.has_slope else found
+
+    def interval(self, metric: str) -> Interval:
+        """Return a metric's interval.
+
+        MUA picks the curve's largest point, so it takes the band's critical value. AABSA is positive
+        for pure noise, so its lower end allows for what noise alone can give.
+        """
+        level = self.cell.conf_level
+        plain = self.estimates[metric].interval(level)
+        if not (self.cell.simultaneous and np.isfinite(plain.std_error)):
+            return plain
+        if metric == "mua":
+            half = float(band(self._candidates, level)[self.place])
+            return plain._replace(conf_low=plain.estimate - half, conf_high=plain.estimate + half)
+        if metric == "aabsa":
+            low = min(plain.conf_low, plain.estimate - noise_quantile(self.curve, level))
+            return plain._replace(conf_low=max(low, 0.0))
+        return plain
+
+    @cached_property
+    def p_flat(self) -> float:
+        """Return the p-value of "no effect". Smoothing would make it too large, so it is left out."""
+        if self.place is None or not self.cell.tested:
+            return np.nan
+        return p_flat(self.axis, self.effect.unsmoothed or self.curve)
 
     def numbers(self, estimate: Estimate) -> Row:
         """An estimate's columns, in any table."""

@@ -8,7 +8,7 @@ import pandas as pd
 
 from alescore.ale.metrics import METRICS, heterogeneity
 from alescore.core.grid import Axis
-from alescore.inference.testing import band, noise_floor, p_flat
+from alescore.inference.testing import band, benjamini_hochberg, noise_floor
 from alescore.results.records import Cell, Record
 from alescore.results.summary import Row, Summary, cell_keys, summaries, table
 
@@ -45,7 +45,7 @@ def _importance_row(summary: Summary) -> Row:
         "mua_at": axis.point_text(summary.place),
         "uas_at": axis.at_text,
         "noise_floor": noise_floor(curve),
-        "p_flat": p_flat(axis, curve),
+        "p_flat": summary.p_flat,
         "heterogeneity": heterogeneity(axis, curve.point.spread[0]),
     }
 
@@ -53,9 +53,16 @@ def _importance_row(summary: Summary) -> Row:
 def importance(record: Record) -> pd.DataFrame:
     columns = (
         "group model feature kind aua uas mua aabsa reference mua_at uas_at n_rows flags "
-        "noise_floor p_flat heterogeneity n_missing n_outside missing_effect missing_std_error"
+        "noise_floor p_flat heterogeneity n_missing n_outside missing_effect missing_std_error "
+        "p_flat_adjusted"
     )
-    return table(record, map(_importance_row, summaries(record)), columns)
+    rows = []
+    for cell in record.cells:
+        own = [Summary(cell, effect) for effect in cell.effects]
+        adjusted = benjamini_hochberg(np.array([summary.p_flat for summary in own]))
+        for summary, p_value in zip(own, adjusted, strict=True):
+            rows.append(_importance_row(summary) | {"p_flat_adjusted": p_value})
+    return table(record, rows, columns)
 
 
 def special(record: Record) -> pd.DataFrame:
@@ -73,7 +80,10 @@ def special(record: Record) -> pd.DataFrame:
 
 def estimates(record: Record) -> pd.DataFrame:
     rows = (
-        summary.keys | {"metric": metric, "flags": summary.flags} | summary.numbers(estimate)
+        summary.keys
+        | {"metric": metric, "flags": summary.flags}
+        | summary.numbers(estimate)
+        | summary.interval(metric)._asdict()
         for summary in summaries(record)
         for metric, estimate in summary.estimates.items()
     )
@@ -119,8 +129,11 @@ def curves(record: Record) -> pd.DataFrame:
 
 def _fold_rows(summary: Summary) -> Iterator[Row]:
     own = summary.flags & {"constant", "absent"} or frozenset(["missing-fold"])
-    values = summary.metrics_of(summary.curve.folds)
-    for fold, estimable in enumerate(summary.curve.folds.estimable):
+    if summary.cell.role == "debiased":  # it is never refitted
+        return
+    training_sets = (summary.effect.paired or summary.curve).folds
+    values = summary.metrics_of(training_sets)
+    for fold, estimable in enumerate(training_sets.estimable):
         row = summary.keys | {metric: values[metric][fold] for metric in METRICS}
         yield row | {"fold": fold, "flags": frozenset() if estimable else own}
 

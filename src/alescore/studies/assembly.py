@@ -16,6 +16,7 @@ from alescore.results.records import AVERAGE, Cell, Effect
 from alescore.studies.fits import Fit, Found, Task
 from alescore.studies.members import Members
 from alescore.studies.sampling import FOLDS
+from alescore.studies.sandwich import WholeSampleFit
 
 # For each plan, what each of its training sets gave; None where the fit failed.
 Sets = Mapping[str, Sequence[Fit | None]]
@@ -54,9 +55,8 @@ def _measures(found: Sequence[Found | None], scheme: Scheme) -> Iterator[Measure
     stacked: dict[tuple[str, str, str | None], Measure] = {}
     for index, one in enumerate(found):
         for measure in one.measures if one else ():
-            key = measure.name, measure.feature, measure.level
             empty = replace(measure, replicates=np.full(len(found), np.nan))
-            stacked.setdefault(key, empty).replicates[index] = measure.value
+            stacked.setdefault(measure.key, empty).replicates[index] = measure.value
     for measure in stacked.values():
         values = measure.replicates
         if scheme.folds:
@@ -96,8 +96,30 @@ def _learner_cell(task: Task, learner: int, sets: Sets, output: int, conf_level:
         slowest.engine_reason, outcome.material(float(np.ptp(members.labels)) / target.unit),
         tuple(_effects(task, sets, plan, output)), len(members.rows), members.group, conf_level,
         slowest.linear, task.table.names, _scores(members, held_out(task, sets, output), output),
-        measures, scheme=scheme, cutoff=target.cutoff(members.values, members.weights),
+        measures, scheme=scheme, cutoff=target.cutoff(members.values, members.weights), simultaneous=True,
     )  # fmt: skip
+
+
+def _on_all_rows(cell: Cell, fit: WholeSampleFit) -> tuple[Cell, Cell]:
+    """Return a learner's cell with the whole sample's estimates.
+
+    The first has their sandwich errors. The second keeps the folds' errors, which other models share.
+    """
+    reported, on_folds = [], []
+    for folded, whole in zip(cell.effects, fit.effects, strict=True):
+        paired = replace(folded.curve, point=whole.curve.point)
+        own = folded.own and whole.own and replace(folded.own, point=whole.own.point)
+        reported.append(replace(whole, paired=paired))
+        on_folds.append(replace(folded, curve=paired, own=own))
+    no_replicates = np.full(len(fit.scheme), np.nan)
+    permutation = tuple(
+        replace(m, replicates=no_replicates) for m in cell.measures if m.name == "permutation"
+    )
+    measures = fit.measures + permutation
+    return (
+        replace(cell, effects=tuple(reported), measures=measures, scheme=fit.scheme),
+        replace(cell, effects=tuple(on_folds)),
+    )
 
 
 def _mean_effect(same: Sequence[Effect], cell: Cell) -> Effect:
@@ -129,11 +151,24 @@ def _average(cells: Sequence[Cell], scores: Scores | None) -> Cell:
     )  # fmt: skip
 
 
-def cells_of(task: Task, models: Sequence[Sets], conf_level: float) -> Iterator[Cell]:
-    """For each outcome a cell for each model, in order, and for several models their average."""
+def cells_of(
+    task: Task,
+    models: Sequence[Sets],
+    whole_sample: Mapping[int, Sequence[WholeSampleFit]],
+    conf_level: float,
+) -> Iterator[Cell]:
+    """Yield, for each outcome, a cell for each model, and for several models their average.
+
+    `whole_sample` holds the fits of the learners that have a sandwich variance, by their position.
+    """
     for output in range(len(task.members.target.outcomes)):
-        cells = [_learner_cell(task, i, sets, output, conf_level) for i, sets in enumerate(models)]
-        yield from cells
-        if len(cells) > 1:
+        averaged = []
+        for learner, sets in enumerate(models):
+            cell = on_folds = _learner_cell(task, learner, sets, output, conf_level)
+            if learner in whole_sample:
+                cell, on_folds = _on_all_rows(cell, whole_sample[learner][output])
+            averaged.append(on_folds)
+            yield cell
+        if len(averaged) > 1:
             mean = np.mean([held_out(task, sets, output) for sets in models], axis=0)
-            yield _average(cells, _scores(task.members, mean, output))
+            yield _average(averaged, _scores(task.members, mean, output))

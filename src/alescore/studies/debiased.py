@@ -1,207 +1,186 @@
 """The model `debiased`: from the learners' fits to its cells."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 
-from alescore.ale.curves import Curves
-from alescore.core.arrays import Floats
-from alescore.core.errors import AlescoreError
 from alescore.data.table import Table
-from alescore.debiasing import regression
-from alescore.debiasing.knots import Planned, shared_knots
-from alescore.debiasing.regression import Debiased, Sampled
+from alescore.debiasing.fit import fit_debiased
+from alescore.debiasing.knots import (
+    LEAST_ROWS_FOR_A_TERM,
+    MOST_TERMS,
+    GroupRows,
+    Splines,
+    count_terms,
+    plan_splines,
+)
+from alescore.debiasing.sample import Sample
 from alescore.grid.placing import Placement
-from alescore.inference.curve import CurveEstimate
 from alescore.inference.estimate import Scheme
-from alescore.inference.influence import Errors, compressed, curve_with, moved
 from alescore.inference.replication import Plan
 from alescore.results.records import DEBIASED, Cell, Effect
 from alescore.studies.assembly import Sets, found_in
 from alescore.studies.fits import Task
+from alescore.studies.linearised import LinearisedGroup, count_points, linearised_effects
 from alescore.studies.sampling import FOLDS, Sampling
 
-_SHARE = 1 << 32  # of the replicates' IDs, for each group or each set of groups
 MOST_POINTS = 5_000
 
 
-class Fitted(NamedTuple):
-    task: Task
-    sets: Sequence[Sets]  # for each learner
-    cells: Sequence[Cell]
+class CannotDebias(Exception):
+    """The debiased estimate cannot be made. The arguments are the reason and the remedy."""
 
 
-def own_table(task: Task) -> Table:
+def _own_rows(task: Task) -> Table:
     return task.table.take(np.arange(len(task.members.rows))) if task.common else task.table
 
 
-def knots_for(tasks: Sequence[Task]) -> tuple[list[dict[str, Floats]], int, bool]:
-    """It refuses, before any fit, what `debias` cannot do."""
+def splines_for(tasks: Sequence[Task]) -> list[Splines | None]:
+    """Return each task's splines, or raise `CannotDebias` before any fit."""
     options = tasks[0].options
-    if options.scale == "log-odds" or options.convention == "paper":
-        raise AlescoreError(
-            "`debias` cannot go with scale='log-odds' or convention='paper'. Leave one out."
+    if options.scale == "log-odds":
+        raise CannotDebias("it has no log-odds", "Leave out scale='log-odds'")
+    if options.convention == "paper":
+        raise CannotDebias("it does not follow the paper's convention", "Leave out `convention`")
+    if (n_points := count_points(tasks)) > MOST_POINTS:
+        raise CannotDebias(
+            f"it takes {MOST_POINTS:,} edges and levels in all, and there are {n_points:,}",
+            "Use fewer `bins`",
         )
-    if (points := _points(tasks)) > MOST_POINTS:
-        raise AlescoreError(
-            f"`debias` takes {MOST_POINTS:,} edges and levels in all; got {points:,}. Use fewer `bins`."
+    # A group's imputations share the knots of the first, so that their splines can be pooled.
+    groups = [
+        GroupRows(
+            table=_own_rows(task),
+            weights=task.members.weights_or_ones,
+            cluster=task.members.cluster,
+            axes=[placed.axis for placed in task.placements],
         )
-    return shared_knots(
-        [
-            Planned(
-                f"group {m.group}" if m.group else "the data",
-                own_table(task),
-                m.weights_or_ones,
-                m.cluster,
-                task.placements,
-            )
-            for task in tasks
-            for m in [task.members]
-        ]
-    )
-
-
-def _points(tasks: Sequence[Task]) -> int:
-    return max(sum(placed.axis.size for placed in task.placements) for task in tasks)
-
-
-def _sampled(fitted: Fitted, knots: Mapping[str, Floats], plan: Plan, weighting: int) -> Sampled:
-    """Weighting 0 is the group's own, and 1 that which makes it like the common rows."""
-    task, members, target = fitted.task, fitted.task.members, fitted.task.members.target
-    outputs, learners = (
-        range(len(target.outcomes)),
-        [cell for cell in fitted.cells if cell.role == "learner"],
-    )
-    controls = np.zeros((len(members.rows), len(learners)))
-    for j, (output, sets) in enumerate(product(outputs, fitted.sets)):
-        for fold, found in enumerate(found_in(sets[FOLDS], output)):
-            if found and found.remainders is not None:
-                controls[members.folds.fold == fold, j] = found.remainders[weighting]
-    weights = members.weights_or_ones * (task.common.ratio if task.common and weighting else 1)
-    return Sampled(
-        own_table(task), task.placements, knots, weights, members.cluster,
-        target.observed(members.labels).T / target.unit, target.sensitivity(members.values, members.weights),
-        controls, [[effect.curve.point.spread[0] for effect in cell.effects] for cell in learners],
-        [plan, task.plans[task.paired]], task.common.balance if task.common and weighting else None,
-    )  # fmt: skip
-
-
-def _estimates(
-    found: Sequence[Debiased | None], schemes: Sequence[Scheme], numbers: Sequence[int]
-) -> list[CurveEstimate | None]:
-    """Of one feature, in groups whose errors move together. `numbers` tell the groups from all others."""
-    parts = {
-        g: Errors(scheme.ids, one.errors).with_more(one.more, (1 + number) * _SHARE)
-        for g, (one, scheme, number) in enumerate(zip(found, schemes, numbers, strict=True))
-        if one
-    }
-    joint = (
-        dict(zip(parts, compressed(list(parts.values()), numbers[0] * _SHARE), strict=True))
-        if parts
-        else {}
-    )
-    return [
-        one and curve_with(one.point, joint[g], scheme.df, scheme.design_df)
-        for g, (one, scheme) in enumerate(zip(found, schemes, strict=True))
+        for task in tasks
+        if task.members.copy == 0
     ]
-
-
-def _effect(
-    task: Task, placed: Placement, curves: Sequence[CurveEstimate | None], found: Debiased | None
-) -> Effect:
-    """`curves` has one for each weighting."""
-    kept = tuple(flag for flag in placed.coverage.flags if flag != "separation")
-    coverage, curve = replace(placed.coverage, flags=kept), curves[-1]
-    if curve is None or found is None:
-        absent = CurveEstimate.exact(Curves.absent(placed.axis.size, len(coverage.apart)))
-        return Effect(placed.axis, absent, coverage, own=absent if task.common else None)
-    if placed.kept is not None and np.isnan(curve.effect[placed.kept]).any():
-        coverage = coverage.flagged("collinear")
-    paired = CurveEstimate(
-        found.point, moved(found.point, found.moves[0]), task.plans[task.paired].scheme
-    )
-    return Effect(
-        placed.axis, curve, coverage, own=curves[0] if task.common else None, paired=paired
-    )
-
-
-def _together(
-    fitted: Sequence[Fitted],
-    knots: Sequence[Mapping[str, Floats]],
-    plans: Sequence[Plan],
-    numbers: Sequence[int],
-) -> list[list[Cell]]:
-    """For each of these groups, a cell for each outcome."""
-    first, schemes = fitted[0].task, [plan.scheme for plan in plans]
-    weightings, found = range(2 if first.common else 1), []
-    for g, weighting in product(range(len(fitted)), weightings):
-        curves, terms = regression.debiased(_sampled(fitted[g], knots[g], plans[g], weighting))
-        found.append(curves)
-        schemes[g] = replace(
-            schemes[g], df=min(schemes[g].df, max(len(fitted[g].task.members.rows) - terms, 1))
+    splines = plan_splines(groups)
+    if not any(splines):
+        largest = max(groups, key=lambda group: group.table.n_rows)
+        raise CannotDebias(
+            f"it needs {LEAST_ROWS_FOR_A_TERM} rows for each term and takes {MOST_TERMS:,} terms at "
+            f"most, and straight lines alone make {count_terms(largest.sizes().values(), 1):,} "
+            f"terms for {largest.table.n_rows:,} rows",
+            "Use fewer features, or merge levels or groups",
         )
-    cells: list[list[Cell]] = [[] for _ in fitted]
-    each = [g for g in range(len(fitted)) for _ in weightings]
-    for output, outcome in enumerate(first.members.target.outcomes):
-        effects: list[list[Effect]] = [[] for _ in fitted]
-        for i, name in enumerate(placed.axis.feature for placed in first.placements):
-            own = [curves[output].get(name) for curves in found]
-            estimates = _estimates(own, [schemes[g] for g in each], [numbers[g] for g in each])
-            for g, one in enumerate(fitted):
-                mine = [j for j, owner in enumerate(each) if owner == g]
-                effects[g].append(
-                    _effect(
-                        one.task,
-                        one.task.placements[i],
-                        [estimates[j] for j in mine],
-                        own[mine[-1]],
-                    )
-                )
-        for g, one in enumerate(fitted):
-            like = next(cell for cell in one.cells if cell.outcome == outcome)
-            cells[g].append(
-                replace(
-                    like,
-                    model=DEBIASED,
-                    role="debiased",
-                    engine="none",
-                    engine_reason="it is a least-squares fit",
-                    effects=tuple(effects[g]),
-                    linear=False,
-                    scores=None,
-                    measures=(),
-                    surfaces=(),
-                    variants=(),
-                    scheme=Scheme.none(),
-                )
-            )
-    return cells
+    n_copies = len(tasks) // len(groups)
+    return [own for own in splines for _ in range(n_copies)]
+
+
+def _sample(
+    task: Task,
+    fits: Sequence[Sets],
+    learner_cells: Sequence[Cell],
+    *,
+    splines: Splines,
+    plan: Plan,
+    reweighted: bool,
+) -> Sample:
+    """Return the group as it is, or `reweighted` to be like the common population."""
+    members = task.members
+    target = members.target
+    remainders = np.zeros((len(members.rows), len(learner_cells)))
+    for column, (outcome, sets) in enumerate(product(range(len(target.outcomes)), fits)):
+        for fold, found in enumerate(found_in(sets[FOLDS], outcome)):
+            if found and found.remainders is not None:
+                remainders[members.folds.fold == fold, column] = found.remainders[int(reweighted)]
+    local_spreads = {}
+    for effects in zip(*(cell.effects for cell in learner_cells), strict=True):
+        curves = [e.curve if reweighted else e.own or e.curve for e in effects]
+        local_spreads[effects[0].axis.feature] = np.vstack([c.point.spread for c in curves])
+    common = task.common if reweighted else None
+    return Sample(
+        table=_own_rows(task),
+        placements=task.placements,
+        knots=splines.knots,
+        weights=members.weights_or_ones * (common.ratio if common else 1),
+        cluster=members.cluster,
+        outcomes=target.observed(members.labels).T / target.unit,
+        cutoff_sensitivity=target.sensitivity(members.values, members.weights),
+        remainders=remainders,
+        local_spreads=local_spreads,
+        design=plan,
+        paired=task.plans[task.paired],
+        balancing=common.balancing if common else None,
+    )
+
+
+def _flagged(effect: Effect, placed: Placement, splines: Splines | None) -> Effect:
+    """Return the effect with the flags that concern a least-squares fit."""
+    flags = [flag for flag in effect.coverage.flags if flag != "separation"]
+    if placed.kept is not None:
+        # Dummies that exclude one another, and a level that does not apply, are ordinary terms here.
+        flags = [flag for flag in flags if flag != "linked"]
+        if splines is None or placed.axis.feature in splines.simpler:
+            flags.append("small-group")
+        if splines and np.isnan(effect.curve.effect[placed.kept]).any():
+            flags.append("collinear")
+    return replace(effect, coverage=replace(effect.coverage, flags=tuple(flags)))
 
 
 def debiased_cells(
-    fitted: Sequence[Fitted], knots: Sequence[Mapping[str, Floats]], sampling: Sampling
+    tasks: Sequence[Task],
+    fits: Sequence[Sequence[Sets]],
+    cells: Sequence[Sequence[Cell]],
+    *,
+    splines: Sequence[Splines | None],
+    sampling: Sampling,
+    smooth: bool,
 ) -> list[list[Cell]]:
-    """For each task. Groups that share units are estimated together, to keep their covariance."""
-    tasks, cells = [one.task for one in fitted], dict[int, list[Cell]]()
-    together: dict[tuple[int, int], list[int]] = {}
-    for t, task in enumerate(tasks):
-        together.setdefault((sampling.component[t], task.members.copy), []).append(t)
-    width = (
-        3
-        * _points(tasks)
-        * len(tasks[0].members.target.outcomes)
-        * max(map(len, together.values()))
-    )
-    plans = sampling.for_influence(width)
-    for own in together.values():
-        found = _together(
-            [fitted[t] for t in own],
-            [knots[t] for t in own],
-            [plans[t] for t in own],
-            own,
+    """Return, for each task, a cell for each outcome. `fits` and `cells` are the learners'."""
+
+    def linearise(t: int, plan: Plan) -> LinearisedGroup | None:
+        if (own_splines := splines[t]) is None:
+            return None
+        learner_cells = [cell for cell in cells[t] if cell.role == "learner"]
+        own, *common = (
+            fit_debiased(
+                _sample(
+                    tasks[t],
+                    fits[t],
+                    learner_cells,
+                    splines=own_splines,
+                    plan=plan,
+                    reweighted=reweighted,
+                ),
+                smooth=smooth,
+            )
+            for reweighted in ([False, True] if tasks[t].common else [False])
         )
-        cells |= zip(own, found, strict=True)
-    return [cells[t] for t in range(len(tasks))]
+        reported = common[0] if common else own
+        return LinearisedGroup(
+            curves=reported.curves,
+            df=min(reported.df, own.df),
+            own=own.curves if common else None,
+            unsmoothed=reported.unsmoothed,
+        )
+
+    debiased: list[list[Cell]] = [[] for _ in tasks]
+    for t, by_outcome in enumerate(linearised_effects(tasks, sampling, linearise)):
+        for outcome, effects in zip(tasks[t].members.target.outcomes, by_outcome, strict=True):
+            flagged = (
+                _flagged(effect, placed, splines[t])
+                for effect, placed in zip(effects, tasks[t].placements, strict=True)
+            )
+            cell = replace(
+                next(cell for cell in cells[t] if cell.outcome == outcome),
+                model=DEBIASED,
+                role="debiased",
+                engine="none",
+                engine_reason="it is a least-squares fit",
+                effects=tuple(flagged),
+                linear=False,
+                scores=None,
+                measures=(),
+                surfaces=(),
+                variants=(),
+                scheme=Scheme.none(),
+            )
+            debiased[t].append(cell)
+    return debiased

@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from alescore.core.design import Design
 from alescore.core.errors import listing
 from alescore.core.flags import FLAGS
 from alescore.core.keys import Group
-from alescore.core.options import DEBIASED_TRIM, Options
-from alescore.inference.replication import Jackknife
+from alescore.core.options import STUDY_TRIM, Options
+from alescore.debiasing.knots import USUAL_LEAST_DF, Splines
+from alescore.inference.replication import Jackknife, WholeSample
 from alescore.results.records import SHRINKS, Cell, Problem
 from alescore.results.tables import quality_flags
 from alescore.studies.fits import Fit, Job, Task
@@ -138,11 +138,43 @@ def of_quality(cells: Sequence[Cell]) -> list[str]:
     ]
 
 
-def of_debiasing(design: Design, options: Options, spline_df: int, simplified: bool) -> list[str]:
-    trimmed = (
+def of_trimming(options: Options) -> list[str]:
+    if options.trim != STUDY_TRIM:
+        return []
+    return [
         f"Curves leave out {options.trim * 100:g}% of each tail, where a flexible fit is mostly noise. "
         "Pass `trim` for another share."
-    )
-    shape = "straight lines" if spline_df == 1 else f"splines of {spline_df} degrees of freedom"
-    few = f"The rows are few for so many features, so the debiased fit uses {shape}, and may miss a bend."
-    return [trimmed] * (design.debias and options.trim == DEBIASED_TRIM) + [few] * simplified
+    ]
+
+
+def of_splines(tasks: Sequence[Task], splines: Sequence[Splines | None]) -> list[str]:
+    """Return the notes on groups whose debiased fit is simpler than usual, or missing."""
+    by_group = {task.members.group: own for task, own in zip(tasks, splines, strict=False)}
+    notes = []
+    if lacking := [group for group, own in by_group.items() if own is None]:
+        notes.append(f"There are too few rows{_where(lacking)} for a debiased estimate.")
+    if simpler := [group for group, own in by_group.items() if own and own.simpler]:
+        notes.append(
+            f"The debiased curves{_where(simpler)} are simpler than the other groups', so they stay "
+            "out of changes and trends."
+        )
+    if 0 < (df := spline_df(splines)) < USUAL_LEAST_DF:
+        shape = "straight lines" if df == 1 else f"splines of {df} degrees of freedom"
+        notes.append(
+            f"The rows are few for so many features, so the debiased fit uses {shape}, and may miss "
+            "a bend."
+        )
+    return notes
+
+
+def spline_df(splines: Sequence[Splines | None]) -> int:
+    return max((own.df for own in splines if own), default=0)
+
+
+def of_unrefitted(tasks: Sequence[Task]) -> list[str]:
+    if not isinstance(tasks[0].plans[tasks[0].paired], WholeSample):
+        return []
+    return [
+        "The learners serve the debiased estimate, and have no intervals of their own. Name them in "
+        "`models` to refit them for each replicate."
+    ]

@@ -12,10 +12,11 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from alescore.ale.curves import mean_present
-from alescore.core.arrays import Array, Floats, Ints
+from alescore.core.arrays import Array, Bools, Floats, Ints
 from alescore.data.table import Table
 from alescore.engines.encoding import Source
 from alescore.grid.linked import apart_in
+from alescore.inference.filling import Filling
 
 
 class _Numbers(NamedTuple):
@@ -60,13 +61,15 @@ class PresetEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     binary: list[int]
     levels: list[int]
     special: dict[int, Floats]  # codes that get an indicator, and are no quantity
-    drop_first: bool
 
     def _quantities(self, matrix: Floats, stand_in: Mapping[int, float]) -> Floats:
         matrix = matrix.copy() if self.special else matrix
         for j, codes in self.special.items():
             matrix[np.isin(matrix[:, j], codes), j] = stand_in[j]
         return matrix
+
+    def _dummies(self, column: int, values: Floats) -> Floats:
+        return np.unique(values)
 
     def fit(self, given: Floats, y: object = None) -> Self:
         rest = {j: given[~np.isin(given[:, j], codes), j] for j, codes in self.special.items()}
@@ -79,9 +82,7 @@ class PresetEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             _Numbers.of(matrix, self.numeric, standardised=True),
             _Numbers.of(matrix, self.binary, standardised=False),
         ]
-        self.codes_ = {
-            j: np.unique(matrix[:, j])[int(self.drop_first) :] for j in self.levels
-        } | self.special
+        self.codes_ = {j: self._dummies(j, matrix[:, j]) for j in self.levels} | self.special
         self.column_sources_ = [source for part in self.numbers_ for source in part.sources] + [
             Source(j, discrete=j in self.levels) for j, codes in self.codes_.items() for _ in codes
         ]
@@ -96,8 +97,103 @@ class PresetEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return np.hstack(blocks, dtype=float)
 
 
-def encoder_for(table: Table, categories: Collection[str], *, drop_first: bool) -> PresetEncoder:
-    """Without a penalty, a full set of indicators would be collinear with the intercept."""
+@dataclass(repr=False, eq=False)
+class FillingEncoder(PresetEncoder):
+    """The encoding of `linear` and `logit`, which are fitted on values filled by prediction.
+
+    `completed` gives the rows to fit on. `transform` gives an unknown value's columns their means, so
+    that moving one feature never moves the prediction of another, which would undo the adjustment.
+    """
+
+    unknown_codes: dict[int, Floats]  # by column, the values to predict; NaN is missing
+
+    def _dummies(self, column: int, values: Floats) -> Floats:
+        # Without a penalty, a full set of indicators would be collinear with the intercept.
+        distinct = np.unique(values)
+        known = np.flatnonzero(~_among(distinct, self.unknown_codes[column]))
+        return np.delete(distinct, known[:1])
+
+    def _unknown(self, matrix: Floats) -> Bools:
+        """Return, as rows x encoded columns, the places of the values that are to be predicted."""
+        unknown = np.zeros(matrix.shape, dtype=bool)
+        for j, codes in self.unknown_codes.items():
+            unknown[:, j] = _among(matrix[:, j], codes)
+        return np.asarray(unknown[:, self.owners_] & self.holds_value_)
+
+    def fit(self, given: Floats, y: object = None, sample_weight: Floats | None = None) -> Self:
+        super().fit(given)
+        self.owners_ = np.array([source.feature for source in self.column_sources_], dtype=int)
+        holds_value: list[bool] = []
+        for part in self.numbers_:
+            holds_value += [True] * len(part.columns) + [False] * len(part.lacking)
+        for j, codes in self.codes_.items():
+            holds_value.extend(~_among(codes, self.unknown_codes[j]))
+        self.holds_value_ = np.array(holds_value, dtype=bool)
+
+        weights = np.ones(len(given)) if sample_weight is None else sample_weight
+        unknown = self._unknown(given)
+        encoded = super().transform(given)
+        self.means_ = weights @ (encoded * ~unknown) / (weights @ ~unknown).clip(min=1e-300)
+        self.filling_ = None
+        if unknown.any():
+            values = np.where(unknown, np.nan, encoded)[:, self.holds_value_]
+            self.filling_ = Filling.fit(values, weights)
+        return self
+
+    def transform(self, matrix: Floats) -> Floats:
+        encoded = super().transform(matrix)
+        if self.filling_ is None:
+            return encoded
+        return np.where(self._unknown(matrix), self.means_, encoded)
+
+    def completed(self, matrix: Floats) -> Floats:
+        """Return the encoded rows, with a prediction in place of each unknown value."""
+        encoded = super().transform(matrix)
+        if self.filling_ is not None:
+            encoded[self._unknown(matrix)] = np.nan
+            encoded[:, self.holds_value_] = self.filling_.complete(encoded[:, self.holds_value_])
+        return encoded
+
+    def filling_influence(
+        self, matrix: Floats, weights: Floats, slopes: Floats, score_rows: Floats
+    ) -> Floats:
+        """Return the rows' influence on a model's score through the predictions, as in `Filling`."""
+        influence = np.zeros_like(score_rows)
+        if self.filling_ is None:
+            return influence
+        completed = self.completed(matrix)[:, self.holds_value_]
+        unknown = self._unknown(matrix)[:, self.holds_value_]
+        owners = self.owners_[self.holds_value_]
+        for feature in np.unique(owners[unknown.any(axis=0)]):
+            own = np.flatnonzero(owners == feature)
+            lacking = unknown[:, own[0]]
+            influence += self.filling_.influence(
+                completed,
+                weights * ~lacking,
+                own=own,
+                slopes=slopes[self.holds_value_][own],
+                exposure=self.filling_.exposure(completed[lacking], score_rows[lacking]),
+            )
+        return influence
+
+
+def _among(values: Floats, codes: Floats) -> Bools:
+    return np.asarray(np.isin(values, codes) | (np.isnan(values) & np.isnan(codes).any()))
+
+
+def filling_encoder_for(table: Table, categories: Collection[str]) -> FillingEncoder:
+    """Return the encoder of `linear` and `logit` for this table."""
+    unknown_codes = {}
+    for j, name in enumerate(table.inputs.names):
+        given = table.inputs.values(name)
+        # A derived column is no feature, and is unknown just where it is missing.
+        unknown = table.unknown(name) if name in table.names else np.isnan(given)
+        unknown_codes[j] = np.unique(given[unknown])
+    return FillingEncoder(**vars(encoder_for(table, categories)), unknown_codes=unknown_codes)
+
+
+def encoder_for(table: Table, categories: Collection[str]) -> PresetEncoder:
+    """Return the encoder of the other presets for this table."""
     numeric, binary, levels = [], [], []
     special: dict[int, Floats] = {}
     for j, name in enumerate(table.inputs.names):
@@ -113,4 +209,4 @@ def encoder_for(table: Table, categories: Collection[str], *, drop_first: bool) 
         else:
             numeric.append(j)
             special |= {j: codes} if len(codes) else {}
-    return PresetEncoder(numeric, binary, levels, special, drop_first)
+    return PresetEncoder(numeric, binary, levels, special)

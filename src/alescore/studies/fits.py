@@ -1,7 +1,7 @@
 """One job of a study: fit a model on one training set of one group, and explain it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import joblib
@@ -30,6 +30,7 @@ from alescore.studies.members import Members
 from alescore.studies.population import Common
 from alescore.studies.sampling import FOLDS, POOLED
 
+_NO_ROWS = np.empty(0, dtype=np.intp)
 WHOLE = "whole"  # no plan: all the rows, for interactions and sensitivity
 
 
@@ -42,8 +43,8 @@ class Task:
     placements: tuple[Placement, ...]
     learners: tuple[Learner, ...]
     options: Options
-    plans: Mapping[str, Plan]
-    estimating: tuple[str, ...]  # for each learner, the plan that gives its estimates
+    plans: Mapping[str, Plan] = field(default_factory=dict)
+    estimating: tuple[str, ...] = ()  # for each learner, the plan that gives its estimates
     debias: bool = False
     common: Common | None = None
 
@@ -100,9 +101,10 @@ def run(task: Task, job: Job) -> tuple[Job, Fit | Exception]:
     return job, replace(fit, warnings=tuple(dict.fromkeys(heard)))
 
 
-def _fitted(task: Task, job: Job, shares: Floats) -> tuple[Subject, Array]:
-    """The model on its training rows, and every row's label."""
-    learner, members = task.learners[job.learner], task.members
+def fitted_subject(task: Task, position: int, shares: Floats) -> tuple[Subject, Array]:
+    """Return a learner's model on its training rows, and every row's label."""
+    learner = task.learners[position]
+    members = task.members
     table = learner.table_for(task.table)
     training, weights = np.flatnonzero(shares), members.weights_or_ones * shares
     labels = members.target.labels(members.values, weights)
@@ -170,43 +172,71 @@ def _remainders(task: Task, subject: Subject) -> Floats:
 
 
 def _wanted(task: Task, job: Job) -> list[str]:
-    """Permutation needs held-out rows, and a replicate is fitted only for what has an interval."""
-    wanted = task.options.comparators
-    if job.plan == FOLDS:
-        return [name for name in wanted if task.paired == FOLDS or name == "permutation"]
-    return [
-        name
-        for name in wanted
-        if name in WITH_INTERVALS or (name != "permutation" and not job.number)
-    ]
+    """Return the comparators for training rows. A replicate needs only those with an interval."""
+    wanted = [name for name in task.options.comparators if name != "permutation"]
+    if job.plan != FOLDS and job.number:
+        return [name for name in wanted if name in WITH_INTERVALS]
+    return wanted
 
 
-def _tallied(task: Task, job: Job, subject: Subject, labels: Array, held: Ints) -> Iterator[Found]:
-    target, wanted = task.members.target, _wanted(task, job)
-    placements = [_within(placed, subject) for placed in task.placements]
-    layouts, measuring = layouts_of(subject, placements), job.plan != FOLDS or task.paired == FOLDS
-    curves = own = _curves(subject, placements, held) if measuring else [()] * len(target.outcomes)
-    if task.common and measuring:
+def placements_in(task: Task, subject: Subject) -> list[Placement]:
+    """Return the group's placements, cut to what this training set supports."""
+    return [_within(placed, subject) for placed in task.placements]
+
+
+def findings_of(
+    task: Task, subject: Subject, wanted: Sequence[str], held: Ints = _NO_ROWS
+) -> list[Found]:
+    """Return a fitted model's curves and comparators, for each outcome. `held` rows were left out."""
+    placements = placements_in(task, subject)
+    layouts = layouts_of(subject, placements)
+    curves = own = _curves(subject, placements, held)
+    if task.common:
         there = [
             mine.also_on(theirs)
             for mine, theirs in zip(placements, task.common.placements, strict=True)
         ]
-        curves = _curves(subject.on(np.arange(len(labels), subject.table.n_rows)), there, held[:0])
-    testing = subject.on(held) if job.plan == FOLDS and len(held) else None
-    predicted = testing.responses() if testing else None
-    left = _remainders(task, testing) if testing and task.debias else None
-    for output, outcome in enumerate(target.outcomes):
-        about, row = subject.about(output), task.options.row if measuring else None
-        held_out = (
-            HeldOut(testing.about(output), target.observed(labels)[output]) if testing else None
-        )
+        common_rows = np.arange(len(task.members.rows), subject.table.n_rows)
+        curves = _curves(subject.on(common_rows), there, _NO_ROWS)
+    findings = []
+    for output, outcome in enumerate(task.members.target.outcomes):
+        about = subject.about(output)
         dependence = comparators.partial_dependence(about, layouts, wanted)
-        yield Found(
+        found = Found(
             curves=curves[output],
             own=own[output] if task.common else (),
             dependence=tuple(dependence.get(placed.axis.feature) for placed in placements),
-            measures=comparators.measure(about, layouts, wanted, row, held_out, outcome),
-            held_out=None if predicted is None else predicted[output],
+            measures=comparators.measure(about, layouts, wanted, task.options.row, None, outcome),
+        )
+        findings.append(found)
+    return findings
+
+
+def _tallied(task: Task, job: Job, subject: Subject, labels: Array, held: Ints) -> Iterator[Found]:
+    target = task.members.target
+    findings = [Found()] * len(target.outcomes)
+    # Under a design, the folds serve only for what needs held-out rows.
+    if job.plan != FOLDS or task.paired == FOLDS:
+        findings = findings_of(task, subject, _wanted(task, job), held)
+    if job.plan != FOLDS or not len(held):
+        yield from findings
+        return
+    testing = subject.on(held)
+    predicted = testing.responses()
+    left = _remainders(task, testing) if task.debias else None
+    for output, (outcome, found) in enumerate(zip(target.outcomes, findings, strict=True)):
+        measures = found.measures
+        if "permutation" in task.options.comparators:
+            layouts = layouts_of(subject, placements_in(task, subject))
+            held_out = HeldOut(testing.about(output), target.observed(labels)[output])
+            about = subject.about(output)
+            measures += comparators.measure(
+                about, layouts, ["permutation"], None, held_out, outcome
+            )
+        yield replace(
+            found,
+            measures=measures,
+            held_out=predicted[output],
             remainders=None if left is None else left[output],
         )
 
@@ -223,7 +253,7 @@ def _extras(task: Task, subject: Subject, leading: Sequence[Sequence[str]]) -> I
 def _fit_and_tally(task: Task, job: Job) -> Fit:
     whole = job.plan == WHOLE
     shares = np.ones(len(task.members.rows)) if whole else task.plans[job.plan].shares(job.number)
-    subject, labels = _fitted(task, job, shares)
+    subject, labels = fitted_subject(task, job.learner, shares)
     found = (
         _extras(task, subject, job.leading)
         if whole

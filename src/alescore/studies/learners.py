@@ -13,7 +13,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from alescore.core.arrays import Array, Estimator, Floats, Ints
 from alescore.core.checking import names, several
-from alescore.core.design import DEFAULT_MODELS, Design
+from alescore.core.design import Design
 from alescore.core.errors import AlescoreError, unknown
 from alescore.data.table import Table
 from alescore.engines.libraries import class_name, final_step, interface_of, library, parts
@@ -21,11 +21,12 @@ from alescore.engines.model import Model
 from alescore.engines.traits import coded_levels
 from alescore.grid.linked import with_category_dtypes, with_inputs
 from alescore.results.records import AVERAGE, DEBIASED
-from alescore.studies.encoder import encoder_for
+from alescore.studies.encoder import encoder_for, filling_encoder_for
 from alescore.studies.listening import listening
 from alescore.studies.members import Members
 from alescore.studies.presets import IN_WORDS, IN_WORDS_FOR_NUMBERS, PRESETS, UNPENALISED
 from alescore.studies.targets import Target
+from alescore.studies.unpenalised import fit_unpenalised
 
 _TRIAL_ROWS = 3_000
 _ENCODERS = {"sklearn.OneHotEncoder", "sklearn.OrdinalEncoder", "sklearn.TargetEncoder"}
@@ -150,9 +151,12 @@ class Learner:
         if self.frozen:
             return self.estimator.estimator
         model = _fresh(self.estimator)
+        if self.preset in UNPENALISED:
+            encoder = filling_encoder_for(table, categories)
+            used = None if weights is None else weights[rows]
+            return fit_unpenalised(model, encoder, table.frame(rows), labels[rows], used)
         if self.encoded:
-            encoder = encoder_for(table, categories, drop_first=self.preset in UNPENALISED)
-            model = Pipeline([("encode", encoder), ("model", model)])
+            model = Pipeline([("encode", encoder_for(table, categories)), ("model", model)])
         prefix, step = "", model
         while isinstance(step, Pipeline):
             name, step = step.steps[-1]
@@ -214,13 +218,14 @@ def _check(
 
 def learners_of(design: Design, target: Target) -> list[Learner]:
     models, weighted = design.models, design.sample_weight is not None or design.surveyed
+    if models is None:
+        models = ("linear" if target.numeric else "logistic", "boosting")
     if not isinstance(models, Mapping):
         listed = (models,) if hasattr(models, "fit") else several(models)
         if not all(isinstance(model, str) for model in listed):
             raise AlescoreError("Give estimators names, as in models={'mine': estimator}.")
-        usual = target.numeric and listed == DEFAULT_MODELS
-        models = {name: name for name in (("linear", "forest") if usual else names(listed))}
-    if design.debias and DEBIASED in models:
+        models = {name: name for name in names(listed)}
+    if design.debias is not False and DEBIASED in models:
         raise AlescoreError(f"`debias` adds a model named {DEBIASED!r}. Give yours another name.")
     if not models or AVERAGE in models:
         raise AlescoreError(f"`models` must name at least one model, and none {AVERAGE!r}.")

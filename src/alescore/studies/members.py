@@ -50,6 +50,11 @@ class Members:
         return np.ones(len(self.rows)) if self.weights is None else self.weights
 
     @property
+    def outcome_range(self) -> float:
+        """Return the distance between the outcome's extremes, in the units of the effects."""
+        return float(np.ptp(self.target.observed(self.labels))) / self.target.unit
+
+    @property
     def sample(self) -> Sample:
         return Sample(str(self.group), self.rows, self.target.two_classes(self.labels))
 
@@ -121,7 +126,7 @@ def _too_small(members: Members, design: Design) -> str | None:
 
 
 def _usable(
-    table: Table, design: Design, copies: Copies
+    table: Table, design: Design, copies: Copies, incomplete: Bools | None
 ) -> tuple[Bools, Floats | None, dict[str, int]]:
     """Which rows can be used, their weights, and how many others there are for each reason."""
     usable, dropped, weights = copies.person >= 0, Counter[str](), None
@@ -142,6 +147,8 @@ def _usable(
             np.where(usable, table.values(design.sample_weight), 0), table.n_rows
         )
         drop(np.asarray(weights == 0), "have weight 0")
+    if incomplete is not None:
+        drop(incomplete, "lack a feature")
     return usable, weights, dict(dropped)
 
 
@@ -172,9 +179,12 @@ def _rows_of_groups(
             yield group, copy, own
 
 
-def split(table: Table, design: Design, options: Options) -> Grouping:
+def split(
+    table: Table, design: Design, options: Options, incomplete: Bools | None = None
+) -> Grouping:
+    """Return the study's groups. `incomplete` rows are left out, and still count in the design."""
     copies = copies_of(table, design)
-    usable, weights, dropped = _usable(table, design, copies)
+    usable, weights, dropped = _usable(table, design, copies, incomplete)
     targets, notes = targets_of(
         table, design, options, copies, np.where(usable, 1.0 if weights is None else weights, 0)
     )

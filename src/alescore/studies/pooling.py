@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from alescore.ale.curves import mean_present
+from alescore.ale.curves import Curves, mean_present
 from alescore.ale.scores import Scores
 from alescore.inference.curve import CurveEstimate
 from alescore.inference.rubin import pooled_curve, pooled_replicates, pooled_scheme
@@ -16,7 +16,15 @@ from alescore.results.records import Cell, Effect
 
 def _curve(copies: Sequence[CurveEstimate | None]) -> CurveEstimate | None:
     present = [copy for copy in copies if copy]
-    return pooled_curve(present) if len(present) == len(copies) else None
+    if len(present) < len(copies):
+        return None
+    points = [copy.point for copy in present]
+    if len({point.knots for point in points}) > 1:  # some copy lacks the feature
+        return CurveEstimate.exact(Curves.absent(points[0].mass.size, points[0].apart.size))
+    if not all(len(copy.scheme) for copy in present):
+        # The variance between the copies alone would pass for the whole.
+        return CurveEstimate.exact(Curves.stack(points).pooled())
+    return pooled_curve(present)
 
 
 def _effect(copies: Sequence[Effect]) -> Effect:
@@ -26,19 +34,22 @@ def _effect(copies: Sequence[Effect]) -> Effect:
         support=np.mean([e.coverage.support for e in copies], axis=0),
     )
     return Effect(
-        first.axis, pooled_curve([e.curve for e in copies]), coverage,
+        first.axis, _curve([e.curve for e in copies]) or first.curve, coverage,
         mean_present(np.array(dependence)) if dependence else None,
         own=_curve([e.own for e in copies]), paired=_curve([e.paired for e in copies]),
+        unsmoothed=_curve([e.unsmoothed for e in copies]),
     )  # fmt: skip
 
 
 def _measures(copies: Sequence[Cell]) -> Iterator[Measure]:
-    keyed = [{(m.name, m.feature, m.level): m for m in cell.measures} for cell in copies]
+    keyed = [{m.key: m for m in cell.measures} for cell in copies]
     for key in (key for key in keyed[0] if all(key in own for own in keyed)):
         values = np.array([own[key].value for own in keyed])
         replicates = pooled_replicates(
             list(values), [own[key].replicates for own in keyed], values.mean()
         )
+        if not len(copies[0].scheme):
+            replicates *= np.nan
         yield replace(keyed[0][key], value=float(values.mean()), replicates=replicates)
 
 

@@ -1,7 +1,7 @@
 """The rows on which every group's model is explained, so that only the relationship can differ."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,10 +13,10 @@ from alescore.core.arrays import Floats, Ints
 from alescore.core.design import Design
 from alescore.core.errors import AlescoreError
 from alescore.core.keys import group_named
-from alescore.core.options import DEBIASED_TRIM
+from alescore.core.options import STUDY_TRIM
 from alescore.data.table import Table
-from alescore.debiasing.balancing import Balance
-from alescore.debiasing.matrix import Matrix
+from alescore.debiasing.balancing import BalancingFit
+from alescore.debiasing.matrix import DesignMatrix
 from alescore.debiasing.terms import Term
 from alescore.grid.placing import Placement, place_on, tally_of
 from alescore.studies.folds import seeded
@@ -42,7 +42,7 @@ class Common:
     weights: Floats
     placements: tuple[Placement, ...]
     ratio: Floats  # for each of the group's rows: the common density over the group's
-    balance: Balance
+    balancing: BalancingFit
     poor_overlap: bool
 
 
@@ -65,7 +65,7 @@ def common_rows(everyone: Sequence[Members], design: Design) -> Chosen:
 
 def _density_ratio(
     table: Table, placements: Sequence[Placement], own: Floats, common: Floats
-) -> tuple[Floats, Balance]:
+) -> tuple[Floats, BalancingFit]:
     """From a logistic regression that tells the common rows from the group's."""
     weights, numeric = (
         np.append(own, common),
@@ -74,25 +74,23 @@ def _density_ratio(
     terms = []
     for name in table.names:
         rows = tally(table.values(name), weights)
-        inside = rows.within(*trimmed_range(rows, _RATIO_DF, DEBIASED_TRIM)) if len(rows) else rows
+        inside = rows.within(*trimmed_range(rows, STUDY_TRIM)) if len(rows) else rows
         terms.append(
             Term.of(table, name, lay_edges(inside, _RATIO_DF) if name in numeric else None, weights)
         )
-    matrix = Matrix(table, tuple(terms), np.empty((2, 0), dtype=int), np.empty((table.n_rows, 0)))
+    matrix = DesignMatrix.additive(table, terms)
     drawn = np.random.default_rng(0).permutation(len(own))[:_COMPARED_ROWS]
     balanced = np.append(own[drawn] / own[drawn].sum(), common / common.sum()) * min(
         len(drawn), len(common)
     )
     model = LogisticRegression(C=10, solver="newton-cholesky")
     with listening():  # groups that do not overlap separate, and get a flag of their own
-        compared = matrix.block(np.append(drawn, np.arange(len(own), table.n_rows)))[0]
+        compared = matrix.block(np.append(drawn, np.arange(len(own), table.n_rows))).columns
         model.fit(compared, np.arange(len(compared)) >= len(drawn), balanced)
-    odds = np.concatenate(
-        [model.decision_function(matrix.block(rows)[0]) for rows in matrix.blocks()]
-    )
+    odds = np.concatenate([model.decision_function(block.columns) for block in matrix.blocks()])
     ratio, pull = np.exp(odds[: len(own)].clip(-20, 20)), np.zeros(len(own))
     pull[drawn] = (own * ratio / (1 + ratio))[drawn]
-    return ratio, Balance(matrix, pull)
+    return ratio, BalancingFit(replace(matrix), pull)  # a copy, without the blocks that were kept
 
 
 def _unmatched(table: Table, placements: Sequence[Placement], count: int, common: Floats) -> float:

@@ -1,13 +1,13 @@
 """A study from its table to its record."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import joblib
 import numpy as np
 
-from alescore.core.arrays import Floats, Frame
+from alescore.core.arrays import Frame
 from alescore.core.checking import names
 from alescore.core.design import Design
 from alescore.core.errors import AlescoreError, warn
@@ -16,22 +16,33 @@ from alescore.core.options import Options
 from alescore.data.containers import container_of, to_pandas
 from alescore.data.preparation import labels_of, preparation_of
 from alescore.data.table import Table
+from alescore.debiasing.knots import Splines
 from alescore.grid.placing import range_doubt
+from alescore.inference.replication import WholeSample
 from alescore.measures.extras import check_extras, paired_features
 from alescore.results.provenance import naming_of, settings_text, versions
 from alescore.results.records import Cell, Record
 from alescore.results.summary import sizes_in
 from alescore.studies import doubts
 from alescore.studies.assembly import cells_of
-from alescore.studies.debiased import Fitted, debiased_cells, knots_for
+from alescore.studies.debiased import CannotDebias, debiased_cells, splines_for
 from alescore.studies.fits import WHOLE, Fit, Job, Task
 from alescore.studies.learners import learners_of
 from alescore.studies.members import Grouping, split
 from alescore.studies.pooling import pooled_cell
+from alescore.studies.presets import UNPENALISED
 from alescore.studies.replicates import resolved
-from alescore.studies.sampling import Sampling
+from alescore.studies.sampling import FOLDS, Sampling
+from alescore.studies.sandwich import whole_sample_fits
 from alescore.studies.scheduling import Checkpoint, Fits, Scheduler
-from alescore.studies.tasks import audited_features, tasks_of, without_empty_groups
+from alescore.studies.tasks import (
+    audited_features,
+    incomplete_rows,
+    tasks_of,
+    with_plans,
+    without_empty_groups,
+)
+from alescore.studies.withholding import without_impossible_effects
 from alescore.views import progress as progress_view
 
 
@@ -102,31 +113,64 @@ def _cells(
     design: Design,
     scheduler: Scheduler,
     sampling: Sampling,
-    knots: Sequence[Mapping[str, Floats]],
+    splines: Sequence[Splines | None],
 ) -> tuple[list[Cell], Fits]:
-    fits, options = scheduler.run(_jobs(tasks)), tasks[0].options
+    first = tasks[0]
+    fits = scheduler.run(_jobs(tasks))
     sets = _sorted_fits(tasks, fits)
-    cells = [
-        list(cells_of(task, own, design.conf_level)) for task, own in zip(tasks, sets, strict=True)
-    ]
-    if options.interactions or options.sensitivity:
+    whole_sample = {
+        position: whole_sample_fits(tasks, position, sampling)
+        for position, learner in enumerate(first.learners)
+        if learner.preset in UNPENALISED and first.estimating[position] == FOLDS
+    }
+    cells = []
+    for t, task in enumerate(tasks):
+        own = {position: by_task[t] for position, by_task in whole_sample.items()}
+        cells.append(list(cells_of(task, sets[t], own, design.conf_level)))
+    if first.options.interactions or first.options.sensitivity:
         fits |= _add_extras(tasks, cells, scheduler)
-    if design.debias:
-        leading = debiased_cells(list(map(Fitted, tasks, sets, cells)), knots, sampling)
-        cells = [first + others for first, others in zip(leading, cells, strict=True)]
-    copies = tasks[-1].members.copy + 1
-    groups = (cells[start : start + copies] for start in range(0, len(cells), copies))
-    return [pooled_cell(same) for group in groups for same in zip(*group, strict=True)], fits
+    if first.debias:
+        leading = debiased_cells(
+            tasks, sets, cells, splines=splines, sampling=sampling, smooth=design.smooth
+        )
+        cells = [debiased + others for debiased, others in zip(leading, cells, strict=True)]
+
+    n_copies = tasks[-1].members.copy + 1
+    pooled = []
+    for start in range(0, len(tasks), n_copies):
+        outcome_range = tasks[start].members.outcome_range
+        for copies in zip(*cells[start : start + n_copies], strict=True):
+            pooled.append(without_impossible_effects(pooled_cell(copies), outcome_range))
+    return pooled, fits
+
+
+def _splines(tasks: Sequence[Task], design: Design) -> tuple[list[Splines | None], str | None]:
+    """Return the debiased estimate's splines, or none with the reason that it cannot be made."""
+    if design.debias is False:
+        return [], None
+    try:
+        return splines_for(tasks), None
+    except CannotDebias as obstacle:
+        reason, remedy = obstacle.args
+        if design.debias:
+            raise AlescoreError(
+                f"The debiased estimate cannot be made: {reason}. {remedy}, or leave out `debias`."
+            ) from None
+        return [], reason
 
 
 def _facts(tasks: Sequence[Task], grouping: Grouping, sampling: Sampling) -> dict[str, object]:
     """What the methods paragraph says, beyond the options."""
     learners, target = tasks[0].learners, tasks[0].members.target
-    degrees = [task.plans[plan].scheme.df for task in tasks for plan in task.estimating]
+    plans = [task.plans[plan] for task in tasks for plan in task.estimating]
+    if isinstance(plans[0], WholeSample):
+        plans = list(sampling.for_influence(1))
+    degrees = [plan.scheme.df for plan in plans]
     units = np.unique(np.concatenate([grouping.unit[sample.rows] for sample in grouping.samples]))
     return {
         "models": {learner.name: learner.description for learner in learners},
         "encoded": [learner.name for learner in learners if learner.encoded],
+        "unpenalised": [learner.name for learner in learners if learner.preset in UNPENALISED],
         "frozen": [learner.name for learner in learners if learner.frozen],
         "unclustered": grouping.unclustered,
         "dropped": grouping.dropped,
@@ -152,16 +196,24 @@ def study_record(data: Frame, design: Design, options: Options, running: Running
     learners = learners_of(design, grouping.members[0].target)
     audited = replace(design, exclude=design.exclude + names(grouping.copies.identifier))
     features, audit = audited_features(table, audited, grouping.samples, options)
+    if design.missing == "complete":
+        grouping = split(table, design, options, incomplete_rows(features.table, grouping.members))
+        features, audit = audited_features(table, audited, grouping.samples, options)
     grouping = without_empty_groups(features.table, grouping, audit)
     check_extras(options, features.table)
     sampling = Sampling.of(table, design, grouping, preparation)
     shared, tasks = tasks_of(features, sampling, learners, design, options)
-    knots, spline_df, simplified = knots_for(tasks) if design.debias else ([], 0, False)
+    splines, obstacle = _splines(tasks, design)
+    tasks = with_plans(tasks, sampling, design, debias=bool(splines))
 
+    used = np.concatenate([task.members.rows for task in tasks])
     facts = {
         "features": features.table.names,
         "preparation": preparation.steps,
-        "spline_df": spline_df,
+        "spline_df": doubts.spline_df(splines),
+        "debias": bool(splines),
+        "not_debiased": obstacle,
+        "filled": any(features.table.unknown(n)[used].any() for n in features.table.names),
     }
     settings = settings_text(
         design.as_settings() | options.as_settings() | _facts(tasks, grouping, sampling) | facts
@@ -175,7 +227,9 @@ def study_record(data: Frame, design: Design, options: Options, running: Running
     notes += [
         *checkpoint.notes,
         *doubts.of_pooling(tasks),
-        *doubts.of_debiasing(design, options, spline_df, simplified),
+        *doubts.of_trimming(options),
+        *doubts.of_splines(tasks, splines),
+        *doubts.of_unrefitted(tasks),
     ]
     before = [finding.text for finding in audit._findings if finding.serious]
     before += [
@@ -195,7 +249,7 @@ def study_record(data: Frame, design: Design, options: Options, running: Running
         warn(doubt)
 
     scheduler = Scheduler(tasks, checkpoint, running.n_jobs, running.progress)
-    cells, fits = _cells(tasks, design, scheduler, sampling, knots)
+    cells, fits = _cells(tasks, design, scheduler, sampling, splines)
     after = doubts.of_fits(tasks, fits) + doubts.of_quality(cells)
     for doubt in after:
         warn(doubt)

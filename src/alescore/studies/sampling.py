@@ -13,7 +13,7 @@ from alescore.core.errors import AlescoreError, listing
 from alescore.data.preparation import Preparation
 from alescore.data.strata import sizes_of, strata_of_units
 from alescore.data.table import Table
-from alescore.inference.replication import Jackknife, Plan, components, jackknives
+from alescore.inference.replication import Jackknife, Plan, WholeSample, components, jackknives
 from alescore.studies.members import Grouping, Members
 from alescore.studies.replicates import reweighted
 
@@ -112,10 +112,21 @@ class Sampling:
             int(np.clip(_MOST_INFLUENCE_CELLS // width, 1_000, 20_000)), refitted=False
         )
 
-    def for_learners(self, exact: Sequence[bool]) -> list[tuple[dict[str, Plan], tuple[str, ...]]]:
-        """Each member's plans, with the one that gives each learner's estimates."""
+    def for_learners(
+        self, exact: Sequence[bool], *, refitted: bool
+    ) -> list[tuple[dict[str, Plan], tuple[str, ...]]]:
+        """Return each member's plans, with the one that gives each learner's estimates.
+
+        `exact` marks the learners whose replicates are never pooled. Unless they are `refitted`,
+        the learners get no replicates of a design at all.
+        """
         if not self.weighted and self.stratum is None:
             return [({FOLDS: one.folds}, (FOLDS,) * len(exact)) for one in self.members]
+        if not refitted:
+            return [
+                ({FOLDS: one.folds, POOLED: WholeSample(len(one.rows))}, (POOLED,) * len(exact))
+                for one in self.members
+            ]
         pooled = self.plans(MOST_REFITS)
         plans = [
             {FOLDS: one.folds, POOLED: plan} for one, plan in zip(self.members, pooled, strict=True)

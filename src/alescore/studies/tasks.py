@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from alescore.ale.shape import THIN_CLUSTERS, separates
+from alescore.ale.shape import THIN_CLUSTERS, THIN_ROWS, separates
 from alescore.ale.steps import bin_of, level_of
 from alescore.ale.tally import Tally, pool, tally
-from alescore.core.arrays import Ints
+from alescore.core.arrays import Bools, Ints
 from alescore.core.checking import names
 from alescore.core.design import Design
 from alescore.core.errors import AlescoreError, listing
@@ -119,13 +119,26 @@ def _few_clusters(placed: Placement, table: Table, members: Members) -> tuple[in
     return tuple(np.flatnonzero(counts < min(THIN_CLUSTERS, len(clusters) / 2)).tolist())
 
 
+def _minor_levels(placed: Placement) -> tuple[int, ...]:
+    """Return the nominal levels whose noise would otherwise make them the most extreme."""
+    if placed.axis.kind != "nominal" or placed.kept is None:
+        return ()
+    others = placed.kept[placed.kept != placed.axis.reference]
+    minor = others[placed.coverage.support[others] < THIN_ROWS]
+    return tuple(minor.tolist()) if len(minor) < len(others) else ()
+
+
 def _placed(placed: Placement, features: Features, members: Members) -> Placement:
     name, positive, table = placed.axis.feature, members.sample.positive, features.table
     placed = placed.described(apart_in(table, name, members.rows), features.linked)
-    placed = replace(
-        placed,
-        coverage=replace(placed.coverage, few_clusters=_few_clusters(placed, table, members)),
+    coverage = replace(
+        placed.coverage,
+        few_clusters=_few_clusters(placed, table, members),
+        minor=_minor_levels(placed),
     )
+    placed = replace(placed, coverage=coverage)
+    if name in features.determined:
+        placed = replace(placed, kept=None)
     if placed.kept is None or positive is None:
         return placed
     values = table.values(name, members.rows)
@@ -199,13 +212,38 @@ def tasks_of(
     grid, placements = _lay(features, everyone, options)
     categories = {name for own in placements for name in levelled(own)}
     ready = tuple(learner.ready_for(tables, categories) for learner in learners)
-    plans = sampling.for_learners([learner.preset in UNPENALISED for learner in ready])
     tasks = [
-        Task(members, table, own, ready, options, *planned, design.debias)
-        for members, table, own, planned in zip(everyone, tables, placements, plans, strict=True)
+        Task(members, table, own, ready, options)
+        for members, table, own in zip(everyone, tables, placements, strict=True)
     ]
     if design.population is not None:
         copies = range(everyone[-1].copy + 1)
         common = [common_rows([m for m in everyone if m.copy == copy], design) for copy in copies]
         tasks = [_with_common_rows(task, inputs, common[task.members.copy]) for task in tasks]
     return grid, tasks
+
+
+def with_plans(
+    tasks: Sequence[Task], sampling: Sampling, design: Design, *, debias: bool
+) -> list[Task]:
+    """Return the tasks with their training sets.
+
+    Learners that nobody named serve only the debiased estimate, which needs no refit under a design.
+    """
+    exact = [learner.preset in UNPENALISED for learner in tasks[0].learners]
+    planned = sampling.for_learners(exact, refitted=design.models is not None or not debias)
+    return [
+        replace(task, plans=plans, estimating=estimating, debias=debias)
+        for task, (plans, estimating) in zip(tasks, planned, strict=True)
+    ]
+
+
+def incomplete_rows(features: Table, members: Sequence[Members]) -> Bools:
+    """Return the rows that lack a feature which their group has."""
+    incomplete = np.zeros(features.n_rows, dtype=bool)
+    for name in features.names:
+        unknown = features.unknown(name)
+        for rows in (one.rows for one in members):
+            if not unknown[rows].all():
+                incomplete[rows] |= unknown[rows]
+    return incomplete

@@ -52,7 +52,7 @@ def _ranked_sheet(rows: Rows) -> Sheet:
         "Effect": mua["estimate"].map(rows.number),
         f"{rows.level} interval": list(map(rows.span, mua["low"], mua["high"])),
         "From → to": mua["where"].where(mua["estimate"].notna(), ""),
-        "p": mua["p_flat"].map(p_text),
+        "Adjusted p": mua["p_flat"].map(p_text),
     }
     # A name of the user's may be that of one of our columns.
     columns |= {
@@ -172,7 +172,8 @@ def _footer(rows: Rows, sheets: list[Sheet]) -> list[str]:
     roles, shown = set(rows.roles.values()), sheets[0].cells
     lines = [
         "Effect is MUA: the largest difference from the feature's lowest value or reference level."
-        + " p tests that the curve is flat." * ("p" in shown)
+        + " p tests that the curve is flat, allowing for the number of features."
+        * ("Adjusted p" in shown)
     ]
     if "AUA" in shown:
         lines.append(
@@ -186,7 +187,7 @@ def _footer(rows: Rows, sheets: list[Sheet]) -> list[str]:
         lines.append(MEANINGS["slope"])
     lines += [OFF_THE_CURVE] * ("Off the curve" in shown)
     lines += [SHRINKS] * (SHRINKS in rows.record.notes)
-    if rows.has_intervals and roles == {"fixed"}:
+    if rows.has_intervals and not any(cell.tested for cell in rows.record.cells):
         lines.append("Intervals cover the sampling of these rows, not a refitted model.")
     if len(rows.groups) > 1 and not rows.across and rows.record.kind != "regions":
         lines.append(

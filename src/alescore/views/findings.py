@@ -1,5 +1,6 @@
 """The answer in plain sentences. They speak of predictions and associations, never of causes."""
 
+import json
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -13,6 +14,12 @@ from alescore.views.rows import SIGNIFICANT, Rows, ranked
 from alescore.views.wording import joined
 
 _MOST = 4
+_WITHHELD = {
+    "linked": "other columns are tied to each, so that it cannot change alone",
+    "collinear": "other features determine each",
+    "out-of-bounds": "the effect or its interval passes the outcome's whole range",
+    "small-group": "this group has too few rows",
+}
 
 
 class Sentence(NamedTuple):
@@ -44,22 +51,28 @@ def _rise(rows: Rows, row: Any, name: str) -> Sentence:
 
 
 def effects(rows: Rows, own: pd.DataFrame) -> Iterator[Sentence]:
-    """From one model's MUA in one group."""
-    own = own.set_index("label", drop=False).loc[ranked(own)].dropna(subset="estimate")
-    flat = (own["p_flat"] >= SIGNIFICANT) | (own["estimate"].abs() < 1e-9)
-    beyond = own["flag_set"].map(lambda flags: "out-of-bounds" in flags).astype(bool)
-    sound = ~(beyond & ((own["estimate"].abs() > 100) | (own["low"] * own["high"] < 0)))
-    yield from (_rise(rows, row, row.label) for row in own[~flat & sound].head(_MOST).itertuples())
-    if not sound.all():
-        yield Sentence(f"{joined(own[~sound]['label'])}: no usable estimate.", ("out-of-bounds",))
-    if (flat := flat & sound).any():
+    """Yield the findings of one model's MUA in one group."""
+    own = own.set_index("label", drop=False).loc[ranked(own)]
+    for row in own[own["verdict"] == "clear"].head(_MOST).itertuples():
+        yield _rise(rows, row, row.label)
+    if len(others := own[own["verdict"] == "clear"]["label"][_MOST:]):
+        yield Sentence(f"Smaller effects are also clear for {joined(others, len(others))}.")
+    if len(unclear := own[own["verdict"] == "unclear"]):
         named = joined(
-            (row.label + f" (but {row.off})" * bool(row.off) for row in own[flat].itertuples()), 5
+            (row.label + f" (but {row.off})" * bool(row.off) for row in unclear.itertuples()), 5
         )
-        doubt = " That does not show that there is none."
-        yield Sentence(
-            f"No clear effect: {named}.{doubt}" if rows.has_intervals else f"No effect: {named}."
-        )
+        if unclear["p_flat"].notna().any():
+            yield Sentence(f"No clear effect: {named}. That does not show that there is none.")
+        else:
+            yield Sentence(f"No {'clear ' if rows.has_intervals else ''}effect: {named}.")
+    unusable = own[own["verdict"] == "unusable"]
+    for flag, reason in _WITHHELD.items():
+        flagged = unusable["flag_set"].map(lambda flags, flag=flag: flag in flags).astype(bool)
+        if flagged.any():
+            yield Sentence(
+                f"No usable estimate for {joined(unusable[flagged]['label'])}: {reason}."
+            )
+        unusable = unusable[~flagged]
 
 
 def regions(rows: Rows) -> Iterator[Sentence]:
@@ -147,7 +160,14 @@ def cautions(rows: Rows) -> Iterator[Sentence]:
 
 def lead(rows: Rows) -> str:
     what = "the outcome" if "debiased" in rows.roles.values() else "a model's prediction"
-    return (
+    obstacle = json.loads(rows.record.settings).get("not_debiased")
+    opening = ""
+    if obstacle:
+        opening = (
+            "These numbers describe the fitted models, and their intervals need not cover the true "
+            f"effect. The debiased estimate could not be made, because {obstacle}. "
+        )
+    return opening + (
         f"How {what} differs with each feature, among rows that are alike in the other features. "
         "These are associations, not causes."
     )

@@ -78,10 +78,18 @@ def _fitting(rows: Rows, settings: Settings) -> Iterator[str]:
         f"On {total:,} rows and {counted(len(settings['features']), 'feature')}{groups}, we "
         f"fitted: {models}."
     )
-    if encoded := settings["encoded"]:
+    unpenalised = settings.get("unpenalised", [])
+    if encoded := [name for name in settings["encoded"] if name not in unpenalised]:
         yield (
             f"For {joined(encoded)}, levels were one-hot encoded, and any missing number was "
             "replaced by the training set's median, with an indicator."
+        )
+    filling = ["the debiased estimate"] if settings.get("debias") else []
+    if settings.get("filled") and (filling := [*filling, *unpenalised]):
+        yield (
+            f"For {joined(filling)}, a missing feature was replaced by its linear prediction from the "
+            "row's other features, with an indicator. This assumes that, given those features, being "
+            "missing says nothing of the value."
         )
     if frozen := settings.get("frozen"):
         yield f"{joined(frozen)} came fitted and was never refitted, so its scores may not be held out."
@@ -127,12 +135,18 @@ def _uncertainty(rows: Rows, settings: Settings) -> Iterator[str]:
             settings["lonely"] == "center"
         )
     else:
-        yield (
-            f"Each model was fitted and explained on the training sets of {split}. Its "
-            "estimates come from the mean "
-            f"curve, and its {rows.level} intervals from the delete-a-group jackknife over "
-            f"the folds, with {_degrees(settings)}."
-        )
+        unpenalised = settings.get("unpenalised", [])
+        if refitted := [name for name in settings["models"] if name not in unpenalised]:
+            yield (
+                f"We fitted and explained {joined(refitted)} on the training sets of {split}. The "
+                f"estimates come from the mean curve, and the {rows.level} intervals from the "
+                f"delete-a-group jackknife over the folds, with {_degrees(settings)}."
+            )
+        if unpenalised:
+            variance = "cluster-robust (CR3)" if settings["cluster"] else "sandwich (HC3)"
+            yield f"We fitted {joined(unpenalised)} on all the rows, with a {variance} variance."
+            if not refitted:
+                yield f"Held-out scores come from {split}."
         return
     yield (
         f"Estimates come from the whole sample, and {rows.level} intervals from {design}, with "
@@ -159,6 +173,11 @@ def _combining(rows: Rows, settings: Settings) -> Iterator[str]:
             * bool(settings["cluster"] or settings["strata"] or settings["replicate_weights"])
             + "."
         )
+        if settings.get("smooth") and settings["spline_df"]:
+            yield (
+                "Each numeric curve was then smoothed, by Bayesian averaging over priors that run from "
+                "a straight line to an unrestricted curve, and its intervals allow for the smoothing."
+            )
     if (copies := settings.get("n_copies", 1)) > 1:
         share = rows.of("mua")["imputed_share"].astype(float).median()
         yield (
@@ -179,11 +198,17 @@ def _combining(rows: Rows, settings: Settings) -> Iterator[str]:
 
 
 def _testing(rows: Rows) -> Iterator[str]:
-    if rows.has_intervals:
+    if any(cell.simultaneous for cell in rows.record.cells):
+        yield (
+            "The interval of MUA comes from a band that holds for the whole curve, and the lower end of "
+            "AABSA's allows for what noise alone would give."
+        )
+    if rows.has_intervals and any(cell.tested for cell in rows.record.cells):
         yield (
             "A curve was tested against a flat one by its linear and quadratic contrasts in "
             "rank, or for unordered "
-            "levels by the largest t statistic, with Bonferroni's correction."
+            "levels by the largest t statistic, with Bonferroni's correction. Those p-values were "
+            "adjusted over features by Benjamini and Hochberg's method."
         )
     if rows.across and rows.across.frame["p_value"].notna().any():
         what = {
@@ -222,7 +247,12 @@ def _fixed(rows: Rows, settings: Settings) -> Iterator[str]:
         f"{'weighted ' * settings['weighted']}rows{segments}"
         f"{', without intervals' * (not rows.has_intervals)}."
     )
-    if rows.has_intervals:
+    if any(cell.simultaneous for cell in record.cells):
+        yield (
+            f"The {rows.level} intervals of a statsmodels result cover the sampling of these rows, and "
+            "the covariance of its coefficients."
+        )
+    elif rows.has_intervals:
         yield (
             f"The {rows.level} intervals cover only the sampling of these rows. They say nothing "
             "of a refitted model."

@@ -17,6 +17,7 @@ from alescore.core.errors import AlescoreError
 from alescore.core.flags import flag_text
 from alescore.core.keys import Part
 from alescore.core.text import find
+from alescore.inference.testing import benjamini_hochberg
 from alescore.results import across, tables
 from alescore.results.readings import Between
 from alescore.results.records import AVERAGE, Record, by_series
@@ -24,6 +25,9 @@ from alescore.results.summary import Summary, summaries
 from alescore.views.wording import plain_number, short_names
 
 SIGNIFICANT = 0.05
+VERDICTS = ["clear", "unclear", "unusable"]
+# The flags that say why a number is missing.
+_REASONS = ("constant", "absent", "own-grid", "linked", "collinear", "out-of-bounds", "small-group")
 _TIED = "goes with another feature's, so has no effect of its own"
 _INTERVAL = {"conf_low": "low", "conf_high": "high"}
 _CURVE_FIELDS = "feature group model role x x2 label y low high dependence density text"
@@ -75,8 +79,17 @@ class Rows:
 
     @property
     def leading_group(self) -> str:
-        """The latest; of regions, everyone."""
-        return self.groups[0 if self.record.kind == "regions" else -1] if self.groups else ""
+        """Return the latest group that is not too small; of regions, everyone."""
+        if self.record.kind == "regions":
+            return self.groups[0]
+        estimated = [
+            cell.group.text
+            for cell in self.record.cells
+            if cell.group
+            and cell.model == self.record.models[0]
+            and not any("small-group" in effect.coverage.flags for effect in cell.effects)
+        ]
+        return (estimated or self.groups or [""])[-1]
 
     def number(self, value: float, *, signed: bool = True, fine: bool = False) -> str:
         """A value that is already in reading units. `fine` adds a digit, as slopes need."""
@@ -153,6 +166,7 @@ class Rows:
             s.axis.point_text(s.axis.size - 1) if s.axis.size else None
             for s in summaries(self.record)
         ]
+        wide["p_flat"] = wide["p_flat_adjusted"]
         more = [*keys, "floor", "off", "kind", "p_flat", "reference", "mua_at", "uas_at", "last"]
         frame = self.in_units(tables.estimates(self.record)).merge(wide[more], on=keys)
         frame = frame.rename(columns={"reference": "start"}).astype({"p_flat": float})
@@ -161,7 +175,29 @@ class Rows:
             getattr(row, ends[row.metric]) if row.metric in ends else None
             for row in frame.itertuples()
         ]
+        frame["verdict"] = self._verdicts(frame)
         return self._placed(frame)
+
+    def _verdicts(self, frame: pd.DataFrame) -> list[str]:
+        """Return, for each row, whether its feature's effect is clear, unclear or unusable.
+
+        A tested effect is clear if its adjusted p-value is small and MUA's interval leaves out 0.
+        """
+        verdicts = {}
+        for row in frame[frame["metric"] == "mua"].itertuples():
+            spans_zero = row.low * row.high < 0
+            impossible = "out-of-bounds" in row.flag_set and (
+                spans_zero or abs(row.estimate) > 1.25 * self.outcome.factor
+            )
+            if pd.isna(row.estimate) or impossible or "linked" in row.flag_set:
+                verdict = "unusable"
+            elif row.p_flat >= SIGNIFICANT or spans_zero or abs(row.estimate) < 1e-9:
+                verdict = "unclear"
+            else:
+                verdict = "clear"
+            verdicts[row.group, row.model, row.feature] = verdict
+        keys = zip(frame["group"], frame["model"], frame["feature"], strict=True)
+        return [verdicts[key] for key in keys]
 
     def _placed(self, frame: pd.DataFrame) -> pd.DataFrame:
         """With `where`, and `sloped`: the slope of two points is simply their difference."""
@@ -241,9 +277,13 @@ class Rows:
         sloped = (
             frame["metric"].eq("slope").groupby([frame["model"], frame["feature"]]).transform("any")
         )
-        return frame[frame["metric"] == np.where(sloped.astype(bool), "slope", "mua")].sort_values(
-            "p_value", kind="stable"
+        frame = frame[frame["metric"] == np.where(sloped.astype(bool), "slope", "mua")]
+        # These tests are one family, though they come from two metrics.
+        adjusted = frame["p_value"].astype(float).groupby(frame["model"])
+        frame = frame.assign(
+            p_adjusted=adjusted.transform(lambda p: benjamini_hochberg(p.to_numpy()))
         )
+        return frame.sort_values("p_value", kind="stable")
 
     def located(self, frame: pd.DataFrame) -> pd.DataFrame:
         """A table of changes or trends, with the two ends of each comparison."""
@@ -275,7 +315,7 @@ class Rows:
 def _where(row: Any) -> str:
     if pd.isna(row.estimate):
         return next(
-            (f for f in ("constant", "absent", "own-grid", "collinear") if f in row.flag_set),
+            (flag for flag in _REASONS if flag in row.flag_set),
             "not defined",
         )
     if row.metric == "aabsa":
@@ -332,12 +372,10 @@ def ranked(frame: pd.DataFrame, key: str = "label") -> list[str]:
     """The one order of every view: by the first model, its clear effects first, and then by size."""
     own = frame[frame["model"] == frame["model"].iloc[0]] if len(frame) else frame
     size = own["estimate"].abs().groupby(own[key], sort=False).mean()
-    unclear = (
-        (own["p_flat"] >= SIGNIFICANT).groupby(own[key], sort=False).all()
-        if "p_flat" in own
-        else False
-    )
-    order = pd.DataFrame({"absent": size.isna(), "unclear": unclear, "size": -size})
+    verdict = 0
+    if "verdict" in own:
+        verdict = own["verdict"].map(VERDICTS.index).groupby(own[key], sort=False).min()
+    order = pd.DataFrame({"absent": size.isna(), "verdict": verdict, "size": -size})
     return list(dict.fromkeys([*order.sort_values(list(order), kind="stable").index, *frame[key]]))
 
 
@@ -347,6 +385,6 @@ METRIC_NAMES = {metric: metric.upper() for metric in METRICS} | {"slope": "Slope
 def checked_metric(rows: Rows, metric: str) -> str:
     if one_of("metric", metric, METRIC_NAMES) == "slope" and rows.of(metric).empty:
         raise AlescoreError(
-            "Only the debiased estimate of an ordered feature has a slope. Pass debias=True."
+            "Only the debiased estimate of an ordered feature has a slope. Choose another metric."
         )
     return metric

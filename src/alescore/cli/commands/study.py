@@ -44,15 +44,15 @@ def study(
         | settings.from_flags(designing, measuring)
         | {"files": list(files) or saved.get("files", [])}
     )
-    chosen: settings.Settings = settings.study_defaults(debias=bool(given.get("debias"))) | given
+    chosen: settings.Settings = settings.study_defaults() | given
     output.check_outputs(showing, [*chosen["files"], chosen.get("grid_from")], config=config)
     chosen["read"] = inputs.with_file_column(
         saved.get("read", {}) | settings.from_flags(reading), chosen.get("by"), chosen["files"]
     )
     if "target" not in chosen:
         raise AlescoreError("Name the outcome's column with --target.")
-    if showing.metric == "slope" and not chosen.get("debias"):
-        raise AlescoreError("Only the debiased estimate has a slope. Add --debias.")
+    if showing.metric == "slope" and chosen.get("debias") is False:
+        raise AlescoreError("Only the debiased estimate has a slope. Leave out --no-debias.")
     data, arguments = inputs.study_input(chosen)
     if edges := contrast_edges(showing, data, arguments):
         arguments["extra_edges"] = chosen["extra_edges"] = edges

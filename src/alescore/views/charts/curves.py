@@ -136,8 +136,8 @@ def level_curve(
 
 
 def curve(view: View, rows: pd.DataFrame, models: list[str], groups: list[str]) -> Chart:
-    """One feature's panel. Its metrics are marked on the last series."""
-    last = rows.iloc[-1]
+    """One feature's panel. Its metrics are marked on the leading model, in the last group."""
+    last = rows[rows["model"] == rows["model"].iloc[0]].iloc[-1]
     rows = rows.assign(marked=(rows["model"] == last["model"]) & (rows["group"] == last["group"]))
     if not view.partial_dependence:
         rows = rows.assign(dependence=np.nan)
@@ -174,7 +174,7 @@ def curves(view: View) -> Chart:
         [view.rows.short[view.rows.label(n)] for n in own],
     )
     last = frame.iloc[-1]
-    marked = f" of {last['group'] if groups else last['model']}" * (len(groups or models) > 1)
+    marked = f" of {last['group'] if groups else models[0]}" * (len(groups or models) > 1)
     parts = [
         view.intervals,
         f"metrics are those{marked}" * bool(marked),

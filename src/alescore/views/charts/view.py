@@ -45,8 +45,8 @@ class View:
 
     @property
     def one_model(self) -> str:
-        """Where a chart has room for one: the debiased estimate, or else the average, as in the paper."""
-        return next((m for m in self.models if self.rows.roles[m] == "average"), self.models[0])
+        """Return the model that leads, for a chart that has room for only one."""
+        return self.models[0]
 
     @property
     def one_learner(self) -> str:

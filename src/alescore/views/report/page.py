@@ -24,7 +24,7 @@ from alescore.views.methods import methods
 from alescore.views.rendering import vega_bundle
 from alescore.views.report.figures import figures
 from alescore.views.report.sheets import sheets
-from alescore.views.rows import METRIC_NAMES, SIGNIFICANT, Rows
+from alescore.views.rows import METRIC_NAMES, VERDICTS, Rows
 from alescore.views.wording import MEANINGS, OFF_THE_CURVE
 
 _SCRIPTS = ("dom.js", "choice.js", "tables.js", "charts.js", "page.js")
@@ -43,7 +43,7 @@ def _in_ranked_order(rows: Rows) -> pd.DataFrame:
     keys = pd.DataFrame(
         {
             "absent": frame["estimate"].isna(),
-            "unclear": frame["p_flat"] >= SIGNIFICANT,
+            "verdict": frame["verdict"].map(VERDICTS.index),
             "size": -frame["estimate"].abs(),
         }
     )

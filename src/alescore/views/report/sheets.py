@@ -79,7 +79,7 @@ def _estimated(
         "value": "Estimate",
         "span": f"{rows.level} interval",
         "where": "From → to",
-        "p": "Adjusted p" if p == "p_adjusted" else "p",
+        "p": "p" if p == "p_value" else "Adjusted p",
     }
     last = {"noise": "Noise alone", "off": "Off the curve", "family": "Family", "flags": "Flags"}
     last = {
