@@ -217,7 +217,7 @@ def bootstrap(args):
             effector_ale(learner.fit(X[rows], y[rows]), X[rows], None)
 
     for name in ("boosting", "forest"):
-        own = seconds(alescore.study, data, "y", models=name, debias=True, n_jobs=2)
+        own = seconds(alescore.study, data, "y", models=name, folds=10, n_jobs=2)
         peer = 100 * seconds(resample, name, repeat=2)
         table_row(model=name, alescore=f"{own:.0f}", peer=f"{peer:.0f}", ratio=f"{peer / own:.0f}x")
 
@@ -264,10 +264,10 @@ def study(args):
     for n_rows in (1000, 5000, 20_000):
         X, y = correlated(n_rows)
         data = pd.DataFrame(X).assign(y=y)
-        alescore.study(data[:300], "y", models=["forest"], folds=2)
+        alescore.study(data[:300], "y", models=["forest"], folds=2, debias=False)
         forest = RandomForestClassifier(100, min_samples_leaf=5)
         fits = sum(seconds(forest.fit, X[train], y[train]) for train, _ in KFold(10).split(X))
-        whole = seconds(alescore.study, data, "y", models=["forest"])
+        whole = seconds(alescore.study, data, "y", models=["forest"], folds=10, debias=False)
         table_row(
             rows=f"{n_rows:,}",
             fits=f"{fits:.1f}",
