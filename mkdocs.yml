@@ -26,6 +26,7 @@ nav:
       - has-it-changed.md
       - your-model.md
       - features.md
+      - audit.md
       - files.md
       - preparing.md
       - dask.md

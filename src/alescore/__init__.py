@@ -24,8 +24,8 @@ if TYPE_CHECKING:
     )
     from alescore.api.studying import study
     from alescore.api.tables import audit, prepare, read_table
+    from alescore.checks.audit import Audit
     from alescore.core.grid import Axis, Grid
-    from alescore.data.audit import Audit
 
 __all__ = [
     "AlescoreError", "AlescoreWarning", "Audit", "Axis", "Comparison", "Contrast", "Explanation",
@@ -41,7 +41,7 @@ _MODULES = {
     "api.studying": "study",
     "api.tables": "audit prepare read_table",
     "core.grid": "Axis Grid",
-    "data.audit": "Audit",
+    "checks.audit": "Audit",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 

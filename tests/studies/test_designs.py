@@ -46,11 +46,105 @@ def assert_as_in_r(found, name):
         np.testing.assert_allclose(found[column], expected, rtol=1e-6)
 
 
-@pytest.mark.parametrize("method", ["fay", "brr", "sdr", "jk1", "jk2", "bootstrap"])
+def with_replicates(ratios):
+    """The simulated survey, with replicate weights that are these multiples of the main one."""
+    weights = pd.DataFrame(ratios * DATA[["w"]].to_numpy()).rename(columns=lambda r: f"rep{r + 1}")
+    return DATA.drop(columns=DATA.filter(regex="^rep").columns).join(weights)
+
+
+HALVES = 2.0 * DATA.filter(regex="^rep").gt(DATA.w, axis=0).to_numpy()
+IN_STRATUM = DATA[["stratum"]].to_numpy() == np.arange(1, 9)
+ONE_FOR_A_ZONE = np.where(IN_STRATUM, 2.0 * (DATA[["unit"]].to_numpy() % 2), 1)
+REPLICATED = {
+    "fay": DATA,
+    "sdr": DATA,
+    "brr": with_replicates(HALVES),
+    "bootstrap": with_replicates(HALVES),
+    "jk1": with_replicates(8 / 7 * ~IN_STRATUM),
+    "jk2": with_replicates(ONE_FOR_A_ZONE),
+}
+
+
+@pytest.mark.parametrize("method", REPLICATED)
 def test_each_kind_of_replicate_weights(method):
-    found = contrasts(study(**FAY | {"replicate_method": method}))
+    found = contrasts(study(REPLICATED[method], **FAY | {"replicate_method": method}))
     assert_as_in_r(found, method)
     assert set(found.df) == {7}
+
+
+def test_jackknife_zones_and_their_weights_under_the_name_of_one_for_a_zone():
+    found = contrasts(study(DATA.assign(half=DATA.unit % 2), jackknife_zones=("stratum", "half")))
+    assert_as_in_r(found, "zones")
+    assert set(found.df) == {8}
+    both = with_replicates(np.hstack([ONE_FOR_A_ZONE, 2 - ONE_FOR_A_ZONE]))
+    assert_as_in_r(contrasts(study(both, **FAY | {"replicate_method": "jk2"})), "zones")
+
+
+def test_a_finite_population_as_sizes_or_fractions():
+    sizes = DATA.stratum + 4
+    fractions = DATA.groupby("stratum").unit.transform("nunique") / sizes
+    for column in (sizes, fractions):
+        assert_as_in_r(contrasts(study(DATA.assign(size=column), **STRATA, fpc="size")), "fpc")
+    plain, corrected = (
+        contrasts(study(DATA.assign(f=0.75), **STRATA, **more, debias=True, smooth=False))[::2]
+        for more in ({}, {"fpc": "f"})
+    )
+    np.testing.assert_allclose(corrected.std_error[:4:2], plain.std_error[:4:2] / 2, rtol=1e-3)
+
+
+def debiased_error(data, **options):
+    found = study(data, **FAY | options, debias=True, models=None, features=["x", "urban"])
+    return found.contrast("urban", 0, 1).estimates().std_error[0]
+
+
+@pytest.mark.parametrize(
+    ("data", "options"),
+    [
+        (DATA.assign(w=DATA.w / 45), {}),
+        (DATA, {"replicate_method": "brr"}),
+        (with_replicates(0.3 + 0.7 * HALVES), {}),
+        (DATA.assign(rep1=DATA.rep1.mask(DATA.index == 0, -1.0)), {}),
+    ],
+    ids=["a senate weight", "Fay called brr", "Fay's factor 0.3", "a negative weight"],
+)
+def test_replicates_are_read_by_what_they_are(data, options):
+    assert debiased_error(data, **options) == pytest.approx(debiased_error(DATA), rel=0.03)
+
+
+def test_a_weight_with_a_scale_for_each_country():
+    balanced = with_replicates(0.5 + np.hstack([HALVES, 2 - HALVES]) / 2)
+    scale = np.where(DATA.stratum > 4, 1.0, 20.0)
+    rescaled = balanced.assign(
+        **{name: balanced[name] * scale for name in balanced.filter(regex="^rep")}
+    )
+    assert debiased_error(rescaled) == pytest.approx(debiased_error(balanced))
+
+
+def test_a_subpopulation_keeps_its_design_through_concat_and_a_file(tmp_path):
+    parts = [
+        alescore.prepare(rows, keep={"wave": [2]}, quiet=True, **STRATA)
+        for _, rows in DATA.groupby(DATA.stratum > 4)
+    ]
+    pd.concat(parts).to_csv(tmp_path / "both.csv", index=False)
+    both = alescore.read_table(tmp_path / "both.csv", quiet=True)
+    assert_as_in_r(contrasts(study(both, **STRATA)), "domain")
+    assert not any("n_units" in name for name in alescore.audit(both, "pv1").columns().column)
+
+
+@pytest.mark.parametrize("columns", [["_mi_m", "_mi_id"], ["_mi_m"]])
+def test_statas_mlong_equals_its_flong(columns):
+    rows = DATA[["pv1", "x", "urban", "kind", "w"]].assign(_mi_id=DATA.index)
+    gaps = rows.index % 6 == 0
+    copies = [rows.assign(_mi_m=m, x=rows.x + gaps * m / 3) for m in (1, 2, 3)]
+    mlong = pd.concat([rows.assign(_mi_m=0, x=rows.x.mask(gaps)), *(copy[gaps] for copy in copies)])
+    mlong = mlong[["pv1", "x", "urban", "kind", "w", *columns]]
+    found, expected = (
+        contrasts(study(table, imputation="_mi_m", features=None))
+        for table in (mlong, pd.concat(copies))
+    )
+    np.testing.assert_allclose(
+        found[["estimate", "std_error"]], expected[["estimate", "std_error"]]
+    )
 
 
 def test_a_multiplier_for_each_replicate():
@@ -225,6 +319,16 @@ def test_only_learners_other_than_linear_are_pooled(monkeypatch):
             "'rep8'.*group 2",
         ),
         (DATA.assign(w=DATA.w - 20), STRATA, "negative"),
+        (DATA.assign(rep9=DATA.stratum * 5), FAY, "'rep9' is among the `replicate_weights`"),
+        (
+            with_replicates(np.random.default_rng(0).uniform(0.9, 1.1, (276, 8))),
+            FAY,
+            "suggest about",
+        ),
+        (DATA, {"jackknife_zones": ("stratum", "unit")}, "which has two values"),
+        (DATA, STRATA | {"jackknife_zones": ("stratum", "urban")}, "cannot go with"),
+        (DATA, STRATA | {"fpc": "w"}, "one positive number for each stratum"),
+        (DATA.assign(size=3), STRATA | {"fpc": "size"}, "as many units as the population"),
         (DATA.assign(unit=DATA.unit.mask(DATA.x > 2)), STRATA, "'unit' is missing in"),
         (DATA.assign(imp=1), {"imputation": "imp"}, "one imputation"),
         (stacked(DATA)[1:], {"imputation": "imp"}, "different numbers of rows"),

@@ -44,12 +44,12 @@ def trimmed_range(tally: Tally, trim: float) -> tuple[float, float]:
     return ends.min(), ends.max()
 
 
-def _end_without_strays(values: Floats, repeats: Floats, reach: float) -> float:
-    """Return the first of the five most extreme rows that lies near the four rows after it."""
-    ranks = np.arange(1, 2 * _STRAY_RANK) / _BEYOND_ROUNDING
+def _end_without_strays(values: Floats, repeats: Floats, reach: float, rank: int) -> float:
+    """Return the first of the `rank` most extreme rows that has so many rows within its reach."""
+    ranks = np.arange(1, 2 * rank) / _BEYOND_ROUNDING
     extremes = values[np.searchsorted(np.cumsum(repeats), ranks)]
     extremes[0] = values[0]  # whatever its weight
-    near = np.abs(extremes[:_STRAY_RANK] - extremes[_STRAY_RANK - 1 :]) <= reach * _BEYOND_ROUNDING
+    near = np.abs(extremes[:rank] - extremes[rank - 1 :]) <= reach * _BEYOND_ROUNDING
     near[-1] = True
     return float(extremes[np.argmax(near)])
 
@@ -69,9 +69,30 @@ def range_without_strays(tally: Tally) -> tuple[float, float]:
     reach = float(np.ptp(_split_majority(tally)[1].quantiles([0.25, 0.75])))
     if _has_few_values(tally, "fine"):  # its ordinary gaps may be as wide as that
         reach = max(reach, _STRAY_RANK * np.diff(tally.values).min())
-    low = _end_without_strays(tally.values, repeats, reach)
-    high = _end_without_strays(tally.values[::-1], repeats[::-1], reach)
+    low = _end_without_strays(tally.values, repeats, reach, _STRAY_RANK)
+    high = _end_without_strays(tally.values[::-1], repeats[::-1], reach, _STRAY_RANK)
     return (low, high) if low < high else extremes
+
+
+def range_to_show(tally: Tally, min_cell: int) -> tuple[float, float]:
+    """Return the extremes, without an outlying value that could point to under `min_cell` people.
+
+    A value may show if that many rows lie within an interquartile range of it. Weights do not count.
+    """
+    n_rows = tally.counts.sum()
+    if min_cell < 2 or n_rows < 2 * min_cell:
+        return tally.values[0], tally.values[-1]
+    rows = Tally(tally.values, tally.counts, tally.counts)
+    spread = rows if len(rows) <= 2 else _split_majority(rows)[1]
+    with np.errstate(invalid="ignore"):
+        reach = float(np.ptp(spread.quantiles([0.25, 0.75])))
+        if 2 < len(rows) <= _FINE_DISTINCT:  # its ordinary gaps may be as wide as that
+            reach = max(reach, min_cell * np.diff(rows.values).min())
+        if n_rows < _LEAST_ROWS_FOR_STRAYS:  # and so may those of a small sample
+            reach *= 3
+        low = _end_without_strays(rows.values, rows.counts, reach, min_cell)
+        high = _end_without_strays(rows.values[::-1], rows.counts[::-1], reach, min_cell)
+    return low, high
 
 
 def lay_edges(tally: Tally, bins: int | str) -> Floats:

@@ -10,6 +10,7 @@ from alescore.ale.tally import tally
 from alescore.core.arrays import Bools, Floats
 
 _CALIBRATION_BINS = 10
+_LEAST_ROWS_IN_A_BIN = 5
 _TOLERATED_ERROR = 0.075  # root mean square
 
 
@@ -68,7 +69,8 @@ def auc(score: Floats, positive: Bools, weights: Floats) -> float:
 
 
 def _calibration(predicted: Floats, observed: Floats, weights: Floats) -> Scores:
-    cuts = tally(predicted, weights).quantiles(np.arange(1, _CALIBRATION_BINS) / _CALIBRATION_BINS)
+    n_bins = min(_CALIBRATION_BINS, max(len(predicted) // _LEAST_ROWS_IN_A_BIN, 1))
+    cuts = tally(predicted, weights).quantiles(np.arange(1, n_bins) / n_bins)
     _, decile = np.unique(np.searchsorted(cuts, predicted), return_inverse=True)
     weight = np.bincount(decile, weights)
     return Scores(

@@ -14,6 +14,7 @@ from alescore.core.design import Design
 from alescore.core.grid import Axis, Grid
 from alescore.core.options import (
     DEFAULT_BATCH_SIZE,
+    MIN_CELL,
     Comparator,
     Convention,
     Derivation,
@@ -59,6 +60,7 @@ def explain(
     by: Hashable | Names | ArrayLike | None = None,
     conf_level: float | None = None,
     time: ByColumn[float] | None = None,
+    min_cell: int = MIN_CELL,
 ) -> Explanation:
     """Measure how each feature moves a fitted model's prediction.
 
@@ -128,6 +130,8 @@ def explain(
         Add intervals for the sampling of the rows. They say nothing of a refitted model.
     time : dict, optional
         `{label: number}`: each segment's place on the axis of a trend.
+    min_cell : int
+        The result shows no level, group or outlying value that fewer rows hold.
 
     Returns
     -------
@@ -169,6 +173,7 @@ def interaction(
     one_hot: Mapping[str, Names] | None = None,
     derived: ByColumn[Derivation] | None = None,
     special: ByColumn[Iterable[object]] | None = None,
+    min_cell: int = MIN_CELL,
 ) -> Interaction:
     """Second-order ALE: what two features do together, beyond their own effects.
 
@@ -180,7 +185,7 @@ def interaction(
         The two features. At most one may have more than two levels.
     pos_label, scale, bins, grid, trim, categories, sample_weight, n_jobs, batch_size
         As in `explain`.
-    feature_names, labels, one_hot, derived, special
+    feature_names, labels, one_hot, derived, special, min_cell
         As in `explain`.
 
     Returns
@@ -251,7 +256,7 @@ def marginal_effects(
     0     age    ame      0.01   1.0
     1     age    mem      0.01   1.0
     """
-    options = Options.checked(locals() | {"row": None})
+    options = Options.checked(locals() | {"row": None, "min_cell": 1})
     return margins_of(Request(model, X, sample_weight, feature_names, n_jobs, options), row, step)
 
 
@@ -277,6 +282,7 @@ def regions(
     derived: ByColumn[Derivation] | None = None,
     special: ByColumn[Iterable[object]] | None = None,
     random_state: int = 0,
+    min_cell: int = MIN_CELL,
 ) -> Regions:
     """Find where a feature's effect differs: splits on the other features, two deep.
 
@@ -292,7 +298,7 @@ def regions(
         The seed of the two halves.
     pos_label, scale, bins, grid, trim, categories, reference, sample_weight, engine, n_jobs
         As in `explain`.
-    batch_size, feature_names, labels, one_hot, derived, special
+    batch_size, feature_names, labels, one_hot, derived, special, min_cell
         As in `explain`.
 
     Returns

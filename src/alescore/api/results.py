@@ -8,10 +8,10 @@ import pandas as pd
 from alescore.api.comparing import Comparing
 from alescore.api.contrast import Contrast
 from alescore.api.result import Result
+from alescore.checks.audit import Audit
 from alescore.core.errors import AlescoreError
 from alescore.core.files import PathLike
 from alescore.core.options import Metric
-from alescore.data.audit import Audit
 from alescore.results import beside, saving, tables
 from alescore.results.comparing import compared
 from alescore.results.readings import Between

@@ -14,6 +14,7 @@ from alescore.core.files import PathLike
 from alescore.core.grid import Axis, Grid
 from alescore.core.options import (
     DEFAULT_BATCH_SIZE,
+    MIN_CELL,
     STUDY_TRIM,
     Comparator,
     Convention,
@@ -71,9 +72,12 @@ def study(
     replicate_weights: Names | None = None,
     replicate_method: ReplicateMethod | None = None,
     replicate_scale: float | Iterable[float] | None = None,
+    jackknife_zones: Names | None = None,
+    fpc: Hashable | None = None,
     imputation: Hashable | None = None,
     population: object = None,
     time: ByColumn[float] | None = None,
+    min_cell: int = MIN_CELL,
     checkpoint: PathLike | None = None,
     progress: bool = False,
 ) -> Study:
@@ -100,8 +104,9 @@ def study(
     folds : int
         The training sets of each learner.
     cluster : str or list, optional
-        The column, or the columns together, whose rows stay in one fold. With `strata`, the
-        survey's primary units.
+        The column, or the columns together, whose rows are not independent. With `strata`, the
+        survey's primary units. By default a repeating ID, copies of rows, or blocks of a time series
+        are looked for. An empty list says that the rows are independent.
     sample_weight : str, optional
         The column of weights. They are scaled to mean 1 in each group.
     top_fraction : float, optional
@@ -131,6 +136,10 @@ def study(
         How they were made. PISA's is "fay".
     replicate_scale : float or list, optional
         Any other multiplier of the replicates' squared deviations, or one for each.
+    jackknife_zones : pair of str, optional
+        The columns of the zone and of its half, such as ("JKZONE", "JKREP") in TIMSS and PIRLS.
+    fpc : str, optional
+        The column of each stratum's number of units in the population, or of its sampling fraction.
     imputation : str, optional
         The column that numbers the stacked imputations.
     population : "pooled" or a group, optional
@@ -145,7 +154,7 @@ def study(
         As in `explain`.
     batch_size, comparators, row, interactions, sensitivity, labels, families
         As in `explain`.
-    one_hot, derived, special, extra_edges
+    one_hot, derived, special, extra_edges, min_cell
         As in `explain`.
     n_jobs : int, optional
         Fits at a time, as in joblib. They never change a number.
@@ -166,7 +175,7 @@ def study(
     >>> found = st.estimates().query("model == 'debiased' and metric == 'mua'")
     >>> found[["feature", "estimate", "std_error"]].round(1)
             feature  estimate  std_error
-    2   mean radius      -0.9        0.0
+    2   mean radius      -0.8        0.0
     7  mean texture      -0.3        0.0
     """
     given = dict(locals())

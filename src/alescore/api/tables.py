@@ -6,17 +6,14 @@ from typing import Literal
 import pandas as pd
 
 from alescore.api.hints import ByColumn, Levels, Names
+from alescore.checks.audit import Audit
 from alescore.core.arrays import Frame
 from alescore.core.design import Design, TargetType
 from alescore.core.files import PathLike
 from alescore.core.options import Derivation, Options
-from alescore.data.audit import Audit, Sample
-from alescore.data.grouping import groups_of
-from alescore.data.preparing import prepared
 from alescore.data.reading.reader import read_files
-from alescore.data.table import Table
-from alescore.studies.members import split
-from alescore.studies.tasks import audited_features
+from alescore.preparing.steps import prepared
+from alescore.studies.screening import screen
 
 
 def read_table(
@@ -181,11 +178,6 @@ def audit(
     >>> found[["column", "check"]].values.tolist()
     [['age', 'missing-code']]
     """
-    given = locals() | {"folds": 2}
-    table, design, options = Table.of(data), Design.checked(given), Options.checked(given)
-    options.check_names([*table.names, *options.one_hot])
-    if target is None:
-        samples = [Sample(str(group), rows) for group, rows in groups_of(table, design.by, {})]
-    else:
-        samples = split(table, design, options).samples
-    return audited_features(table, design, samples, options)[1]
+    # Whoever has the table may see all its values, and an audit alone is never saved.
+    given = locals() | {"folds": 2, "min_cell": 1}
+    return screen(data, Design.checked(given), Options.checked(given)).audit

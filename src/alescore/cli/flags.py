@@ -47,7 +47,7 @@ _GROUP_OF = {
         (
             _SURVEY,
             "sample_weight cluster strata lonely replicate_weights replicate_method "
-            "replicate_scale imputation",
+            "replicate_scale jackknife_zones fpc imputation",
         ),
         (_FEATURES, "categories reference one_hot derived special labels families"),
         (_GRID, "bins trim grid extra_edges at convention"),
@@ -105,6 +105,7 @@ def _annotation(name: str, declared: Option) -> object:
             help=text,
             group=_GROUP_OF.get(name, _MORE),
             allow_leading_hyphen=hyphens,
+            negative=f"--no-{name}" if declared.syntax == "switch" else (),
             json_list=False,
         ),
     ]

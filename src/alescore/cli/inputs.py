@@ -31,7 +31,22 @@ def read(
         options["na_values"] = {name or None: values for name, values in codes.items()}
     added = fold(options.get("source", ""))
     wanted = None if columns is None else [name for name in columns if fold(name) != added]
-    return alescore.read_table(files, columns=wanted, **options)
+    if wanted is None:
+        return alescore.read_table(files, **options)
+    from alescore.data.reading.reader import read_files
+
+    return read_files(files, columns=wanted, also=_may_describe_the_design, **options)
+
+
+def _may_describe_the_design(name: str) -> bool:
+    """Tell whether the audit must see a column, even though no setting names it."""
+    from alescore.checks.kinds import named_like_id, named_like_time
+    from alescore.checks.surveys import named_like_design
+    from alescore.data.strata import COUNT_PREFIX
+
+    if name.startswith(COUNT_PREFIX):
+        return True
+    return named_like_id(name) or named_like_time(name) or named_like_design(name)
 
 
 def _named(chosen: Settings, *keys: str) -> list[str]:
@@ -113,7 +128,7 @@ def _steps(chosen: Settings, raw: pd.DataFrame) -> Settings:
 
 def _prepared(chosen: Settings) -> tuple[pd.DataFrame, Settings]:
     """A column of the file, wherever it is named, stands for what it becomes."""
-    from alescore.data.preparation import preparation_of
+    from alescore.data.annotations import Annotations
 
     raw = read(chosen["files"], chosen["read"], _columns_to_read(chosen))
     steps = _steps(chosen, raw)
@@ -126,7 +141,7 @@ def _prepared(chosen: Settings) -> tuple[pd.DataFrame, Settings]:
         name = column(name, known)
         return [
             made
-            for made in preparation_of(data).shares.get(name, [name])
+            for made in Annotations.of(data).shares.get(name, [name])
             if made in data or made in chosen.get("one_hot", ())
         ]
 

@@ -7,8 +7,13 @@ from alescore.core.errors import AlescoreError, listing
 from alescore.core.text import as_number, find, fold
 
 
-def chosen_classes(classes: tuple[str, ...], label: object) -> tuple[tuple[int, ...], ...]:
-    """For each outcome, its classes' positions. By default, the second of two in sorted order."""
+def chosen_classes(
+    classes: tuple[str, ...], label: object, *, ordered: bool = False
+) -> tuple[tuple[int, ...], ...]:
+    """Return, for each outcome, the positions of its classes.
+
+    The default is the second of two: as they come if they are `ordered`, and else in sorted order.
+    """
     if len(classes) < 2:
         raise AlescoreError(f"There is only one class, {listing(classes)}; two are needed.")
     if isinstance(label, str) and label == "all" and "all" not in classes:
@@ -27,10 +32,8 @@ def chosen_classes(classes: tuple[str, ...], label: object) -> tuple[tuple[int, 
             "Name the one to explain with `pos_label` (--positive), list several, or pass 'all'."
         )
     first, second = map(as_number, classes)
-    return (
-        (
-            int(
-                fold(classes[0]) <= fold(classes[1]) if np.isnan(first + second) else first < second
-            ),
-        ),
-    )
+    if np.isnan(first + second):
+        ascending = ordered or fold(classes[0]) <= fold(classes[1])
+    else:
+        ascending = first < second
+    return ((int(ascending),),)

@@ -85,10 +85,11 @@ class Design(Declared):
         "The training sets of each learner.",
         "int",
     )
-    cluster: tuple[str, ...] = option(
+    cluster: tuple[str, ...] | None = option(
         None,
-        column_names,
-        "The column, or the columns together, whose rows stay in one fold.",
+        optional(column_names),
+        "The column, or the columns together, whose rows are not independent. By default it is "
+        "looked for; an empty list says that there is none.",
         "list",
         "value",
     )
@@ -153,6 +154,20 @@ class Design(Declared):
         "The multiplier of the replicates' squared deviations, or one for each.",
         "list",
     )
+    jackknife_zones: tuple[str, ...] = option(
+        None,
+        column_names,
+        "The columns of the zone and of its half, as in TIMSS and PIRLS: JKZONE,JKREP.",
+        "list",
+        "value",
+    )
+    fpc: str | None = option(
+        None,
+        optional(column_name),
+        "The column of each stratum's number of units in the population, or its sampling fraction.",
+        "text",
+        "value",
+    )
     imputation: str | None = option(
         None, optional(column_name), "The column that numbers the imputed copies.", "text", "value"
     )
@@ -166,27 +181,31 @@ class Design(Declared):
     )
 
     @property
+    def clusters(self) -> tuple[str, ...]:
+        """Return the columns that together name a cluster, if there are any."""
+        return self.cluster or ()
+
+    @property
+    def stratified(self) -> bool:
+        """Tell whether the variance comes from strata. With only `fpc`, the sample is one stratum."""
+        return bool(self.strata or self.jackknife_zones or self.fpc)
+
+    @property
     def surveyed(self) -> bool:
-        return bool(self.strata or self.replicate_weights)
+        return self.stratified or bool(self.replicate_weights)
 
     @property
     def columns(self) -> list[str]:
-        """Those that describe the study, and so are no features."""
-        single = names(self.sample_weight) + names(self.imputation)
-        return list(
-            names(
-                [
-                    *self.target,
-                    *self.by,
-                    *self.cluster,
-                    *single,
-                    *self.strata,
-                    *self.replicate_weights,
-                ]
-            )
-        )
+        """Return the columns that describe the study, and so are no features."""
+        single = names(self.sample_weight) + names(self.imputation) + names(self.fpc)
+        design = self.clusters + single + self.strata + self.replicate_weights
+        return list(names(self.target + self.by + design + self.jackknife_zones))
 
     def as_settings(self) -> dict[str, object]:
         """One column is its name, not a list of one."""
         named = {"target": self.target, "by": self.by}
-        return vars(self) | {key: v[0] if len(v) == 1 else v or None for key, v in named.items()}
+        return (
+            vars(self)
+            | {"cluster": self.clusters}
+            | {key: v[0] if len(v) == 1 else v or None for key, v in named.items()}
+        )

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 FLAGS = {
     "constant": "The feature has one value in these rows, so it has no effect to estimate.",
     "absent": "The feature has no value in these rows.",
+    "small-cells": "All but one of the feature's values are held by under min_cell rows, so showing "
+    "its effect could disclose them.",
     "linked": "Another column is tied to this one, so moving it alone makes rows that cannot exist. "
     "The notes name the columns and the remedy.",
     "out-of-bounds": "The effect or its interval passes the outcome's whole range. "

@@ -42,6 +42,7 @@ Derivation = str | Callable[[Any], object]
 Category = str | tuple[str, ...]  # "nominal", "similarity", or the levels in order
 
 
+MIN_CELL = 5
 STUDY_TRIM = 0.025  # at the very extremes, a fitted curve is mostly noise
 
 
@@ -256,6 +257,12 @@ class Options(Declared):
         "members",
         flag="family",
     )
+    min_cell: int = option(
+        MIN_CELL,
+        partial(whole_number, least=1),
+        "The result shows no level, group or outlying value that fewer rows hold.",
+        "int",
+    )
     engine: EngineChoice = choice("auto", EngineChoice, "'generic' always calls the model itself.")
     batch_size: int = option(
         DEFAULT_BATCH_SIZE,
@@ -263,6 +270,11 @@ class Options(Declared):
         "Rows explained at a time, which sets the working memory.",
         "int",
     )
+
+    @property
+    def named_features(self) -> tuple[str, ...]:
+        """Return the features that the caller named. There are none if the table is to decide."""
+        return self.features if isinstance(self.features, tuple) else ()
 
     @property
     def edges(self) -> dict[str, tuple[float, ...]]:

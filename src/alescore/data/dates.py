@@ -36,8 +36,18 @@ _MONTHS = [
     "%Ym%m",
     "%Y %b",
 ]
+_DATE = re.compile(
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d{4}|\d\d)|\d\d?[- ]?[A-Za-z]{3,9}[- ]?\d{2,4}"
+    r"|[A-Za-z]{3,9} \d\d?, \d{4})([ T:]\d\d?:.*)?"
+)
 _QUARTER = re.compile(r"(?:Q([1-4])\W?(\d{4})|(\d{4})\W?Q([1-4]))", re.I)
 _LEADING_YEAR = re.compile(r"(1[89]\d\d|2[01]\d\d)(?!\d)(?:\W?_?(\d\d)$)?")
+
+
+def looks_like_dates(levels: Sequence[str]) -> bool:
+    """Tell whether most of a column's levels are written as days."""
+    sample = levels[:: max(len(levels) // 50, 1)]
+    return sum(bool(_DATE.fullmatch(level)) for level in sample) > 0.8 * len(sample)
 
 
 def in_years(day: pd.Timestamp) -> float:

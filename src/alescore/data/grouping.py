@@ -13,8 +13,7 @@ from alescore.core.arrays import Ints
 from alescore.core.errors import AlescoreError, listing, unknown
 from alescore.core.keys import Group, Part
 from alescore.core.text import as_number, as_text, fold, natural_key
-from alescore.data.checks import looks_like_dates
-from alescore.data.dates import in_years, written_dates
+from alescore.data.dates import in_years, looks_like_dates, written_dates
 from alescore.data.table import Column, Table
 
 MAX_GROUPS = 500

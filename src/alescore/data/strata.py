@@ -7,9 +7,13 @@ import numpy as np
 from alescore.core.arrays import Ints
 from alescore.data.table import Table
 
+COUNT_PREFIX = "n_units__"
+
 
 def combinations_of(table: Table, columns: Sequence[str]) -> Ints:
     """A number for each row's combination of values; -1 where one is missing."""
+    if not columns:
+        return np.zeros(table.n_rows, dtype=int)
     keys = np.column_stack([table.codes(name) for name in columns])
     known, number = (keys >= 0).all(axis=1), np.full(table.n_rows, -1)
     number[known] = np.unique(keys[known], axis=0, return_inverse=True)[1].ravel()
@@ -24,14 +28,20 @@ def strata_of_units(table: Table, strata: Sequence[str], unit: Ints) -> tuple[In
     of_unit[unit[rows]] = stratum[rows]
     firsts = np.unique(stratum, return_index=True)[1][int(stratum.min() < 0) :]
     texts = (table.column(name).texts(table.values(name, firsts)) for name in strata)
-    return of_unit, [", ".join(parts) for parts in zip(*texts, strict=True)]
+    return of_unit, [", ".join(parts) for parts in zip(*texts, strict=True)] or ["all"]
 
 
 def sizes_of(stratum: Ints, count: int) -> Ints:
     return np.bincount(stratum + 1, minlength=count + 1)[1:]
 
 
-def unit_counts(table: Table, strata: Sequence[str], cluster: Sequence[str]) -> dict[str, int]:
+def count_column(strata: Sequence[str], cluster: Sequence[str]) -> str:
+    """Return the name of the column in which `prepare` records each stratum's number of units."""
+    return COUNT_PREFIX + "__".join([*strata, *cluster])
+
+
+def unit_counts(table: Table, strata: Sequence[str], cluster: Sequence[str]) -> Ints:
+    """Return, for each row, the number of units in its stratum."""
     unit = combinations_of(table, [*strata, *cluster]) if cluster else np.arange(table.n_rows)
     stratum, texts = strata_of_units(table, strata, unit)
-    return dict(zip(texts, sizes_of(stratum, len(texts)).tolist(), strict=True))
+    return np.append(sizes_of(stratum, len(texts)), 0)[combinations_of(table, strata)]

@@ -36,7 +36,7 @@ def _on_fine_grid(placed: Placement, subject: Subject, bins: int) -> Placement:
     else:
         fine = place_on(placed.axis, column, rows)
         if fine.kept is None or fine.coverage.n_outside:
-            options = Options(categories={name: "nominal"})
+            options = Options(categories={name: "nominal"}, min_cell=1)
             axis = own_axis(column, rows, options, similarity_in(subject.table, None))
             fine = place_on(axis, column, rows)
     return replace(fine, coverage=replace(fine.coverage, apart=placed.coverage.apart))

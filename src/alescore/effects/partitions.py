@@ -310,11 +310,14 @@ def _sum_partition(
 
 
 def _recounted(placed: Placement, parts: Sequence[Coverage]) -> Placement:
+    counts = np.sum([part.support for part in parts], axis=0)
+    # The first pass counted levels exactly, and has emptied those under `min_cell`.
+    support = counts if placed.axis.numeric else counts * (placed.coverage.support > 0)
     coverage = replace(
         placed.coverage,
-        support=np.sum([part.support for part in parts], axis=0),
+        support=support,
         n_missing=sum(part.n_missing for part in parts),
-        n_outside=sum(part.n_outside for part in parts),
+        n_outside=sum(part.n_outside for part in parts) + int((counts - support).sum()),
     )
     return replace(placed, coverage=coverage)
 

@@ -58,7 +58,7 @@ class Split:
             return values <= self.cut
         return np.isin(values, self.levels) if self.levels else np.isnan(values)
 
-    def texts(self, table: Table) -> tuple[str, str]:
+    def texts(self, table: Table, min_cell: int) -> tuple[str, str]:
         """Of the rows where it holds, and of the others."""
         name, column, rows = (
             self.feature,
@@ -73,10 +73,10 @@ class Split:
             )
         if not self.levels:
             return f"{name} is missing", f"{name} is not missing"
-        these, others = (
-            " or ".join(column.texts(v))
-            for v in (np.array(self.levels), np.setdiff1d(rows.values, self.levels))
-        )
+        shown = np.where(rows.counts >= min_cell, column.texts(rows.values), "a rare level")
+        inside = np.isin(rows.values, self.levels)
+        these = " or ".join(dict.fromkeys(shown[inside]))
+        others = " or ".join(dict.fromkeys(shown[~inside]))
         return f"{name} = {these}", f"{name} = {others}{missing}"
 
 
@@ -129,7 +129,12 @@ def _candidates(
 
 
 def regions_of(
-    local: Local, table: Table, others: Mapping[str, bool], searched: Bools, size: float
+    local: Local,
+    table: Table,
+    others: Mapping[str, bool],
+    searched: Bools,
+    size: float,
+    min_cell: int,
 ) -> Iterator[tuple[str, Bools]]:
     """Each region's rule and rows. `others` says which are nominal; `size` is the predictions'."""
     halves = local.within(searched), local.within(~searched)
@@ -155,7 +160,7 @@ def regions_of(
             and gain(halves[0], rows, holds) >= _LEAST_GAIN
             and gain(halves[1], rows, holds) >= _LEAST_GAIN / 2
         ):
-            for text, side in zip(split.texts(table), (holds, ~holds), strict=True):
+            for text, side in zip(split.texts(table, min_cell), (holds, ~holds), strict=True):
                 yield from grow((*rule, text), rows & side)
         elif rule:
             bracketed = (f"({part})" if " or " in part and len(rule) > 1 else part for part in rule)

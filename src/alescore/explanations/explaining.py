@@ -11,6 +11,7 @@ from scipy.linalg import block_diag
 
 from alescore.ale.curves import Curves
 from alescore.ale.step_map import StepMap
+from alescore.checks.audit import Audit
 from alescore.core.arrays import Floats
 from alescore.core.checking import by_name, names
 from alescore.core.errors import AlescoreError, listing, warn
@@ -191,6 +192,7 @@ def record_of(
         given.keys.names,
         notes=(*opened.notes, *laid.notes, *(survey.notes if survey else ())),
         problems=tuple(laid.skipped),
+        audit=Audit((), tuple(laid.findings), ()),
     )
 
 

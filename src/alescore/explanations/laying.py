@@ -6,6 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from alescore.ale.tally import Tally, pool
+from alescore.checks.drift import drift_findings
+from alescore.checks.findings import Finding
+from alescore.checks.kinds import is_named_identifier
+from alescore.checks.values import level_findings, number_findings
 from alescore.core.arrays import Ints
 from alescore.core.coverage import Apart
 from alescore.core.errors import AlescoreError, listing, warn
@@ -21,9 +25,9 @@ from alescore.grid.placing import (
     range_doubt,
     similarity_in,
     tally_of,
-    value_doubts,
 )
 from alescore.grid.ruler import obstacle
+from alescore.results.disclosure import small_groups_note
 from alescore.results.records import Problem
 
 _LEAST_ROWS = 20
@@ -40,6 +44,7 @@ class Laid(NamedTuple):
     grid: Grid
     skipped: list[Problem]
     notes: list[str]
+    findings: list[Finding]
 
 
 def _counter(opened: Opened, rows: Ints) -> Callable[[str], tuple[Tally, tuple[Apart, ...]]]:
@@ -56,9 +61,12 @@ def _segments(
     if not keys.names:
         return [Segment(None, np.arange(opened.given.whole.n_rows), [])], [], []
     found, kept, skipped = groups_of(keys, keys.names, time), [], []
+    n_unnamed = 0
     for group, rows in found:
         size = opened.survey.size(rows) if opened.survey else len(rows)
-        if size < _LEAST_ROWS:
+        if size < opened.options.min_cell:
+            n_unnamed += 1
+        elif size < _LEAST_ROWS:
             skipped.append(
                 Problem(
                     group, f"there are {counted(size, 'row')}, and a segment needs {_LEAST_ROWS}"
@@ -72,6 +80,8 @@ def _segments(
         )
     lacking = keys.n_rows - sum(len(rows) for _, rows in found)
     notes = [f"Rows that have no {' or '.join(keys.names)} are left out."] * bool(lacking)
+    if n_unnamed:
+        notes.append(small_groups_note(n_unnamed, opened.options.min_cell))
     return kept, skipped, notes + order_notes(keys.names, [s.group for s in kept if s.group], keys)
 
 
@@ -80,12 +90,15 @@ def lay(opened: Opened, time: Mapping[str, float]) -> Laid:
     given, options = opened.given, opened.options
     segments, skipped, notes = _segments(opened, time)
     doubts = [f"Skipped {str(problem.group)!r}, where {problem.reason}." for problem in skipped]
-    notes += [finding.text for finding in given.features.findings]
+    findings = list(given.features.findings)
     table, counters, axes = given.table, [_counter(opened, s.rows) for s in segments], []
     for name in given.chosen():
         tallies, apart = zip(*(count(name) for count in counters), strict=True)
         column, pooled = table.column(name), pool(tallies)
-        if options.features is None and (problem := obstacle(column, pooled, options)):
+        problem = obstacle(column, pooled, options)
+        if is_named_identifier(column, pooled) and name not in options.categories:
+            problem = problem or "it looks like an identifier. To explain it, name it in `features`"
+        if options.features is None and problem:
             doubts.append(f"{name!r} is not explained: {problem}.")
             continue
         axis, placements = place_feature(
@@ -93,12 +106,21 @@ def lay(opened: Opened, time: Mapping[str, float]) -> Laid:
         )
         for segment, placed, off in zip(segments, placements, apart, strict=True):
             segment.placements.append(placed.described(off, given.features.linked))
+        numeric = placements[0].axis.numeric
+        if numeric:
+            findings += number_findings(name, pooled, options.min_cell)
+        else:
+            small = level_findings(column, pooled, options.min_cell)
+            findings += [finding for finding in small if finding.check == "small-cells"]
+        by_segment = {str(s.group): rows for s, rows in zip(segments, tallies, strict=True)}
+        findings += drift_findings(column, by_segment, numeric=numeric, min_cell=options.min_cell)
         if axis:
-            serious, mild = value_doubts(axis, pooled)
-            doubts, notes = doubts + serious + range_doubt(axis), notes + mild
+            doubts += range_doubt(axis)
             axes.append(axis)
     if not segments[0].placements:
         raise AlescoreError(f"There is no feature to explain. {' '.join(doubts)}".strip())
-    for doubt in doubts:
+    for doubt in doubts + [finding.text for finding in findings if finding.warns]:
         warn(doubt)
-    return Laid(segments, Grid(tuple(axes)), skipped, doubts + notes)
+    findings = opened.findings + findings
+    notes = doubts + notes + [finding.text for finding in findings]
+    return Laid(segments, Grid(tuple(axes)), skipped, notes, findings)

@@ -43,6 +43,7 @@ def _region(placed: Placement, subject: Subject, sums: StepSums, rows: Bools) ->
         placed.axis,
         subject.table.column(name),
         tally_of(subject.table, name, None, np.flatnonzero(rows)),
+        subject.options.min_cell,
     )
     curves = accumulate(layout, sums, "rows")
     if own.kept is None:
@@ -83,7 +84,9 @@ def regions_record(request: Request, feature: Hashable, random_state: int) -> Re
         and not obstacle(column := table.column(name), tally_of(table, name, None), ready.options)
     }
     searched = np.random.default_rng(random_state).permutation(table.n_rows) < table.n_rows // 2
-    found = regions_of(local, table, nominal, searched, float(np.abs(base).max()))
+    found = regions_of(
+        local, table, nominal, searched, float(np.abs(base).max()), ready.options.min_cell
+    )
     kind, cells = Sums({}, raw.min(), raw.max(), only_labels(raw)), []
     for rule, rows in [(EVERYONE, np.ones(table.n_rows, dtype=bool)), *found]:
         shown = rows if rule == EVERYONE else rows & ~searched

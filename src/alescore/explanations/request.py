@@ -1,13 +1,15 @@
 """Fitted models and a caller's rows, made ready to be asked."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from alescore.checks.findings import Finding
+from alescore.checks.values import with_codes_off_the_curve
 from alescore.core.arrays import Estimator, Frame
-from alescore.core.checking import by_name
+from alescore.core.checking import by_name, names
 from alescore.core.errors import AlescoreError, warn
 from alescore.core.options import Options
-from alescore.data.preparation import labels_of
+from alescore.data.annotations import Annotations
 from alescore.effects import partitions
 from alescore.effects.given import Given
 from alescore.effects.subject import Subject
@@ -53,6 +55,7 @@ class Opened:
     survey: partitions.Survey | None
     notes: list[str]
     naming: Naming
+    findings: list[Finding]
 
     @property
     def options(self) -> Options:
@@ -73,15 +76,22 @@ def opened(request: Request) -> Opened:
     raw = by_name("model", request.model) if several_models else {"": request.model}
     if not (models := [Model.of(one, options.pos_label) for one in raw.values()]):
         raise AlescoreError("`model` is an empty dict. Name at least one.")
+    annotations = Annotations.of(request.data)
     if partitions.is_partitioned(request.data):
         survey = partitions.survey(models, request.data, request.sample_weight, request.by, options)
-    given = (
-        survey.given
-        if survey
-        else Given.of(
+        given = survey.given
+    else:
+        given = Given.of(
             models, request.data, request.sample_weight, request.feature_names, options, request.by
         )
-    )
+    inputs = names(name for own in given.inputs for name in own)
+    options, findings = with_codes_off_the_curve(given.whole, inputs, options, annotations.codes)
+    if findings and survey:
+        survey = partitions.survey(models, request.data, request.sample_weight, request.by, options)
+    if findings:
+        given = survey.given if survey else replace(given, options=options)
+    for finding in findings:
+        warn(finding.text)
     tables = [given.table_of(i) for i in range(len(models))]
     options = options.with_levels(
         name for pair in zip(models, tables, strict=True) for name in coded_levels(*pair)
@@ -101,5 +111,6 @@ def opened(request: Request) -> Opened:
         given,
         survey,
         notes,
-        naming_of(options, given.columns, labels_of(request.data)),
+        naming_of(options, given.columns, annotations.labels),
+        findings,
     )

@@ -1,14 +1,14 @@
 """From a table's columns to its features: the links that were declared, and those that are found."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from alescore.checks.findings import Finding
 from alescore.core.arrays import Ints
 from alescore.core.checking import names
 from alescore.core.errors import listing
-from alescore.data.checks import Finding
 from alescore.data.table import Table
 from alescore.grid.coincidences import Level, coincidences
 from alescore.grid.functions import functions
@@ -24,6 +24,8 @@ class Features:
     findings: tuple[Finding, ...]
     linked: frozenset[str]  # to another column, in a way that nobody declared
     determined: frozenset[str] = frozenset()  # those of them that cannot move alone in any row
+    # Each column that is a function of one other, with that other.
+    functions: Mapping[str, str] = field(default_factory=dict)
 
 
 def _sets(pairs: Iterable[tuple[str, str]]) -> list[list[str]]:
@@ -68,7 +70,10 @@ def features_of(
         findings.append(Finding(first, "linked", message))
         tied |= {first, *others}
     determined: set[str] = set()
+    of_one = {}
     for name, parents in functions(table, shuffled):
+        if len(parents) == 1:
+            of_one[name] = parents[0]
         if not any({name, *parents} <= set(one) for one in sets):
             named = " and ".join(map(repr, parents)) if len(parents) < 3 else listing(parents, 6)
             message = (
@@ -77,4 +82,10 @@ def features_of(
             )
             findings.append(Finding(name, "linked" if len(parents) < 3 else "collinear", message))
             determined |= {name, *parents}
-    return Features(table, tuple(findings), frozenset(tied | determined), frozenset(determined))
+    return Features(
+        table=table,
+        findings=tuple(findings),
+        linked=frozenset(tied | determined),
+        determined=frozenset(determined),
+        functions=of_one,
+    )

@@ -84,7 +84,12 @@ def _of_one(matrix: Floats, has_levels: Bools) -> Iterator[tuple[int, tuple[int,
             # A school's size names the school, and so its other features, without being their cause.
             extent = np.fmax.reduce(ranks[present]) - np.fmin.reduce(ranks[present])
             plain = has_levels[x] | (travel <= 2 * extent)
-            found = steady & (found | (plain & (changes * tied.mean() >= _LEAST_CHANGES)))
+            # Two amounts that are 0 together agree in those rows, which says nothing of the others.
+            elsewhere = (
+                np.count_nonzero(tied) - np.unique(matrix[order, x], return_counts=True)[1].max()
+            )
+            informative = tied.mean() if n_values <= _FEW_VALUES else (elsewhere + 1) / len(tied)
+            found = steady & (found | (plain & (changes * informative >= _LEAST_CHANGES)))
         # Rows that are not 0 may be those of one level, which says nothing of x.
         found &= (ys < width) | (moves.any(axis=0) & (tied.mean() < 0.99))
         yield from ((int(y), (x,)) for y in owner[ys[found]])

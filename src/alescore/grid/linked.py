@@ -150,6 +150,11 @@ def over(table: Table, source: Table) -> Table:
     return table.over(source) if isinstance(table, LinkedTable) else source.select(table.names)
 
 
+def present_features(table: Table, rows: Ints) -> list[str]:
+    """Return the features that some of these rows have."""
+    return [name for name in table.names if not np.isnan(table.as_given(name, rows)).all()]
+
+
 def apart_in(table: Table, name: str, rows: Rows = slice(None)) -> tuple[Apart, ...]:
     """How many rows lack the feature, and how many hold each of its special codes."""
     values = table.as_given(name, rows)

@@ -15,7 +15,6 @@ from alescore.core.coverage import Apart, Coverage
 from alescore.core.grid import Axis
 from alescore.core.options import Options
 from alescore.core.text import short_number
-from alescore.data.checks import likely_categories, stray_values
 from alescore.data.table import Column, Rows, Table
 from alescore.grid.ruler import Similarity, lay_axis, own_axis, share_left_out
 
@@ -62,8 +61,11 @@ class Placement:
         return dataclasses.replace(self, coverage=self.coverage.flagged(*flags))
 
 
-def place_on(axis: Axis, column: Column, rows: Tally) -> Placement:
-    """`kept` is also None, with no flag, when the rows lack the reference."""
+def place_on(axis: Axis, column: Column, rows: Tally, min_cell: int = 1) -> Placement:
+    """Return where the rows lie on the axis. A level with under `min_cell` of them counts as outside.
+
+    `kept` is also None, with no flag, when the rows lack the reference.
+    """
     kept: Ints | None = None
     if axis.numeric and axis.size > 1:
         inside = rows.within(axis.edges[0], axis.edges[-1])
@@ -73,15 +75,19 @@ def place_on(axis: Axis, column: Column, rows: Tally) -> Placement:
         )
         kept = supported_edges(support)
     elif axis.numeric:
-        distinct, support = min(len(rows), 1), np.array([rows.counts.sum()])
+        inside = rows.within(axis.edges[0], axis.edges[0]) if axis.size else rows
+        distinct, support = min(len(rows), 1), np.array([inside.counts.sum()])
     else:
         support = np.zeros(axis.size)
         if axis.size:
             level = level_of(column.stored(axis.levels), rows.values)
             support[level[level >= 0]] = rows.counts[level >= 0]
+            support[support < min_cell] = 0
         distinct = int(np.count_nonzero(support))
         kept = np.flatnonzero(support) if distinct and support[axis.reference] else None
     flags = {0: ("absent",), 1: ("constant",)}.get(1 if len(rows) == 1 else distinct, ())
+    if flags and len(rows) > 1 and np.count_nonzero(rows.counts >= min_cell) < 2:
+        flags = ("small-cells",)
     coverage = Coverage(support, rows.n_missing, int(rows.counts.sum() - support.sum()), flags)
     return Placement(axis, coverage, None if flags else kept)
 
@@ -96,12 +102,15 @@ def place_feature(
     """The shared axis, if there is one, and each group's placement."""
     shared, placements = lay_axis(column, tallies, pooled or pool(tallies), options, similarity), []
     for rows in tallies:
-        placed = place_on(shared, column, rows) if shared else None
+        placed = place_on(shared, column, rows, options.min_cell) if shared else None
         unusable = placed is None or (
-            placed.kept is None and not placed.axis.numeric and len(rows) > 1
+            placed.kept is None
+            and not placed.axis.numeric
+            and np.count_nonzero(rows.counts >= options.min_cell) > 1
         )
         if placed is None or unusable:
-            placed = place_on(own_axis(column, rows, options, similarity), column, rows)
+            axis = own_axis(column, rows, options, similarity)
+            placed = place_on(axis, column, rows, options.min_cell)
             placed = placed if placed.kept is None else placed.flagged("own-grid")
         elif placed.coverage.n_outside and _share_outside(placed, rows, options) > _NARROW:
             placed = placed.flagged("narrow-range")
@@ -147,12 +156,3 @@ def range_doubt(axis: Axis) -> list[str]:
         f"UAS of {axis.feature!r} is missing: `at` is {axis.at_text}, outside its range of "
         f"{short_number(axis.edges[0])} to {short_number(axis.edges[-1])}."
     ]
-
-
-def value_doubts(axis: Axis, rows: Tally) -> tuple[list[str], list[str]]:
-    """What the audit would say of a numeric feature: warnings, and mere notes."""
-    if not axis.numeric or axis.size < 2:
-        return [], []
-    codes = [f for f in stray_values(axis.feature, rows) if f.check == "missing-code"]
-    notes = likely_categories(axis.feature, rows)
-    return [finding.text for finding in codes], [finding.text for finding in notes]

@@ -6,7 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from alescore.ale.edges import lay_edges, range_without_strays, trimmed_range, with_tail_edges
+from alescore.ale.edges import (
+    lay_edges,
+    range_to_show,
+    range_without_strays,
+    trimmed_range,
+    with_tail_edges,
+)
 from alescore.ale.shape import in_wide_bin
 from alescore.ale.tally import Tally
 from alescore.core.arrays import Floats, Ints
@@ -65,6 +71,8 @@ def lay_axis(
     ):
         return None
     inside = pooled.within(low, high)
+    if len(inside) < 2:  # all but a few outlying rows hold one value
+        return Axis(name, "numeric", (low,))
     laid = lay_edges(inside, options.bins)
     if options.convention == "rows":
         laid = with_tail_edges(laid, inside)
@@ -75,14 +83,21 @@ def lay_axis(
 
 
 def _range_of(tally: Tally, options: Options) -> tuple[float, float]:
-    if options.trim or options.convention == "paper":
+    if options.convention == "paper":
         return trimmed_range(tally, options.trim)
-    return range_without_strays(tally)
+    low, high = trimmed_range(tally, options.trim) if options.trim else range_without_strays(tally)
+    least, most = range_to_show(tally, options.min_cell)
+    return (
+        (max(low, least), min(high, most)) if max(low, least) < min(high, most) else (least, most)
+    )
 
 
 def own_axis(column: Column, tally: Tally, options: Options, similarity: Similarity) -> Axis:
     """A group's own axis. A held axis, or a named level that the group lacks, cannot apply."""
-    name, present = column.name, column.texts(tally.values[:MAX_LEVELS])
+    name, present = (
+        column.name,
+        column.texts(tally.values[tally.counts >= options.min_cell][:MAX_LEVELS]),
+    )
     categories = dict(options.categories)
     if (held := options.held.get(name)) and not held.numeric:
         categories.setdefault(name, "nominal")
@@ -165,14 +180,15 @@ def _level_axis(
     name, given = column.name, options.categories.get(column.name)
     ordinal = isinstance(given, tuple) or (column.ordered and given is None)
     kind: Kind = "binary" if len(pooled) == 2 else "ordinal" if ordinal else "nominal"
+    pooled = pooled.where(pooled.counts >= options.min_cell)
     if len(pooled) < 2:
         return Axis(name, kind, levels=column.texts(pooled.values))
     order = _level_order(column, pooled, options, similarity)
     values, weights = pooled.values[order], pooled.weights[order]
-    common = np.flatnonzero(np.all([np.isin(values, tally.values) for tally in varying], axis=0))
-    if any(
-        t.weights[np.isin(t.values, values[common])].sum() < t.weights.sum() / 2 for t in varying
-    ):
+    shown = [tally.where(tally.counts >= options.min_cell) for tally in varying]
+    shown = [tally for tally in shown if len(tally) > 1] or [pooled]
+    common = np.flatnonzero(np.all([np.isin(values, tally.values) for tally in shown], axis=0))
+    if any(t.weights[np.isin(t.values, values[common])].sum() < t.weights.sum() / 2 for t in shown):
         return None
     levels = column.texts(values)
     if name in options.reference:

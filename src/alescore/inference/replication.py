@@ -87,7 +87,8 @@ class Reweighted:
         return 1 + len(self.scheme)
 
     def shares(self, number: int) -> Floats:
-        return self.ratios[:, number - 1] if number else np.ones(len(self.ratios))
+        # A replicate weight may be negative, as a few of the ACS's are, and no model can be fitted so.
+        return self.ratios[:, number - 1].clip(min=0) if number else np.ones(len(self.ratios))
 
     def moves(self, rows: Ints, influence: Floats) -> Floats:
         return (self.ratios[rows] - 1).T @ influence
@@ -140,20 +141,28 @@ def _slots(stratum: Ints, most: int) -> tuple[Ints, Ints]:
 
 
 def jackknives(
-    stratum: Ints, groups: Sequence[Ints], most: int, first_id: int, lone: float
+    stratum: Ints,
+    groups: Sequence[Ints],
+    most: int,
+    first_id: int,
+    lone: float,
+    sampled: Floats | None = None,
 ) -> list[Jackknife]:
     """For groups that share a design. `stratum` is each unit's, and `groups` hold their rows' units.
 
     A stratum's only unit is dropped with nothing in its place, and has the multiplier `lone`.
+    `sampled` is each stratum's sampling fraction f, which multiplies its variance by 1 - f.
     """
     slot, home = _slots(stratum, most)
     dropped, size = np.bincount(slot), np.bincount(stratum)[home]
     kept, replicate = size - dropped, np.arange(len(home)) % most
     own = np.where(kept > 0, kept / size, lone)
+    if sampled is not None:
+        own *= 1 - sampled[home]
     multipliers = np.zeros(min(len(home), most))
     np.maximum.at(multipliers, replicate, own)
     # Strata that share a replicate share its multiplier, so the others are changed by less.
-    damped = np.sqrt(own / multipliers[replicate])
+    damped = np.sqrt(own / multipliers[replicate].clip(min=1e-300))
     around = damped * np.where(kept > 0, dropped / kept.clip(min=1), 0)
     columns = np.append(np.arange(len(home)), len(home) + home)
     changes = sparse.csr_array(

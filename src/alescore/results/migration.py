@@ -138,7 +138,13 @@ def _from_version_2(old: Plain) -> Plain:
             for effect in cell["effects"]
         ]
         cells.append(cell | {"effects": effects, "tested": True, "simultaneous": False})
-    return old | {"cells": cells}
+    if audit := old["audit"]:
+        # It acted on nothing, but for the columns that it left out.
+        findings = [
+            f | {"overruled": f["column"] not in audit["left_out"]} for f in audit["findings"]
+        ]
+        audit = audit | {"findings": findings}
+    return old | {"cells": cells, "audit": audit}
 
 
 def migrated(saved: Plain, version: int) -> Plain:

@@ -8,12 +8,12 @@ import numpy as np
 
 from alescore.ale.scores import Scores
 from alescore.ale.surfaces import Surface
+from alescore.checks.audit import Audit
 from alescore.core.arrays import Floats
 from alescore.core.coverage import Coverage
 from alescore.core.grid import Axis, Grid
 from alescore.core.keys import Group
 from alescore.core.outcome import Outcome
-from alescore.data.audit import Audit
 from alescore.inference.curve import CurveEstimate
 from alescore.inference.estimate import Scheme
 from alescore.measures.values import Measure, Variant

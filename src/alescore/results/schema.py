@@ -189,6 +189,7 @@ class Finding(_Part):
     column: str
     check: str
     message: str
+    overruled: bool
 
 
 class Audit(_Part, rename={"_profiles": "profiles", "_findings": "findings"}):

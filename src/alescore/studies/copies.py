@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from alescore.checks.kinds import named_like_id
 from alescore.core.arrays import Ints
 from alescore.core.design import Design
 from alescore.core.errors import AlescoreError, listing
-from alescore.data.checks import named_like_id
 from alescore.data.grouping import groups_of
 from alescore.data.table import Table
 
@@ -71,6 +71,35 @@ def _imputed(table: Table, name: str, target: str) -> Copies:
     for rows in copies:
         person[rows] = np.arange(len(rows))
     return Copies(tuple(copies), (target,) * len(copies), person, tuple(notes), identifier)
+
+
+def rows_of_whole_copies(table: Table, name: str) -> Ints | None:
+    """Return the rows that make every imputation whole, if the table is in Stata's mlong style.
+
+    There copy 0 has every row, and the other copies have only the rows that were incomplete. The
+    result has two rows: a row of the table, and the row from which it takes its imputation's number.
+    """
+    copies = {str(group): rows for group, rows in groups_of(table, [name], {})}
+    original = copies.pop("0", None)
+    if original is None or not copies or min(map(len, copies.values())) >= len(original):
+        return None
+    first = next(iter(copies.values()))
+    for identifier in sorted(filter(named_like_id, table.names), key=lambda one: one != "_mi_id"):
+        codes = table.codes(identifier)
+        if len(np.unique(codes[original])) == len(original):
+            complete = original[~np.isin(codes[original], codes[first])]
+            break
+    else:
+        imputed = [n for n in table.names if not np.isnan(table.values(n, first)).any()]
+        complete = original[~np.isnan([table.values(n, original) for n in imputed]).any(axis=0)]
+    if len(complete) + len(first) != len(original):
+        raise AlescoreError(
+            f"The copies in {name!r} hold only some rows, as in Stata's mlong style, but the complete "
+            "rows cannot be told. Keep the column _mi_id, or run `mi convert flong` in Stata."
+        )
+    parts = [np.append(complete, rows) for rows in copies.values()]
+    numbers = [np.full(len(original), rows[0]) for rows in copies.values()]
+    return np.array([np.concatenate(parts), np.concatenate(numbers)])
 
 
 def copies_of(table: Table, design: Design) -> Copies:

@@ -131,9 +131,7 @@ def _within(placed: Placement, subject: Subject) -> Placement:
         return placed
     rows = tally_of(subject.table, name, None, subject.rows)
     own = place_on(placed.axis, subject.table.column(name), rows)
-    return (
-        placed if placed.axis.numeric and own.kept is not None else replace(placed, kept=own.kept)
-    )
+    return placed if placed.axis.numeric and own.kept is not None else placed.also_on(own)
 
 
 def _unbroken_sums(subject: Subject, placements: Sequence[Placement], held: Ints) -> list[Sums]:

@@ -7,18 +7,19 @@ from functools import cached_property
 
 import numpy as np
 
+from alescore.checks.leaks import GroupSample
 from alescore.core.arrays import Array, Bools, Floats, Ints
 from alescore.core.design import Design
 from alescore.core.errors import AlescoreError, listing
 from alescore.core.keys import Group
 from alescore.core.options import Options
 from alescore.core.text import counted
-from alescore.data.audit import Sample
 from alescore.data.grouping import groups_of, order_notes
 from alescore.data.strata import combinations_of
 from alescore.data.table import Table
 from alescore.effects.subject import checked_weights
 from alescore.inference.replication import Folds
+from alescore.results.disclosure import small_groups_note
 from alescore.results.records import Problem
 from alescore.studies.copies import Copies, copies_of
 from alescore.studies.folds import cluster_folds, row_folds, seeded
@@ -55,8 +56,9 @@ class Members:
         return float(np.ptp(self.target.observed(self.labels))) / self.target.unit
 
     @property
-    def sample(self) -> Sample:
-        return Sample(str(self.group), self.rows, self.target.two_classes(self.labels))
+    def sample(self) -> GroupSample:
+        score = self.values if self.target.is_a_score else None
+        return GroupSample(str(self.group), self.rows, self.target.two_classes(self.labels), score)
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,7 @@ class Grouping:
     dropped: dict[str, int]  # rows that are left out, by the reason
 
     @property
-    def samples(self) -> list[Sample]:
+    def samples(self) -> list[GroupSample]:
         return [members.sample for members in self.members if not members.copy]
 
     def without(self, problems: Sequence[Problem]) -> "Grouping":
@@ -84,28 +86,28 @@ class Grouping:
 
 def _units(table: Table, design: Design, copies: Copies, usable: Bools) -> Ints:
     """A number for each row's cluster, nested in its stratum. A row without one is its own."""
-    for name in (*design.strata, *design.cluster) if design.strata else ():
+    for name in (*design.strata, *design.clusters) if design.stratified else ():
         if count := int((np.isnan(table.values(name)) & usable).sum()):
             raise AlescoreError(
                 f"{name!r} is missing in {counted(count, 'row')} that would be used. Leave those rows "
                 "out, or the groups that have no design."
             )
-    if not design.cluster:
+    if not design.clusters:
         return copies.person
-    unit = combinations_of(table, [*design.strata, *design.cluster])
-    return unit if design.strata else np.where(unit < 0, table.n_rows + copies.person, unit)
+    unit = combinations_of(table, [*design.strata, *design.clusters])
+    return unit if design.stratified else np.where(unit < 0, table.n_rows + copies.person, unit)
 
 
 def _crossing_doubts(table: Table, design: Design, unit: Ints, usable: Bools) -> list[str]:
     """Several columns name one cluster together. They do not cluster two ways."""
     count = len(np.unique(unit[usable]))
-    if len(design.cluster) < 2 or count <= max(
-        table.codes(name).max() + 1 for name in design.cluster
+    if len(design.clusters) < 2 or count <= max(
+        table.codes(name).max() + 1 for name in design.clusters
     ):
         return []
     rows = int(usable.sum()) / count
     return [
-        f"Each combination of {listing(design.cluster)} is one cluster, of {rows:.1f} rows on average, so "
+        f"Each combination of {listing(design.clusters)} is one cluster, of {rows:.1f} rows on average, so "
         "rows that share only one of them count as independent. That is right where one is numbered "
         "within the other. If they cross, as firms and years do, name only the one whose rows are alike."
     ]
@@ -193,7 +195,7 @@ def split(
         _units(table, design, copies, usable),
     )
     # A person has one fold in every imputation.
-    tied = bool(design.cluster or design.imputation)
+    tied = bool(design.clusters or design.imputation)
     shared = cluster_folds(unit, [rows for *_, rows in found], design) if tied else None
     everyone = []
     for group, copy, rows in found:
@@ -203,7 +205,7 @@ def split(
         scaled = None if weights is None or not len(rows) else weights[rows] / weights[rows].mean()
         values, cluster = (
             table.values(copies.targets[copy], rows),
-            unit[rows] if design.cluster else None,
+            unit[rows] if design.clusters else None,
         )
         everyone.append(Members(group, rows, targets[copy], values, scaled, fold, cluster, copy))
     doubts = _crossing_doubts(table, design, unit, usable)
@@ -213,6 +215,15 @@ def split(
         [Problem(m.group, why) for m in everyone if (why := _too_small(m, design))]
     )
     _check_enough(grouping, sum(len(rows) for *_, rows in found), design)
+    groups = groups_of(table, design.by, design.time)
+    least = options.min_cell * (len(copies) if design.imputation else 1)
+    small = {group for group, rows in groups if group and len(rows) < least}
+    if small:
+        named = [problem for problem in grouping.skipped if problem.group not in small]
+        doubts.append(small_groups_note(len(small), options.min_cell))
+        grouping = replace(
+            grouping, skipped=named, members=[m for m in grouping.members if m.group not in small]
+        )
     alone = sum(int((unit[sample.rows] >= table.n_rows).sum()) for sample in grouping.samples)
     notes = [f"{counted(alone, 'row')} lack a cluster, and each counts as its own."] * bool(alone)
     notes += order_notes(design.by, [m.group for m in grouping.members if m.group], table)

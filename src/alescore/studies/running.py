@@ -7,19 +7,19 @@ from dataclasses import dataclass, replace
 import joblib
 import numpy as np
 
+from alescore.checks.findings import refuse_if_needed
 from alescore.core.arrays import Frame
 from alescore.core.checking import names
 from alescore.core.design import Design
 from alescore.core.errors import AlescoreError, warn
 from alescore.core.files import PathLike
 from alescore.core.options import Options
-from alescore.data.containers import container_of, to_pandas
-from alescore.data.preparation import labels_of, preparation_of
-from alescore.data.table import Table
+from alescore.data.annotations import Annotations
 from alescore.debiasing.knots import Splines
 from alescore.grid.placing import range_doubt
 from alescore.inference.replication import WholeSample
 from alescore.measures.extras import check_extras, paired_features
+from alescore.results import disclosure
 from alescore.results.provenance import naming_of, settings_text, versions
 from alescore.results.records import Cell, Record
 from alescore.results.summary import sizes_in
@@ -28,16 +28,14 @@ from alescore.studies.assembly import cells_of
 from alescore.studies.debiased import CannotDebias, debiased_cells, splines_for
 from alescore.studies.fits import WHOLE, Fit, Job, Task
 from alescore.studies.learners import learners_of
-from alescore.studies.members import Grouping, split
+from alescore.studies.members import Grouping
 from alescore.studies.pooling import pooled_cell
 from alescore.studies.presets import UNPENALISED
-from alescore.studies.replicates import resolved
 from alescore.studies.sampling import FOLDS, Sampling
 from alescore.studies.sandwich import whole_sample_fits
 from alescore.studies.scheduling import Checkpoint, Fits, Scheduler
+from alescore.studies.screening import screen
 from alescore.studies.tasks import (
-    audited_features,
-    incomplete_rows,
     tasks_of,
     with_plans,
     without_empty_groups,
@@ -176,6 +174,9 @@ def _facts(tasks: Sequence[Task], grouping: Grouping, sampling: Sampling) -> dic
         "dropped": grouping.dropped,
         "n_units": len(units),
         "n_strata": 0 if sampling.stratum is None else len(np.unique(sampling.stratum[units])),
+        "replicate_multiplier": sampling.weighted[0].scheme.multipliers[0]
+        if sampling.weighted and sampling.doubts
+        else None,
         "n_copies": len(grouping.copies),
         "degrees_of_freedom": [min(degrees), max(degrees)],
         "pooling": doubts.of_pooling(tasks),
@@ -184,24 +185,21 @@ def _facts(tasks: Sequence[Task], grouping: Grouping, sampling: Sampling) -> dic
 
 
 def study_record(data: Frame, design: Design, options: Options, running: Running) -> Record:
-    table = Table.of(data if hasattr(data, "iloc") else to_pandas(container_of(data)))
-    options.check_names(known := [*table.names, *options.one_hot])
-    design, naming, preparation = (
-        resolved(design, table.names),
-        naming_of(options, known, labels_of(data)),
-        preparation_of(data),
-    )
-
-    grouping = split(table, design, options)
+    annotations = Annotations.of(data)
+    screened = screen(data, design, options)
+    table = screened.table
+    design = screened.design
+    options = screened.options
+    features = screened.features
+    audit = screened.audit
+    refuse_if_needed(audit._findings)
+    if (grouping := screened.grouping) is None:
+        raise AlescoreError("Name the outcome's column in `target`.")
+    naming = naming_of(options, [*table.names, *options.one_hot], annotations.labels)
     learners = learners_of(design, grouping.members[0].target)
-    audited = replace(design, exclude=design.exclude + names(grouping.copies.identifier))
-    features, audit = audited_features(table, audited, grouping.samples, options)
-    if design.missing == "complete":
-        grouping = split(table, design, options, incomplete_rows(features.table, grouping.members))
-        features, audit = audited_features(table, audited, grouping.samples, options)
     grouping = without_empty_groups(features.table, grouping, audit)
     check_extras(options, features.table)
-    sampling = Sampling.of(table, design, grouping, preparation)
+    sampling = Sampling.of(table, design, grouping, filtered=annotations.filtered)
     shared, tasks = tasks_of(features, sampling, learners, design, options)
     splines, obstacle = _splines(tasks, design)
     tasks = with_plans(tasks, sampling, design, debias=bool(splines))
@@ -209,7 +207,7 @@ def study_record(data: Frame, design: Design, options: Options, running: Running
     used = np.concatenate([task.members.rows for task in tasks])
     facts = {
         "features": features.table.names,
-        "preparation": preparation.steps,
+        "preparation": annotations.preparation,
         "spline_df": doubts.spline_df(splines),
         "debias": bool(splines),
         "not_debiased": obstacle,
@@ -231,7 +229,7 @@ def study_record(data: Frame, design: Design, options: Options, running: Running
         *doubts.of_splines(tasks, splines),
         *doubts.of_unrefitted(tasks),
     ]
-    before = [finding.text for finding in audit._findings if finding.serious]
+    before = [finding.text for finding in audit._findings if finding.warns]
     before += [
         *grouping.doubts,
         *sampling.doubts,
@@ -244,18 +242,36 @@ def study_record(data: Frame, design: Design, options: Options, running: Running
     )
     work = doubts.of_work(tasks, _jobs(tasks))
     if running.progress:
-        progress_view.tell(*notes, *(f.text for f in audit._findings if not f.serious), *work)
+        progress_view.tell(*notes, *(f.text for f in audit._findings if not f.warns), *work)
     for doubt in before + work * (not running.progress):
         warn(doubt)
 
     scheduler = Scheduler(tasks, checkpoint, running.n_jobs, running.progress)
     cells, fits = _cells(tasks, design, scheduler, sampling, splines)
-    after = doubts.of_fits(tasks, fits) + doubts.of_quality(cells)
+    rare = disclosure.rare_levels(
+        features.table, options.min_cell * (len(grouping.copies) if design.imputation else 1)
+    )
+    after = [disclosure.without_levels(doubt, rare) for doubt in doubts.of_fits(tasks, fits)]
+    after += doubts.of_quality(cells)
     for doubt in after:
         warn(doubt)
-    notes += [finding.text for finding in features.findings] + doubts.of_shrinking(cells)
-    return Record(
-        "study", tuple(cells), shared, settings, versions(), digest, naming, design.by,
-        notes=(*notes, *preparation.doubts, *before, *after),
-        problems=(*grouping.skipped, *doubts.failures(tasks, fits)), audit=audit,
-    )  # fmt: skip
+    failures = [
+        replace(problem, reason=disclosure.without_levels(problem.reason, rare))
+        for problem in doubts.failures(tasks, fits)
+    ]
+    notes += [f.text for f in audit._findings if f.action == "mend" and not f.warns]
+    notes += doubts.of_shrinking(cells)
+    record = Record(
+        kind="study",
+        cells=tuple(cells),
+        grid=shared,
+        settings=settings,
+        versions=versions(),
+        data_hash=digest,
+        naming=naming,
+        by=design.by,
+        notes=(*notes, *annotations.doubts, *before, *after),
+        problems=(*grouping.skipped, *failures),
+        audit=audit,
+    )
+    return disclosure.without_rare_codes(record, options.min_cell)

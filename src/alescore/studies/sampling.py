@@ -6,12 +6,12 @@ from functools import cached_property
 from typing import cast
 
 import numpy as np
+import pandas as pd
 
-from alescore.core.arrays import Ints
+from alescore.core.arrays import Floats, Ints
 from alescore.core.design import Design
 from alescore.core.errors import AlescoreError, listing
-from alescore.data.preparation import Preparation
-from alescore.data.strata import sizes_of, strata_of_units
+from alescore.data.strata import count_column, sizes_of, strata_of_units
 from alescore.data.table import Table
 from alescore.inference.replication import Jackknife, Plan, WholeSample, components, jackknives
 from alescore.studies.members import Grouping, Members
@@ -25,6 +25,21 @@ _MOST_INFLUENCE_CELLS = 15_000_000
 FOLDS, POOLED, DESIGN = "folds", "pooled", "design"
 
 
+def _sampling_fractions(table: Table, name: str, stratum: Ints, sizes: Ints) -> Floats:
+    """Return each stratum's sampling fraction, from a column of those or of the population's units."""
+    values = pd.Series(table.numbers(name, "`fpc`"))[stratum >= 0].groupby(stratum[stratum >= 0])
+    given = values.min().reindex(range(len(sizes))).to_numpy()
+    if not np.array_equal(given, values.max().reindex(range(len(sizes)))) or given.min() <= 0:
+        raise AlescoreError(f"`fpc` ({name!r}) must hold one positive number for each stratum.")
+    fractions = given if given.max() <= 1 else sizes / given
+    if fractions.max() > 1 or fractions.min() == 1:
+        raise AlescoreError(
+            f"`fpc` ({name!r}) says that the sample has as many units as the population, or more. Give "
+            "each stratum's number of primary units in the population, or its sampling fraction."
+        )
+    return np.asarray(fractions)
+
+
 @dataclass(frozen=True)
 class Sampling:
     members: Sequence[Members]
@@ -32,39 +47,47 @@ class Sampling:
     unit: Ints  # of each of the table's rows
     stratum: Ints | None  # of each unit
     doubts: Sequence[str] = ()
+    sampled: Floats | None = None  # each stratum's sampling fraction
 
     @classmethod
-    def of(
-        cls, table: Table, design: Design, grouping: Grouping, preparation: Preparation
-    ) -> "Sampling":
-        members, unit = grouping.members, grouping.unit
+    def of(cls, table: Table, design: Design, grouping: Grouping, *, filtered: bool) -> "Sampling":
+        """Return the study's design. `filtered` says that `prepare` left rows out without knowing it."""
+        members = grouping.members
+        unit = grouping.unit
         if design.replicate_weights:
             plans, doubts = reweighted(table, design, members)
             return cls(members, plans, unit, None, doubts)
-        if not design.strata:
+        if not design.stratified:
             return cls(members, (), unit, None)
-        counted_before = preparation.design == (design.strata, design.cluster)
         stratum, texts = strata_of_units(table, design.strata, unit)
-        if counted_before:  # units whose rows were all filtered out still count
-            gone = [preparation.units.get(text, 0) for text in texts] - sizes_of(
-                stratum, len(texts)
+        stratum_of_row = np.where(unit < 0, -1, stratum[unit])
+        doubts = []
+        if (counts := count_column(design.strata, design.clusters)) in table.names:
+            # Units whose rows were all filtered out still count.
+            before = np.zeros(len(texts) + 1)
+            np.fmax.at(before, stratum_of_row, table.numbers(counts, "The count of units"))
+            if design.imputation and not design.clusters:  # each person was counted in every copy
+                before //= table.codes(design.imputation).max() + 1
+            gone = (before[:-1].astype(int) - sizes_of(stratum, len(texts))).clip(min=0)
+            stratum = np.append(stratum, np.repeat(np.arange(len(texts)), gone))
+        elif filtered:
+            doubts.append(
+                "`prepare` left rows out without knowing the design, so a unit that lost all its rows "
+                "no longer counts in its stratum. Pass it the same `strata` and `cluster`."
             )
-            stratum = np.append(stratum, np.repeat(np.arange(len(texts)), gone.clip(min=0)))
+        sizes = sizes_of(stratum, len(texts))
+        sampled = None
+        if design.fpc is not None:
+            sampled = _sampling_fractions(table, design.fpc, stratum_of_row, sizes)
         used = np.unique(np.concatenate([stratum[unit[one.rows]] for one in members]))
-        lone = [texts[h] for h in used[sizes_of(stratum, len(texts))[used] == 1]]
+        lone = [texts[h] for h in used if sizes[h] == 1 and (sampled is None or sampled[h] < 1)]
         if lone and design.lonely == "refuse":
             raise AlescoreError(
-                f"Only one unit lies in the stratum {listing(lone, 6)} of "
-                f"{listing(design.strata)}, so it has no "
-                "variance. Merge it with a neighbour, or pass lonely='center' (--lonely center)."
+                f"Only one unit lies in the stratum {listing(lone, 6)} of {listing(design.strata)}, so "
+                "it has no variance. Merge it with a neighbour, or pass lonely='center' "
+                "(--lonely center)."
             )
-        doubt = (
-            "`prepare` left rows out without knowing the design, so a unit that lost all its rows no "
-            "longer counts in its stratum. Pass it the same `strata` and `cluster`."
-        )
-        return cls(
-            members, (), unit, stratum, [doubt] * (preparation.filtered and not counted_before)
-        )
+        return cls(members, (), unit, stratum, doubts, sampled)
 
     @cached_property
     def component(self) -> Ints:
@@ -90,11 +113,15 @@ class Sampling:
             groups = [self.unit[self.members[i].rows] for i in own]
             units = np.unique(np.concatenate(groups))
             stratum = np.zeros(len(units), dtype=int)
+            sampled = None
             if self.stratum is not None:
                 units = np.flatnonzero(np.isin(self.stratum, self.stratum[units]))
-                stratum = np.unique(self.stratum[units], return_inverse=True)[1]
+                present, stratum = np.unique(self.stratum[units], return_inverse=True)
+                sampled = None if self.sampled is None else self.sampled[present]
             numbered = [np.searchsorted(units, group) for group in groups]
-            plans |= zip(own, jackknives(stratum, numbered, most, label * most, lone), strict=True)
+            plans |= zip(
+                own, jackknives(stratum, numbered, most, label * most, lone, sampled), strict=True
+            )
         ordered = [plans[i] for i in range(len(plans))]
         # Independent parts of the design add their degrees of freedom.
         total = sum(

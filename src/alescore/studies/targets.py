@@ -34,6 +34,7 @@ class Target(ABC):
     scale: TargetScale
     unit: float = field(default=1.0, kw_only=True)  # effects are in so many of the target's own
     numeric: ClassVar[bool] = False
+    is_a_score: ClassVar[bool] = False  # its column is a quantity, even if a class is made of it
 
     @property
     @abstractmethod
@@ -120,6 +121,7 @@ class EveryClass(ChosenClasses):
 @dataclass(frozen=True)
 class Number(Target):
     numeric: ClassVar[bool] = True
+    is_a_score: ClassVar[bool] = True
 
     @property
     def outcomes(self) -> tuple[Outcome, ...]:
@@ -141,6 +143,7 @@ class Number(Target):
 @dataclass(frozen=True)
 class TopShare(Target):
     fraction: float
+    is_a_score: ClassVar[bool] = True
 
     @property
     def outcomes(self) -> tuple[Outcome, ...]:
@@ -197,7 +200,7 @@ def _of_classes(
         )
     classes = column.texts(distinct)
     try:
-        chosen, *others = chosen_classes(classes, label)
+        chosen, *others = chosen_classes(classes, label, ordered=column.ordered)
     except AlescoreError as error:
         raise AlescoreError(f"In the target {name!r}: {error}") from None
     if others:

@@ -1,6 +1,6 @@
 """From a study's groups to its tasks: which features, on which grid, for which models."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,18 +8,14 @@ import numpy as np
 from alescore.ale.shape import THIN_CLUSTERS, THIN_ROWS, separates
 from alescore.ale.steps import bin_of, level_of
 from alescore.ale.tally import Tally, pool, tally
-from alescore.core.arrays import Bools, Ints
-from alescore.core.checking import names
+from alescore.checks.audit import Audit
 from alescore.core.design import Design
 from alescore.core.errors import AlescoreError, listing
 from alescore.core.grid import Axis, Grid
-from alescore.core.options import MAX_FEATURES, Options
-from alescore.data.audit import Audit, Sample, audit_table
-from alescore.data.survey_checks import survey_findings
+from alescore.core.options import Options
 from alescore.data.table import Column, Table
-from alescore.grid.features import Features, features_of
-from alescore.grid.linked import apart_in, linked
-from alescore.grid.links import Links
+from alescore.grid.features import Features
+from alescore.grid.linked import apart_in, present_features
 from alescore.grid.placing import Placement, levelled, place_feature, place_on, similarity_in
 from alescore.grid.ruler import Similarity
 from alescore.results.records import Problem
@@ -31,72 +27,8 @@ from alescore.studies.presets import UNPENALISED
 from alescore.studies.sampling import Sampling
 
 
-def _present(table: Table, rows: Ints) -> list[str]:
-    return [name for name in table.names if not np.isnan(table.as_given(name, rows)).all()]
-
-
-def _candidates(table: Table, links: Links, design: Design, options: Options) -> list[str]:
-    """The models' columns. A feature brings its one-hot columns, and those derived from it."""
-
-    def columns(chosen: Iterable[str]) -> list[str]:
-        return [
-            c
-            for name in chosen
-            for c in links.sets.get(name) or [table.names[table.position(name)]]
-        ]
-
-    unnamed = options.features is None or options.features == "common"
-    chosen = (
-        [n for n in table.names if n not in design.columns]
-        if unnamed
-        else columns(names(options.features))
-    )
-    chosen = [name for name in chosen if name not in columns(design.exclude)]
-    roots = {links.roots(name)[0] for name in chosen if name not in links.derived}
-    for name in links.derived:
-        if (followed := set(links.roots(name)) <= roots) and name not in (
-            *design.exclude,
-            *design.columns,
-        ):
-            chosen.append(name)
-        elif name in chosen and not followed:
-            raise AlescoreError(
-                f"{name!r} follows {listing(links.roots(name))}, which must be among the `features` too."
-            )
-    return list(names(chosen))
-
-
-def audited_features(
-    table: Table, design: Design, samples: Sequence[Sample], options: Options
-) -> tuple[Features, Audit]:
-    links = Links.declared(table, options)
-    candidates = _candidates(table, links, design, options)
-    if len(candidates) > MAX_FEATURES and design.target:
-        raise AlescoreError(
-            f"A study takes at most {MAX_FEATURES:,} features; got {len(candidates):,}. "
-            "Name those that you need in `features`."
-        )
-    for name in set(design.target) & set(candidates):
-        raise AlescoreError(f"The target {name!r} is among the `features`. Take it out.")
-    every = linked(table, links, candidates)
-    named = options.features is not None and options.features != "common"
-    keep = every.names if named else options.categories
-    audit = audit_table(every, every.names, samples, keep=keep, levelled=options.categories)
-    used = [name for name in every.names if name not in audit.left_out]
-    for sample in samples if options.features == "common" else ():
-        used = _present(every.select(used), sample.rows)
-    columns = [name for name in candidates if set(links.roots(name)) <= set(used)]
-    if not columns:
-        return Features(table.select(()), (), frozenset()), audit
-    features = features_of(
-        table, links, columns, np.concatenate([sample.rows for sample in samples])
-    )
-    hints = survey_findings(table, columns, design.columns, design.target, samples)
-    return features, replace(audit, _findings=(*audit._findings, *features.findings, *hints))
-
-
 def without_empty_groups(inputs: Table, grouping: Grouping, audit: Audit) -> Grouping:
-    empty = [members for members in grouping.members if not _present(inputs, members.rows)]
+    empty = [members for members in grouping.members if not present_features(inputs, members.rows)]
     grouping = grouping.without([Problem(m.group, "every feature is missing") for m in empty])
     if not grouping.members:
         candidates = listing(audit.columns()["column"]) or "none"
@@ -151,13 +83,16 @@ def _on_one_axis(
     column: Column, tallies: Sequence[Tally], copies: int, options: Options, similarity: Similarity
 ) -> tuple[Axis | None, list[Placement]]:
     """A group's imputations share its axis, and each has its own rows on it."""
-    groups = [pool(tallies[start : start + copies]) for start in range(0, len(tallies), copies)]
+    groups = []
+    for start in range(0, len(tallies), copies):
+        every = pool(tallies[start : start + copies])
+        groups.append(replace(every, weights=every.weights / copies, counts=every.counts / copies))
     axis, placements = place_feature(column, groups, options, similarity)
     if copies == 1:
         return axis, placements
     shared = (placed for placed in placements for _ in range(copies))
     return axis, [
-        place_on(p.axis, column, rows).flagged(*p.coverage.flags)
+        place_on(p.axis, column, rows, options.min_cell).flagged(*p.coverage.flags)
         for p, rows in zip(shared, tallies, strict=True)
     ]
 
@@ -205,7 +140,7 @@ def tasks_of(
 ) -> tuple[Grid, list[Task]]:
     inputs, everyone = features.table, sampling.members
     # A feature that a group wholly lacks is not given to its models.
-    tables = [inputs.select(_present(inputs, m.rows)).take(m.rows) for m in everyone]
+    tables = [inputs.select(present_features(inputs, m.rows)).take(m.rows) for m in everyone]
     options = options.with_levels(
         n for one in learners for n in one.codes_read(tables[0], everyone[0])
     )
@@ -236,14 +171,3 @@ def with_plans(
         replace(task, plans=plans, estimating=estimating, debias=debias)
         for task, (plans, estimating) in zip(tasks, planned, strict=True)
     ]
-
-
-def incomplete_rows(features: Table, members: Sequence[Members]) -> Bools:
-    """Return the rows that lack a feature which their group has."""
-    incomplete = np.zeros(features.n_rows, dtype=bool)
-    for name in features.names:
-        unknown = features.unknown(name)
-        for rows in (one.rows for one in members):
-            if not unknown[rows].all():
-                incomplete[rows] |= unknown[rows]
-    return incomplete

@@ -22,6 +22,7 @@ from alescore.views.wording import MEANINGS, OFF_THE_CURVE, p_text
 
 _WORDS = {"Feature", "From → to", "Flags", "Pair", "Off the curve", "Region", "Within"}
 _MOST_GROUPS, _MOST_MODELS = 12, 6
+_MOST_CAUTIONS = 5
 PIPED_WIDTH = 200
 
 
@@ -168,6 +169,13 @@ def _heading(rows: Rows) -> str:
     )
 
 
+def _cautions(rows: Rows) -> list[str]:
+    said = [f"Caution: {sentence.text}" for sentence in findings.cautions(rows)]
+    if len(said) > _MOST_CAUTIONS:
+        said[_MOST_CAUTIONS:] = [f"The notes have {len(said) - _MOST_CAUTIONS} more cautions."]
+    return said
+
+
 def _footer(rows: Rows, sheets: list[Sheet]) -> list[str]:
     roles, shown = set(rows.roles.values()), sheets[0].cells
     lines = [
@@ -195,7 +203,6 @@ def _footer(rows: Rows, sheets: list[Sheet]) -> list[str]:
         )
     if any(cell.measures for cell in rows.record.cells):
         lines.append("The comparators are in side_by_side() and the report.")
-    lines += [sentence.text for sentence in findings.cautions(rows)][:5]
     return lines + [
         f"{flag}: {FLAGS[flag]}" for flag in in_order(f for sheet in sheets for f in sheet.flags)
     ]
@@ -230,6 +237,7 @@ def terminal(record: Record) -> Group:
     sheets = _sheets(rows)
     parts: list[Text | Table] = [
         Text(printable(_heading(rows)), "bold"),
+        *(Text(printable(caution), "yellow") for caution in _cautions(rows)),
         Text(findings.lead(rows) + "\n"),
     ]
     for sheet in sheets:
@@ -252,7 +260,8 @@ def text(record: Record) -> str:
 def html(record: Record) -> str:
     rows = Rows(record)
     sheets = _sheets(rows)
-    parts = [f"<p><b>{escape(_heading(rows))}</b><br>{escape(findings.lead(rows))}</p>"]
+    opening = "<br>".join(map(escape, [*_cautions(rows), findings.lead(rows)]))
+    parts = [f"<p><b>{escape(_heading(rows))}</b><br>{opening}</p>"]
     for sheet in sheets:
         items = "".join(f"<li>{escape(sentence)}</li>" for sentence in sheet.sentences)
         parts.append(

@@ -144,10 +144,8 @@ def cautions(rows: Rows) -> Iterator[Sentence]:
     """What would void the findings: a fault in the data, or a poor model in any group."""
     record = rows.record
     for finding in record.audit._findings if record.audit else ():
-        if finding.serious or finding.check in ("collinear", "linked"):
-            yield from [Sentence(finding.diagnosis)] * (
-                finding.column in record.features or finding.check == "one-plausible-value"
-            )
+        if finding.leads or (finding.overruled and finding.warns):
+            yield Sentence(finding.diagnosis)
     poor: dict[tuple[str, str], list[str]] = {}
     for cell in (cell for cell in record.cells if cell.role == "learner"):
         for flag in quality_flags(cell):

@@ -121,16 +121,22 @@ def _uncertainty(rows: Rows, settings: Settings) -> Iterator[str]:
     )
     if replicates := settings.get("replicate_weights"):
         scale = joined((f"{c:g}" for c in dict.fromkeys(settings["replicate_scale"])), 3)
+        if not scale and (multiplier := settings.get("replicate_multiplier")):
+            scale = f"{multiplier:.4g}"
         how = ", ".join(
             filter(None, [settings["replicate_method"], f"multiplier {scale}" * bool(scale)])
         )
         design = f"the survey's {len(replicates)} replicate weights ({how})"
-    elif settings.get("strata"):
+    elif zones := settings.get("jackknife_zones"):
+        design = f"two jackknife replicates for each of {settings['n_strata']:,} zones ({zones[0]})"
+    elif settings.get("strata") or settings.get("fpc"):
         units = f"primary units ({joined(settings['cluster'])})" if settings["cluster"] else "rows"
         design = (
             f"the stratified jackknife over {settings['n_units']:,} {units} in "
-            f"{settings['n_strata']:,} strata ({joined(settings['strata'])})"
+            f"{settings['n_strata']:,} strata ({joined(settings['strata']) or 'the whole sample'})"
         )
+        if settings.get("fpc"):
+            design += f", with a finite population correction ({settings['fpc']})"
         design += ", with a stratum's only unit measured from the mean of all" * (
             settings["lonely"] == "center"
         )

@@ -27,7 +27,16 @@ from alescore.views.wording import plain_number, short_names
 SIGNIFICANT = 0.05
 VERDICTS = ["clear", "unclear", "unusable"]
 # The flags that say why a number is missing.
-_REASONS = ("constant", "absent", "own-grid", "linked", "collinear", "out-of-bounds", "small-group")
+_REASONS = (
+    "constant",
+    "absent",
+    "small-cells",
+    "own-grid",
+    "linked",
+    "collinear",
+    "out-of-bounds",
+    "small-group",
+)
 _TIED = "goes with another feature's, so has no effect of its own"
 _INTERVAL = {"conf_low": "low", "conf_high": "high"}
 _CURVE_FIELDS = "feature group model role x x2 label y low high dependence density text"

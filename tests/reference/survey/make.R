@@ -10,9 +10,16 @@ stratified <- function(rows) {
   design <- svydesign(~unit, strata = ~stratum, weights = ~w, data = rows, nest = TRUE)
   as.svrepdesign(design, type = "JKn", mse = TRUE)
 }
-replicated <- function(type, ...) {
-  suppressWarnings(svrepdesign(data = data, weights = ~w, repweights = "^rep[0-9]+", type = type, mse = TRUE, ...))
+fay_weights <- as.matrix(data[grep("^rep", names(data))])
+replicated <- function(type, ..., weights = fay_weights) {
+  suppressWarnings(svrepdesign(data = data, weights = ~w, repweights = weights, type = type, mse = TRUE, ...))
 }
+halves <- 2 * data$w * (fay_weights > data$w)
+in_stratum <- outer(data$stratum, 1:8, "==")
+without_a_stratum <- data$w * 8 / 7 * !in_stratum
+one_for_a_zone <- data$w * ifelse(in_stratum, 2 * (data$unit %% 2), 1)
+two_for_a_zone <- cbind(one_for_a_zone, 2 * data$w - one_for_a_zone)
+finite <- svydesign(~unit, strata = ~stratum, weights = ~w, data = data, nest = TRUE, fpc = ~I(stratum + 4))
 
 design <- stratified(data)
 fay <- replicated("Fay", rho = 0.5)
@@ -21,11 +28,13 @@ found <- list(
   domain = effects(linear(subset(design, wave == 2))),
   logit = effects(svyglm(passed ~ x + urban + kind, design, family = quasibinomial(), epsilon = 1e-12)),
   fay = effects(linear(fay)),
-  brr = effects(linear(replicated("BRR"))),
+  brr = effects(linear(replicated("BRR", weights = halves))),
   sdr = effects(linear(replicated("successive-difference"))),
-  jk1 = effects(linear(replicated("JK1", scale = 7 / 8))),
-  jk2 = effects(linear(replicated("JK2"))),
-  bootstrap = effects(linear(replicated("bootstrap"))),
+  jk1 = effects(linear(replicated("JK1", scale = 7 / 8, weights = without_a_stratum))),
+  jk2 = effects(linear(replicated("JK2", weights = one_for_a_zone))),
+  zones = effects(linear(replicated("other", scale = 0.5, rscales = rep(1, 16), weights = two_for_a_zone))),
+  fpc = effects(linear(as.svrepdesign(finite, type = "JKn", mse = TRUE))),
+  bootstrap = effects(linear(replicated("bootstrap", weights = halves))),
   scales = effects(linear(replicated("other", scale = 1, rscales = (1:8) / 10))),
   plausible = effects(MIcombine(lapply(c("pv1", "pv2", "pv3"), function(y) linear(fay, y))))
 )

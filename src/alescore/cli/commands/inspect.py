@@ -1,12 +1,17 @@
 """`alescore inspect`."""
 
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import alescore
 from alescore.cli import inputs, output, settings
 from alescore.cli.flags import READING, Reading, Text
-from alescore.core.text import as_text, printable
+from alescore.core.text import as_text, printable, short_number
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_MOST_CLASSES = 20
 
 
 def inspect(
@@ -47,9 +52,25 @@ def inspect(
         format,
         f"{len(data):,} rows",
     )
-    if target is not None and top_fraction is None:
-        counts = data[arguments["target"]].value_counts().sort_index()
-        classes = ", ".join(f"{as_text(name)} ({count:,})" for name, count in counts.items())
-        print(printable(f"target: {arguments['target']!r} has the classes {classes}."))
+    if target is not None:
+        print(
+            printable(f"target: {arguments['target']!r} {_described(data[arguments['target']])}.")
+        )
     for finding in findings.itertuples():
-        print(printable(f"{finding.check}: {finding.column!r} {finding.message}"))
+        print(
+            printable(f"{finding.check} ({finding.action}): {finding.column!r} {finding.message}")
+        )
+
+
+def _described(target: "pd.Series") -> str:
+    counts = target.value_counts().sort_index()
+    if target.dtype.kind in "iuf" and len(counts) > _MOST_CLASSES:
+        low, middle, high = map(short_number, target.quantile([0, 0.5, 1]))
+        return (
+            f"is a number from {low} to {high}, with median {middle}, mean "
+            f"{short_number(target.mean())} and standard deviation {short_number(target.std())}"
+        )
+    classes = [f"{as_text(name)} ({count:,})" for name, count in counts[:_MOST_CLASSES].items()]
+    if len(counts) > _MOST_CLASSES:
+        classes.append(f"and {len(counts) - _MOST_CLASSES:,} more")
+    return f"has the classes {', '.join(classes)}"

@@ -75,11 +75,18 @@ def _labelled(
     present = sorted(codes.dropna().unique())
     if not (named := [code for code in present if code in labels]):
         return codes
-    # A few labels on a number ("89 or older", "refused") do not make it categorical.
-    if 2 * len(named) <= len(present) and codes.dtype.kind in "iuf":
-        shown = listing(f"{as_text(code)} = {labels[code]}" for code in named)
-        request.note(f"kept {name!r} as numbers, although it labels {shown}", "--na-values")
-        return codes
+    if codes.dtype.kind in "iuf":
+        # Labels on a few values ("89 or older"), or on negative codes, leave a number a number.
+        values = [code for code in present if code >= 0 or code not in labels]
+        if values and 2 * len(set(values) & set(named)) <= len(values):
+            shown = listing(f"{as_text(code)} = {labels[code]}" for code in named)
+            request.note(f"kept {name!r} as numbers, although it labels {shown}", "--na-values")
+            if values[0] >= 0 and present[0] < 0:
+                negative = (float(code) for code in present if code < 0)
+                request.missing_codes.setdefault(tidy(name), set()).update(negative)
+            return codes
+        # Whatever its labels, code 1 is the event.
+        ordinal = ordinal or present == [0, 1]
     levels = _levels(present, labels)
     request.codes.setdefault(fold(name), []).append({level: code for code, level in levels.items()})
     return codes.map(levels).astype(pd.CategoricalDtype(list(levels.values()), ordinal))

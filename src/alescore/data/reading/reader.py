@@ -2,14 +2,16 @@
 
 import csv
 import dataclasses
+import filecmp
 import os
 import re
 import sys
 import zipfile
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import combinations
 from pathlib import Path
 
 import pandas as pd
@@ -18,7 +20,7 @@ from alescore.core.checking import names, one_of, several, whole_number
 from alescore.core.errors import AlescoreError, listing, unknown
 from alescore.core.files import PathLike
 from alescore.core.text import fold, printable
-from alescore.data.preparation import LABELS
+from alescore.data.annotations import Annotations
 from alescore.data.reading import formats
 from alescore.data.reading.cells import Cells, one_spelling, without_codes
 from alescore.data.reading.delimited import read_delimited
@@ -41,29 +43,33 @@ _UNREADABLE = (csv.Error, EOFError, KeyError, OSError, ValueError, zipfile.BadZi
 def read_files(
     paths: PathLike | Iterable[PathLike],
     *,
-    columns: object,
-    source: str | None,
-    encoding: str | None,
-    separator: str | None,
-    decimal: str | None,
-    header_row: int | None,
-    skip_rows: object,
-    sheet: str | None,
-    index_name: str | None,
-    na_values: object,
-    text: object,
-    letter_case: str | None,
-    quiet: bool,
+    columns: object = None,
+    source: str | None = None,
+    encoding: str | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    header_row: int | None = None,
+    skip_rows: object = (),
+    sheet: str | None = None,
+    index_name: str | None = None,
+    na_values: object = (),
+    text: object = (),
+    letter_case: str | None = None,
+    quiet: bool = False,
+    also: Callable[[str], bool] | None = None,
 ) -> pd.DataFrame:
+    """Return the files as one frame. Beside the `columns`, it has any that `also` is true of."""
     files = [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     if not files:
         raise AlescoreError("Name at least one file.")
+    _refuse_repeated(files)
     by_column = na_values if isinstance(na_values, Mapping) else {None: na_values}
     separator = {"tab": "\t", "\\t": "\t"}.get(separator or "", separator)
     if separator is not None and (len(separator.encode()) != 1 or separator in '"\r\n'):
         raise AlescoreError(f"`separator` must be one character, or 'tab'; got {separator!r}.")
     request = Request(
         columns=None if columns is None else names(columns),
+        also=also,
         encoding=encoding,
         separator=separator,
         decimal=None if decimal is None else one_of("decimal", decimal, (".", ",")),
@@ -97,8 +103,10 @@ def read_files(
     frame = pd.DataFrame(
         {name: one_spelling(name, column, request) for name, column in frame.items()}, copy=False
     )
-    if labels := {name: text for name, text in request.labels.items() if name in frame and text}:
-        frame.attrs[LABELS] = labels
+    Annotations(
+        labels={name: text for name, text in request.labels.items() if name in frame and text},
+        codes={name: sorted(own) for name, own in request.missing_codes.items() if name in frame},
+    ).attach_to(frame)
     for name in frame:
         odd = sorted(
             text for text in request.spellings.get(fold(name), ()) if fold(text) in _STAND_INS
@@ -108,6 +116,15 @@ def read_files(
             request.note(said, f"--na-values '{name}={odd[0]}'")
     told(files[0].name if len(files) == 1 else f"{len(files)} files", request.notes)
     return frame
+
+
+def _refuse_repeated(files: list[Path]) -> None:
+    for first, second in combinations([path for path in files if path.is_file()], 2):
+        if first.stat().st_size == second.stat().st_size and filecmp.cmp(first, second, False):
+            raise AlescoreError(
+                f"{first} and {second} are the same file, or copies of one, so every row would count "
+                "twice. Name it once."
+            )
 
 
 def _read_file(path: Path, request: Request) -> tuple[pd.DataFrame, list[str]]:

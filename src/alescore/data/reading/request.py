@@ -1,7 +1,7 @@
 """What the caller settled about a file, and where the reader's own decisions go."""
 
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +14,7 @@ MISSING = ("", "NA", "#N/A", "NaN", "nan")
 @dataclass(frozen=True)
 class Request:
     columns: tuple[str, ...] | None = None
+    also: Callable[[str], bool] | None = None  # tells of further columns that are wanted
     encoding: str | None = None
     separator: str | None = None
     decimal: str | None = None
@@ -29,13 +30,16 @@ class Request:
     spellings: dict[str, set[str]] = field(default_factory=dict)  # by column, over all the files
     labels: dict[str, str] = field(default_factory=dict)  # of the columns, where a file has them
     codes: dict[str, list[dict[str, Any]]] = field(default_factory=dict)  # each file's, by level
+    missing_codes: dict[str, set[float]] = field(default_factory=dict)  # that a file labels
     notes: list[str] = field(default_factory=list)
 
     def note(self, decision: str, option: str) -> None:
         self.notes.append(f"{decision} ({option})")
 
     def wants(self, name: str) -> bool:
-        return self.columns is None or fold(name) in map(fold, self.columns)
+        if self.columns is None or fold(name) in map(fold, self.columns):
+            return True
+        return self.also is not None and self.also(name)
 
     def as_text(self, name: str) -> bool:
         return fold(name) in map(fold, self.text)

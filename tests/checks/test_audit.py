@@ -39,15 +39,19 @@ def test_kinds_ranges_and_missing_shares(people):
         (lambda d: [f"a remark {i}" for i in d.index], "text"),
         (lambda d: d.index % 4 + 1, "codes"),
         (lambda d: np.where(d.index < 3, "rare", np.where(d.index % 2, "a", "b")), "rare-levels"),
-        (lambda d: np.exp(d.income), "duplicate"),
-        (lambda d: d.religion.str.upper(), "duplicate"),
+        (lambda d: np.exp(d.income), "function"),
+        (lambda d: d.income + np.sin(d.index) / 5, "duplicate"),
+        (lambda d: d.religion.str.upper(), "function"),
         (lambda d: d.y * 10 + d.income / 100, "leak"),
         (lambda d: d.y.map({0: "lost", 1: "won"}), "leak"),
         (lambda d: (d.index % 50 + d.y * 0.0).where(d.y == 1), "leak"),
     ],
 )
 def test_each_check_finds_its_fault(people, make, check):
-    assert ("new", check) in found(people.assign(new=make(people)), "y")
+    data = people.assign(new=make(people))
+    if check == "missing-code":  # the column is otherwise a copy of one of these
+        data = data.drop(columns=["age", "urban"])
+    assert ("new", check) in found(data, "y")
 
 
 def test_a_group_of_one_class_neither_hides_a_leak_nor_makes_one(waves):
@@ -79,7 +83,7 @@ def test_what_changes_between_groups(waves):
 def test_a_leak_in_one_group_opens_the_report_and_can_be_excluded(waves, tmp_path):
     data = waves.drop(columns="school").assign(late=waves.y * (waves.year == 2012))
     options = {"by": "year", "models": ["logistic"], "folds": 3}
-    result = learner_study(data, "y", **options)
+    result = learner_study(data, "y", features=data.columns.drop(["y", "year"]), **options)
     page = result.report(tmp_path / "r.html").read_text(encoding="utf-8")
     assert "gives away the target in &#39;2012&#39;" in page.partition("</section>")[0]
     without = learner_study(data, "y", exclude="late", **options)

@@ -1,4 +1,4 @@
-"""`prepare`: from rows as they were collected to the table that a study needs.
+"""The steps of `prepare`, in their order.
 
 Every step is named by data, never by an expression, so a study.toml cannot run code.
 """
@@ -11,19 +11,21 @@ import numpy as np
 import pandas as pd
 
 from alescore.ale.tally import tally
+from alescore.checks.audit import Audit, audit_table
+from alescore.checks.leaks import GroupSample
+from alescore.checks.surveys import plausible_values
+from alescore.checks.values import missing_codes
 from alescore.core.arrays import Floats, Frame, Ints
 from alescore.core.checking import by_name, fraction, names, whole_number
 from alescore.core.errors import AlescoreError, listing, warn
-from alescore.core.options import Options
+from alescore.core.options import MIN_CELL, Options
 from alescore.core.text import printable, short_number
-from alescore.data.audit import Audit, Sample, audit_table
+from alescore.data.annotations import Annotations
 from alescore.data.containers import container_of, to_pandas
-from alescore.data.keeping import kept_rows
-from alescore.data.preparation import Preparation, carrying, preparation_of
-from alescore.data.strata import unit_counts
-from alescore.data.survey_checks import plausible_values
+from alescore.data.strata import count_column, unit_counts
 from alescore.data.table import Table
-from alescore.data.units import COUNT, Roles, averaged_to_units
+from alescore.preparing.keeping import kept_rows
+from alescore.preparing.units import COUNT, Roles, averaged_to_units
 
 Step = tuple[pd.DataFrame, list[str]]
 
@@ -46,8 +48,9 @@ def prepared(
     quiet: bool,
 ) -> pd.DataFrame:
     frame = data if isinstance(data, pd.DataFrame) else to_pandas(container_of(data))
-    earlier = preparation_of(data)
-    notes, doubts = list(earlier.steps), list(earlier.doubts)
+    earlier = Annotations.of(data)
+    notes = list(earlier.preparation)
+    doubts = list(earlier.doubts)
     told = len(notes)
     frame = frame.set_axis(Table.of(frame).names, axis=1).reset_index(drop=True)
     means = {name: names(parts) for name, parts in by_name("mean_of", mean_of).items()}
@@ -62,6 +65,14 @@ def prepared(
         notes.extend(step[1])
         return step[0]
 
+    left = {*groups, *units, *names(cluster), *names(strata), *weight, *means, *names(leave)}
+    averaged = {part for parts in means.values() for part in parts}
+    changed = [n for n in frame if n in averaged or units or (clip is not None and n not in left)]
+    changed = [name for name in changed if name not in (*groups, *units)]
+    as_written = {*levelled, *weight, *names(cluster), *names(strata), *by_name("keep", keep)}
+    for name in changed:
+        if name not in as_written:
+            frame = after(_without_codes(frame, name, earlier.codes.get(name, ())))
     for name, parts in means.items():
         frame = after(_with_mean(frame, name, parts))
         if plausible_values(parts):
@@ -70,16 +81,17 @@ def prepared(
                 "top share. List them all as the study's `target` instead."
             )
             warn(doubts[-1])
-    design = (names(strata), names(cluster)) if names(strata) and not units else ()
-    counts = unit_counts(Table.of(frame), *design) if design else {}
-    left = {*groups, *units, *names(cluster), *names(strata), *weight, *means, *names(leave)}
+    counts_units = bool(names(strata)) and not units
+    if counts_units:
+        counts = count_column(names(strata), names(cluster))
+        if keep and counts not in frame:
+            frame[counts] = unit_counts(Table.of(frame), names(strata), names(cluster))
+        left |= {counts} & set(frame)
     for name in sorted({*left, *levelled}):
         Table.of(frame).position(name)
     for name, rule in by_name("keep", keep).items():
         frame = after(kept_rows(frame, name, rule))
-    averaged = {part for parts in means.values() for part in parts}
-    changed = [n for n in frame if n in averaged or units or (clip is not None and n not in left)]
-    audit = _audit(frame, [n for n in changed if n not in (*groups, *units)], groups, levelled)
+    audit = _audit(frame, changed, groups, levelled)
     # The parts of a mean would give it away.
     frame = frame.drop(columns=list(averaged - left))
     shares: dict[str, list[str]] = {}
@@ -103,10 +115,27 @@ def prepared(
         frame = after(_clipped(frame, free, fraction("clip", clip, 0.5), groups, weights))
     for note in () if quiet else notes[told:]:
         print(printable(f"Preparing: {note}"), file=sys.stderr)
-    done_now = Preparation(filtered=bool(keep) and not units, design=design, units=counts)
-    return carrying(
-        frame, replace(earlier + done_now, steps=tuple(notes), doubts=tuple(doubts), shares=shares)
-    )
+    replace(
+        earlier,
+        preparation=notes,
+        doubts=doubts,
+        shares=shares,
+        filtered=earlier.filtered or (bool(keep) and not units and not counts_units),
+    ).attach_to(frame)
+    return frame
+
+
+def _without_codes(frame: pd.DataFrame, name: str, labelled: Sequence[float]) -> Step:
+    """Make a column's codes missing, before a mean or clipping hides them from a study's audit."""
+    table = Table.of(frame)
+    if not len(codes := missing_codes(table, name, labelled)):
+        return frame, []
+    frame = frame.copy()
+    frame[name] = frame[name].mask(np.isin(table.values(name), codes.values))
+    listed = ", ".join(table.column(name).texts(codes.values))
+    note = f"Took {listed} in {name!r} for a code, and made those {codes.counts.sum():,.0f} values missing."
+    warn(note)
+    return frame, [note]
 
 
 def _groups(frame: pd.DataFrame, by: Sequence[str]) -> list[Ints]:
@@ -117,16 +146,16 @@ def _groups(frame: pd.DataFrame, by: Sequence[str]) -> list[Ints]:
 def _audit(
     frame: pd.DataFrame, columns: Sequence[str], by: Sequence[str], levelled: Collection[str]
 ) -> Audit:
-    samples = [Sample(str(i), rows) for i, rows in enumerate(_groups(frame, by))]
-    return audit_table(Table.of(frame), columns, samples, levelled=levelled)
+    samples = [GroupSample(str(i), rows) for i, rows in enumerate(_groups(frame, by))]
+    return audit_table(
+        Table.of(frame).select(columns), samples, levelled=levelled, min_cell=MIN_CELL
+    )
 
 
 def _hidden_doubts(audit: Audit, shared: Collection[str]) -> Iterator[str]:
     """What a study's own audit cannot see in means, shares and clipped values."""
     for finding in audit._findings:
-        if finding.check == "missing-code":
-            yield f"Before preparing, {finding.text}"
-        elif finding.check == "levels-differ" and finding.column in shared:
+        if finding.check == "levels-differ" and finding.column in shared:
             yield f"Before preparing, {finding.text} Elsewhere their share is 0. Did its coding change?"
 
 

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from alescore.ale.tally import tally
+from alescore.checks.findings import Finding
 from alescore.core.arrays import Floats, Ints
-from alescore.data.checks import Finding
 from alescore.data.table import Table
 
 _DUPLICATE_CORRELATION = 0.98
