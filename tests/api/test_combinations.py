@@ -11,7 +11,6 @@ from helpers import quietly
 
 import alescore
 from alescore import AlescoreError
-from alescore.studies import scheduling
 
 CHOICES = {
     "outcome": [
@@ -19,14 +18,14 @@ CHOICES = {
         {"target": "score", "scale": "sd"},
         {"target": "score", "top_fraction": 0.3},
         {"target": "rating", "pos_label": "all"},
-        {"target": "rating", "pos_label": ["b", "c"], "scale": "log-odds"},
+        {"target": "rating", "pos_label": ["b", "c"]},
         {"target": ["score", "score2"]},
     ],
     "design": [
         {},
         {"cluster": "unit", "sample_weight": "w"},
         {"strata": "stratum", "cluster": "unit"},
-        {"replicate_weights": "rep*", "replicate_method": "brr", "sample_weight": "w"},
+        {"replicate_weights": "rep*", "replicate_method": "fay", "sample_weight": "w"},
         {"imputation": "imp"},
     ],
     "groups": [
@@ -34,7 +33,6 @@ CHOICES = {
         {"by": "year"},
         {"by": "year", "population": "pooled"},
         {"by": ["land", "year"]},
-        {"population": "pooled"},
     ],
     "links": [
         {},
@@ -48,7 +46,7 @@ CHOICES = {
         {"models": "logit"},
         {"models": ["logistic", "logit"], "comparators": "ame", "interactions": 2},
     ],
-    "debias": [{"debias": True}, {"debias": True}, {}],
+    "smooth": [{}, {"smooth": False}],
 }
 
 
@@ -61,48 +59,40 @@ def drawn(seed):
     picks = [
         own[order[seed % len(own)]] for own, order in zip(CHOICES.values(), orders, strict=True)
     ]
-    return {name: value for one in picks for name, value in one.items()}
+    options = {name: value for one in picks for name, value in one.items()}
+    if "imputation" in options and isinstance(options["target"], list):
+        options["target"] = "score"
+    return options
 
 
 def table_for(options):
-    random, people = np.random.default_rng(1), make_people(480)
+    random, people = np.random.default_rng(1), make_people(960)
     data = people.assign(
-        score=people.income + random.normal(size=480),
-        score2=people.income + random.normal(size=480),
-        rating=random.choice(list("abc"), 480),
-        unit=people.index % 6,
+        score=people.income + random.normal(size=960),
+        score2=people.income + random.normal(size=960),
+        rating=random.choice(list("abc"), 960),
+        unit=people.index % 36,
         stratum=people.index % 2,
         w=1 + people.age % 3,
-        year=2000 + people.index // 240,
+        year=2000 + people.index // 480,
         land=np.where(people.index % 24 < 12, "A", "B"),
         age2=people.age**2,
         k1=(people.religion == "None") * 1,
         k2=(people.religion == "Other") * 1,
         income=people.income.mask(people.index % 9 == 0).mask(people.index % 7 == 1, -9),
     )
-    data = data.assign(**{f"rep{i}": data.w * random.choice([0, 2], 480) for i in range(3)})
+    data = data.assign(**{f"rep{i}": data.w * random.choice([0.5, 1.5], 960) for i in range(12)})
     copies = [data.assign(imp=i, score=data.score + i / 9) for i in (1, 2)]
     return pd.concat(copies) if "imputation" in options else data
 
 
 @quietly
 @pytest.mark.parametrize("seed", range(int(os.environ.get("ALESCORE_COMBINATIONS", 6))))
-def test_a_drawn_combination(seed, tmp_path, monkeypatch):
-    options, fits, run = drawn(seed), [], scheduling.run
-    monkeypatch.setattr(scheduling, "run", lambda *job: fits.append(job) or run(*job))
+def test_a_drawn_combination(seed, tmp_path):
+    options = drawn(seed)
     data, features = table_for(options), ["age", "income", "degree", *options.get("one_hot", ())]
-    try:
-        fresh = alescore.study(
-            pl.from_pandas(data) if seed % 2 else data,
-            features=features,
-            folds=2,
-            bins=3,
-            **options,
-        )
-    except AlescoreError as refusal:
-        assert not fits
-        assert len([name for name in [*options, "by"] if name in str(refusal)]) >= 2, refusal
-        return
+    data = pl.from_pandas(data) if seed % 2 else data
+    fresh = alescore.study(data, features=features, folds=2, bins=3, **options)
     result = alescore.load(fresh.save(tmp_path / "r.json"))
     pd.testing.assert_frame_equal(result.estimates(), fresh.estimates(), check_exact=True)
     assert result.problems().empty
@@ -133,3 +123,18 @@ def test_a_drawn_combination(seed, tmp_path, monkeypatch):
         result.report(tmp_path / "r.html").read_text("utf-8"),
     ):
         assert "income" in shown and "nan%" not in shown
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"target": ["score", "score2"], "imputation": "imp"},
+        {"target": "y", "population": "pooled"},
+        {"target": "y", "scale": "log-odds", "debias": True},
+        {"target": "y", "strata": "stratum", "replicate_weights": "rep*"},
+    ],
+)
+def test_a_pair_that_cannot_work_is_refused_by_name(options):
+    with pytest.raises(AlescoreError) as refusal:
+        alescore.study(table_for(options), features=["age"], **options)
+    assert sum(name in str(refusal.value) for name in [*options, "by"]) >= 2

@@ -237,7 +237,7 @@ def test_explain_opens_every_kind_of_model(run, waves):
 
 def test_inspect(run, waves):
     waves.assign(age=waves.age.mask(waves.index == 0, -99)).to_csv("data.csv", index=False)
-    assert "missing-code: 'age' holds -99" in run("inspect", "data.csv").out
+    assert "missing-code (mend): 'age' holds -99" in run("inspect", "data.csv").out
     assert (
         "missing-code"
         not in run(

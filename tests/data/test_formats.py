@@ -163,7 +163,7 @@ def test_advice_on_missing_values(read, capsys):
         "job,x\n" + "".join(f"{'?' if x == 1 else 'cook'},{x}\n" for x in (-99, -9, -8, *range(9)))
     )
     assert "--na-values 'job=?'" in capsys.readouterr().err
-    assert "x=-8,-9,-99'" in " ".join(alescore.audit(frame).findings().message)
+    assert "holds -99, -9, -8" in " ".join(alescore.audit(frame).findings().message)
 
 
 @quietly

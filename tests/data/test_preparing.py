@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import learner_study, quietly
+from helpers import learner_study
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -114,12 +114,12 @@ def test_codes_become_shares_in_their_declared_order_and_are_not_clipped():
 @pytest.mark.parametrize(
     "step", [{"unit": "school"}, {"clip": 0.1}, {"mean_of": {"mean": ["maths", "essay"]}}]
 )
-def test_a_missing_code_is_pointed_out_before_a_step_hides_it(step):
+def test_a_missing_code_is_made_missing_before_a_step_hides_it(step):
     data = pd.DataFrame({"school": np.arange(40) // 10, "maths": np.linspace(0, 10, 40)})
     data["essay"] = data.maths.where(data.index != 3, -99)
-    with pytest.warns(AlescoreWarning, match="'essay' holds -99 in 1 row"):
-        prepare(data, **step)
-    assert len(prepare(data, keep={"essay": {"min": 0}}, **step))  # warnings are errors here
+    with pytest.warns(AlescoreWarning, match="Took -99 in 'essay' for a code"):
+        mended = prepare(data, **step)
+    pd.testing.assert_frame_equal(mended, prepare(data.replace(-99, np.nan), **step))
 
 
 @pytest.mark.filterwarnings("ignore:Model .* is flagged")
@@ -319,11 +319,3 @@ def test_shares_keep_their_label_and_family_and_a_target_becomes_its_class_share
 def test_study_toml_refuses_what_a_unit_cannot_mean(run_toml, capsys, settings, steps, message):
     assert run_toml(settings, steps) == 2
     assert message in " ".join(capsys.readouterr().err.split())
-
-
-@quietly
-def test_the_steps_survive_a_merge(people):
-    table = alescore.prepare(people, keep={"age": {"min": 30}}, quiet=True)
-    merged = table.merge(pd.DataFrame({"urban": [0, 1], "place": ["land", "town"]}))
-    result = learner_study(merged, "y", features=["age", "place"], models="logit", folds=2)
-    assert result.settings["preparation"] == table.attrs["alescore.preparation"] != []

@@ -129,7 +129,7 @@ def test_awkward_columns(people):
         same=1.0,
         religion=people.religion.mask(people.index == 0, "Alone"),
     )
-    result = debiased(data.assign(none=np.nan))
+    result = debiased(data.assign(none=np.nan), min_cell=1)
     found = own(result.importance()).set_index("feature")
     assert found.mua.isna().to_dict() == {
         name: name not in ("urban", "degree", "religion") for name in found.index
@@ -166,7 +166,7 @@ def test_groups_that_share_clusters_keep_their_covariance(people):
             debiased(twice, features=["urban"], by="year", cluster=cluster).change(1, 2),
             metric="mua",
         ).std_error.item()
-        for cluster in ("school", None)
+        for cluster in ("school", [])
     )
     assert paired < 1e-9
     assert apart == pytest.approx(

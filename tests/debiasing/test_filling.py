@@ -50,11 +50,14 @@ def test_an_exposure_without_effect_shows_none(gap):
     assert (found.std_error < 0.035).all()
 
 
+@quietly
 def test_the_error_allows_for_the_predictions():
     """With y = c exactly, half of the variance comes from estimating the prediction equation."""
     data = confounded(4000, 0, noise=0.01).drop(columns="d")
     hidden = np.arange(4000) % 2 == 0
-    result = alescore.study(data.assign(c=data.c.mask(hidden)), "y", models="linear", folds=2)
+    result = alescore.study(
+        data.assign(c=data.c.mask(hidden)), "y", features=["e", "c"], models="linear", folds=2
+    )
     found = pick(result.estimates(), feature="e", metric="mua")
     # Each half's difference in means has the variance 4 / 2000, and half of the say.
     np.testing.assert_allclose(found.std_error, np.sqrt(2 * 4 / 2000) / 2, rtol=0.08)

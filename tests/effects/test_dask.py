@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 from conftest import make_people
 from distributed import Client, LocalCluster
-from helpers import assert_same, fitted, learner_study
+from helpers import assert_same, fitted, learner_study, quietly
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
@@ -154,6 +154,7 @@ def test_a_study_on_one_job_at_a_time(client, people):
     assert_same(spread, learner_study(people, "y", **options))
 
 
+@quietly
 def test_the_command_line_on_a_cluster(client, waves, tmp_path, capsys):
     address, X = client.scheduler.address, waves[["age", "income"]]
     dd.from_pandas(waves, npartitions=3).to_parquet(tmp_path / "parts")

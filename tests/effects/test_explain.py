@@ -69,11 +69,13 @@ def test_steps_between_levels_use_the_rows_at_either_level():
     def model(d):
         return d.g.map({"a": 0, "b": 1, "c": 3}) * d.x
 
-    nominal = explain(model, X, features=["g"])
+    nominal = explain(model, X, min_cell=1, features=["g"])
     np.testing.assert_allclose(nominal.curves().uncentered, [0, 36 / 5, 3 * 106 / 4])
     assert row(nominal, "g")[["kind", "reference", "mua_at"]].tolist() == ["nominal", "a", "c"]
     assert np.isnan(row(nominal, "g").uas)
-    ordinal = explain(model, X, features=["g"], categories={"g": list("abc")}, reference={"g": "b"})
+    ordinal = explain(
+        model, X, min_cell=1, features=["g"], categories={"g": list("abc")}, reference={"g": "b"}
+    )
     np.testing.assert_allclose(ordinal.curves().uncentered, [-36 / 5, 0, 2 * 130 / 3])
     np.testing.assert_allclose(ordinal.curves().mass, [3 / 6, 2 / 6, 1 / 6])
 
@@ -139,7 +141,7 @@ def test_units_do_not_matter(seed, factor, shift):
 @settings(max_examples=40)
 def test_integer_weights_are_repeated_rows(seed, bins, trim, convention):
     X, weights = sample(seed), np.random.default_rng(seed).integers(0, 4, 120)
-    options = {"bins": bins, "trim": trim, "convention": convention}
+    options = {"bins": bins, "trim": trim, "convention": convention, "min_cell": 1}
     assert_same(
         explain(curved, X, sample_weight=weights, **options),
         explain(curved, X.repeat(weights, axis=0), **options),

@@ -104,7 +104,7 @@ def test_a_table_of_counts(people):
     with pytest.warns(AlescoreWarning, match="`sample_weight`"):
         alescore.explain(model, counts)
     expanded = alescore.explain(model, people, sample_weight=np.ones(600))
-    assert_same(alescore.explain(model, counts, sample_weight=counts.n), expanded)
+    assert_same(alescore.explain(model, counts, sample_weight=counts.n, min_cell=1), expanded)
     wide = (
         counts.pivot(index=["urban", "religion"], columns="y", values="n")
         .set_axis(["stay", "go"], axis=1)

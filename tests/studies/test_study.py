@@ -249,7 +249,7 @@ def test_rare_values_and_levels(people):
     people["rare"] = np.arange(600) == 0
     people["count"] = np.where(np.arange(600) == 1, 3, np.arange(600) % 3)
     people.loc[2, "religion"] = "Alone"
-    result = study(people)
+    result = study(people, min_cell=1)
     assert pick(result.folds(), feature="rare").mua.isna().sum() == 1
     assert "missing-fold" in flags(result, "rare")[0]
     errors = result.estimates().set_index(["feature", "metric"]).std_error
@@ -388,11 +388,12 @@ def test_the_audit_speaks_before_any_fit(people):
         note=[f"a note {i}" for i in range(600)],
         copy=people.y * 2,
     )
-    with pytest.warns(AlescoreWarning) as caught:
-        result = study(data)
+    with pytest.raises(AlescoreError, match="'copy' alone gives away the target"):
+        study(data)
+    with pytest.warns(AlescoreWarning, match="left out"):
+        result = study(data, exclude="copy")
     assert result.audit.left_out == ("row", "day", "note")
-    assert any("'copy' alone gives away the target" in str(warning.message) for warning in caught)
-    assert list(result.grid) == ["age", "income", "urban", "degree", "religion", "copy"]
+    assert list(result.grid) == ["age", "income", "urban", "degree", "religion"]
 
 
 def test_no_column_name_is_reserved(waves):
@@ -438,7 +439,7 @@ def test_one_missing_value_does_not_change_how_a_group_is_encoded(people):
     small = people[["income", "y"]].assign(income=people.income / 100)
     data = pd.concat([small.assign(year=1), small.assign(year=2)], ignore_index=True)
     data.loc[len(data) - 1, "income"] = np.nan
-    result = study(data, by="year", models={"ridge": LogisticRegression()})
+    result = study(data, by="year", cluster=[], models={"ridge": LogisticRegression()})
     first, second = result.importance().mua
     assert second == pytest.approx(first, abs=0.03)
     assert "presets' encoding" in result.notes[0]
@@ -476,7 +477,9 @@ def test_weeks_and_written_dates_have_the_trend_of_dates(waves, form):
 
 
 def test_durations_are_groups_without_a_trend(waves):
-    result = study(waves.assign(year=pd.to_timedelta(waves.year, unit="D")), by="year")
+    result = study(
+        waves.assign(year=pd.to_timedelta(waves.year, unit="D")), by="year", exclude="school"
+    )
     assert result.importance().group.nunique() == 3
     with pytest.raises(AlescoreError, match="numbers or dates"):
         result.trend()
