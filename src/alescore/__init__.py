@@ -28,10 +28,30 @@ if TYPE_CHECKING:
     from alescore.core.grid import Axis, Grid
 
 __all__ = [
-    "AlescoreError", "AlescoreWarning", "Audit", "Axis", "Comparison", "Contrast", "Explanation",
-    "Grid", "Interaction", "Regions", "Result", "Study", "__version__", "audit", "compare", "explain",
-    "interaction", "load", "marginal_effects", "prepare", "read_table", "regions", "study",
-]  # fmt: skip
+    "AlescoreError",
+    "AlescoreWarning",
+    "Audit",
+    "Axis",
+    "Comparison",
+    "Contrast",
+    "Explanation",
+    "Grid",
+    "Interaction",
+    "Regions",
+    "Result",
+    "Study",
+    "__version__",
+    "audit",
+    "compare",
+    "explain",
+    "interaction",
+    "load",
+    "marginal_effects",
+    "prepare",
+    "read_table",
+    "regions",
+    "study",
+]
 
 _MODULES = {
     "api.contrast": "Contrast",

@@ -45,7 +45,7 @@ def read_at(axis: Axis, curves: Curves, at: float | None, *, nearest: bool = Fal
 
 
 def metrics(axis: Axis, curves: Curves, place: int | None, convention: str) -> dict[str, Floats]:
-    """The metrics of each curve, with MUA read at `place`."""
+    """Return the metrics of each curve, with MUA read at `place`."""
     if place is None:
         return {name: np.full(len(curves.effect), np.nan) for name in METRICS}
     gap = np.where(curves.estimable, 0.0, np.nan)
@@ -58,7 +58,7 @@ def metrics(axis: Axis, curves: Curves, place: int | None, convention: str) -> d
 
 
 def heterogeneity(axis: Axis, spread: Floats) -> float:
-    """How far rows differ over the whole curve: the steps' spreads, accumulated as the steps are.
+    """Return how far rows differ over the whole curve: the steps' spreads, accumulated as the steps are.
 
     A nominal feature's steps do not accumulate, so it gets the largest.
     """

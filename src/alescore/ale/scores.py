@@ -58,7 +58,7 @@ class Scores:
 
 
 def auc(score: Floats, positive: Bools, weights: Floats) -> float:
-    """The chance that a positive row outscores a negative one; ties count half."""
+    """Return the chance that a positive row outscores a negative one; ties count half."""
     from sklearn.metrics import roc_auc_score
 
     if positive.all() or not positive.any():

@@ -9,7 +9,8 @@ from alescore.core.arrays import Bools, Floats
 from alescore.core.coverage import Coverage
 from alescore.core.grid import Axis
 
-THIN_ROWS, THIN_CLUSTERS = 20, 10
+THIN_ROWS = 20
+THIN_CLUSTERS = 10
 _REVERSAL_SHARE = 0.25
 _WIDE_BIN = 2.0  # times the median bin
 _BENT = 1 / 3  # of the steeper of two neighbouring slopes
@@ -23,7 +24,7 @@ def _largest_rise(effect: Floats) -> tuple[int, int]:
 
 
 def reversal(axis: Axis, effect: Floats, material: float) -> tuple[int, int] | None:
-    """The ends of the lesser of the largest rise and the largest fall, if that is material."""
+    """Return the ends of the lesser of the largest rise and the largest fall, if that is material."""
     if axis.kind == "nominal":
         return None
     present = np.flatnonzero(np.isfinite(effect))
@@ -35,10 +36,11 @@ def reversal(axis: Axis, effect: Floats, material: float) -> tuple[int, int] | N
 
 
 def heavy_tail(axis: Axis, effect: Floats, place: int, material: float) -> bool:
-    """An end bin, far wider than the inner bins together, carries much of MUA."""
+    """Return an end bin, far wider than the inner bins together, carries much of MUA."""
     if not axis.numeric or axis.size < 4:
         return False
-    widths, steps = np.diff(axis.edges), np.abs(np.diff(effect))
+    widths = np.diff(axis.edges)
+    steps = np.abs(np.diff(effect))
     return any(
         widths[end] > STRETCHED_END * widths[1:-1].sum()
         and steps[end] > max(_TAIL_SHARE * abs(effect[place]), material)
@@ -80,9 +82,10 @@ def thin(axis: Axis, coverage: Coverage, *places: int) -> bool:
 
 
 def separates(column: Floats, positive: Bools, *, numeric: bool) -> bool:
-    """Some threshold, or some level, predicts the target perfectly."""
+    """Return some threshold, or some level, predicts the target perfectly."""
     present = ~np.isnan(column)
-    ones, zeros = column[present & positive], column[present & ~positive]
+    ones = column[present & positive]
+    zeros = column[present & ~positive]
     if numeric:
         return not (len(ones) and len(zeros)) or bool(
             ones.min() >= zeros.max() or zeros.min() >= ones.max()

@@ -88,7 +88,7 @@ def _moments(
 
 
 def bin_of(edges: Floats, column: Floats) -> Ints:
-    """Each row's bin, counted from 1; 0 when it is missing or out of range."""
+    """Return each row's bin, counted from 1; 0 when it is missing or out of range."""
     if len(edges) <= _FEW:
         step = (column > edges[1:-1, None]).sum(axis=0, dtype=np.uint8)
     else:
@@ -99,7 +99,7 @@ def bin_of(edges: Floats, column: Floats) -> Ints:
 
 
 def level_of(values: Floats, column: Floats) -> Ints:
-    """Each row's position among the values; -1 when it is missing or another level."""
+    """Return each row's position among the values; -1 when it is missing or another level."""
     if len(values) <= _FEW:
         numbers = np.arange(1, len(values) + 1, dtype=np.uint8)[:, None]
         number = ((column == values[:, None]) * numbers).sum(axis=0, dtype=np.uint8)
@@ -113,7 +113,8 @@ class NumericSteps:
     """Each row moves to the two edges of its bin."""
 
     def __init__(self, layout: Layout, column: Floats) -> None:
-        self._edges, self._column = layout.values, column
+        self._edges = layout.values
+        self._column = column
         self._step = bin_of(self._edges, column)
         self.picks: Ints = np.stack([self._step - 1, self._step - (self._step == 0)])
 
@@ -122,7 +123,9 @@ class NumericSteps:
         return (self._step - (self._step == 0))[None], (moved[1] - moved[0])[None]
 
     def sums(self, base: Floats, moved: Floats, weights: Floats | None) -> StepSums:
-        edges, step, size = self._edges, self._step, len(self._edges)
+        edges = self._edges
+        step = self._step
+        size = len(self._edges)
         weight, total, squares = _moments(step, moved[1] - moved[0], weights, size)
         above = _totals(step, _weighted(self._column - edges.take(step - 1), weights), size)
         weight[0] = total[0] = squares[0] = 0.0  # the rows left out
@@ -152,7 +155,8 @@ class LevelSteps:
         return step.take(self._level, axis=1), effects
 
     def sums(self, base: Floats, moved: Floats, weights: Floats | None) -> StepSums:
-        size, (step, effects) = len(self._layout.kept), self.local(base, moved)
+        size = len(self._layout.kept)
+        (step, effects) = self.local(base, moved)
         repeated = None if weights is None else np.tile(weights, len(moved))
         # Rows that a replacement leaves alone go to a spare first step.
         moments = _moments(step.ravel() + 1, effects.ravel(), repeated, size + 1)
@@ -161,8 +165,9 @@ class LevelSteps:
 
 
 def _moves(layout: Layout) -> Ints:
-    """For each replacement and level, the level that its rows go to."""
-    size, reference = len(layout.kept), layout.reference
+    """Return, for each replacement and level, the level that its rows go to."""
+    size = len(layout.kept)
+    reference = layout.reference
     levels = np.arange(size)
     if size == 2:
         return levels[None, ::-1]

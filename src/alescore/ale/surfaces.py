@@ -37,7 +37,7 @@ def _main_effect(steps: Floats, weight: Floats) -> Floats:
 def numeric_surface(
     total: Floats, weight: Floats, edges_a: Floats, edges_b: Floats
 ) -> tuple[Floats, float]:
-    """The surface at the edges and its strength, from each cell's summed double difference."""
+    """Return the surface at the edges and its strength, from each cell's summed double difference."""
     raw = _accumulated(total, weight, _centres(edges_a), _centres(edges_b))
     main_a = _main_effect(_midpoints(np.diff(raw, axis=0), 1), weight)
     main_b = _main_effect(_midpoints(np.diff(raw, axis=1), 0).T, weight.T)
@@ -47,7 +47,7 @@ def numeric_surface(
 
 
 def level_surface(total: Floats, weight: Floats, edges_b: Floats) -> tuple[Floats, float]:
-    """The same for levels x edges. `total` is by pair of neighbours, `weight` by level."""
+    """Return the same for levels x edges. `total` is by pair of neighbours, `weight` by level."""
     pairs = weight[1:] + weight[:-1]
     raw = _accumulated(total, pairs, np.arange(1, len(weight)) / len(pairs), _centres(edges_b))
     main_a = _main_effect(_midpoints(np.diff(raw, axis=0), 1), pairs)

@@ -39,13 +39,13 @@ class Tally:
         return bool((self.values == np.round(self.values)).all())
 
     def quantiles(self, shares: Floats | Sequence[float]) -> Floats:
-        """For each share, the smallest value whose cumulative weight reaches it."""
+        """Return, for each share, the smallest value whose cumulative weight reaches it."""
         cumulative = np.cumsum(self.weights)
         targets = (np.asarray(shares) - _RANK_SLACK) * cumulative[-1]
         return np.asarray(self.values[np.searchsorted(cumulative, targets)])
 
     def repeats(self) -> Floats:
-        """Weights as numbers of rows: whole weights as they are, others scaled to mean 1."""
+        """Return weights as numbers of rows: whole weights as they are, others scaled to mean 1."""
         if (self.weights == np.round(self.weights)).all():
             return self.weights
         return self.weights * float(self.counts.sum() / self.weights.sum())
@@ -61,7 +61,8 @@ class Tally:
             for r in (floor, floor + 1)
         )
         quantiles: Floats = below + (above - below) * (rank - floor)
-        quantiles[0], quantiles[-1] = self.values[0], self.values[-1]
+        quantiles[0] = self.values[0]
+        quantiles[-1] = self.values[-1]
         return quantiles
 
 
@@ -70,7 +71,8 @@ def tally(column: Floats, weights: Floats | None = None) -> Tally:
         ordered = np.sort(column)
     else:
         order = np.argsort(column, kind="stable")
-        ordered, weights = column[order], weights[order]
+        ordered = column[order]
+        weights = weights[order]
     present = int(np.searchsorted(ordered, np.nan))  # NaN sorts last
     starts = np.ones(present + 1, dtype=bool)
     np.not_equal(ordered[1:present], ordered[:present][:-1], out=starts[1:present])

@@ -26,7 +26,7 @@ class Comparing:
         return published(self._record, across.change(self._record, a, b, self._statistics))
 
     def trend(self, over: str | None = None) -> pd.DataFrame:
-        """The least-squares slope for each unit of `by`; for dates, each year.
+        """Return the least-squares slope for each unit of `by`; for dates, each year.
 
         Parameters
         ----------
@@ -36,11 +36,11 @@ class Comparing:
         return published(self._record, across.trend(self._record, self._statistics, over))
 
     def homogeneity(self) -> pd.DataFrame:
-        """A test that all groups are the same, with I squared: the share of their spread beyond noise."""
+        """Return a test that all groups are the same, with I squared: the share of their spread beyond noise."""
         return published(self._record, across.homogeneity(self._record, self._statistics))
 
     def decompose(self, a: object, b: object) -> pd.DataFrame:
-        """The change from a to b, by `part`: total, relationship and population. It needs `population`.
+        """Return the change from a to b, by `part`: total, relationship and population. It needs `population`.
 
         Parameters
         ----------

@@ -39,11 +39,11 @@ class Contrast(Comparing):
         return Contrast(self._record, tuple(dict.fromkeys(self._contrasts + other._contrasts)))
 
     def estimates(self) -> pd.DataFrame:
-        """The contrast in each group and model, with its interval and p-value."""
+        """Return the contrast in each group and model, with its interval and p-value."""
         return published(self._record, across.contrast_estimates(self._record, self._contrasts))
 
     def plot(self) -> "alt.TopLevelMixin":
-        """The contrast over the groups."""
+        """Return the contrast over the groups."""
         from alescore.views.charts.contrast import contrast
 
         chart: alt.TopLevelMixin = contrast(self._record, self._contrasts)

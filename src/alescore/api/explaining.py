@@ -148,7 +148,15 @@ def explain(
     1      x1   binary -0.08         0      1
     """
     options = Options.checked(locals())
-    request = Request(model, X, sample_weight, feature_names, n_jobs, options, by)
+    request = Request(
+        model=model,
+        data=X,
+        sample_weight=sample_weight,
+        feature_names=feature_names,
+        n_jobs=n_jobs,
+        options=options,
+        by=by,
+    )
     level = None if conf_level is None else fraction("conf_level", conf_level)
     return Explanation(explanation(request, holdout, level, Design.checked({"time": time}).time))
 
@@ -200,7 +208,14 @@ def interaction(
     0.0
     """
     options = Options.checked(locals())
-    request = Request(model, X, sample_weight, feature_names, n_jobs, options)
+    request = Request(
+        model=model,
+        data=X,
+        sample_weight=sample_weight,
+        feature_names=feature_names,
+        n_jobs=n_jobs,
+        options=options,
+    )
     return Interaction(pair_record(request, a, b))
 
 
@@ -257,7 +272,18 @@ def marginal_effects(
     1     age    mem      0.01   1.0
     """
     options = Options.checked(locals() | {"row": None, "min_cell": 1})
-    return margins_of(Request(model, X, sample_weight, feature_names, n_jobs, options), row, step)
+    return margins_of(
+        Request(
+            model=model,
+            data=X,
+            sample_weight=sample_weight,
+            feature_names=feature_names,
+            n_jobs=n_jobs,
+            options=options,
+        ),
+        row,
+        step,
+    )
 
 
 def regions(
@@ -314,6 +340,14 @@ def regions(
     1  urban = 0  0.0
     2  urban = 1  0.6
     """
-    options, seed = Options.checked(locals()), whole_number("random_state", random_state, 0)
-    request = Request(model, X, sample_weight, feature_names, n_jobs, options)
+    options = Options.checked(locals())
+    seed = whole_number("random_state", random_state, 0)
+    request = Request(
+        model=model,
+        data=X,
+        sample_weight=sample_weight,
+        feature_names=feature_names,
+        n_jobs=n_jobs,
+        options=options,
+    )
     return Regions(regions_record(request, feature, seed))

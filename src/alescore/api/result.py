@@ -24,9 +24,20 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
 
 ChartKind = Literal[
-    "importance", "curves", "groups", "history", "families", "heatmap", "change", "comparators",
-    "interaction", "calibration", "decompose", "difference", "homogeneity",
-]  # fmt: skip
+    "importance",
+    "curves",
+    "groups",
+    "history",
+    "families",
+    "heatmap",
+    "change",
+    "comparators",
+    "interaction",
+    "calibration",
+    "decompose",
+    "difference",
+    "homogeneity",
+]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -53,26 +64,26 @@ class Result:
 
     @property
     def scale(self) -> str:
-        """The scale of the effects: "probability", "log-odds", "prediction", "sd" or "score"."""
+        """Return the scale of the effects: "probability", "log-odds", "prediction", "sd" or "score"."""
         return self._record.outcome.scale
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """What was decided or doubted on the way, including every warning."""
+        """Return what was decided or doubted on the way, including every warning."""
         return self._record.notes
 
     @property
     def settings(self) -> dict[str, Any]:
-        """The options, with the libraries' `versions` and the `data_hash`."""
+        """Return the options, with the libraries' `versions` and the `data_hash`."""
         made = {"versions": dict(self._record.versions), "data_hash": self._record.data_hash}
         return dict(json.loads(self._record.settings)) | made
 
     def importance(self) -> pd.DataFrame:
-        """A row for each feature: the four metrics, where they are read, and the flags."""
+        """Return a row for each feature: the four metrics, where they are read, and the flags."""
         return self._shown(tables.importance(self._record))
 
     def curves(self) -> pd.DataFrame:
-        """A row for each edge or level."""
+        """Return a row for each edge or level."""
         return self._shown(tables.curves(self._record))
 
     def plot(
@@ -86,7 +97,7 @@ class Result:
         measure: str | None = None,
         partial_dependence: bool = False,
     ) -> "alt.TopLevelMixin":
-        """An Altair chart, which `.save` writes as SVG, PDF or PNG.
+        """Return an Altair chart, which `.save` writes as SVG, PDF or PNG.
 
         Parameters
         ----------
@@ -112,9 +123,15 @@ class Result:
             self._record.kind, "importance"
         )
         chart: alt.TopLevelMixin = plot(
-            self._record, kind or default, metric=metric, features=features, model=model,
-            group=group, measure=measure, partial_dependence=partial_dependence,
-        )  # fmt: skip
+            self._record,
+            kind or default,
+            metric=metric,
+            features=features,
+            model=model,
+            group=group,
+            measure=measure,
+            partial_dependence=partial_dependence,
+        )
         return chart
 
     def report(self, path: PathLike, *, contrasts: Contrast | None = None) -> Path:

@@ -20,20 +20,29 @@ from alescore.results.summary import published
 
 # The columns that a fixed model's tables have only where they say something.
 _OF_INTERVALS = (
-    "noise_floor", "p_flat", "p_flat_adjusted", "std_error", "conf_low", "conf_high",
-    "centered_low", "centered_high", "missing_std_error", "band_low", "band_high",
-)  # fmt: skip
+    "noise_floor",
+    "p_flat",
+    "p_flat_adjusted",
+    "std_error",
+    "conf_low",
+    "conf_high",
+    "centered_low",
+    "centered_high",
+    "missing_std_error",
+    "band_low",
+    "band_high",
+)
 
 
 class _Analysis(Comparing, Result):
     """What a study and an explanation share."""
 
     def estimates(self) -> pd.DataFrame:
-        """Each metric with its interval, degrees of freedom and imputations' share of variance."""
+        """Return each metric with its interval, degrees of freedom and imputations' share of variance."""
         return published(self._record, tables.estimates(self._record))
 
     def contrast(self, feature: str, a: object, b: object) -> Contrast:
-        """The curve at b, minus the curve at a.
+        """Return the curve at b, minus the curve at a.
 
         Parameters
         ----------
@@ -45,53 +54,55 @@ class _Analysis(Comparing, Result):
         return Contrast(self._record, (Between.checked(self._record, feature, a, b),))
 
     def problems(self) -> pd.DataFrame:
-        """The groups that were skipped and the fits that failed, with the reasons."""
+        """Return the groups that were skipped and the fits that failed, with the reasons."""
         return published(self._record, tables.problems(self._record))
 
     def special(self) -> pd.DataFrame:
-        """Each `special` code's effect: the mean change when a row that has a value gets the code."""
+        """Return each `special` code's effect: the mean change when a row that has a value gets the code."""
         return self._shown(tables.special(self._record))
 
     def comparators(self) -> pd.DataFrame:
-        """The familiar measures, each in its own unit; a missing one has its reason in `note`."""
+        """Return the familiar measures, each in its own unit; a missing one has its reason in `note`."""
         return self._shown(beside.comparators(self._record))
 
     def side_by_side(self) -> pd.DataFrame:
-        """A row for each feature: the four metrics, then the comparators."""
+        """Return a row for each feature: the four metrics, then the comparators."""
         return self._shown(beside.side_by_side(self._record))
 
     def agreement(self) -> pd.DataFrame:
-        """How each metric agrees with each comparator, in rank of size and in sign."""
+        """Return how each metric agrees with each comparator, in rank of size and in sign."""
         return self._shown(beside.measure_agreement(self._record))
 
     def interactions(self) -> pd.DataFrame:
-        """Pairs of the leading features, strongest interaction first."""
+        """Return pairs of the leading features, strongest interaction first."""
         return self._shown(beside.interactions(self._record))
 
     def surfaces(self) -> pd.DataFrame:
-        """Those pairs' second-order effects."""
+        """Return those pairs' second-order effects."""
         return self._shown(beside.surfaces(self._record))
 
     def sensitivity(self) -> pd.DataFrame:
-        """Each numeric feature's metrics under other `bins` and `trim`."""
+        """Return each numeric feature's metrics under other `bins` and `trim`."""
         return self._shown(beside.sensitivity(self._record))
 
 
 class _OneModel(Result):
     def _shown(self, frame: pd.DataFrame) -> pd.DataFrame:
         record = self._record
-        spare = ["group"] * (not record.by) + ["model"] * (len(record.models) == 1)
+        spare = ((["group"]) if (not record.by) else []) + (
+            (["model"]) if (len(record.models) == 1) else []
+        )
         spare += _OF_INTERVALS * (self.settings.get("conf_level") is None)
         return super()._shown(frame).drop(columns=spare, errors="ignore")
 
     @property
     def engine(self) -> str:
-        """Which engine asked the model: trees, linear or generic."""
+        """Return which engine asked the model: trees, linear or generic."""
         return self._record.cells[0].engine
 
     @property
     def engine_reason(self) -> str:
-        """Why it was that engine."""
+        """Return why it was that engine."""
         return self._record.cells[0].engine_reason
 
 
@@ -104,11 +115,11 @@ class Interaction(_OneModel):
 
     @property
     def strength(self) -> float:
-        """The mean absolute value of the surface over the rows."""
+        """Return the mean absolute value of the surface over the rows."""
         return self._record.cells[0].surfaces[0].strength
 
     def surface(self) -> pd.DataFrame:
-        """A row for each pair of points. `n_rows` counts the cell that ends there; 0 is empty."""
+        """Return a row for each pair of points. `n_rows` counts the cell that ends there; 0 is empty."""
         return self._shown(beside.surfaces(self._record))
 
 
@@ -116,7 +127,7 @@ class Regions(_OneModel):
     """One feature's curve in the parts of the rows where it differs. Made by `alescore.regions`."""
 
     def table(self) -> pd.DataFrame:
-        """Each region's rule, share and metrics. The first row is everyone."""
+        """Return each region's rule, share and metrics. The first row is everyone."""
         return published(self._record, tables.regions(self._record))
 
 
@@ -125,15 +136,15 @@ class Study(_Analysis):
 
     @property
     def audit(self) -> Audit | None:
-        """What the audit found before fitting."""
+        """Return what the audit found before fitting."""
         return self._record.audit
 
     def folds(self) -> pd.DataFrame:
-        """The metrics in each training set. Their spread is far less than the standard error."""
+        """Return the metrics in each training set. Their spread is far less than the standard error."""
         return self._shown(tables.folds(self._record))
 
     def performance(self) -> pd.DataFrame:
-        """How well each model predicts its held-out rows."""
+        """Return how well each model predicts its held-out rows."""
         return self._shown(tables.performance(self._record))
 
     def calibration(self) -> pd.DataFrame:
@@ -145,11 +156,11 @@ class Comparison(Result):
     """Results made apart, side by side. Made by `alescore.compare`."""
 
     def estimates(self) -> pd.DataFrame:
-        """Each metric, with its interval where it has one, at that result's `conf_level`."""
+        """Return each metric, with its interval where it has one, at that result's `conf_level`."""
         return self._shown(tables.estimates(self._record))
 
     def side_by_side(self, metric: Metric = "mua") -> pd.DataFrame:
-        """A row for each group and feature, and a column for each result's model.
+        """Return a row for each group and feature, and a column for each result's model.
 
         Parameters
         ----------
@@ -159,7 +170,7 @@ class Comparison(Result):
         return beside.by_model(by_series(self._record), metric)
 
     def agreement(self) -> pd.DataFrame:
-        """How each pair of models agrees, in rank of size and in sign."""
+        """Return how each pair of models agrees, in rank of size and in sign."""
         return self._shown(beside.model_agreement(by_series(self._record)))
 
 

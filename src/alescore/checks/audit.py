@@ -46,11 +46,11 @@ class Audit:
     left_out: tuple[str, ...]
 
     def columns(self) -> pd.DataFrame:
-        """Each column's kind, missing share, number of distinct values and range."""
+        """Return each column's kind, missing share, number of distinct values and range."""
         return pd.DataFrame(map(vars, self._profiles), columns=list(Profile.__annotations__))
 
     def findings(self) -> pd.DataFrame:
-        """What deserves a look: the column, the check, a message, and what a study does about it."""
+        """Return what deserves a look: the column, the check, a message, and what a study does about it."""
         rows = [(f.column, f.check, f.message, f.action) for f in self._findings]
         return pd.DataFrame(rows, columns=["column", "check", "message", "action"])
 
@@ -96,10 +96,20 @@ def audit_table(
         counted = tally(table.values(name, rows))
         kind = column_kind(table, name, samples)
         missing_share = counted.n_missing / len(rows)
-        low, high = np.nan, np.nan
+        low = np.nan
+        high = np.nan
         if column.levels is None and len(counted) and kind != "id":
             low, high = range_to_show(counted, min_cell)
-        profiles.append(Profile(name, kind, missing_share, len(counted), low, high))
+        profiles.append(
+            Profile(
+                column=name,
+                kind=kind,
+                missing=missing_share,
+                distinct=len(counted),
+                low=low,
+                high=high,
+            )
+        )
 
         if kind in _UNFIT:
             wanted = name in named or name in levelled

@@ -11,7 +11,9 @@ from alescore.core.arrays import Floats, Ints
 from alescore.data.table import Table
 
 _DUPLICATE_CORRELATION = 0.98
-_MOST_ROWS, _LEAST_ROWS, _WORK = 20_000, 500, 10**9  # the work grows with the features' square
+_MOST_ROWS = 20_000
+_LEAST_ROWS = 500
+_WORK = 10**9  # the work grows with the features' square
 
 
 def redundancies(table: Table, features: Sequence[str], rows: Ints) -> list[Finding]:
@@ -25,7 +27,8 @@ def _near_duplicates(table: Table, features: Sequence[str], rows: Ints) -> Itera
     ranked: dict[str, Floats] = {}
     partitions: dict[bytes, str] = {}
     for name in features:
-        values, levels = table.values(name, rows), table.column(name).levels
+        values = table.values(name, rows)
+        levels = table.column(name).levels
         if levels is None or len(levels) == 2:
             ranked[name] = pd.Series(values).rank().to_numpy()
         if levels is not None or len(tally(values)) <= 20:

@@ -14,10 +14,24 @@ from alescore.core.options import AnyMetric, Options
 Repeated = Annotated[list[str] | None, Parameter(allow_leading_hyphen=True, json_list=False)]
 Text = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
 TableName = Literal[
-    "importance", "estimates", "curves", "folds", "performance", "calibration", "change", "trend",
-    "comparators", "side-by-side", "agreement", "interactions", "surfaces", "sensitivity", "problems",
-    "special", "homogeneity",
-]  # fmt: skip
+    "importance",
+    "estimates",
+    "curves",
+    "folds",
+    "performance",
+    "calibration",
+    "change",
+    "trend",
+    "comparators",
+    "side-by-side",
+    "agreement",
+    "interactions",
+    "surfaces",
+    "sensitivity",
+    "problems",
+    "special",
+    "homogeneity",
+]
 
 
 # In the order of --help: the common flags first.
@@ -97,7 +111,9 @@ def _annotation(name: str, declared: Option) -> object:
     kind: Any = list[str] if repeated else _TYPES.get(declared.syntax, str)
     kind = Literal[declared.choices] if declared.choices else kind
     default = ",".join(map(str, several(declared.default))) if declared.default else ""
-    text = declared.help + _WRITTEN.get(declared.syntax, "") + f" ({default})" * bool(default)
+    text = (
+        declared.help + _WRITTEN.get(declared.syntax, "") + ((f" ({default})") if (default) else "")
+    )
     hyphens = repeated or declared.syntax == "text"
     return Annotated[
         kind | None,
@@ -112,7 +128,7 @@ def _annotation(name: str, declared: Option) -> object:
 
 
 def _flags_of(options: dict[str, Option], **more: object) -> Any:
-    """A flag for each declared option."""
+    """Return a flag for each declared option."""
     kinds = {d.flag or name: _annotation(name, d) for name, d in options.items()} | more
     made = make_dataclass(
         "Flags",
@@ -178,5 +194,8 @@ class Showing:
     """The metric of --export and --plot."""
 
 
-READING, MEASURING, DESIGNING = Reading(), Measuring(), Designing()
-RUNNING, SHOWING = Running(), Showing()
+READING = Reading()
+MEASURING = Measuring()
+DESIGNING = Designing()
+RUNNING = Running()
+SHOWING = Showing()

@@ -19,9 +19,16 @@ if TYPE_CHECKING:
     from alescore.api.result import Result
 _MARKER = ".alescore-run"
 _TABLES = (
-    "importance", "estimates", "curves", "performance", "trend", "comparators", "interactions",
-    "sensitivity", "special",
-)  # fmt: skip
+    "importance",
+    "estimates",
+    "curves",
+    "performance",
+    "trend",
+    "comparators",
+    "interactions",
+    "sensitivity",
+    "special",
+)
 FILES = ("result.json", "report.html", "study.toml", *(f"{name}.csv" for name in _TABLES))
 
 
@@ -46,7 +53,8 @@ class Folder:
     def __init__(
         self, path: Path, run: object, *, overwrite: bool, files: tuple[str, ...] = FILES
     ) -> None:
-        self.path, self._files = path, files
+        self.path = path
+        self._files = files
         self._stamp = hashlib.sha256(
             json.dumps(run, sort_keys=True, default=str).encode()
         ).hexdigest()

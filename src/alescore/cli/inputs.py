@@ -50,7 +50,7 @@ def _may_describe_the_design(name: str) -> bool:
 
 
 def _named(chosen: Settings, *keys: str) -> list[str]:
-    """The columns that these settings name, as their values or as the keys of their tables."""
+    """Return the columns that these settings name, as their values or as the keys of their tables."""
     values = (chosen.get(key) for key in keys)
     return [str(name) for v in values for name in (v if isinstance(v, dict) else listed(v))]
 
@@ -60,7 +60,7 @@ def _members(table: Settings) -> list[str]:
 
 
 def study_input(chosen: Settings) -> tuple[pd.DataFrame, Settings]:
-    """The table, and the library's arguments for it. With a list of features, only what is named is read."""
+    """Return the table, and the library's arguments for it. With a list of features, only what is named is read."""
     if chosen.get("prepare"):
         return _prepared(chosen)
     wanted = settings.named_columns(chosen)
@@ -81,8 +81,9 @@ def _columns_to_read(chosen: Settings) -> list[str] | None:
     """With a list of features, what is named and is not made by preparing."""
     if settings.needs_every_column(chosen):
         return None
-    steps, means = chosen["prepare"], chosen["prepare"].get("mean_of", {})
-    made = {fold(name) for name in [*means, *[_COUNT] * ("unit" in steps)]}
+    steps = chosen["prepare"]
+    means = chosen["prepare"].get("mean_of", {})
+    made = {fold(name) for name in [*means, *(([_COUNT]) if ("unit" in steps) else [])]}
     shares = tuple(f"{fold(name)}_" for name in _named(chosen, "features") if "unit" in steps)
     described = _named(chosen, "exclude", "labels") + _members(chosen.get("families", {}))
     wanted = _named(
@@ -98,7 +99,7 @@ def _levels(values: pd.Series) -> list[str]:
 
 
 def _steps(chosen: Settings, raw: pd.DataFrame) -> Settings:
-    """The arguments of `prepare`, with names spelt as the data spells them."""
+    """Return the arguments of `prepare`, with names spelt as the data spells them."""
     steps = dict(chosen["prepare"])
     means = steps.get("mean_of", {})
     known = [*raw.columns, *means]
@@ -127,7 +128,7 @@ def _steps(chosen: Settings, raw: pd.DataFrame) -> Settings:
 
 
 def _prepared(chosen: Settings) -> tuple[pd.DataFrame, Settings]:
-    """A column of the file, wherever it is named, stands for what it becomes."""
+    """Return a column of the file, wherever it is named, stands for what it becomes."""
     from alescore.data.annotations import Annotations
 
     raw = read(chosen["files"], chosen["read"], _columns_to_read(chosen))
@@ -148,7 +149,8 @@ def _prepared(chosen: Settings) -> tuple[pd.DataFrame, Settings]:
     def all_of(names: Sequence[object]) -> list[str]:
         return [made for name in names for made in became(name)]
 
-    labels, categories = _spelt(chosen.get("labels", {}), known), steps["categories"]
+    labels = _spelt(chosen.get("labels", {}), known)
+    categories = steps["categories"]
     adapted: Settings = chosen | {
         "labels": {
             made: label if made == name else f"{label}: {made.removeprefix(f'{name}_')}"

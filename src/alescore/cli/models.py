@@ -28,7 +28,7 @@ def _skops(path: Path, trust: bool) -> Estimator:
 
 
 def _xgboost(path: Path) -> Estimator:
-    """One that stopped early goes in a wrapper, which stops there too. Slicing would drop its levels."""
+    """Return one that stopped early goes in a wrapper, which stops there too. Slicing would drop its levels."""
     xgboost = need("xgboost", "Opening an XGBoost model")
     booster = xgboost.Booster(model_file=path)
     if booster.attr("best_iteration") is None:

@@ -62,7 +62,8 @@ def print_frame(frame: pd.DataFrame, form: str, title: str = "") -> None:
 
 def _print_chosen(result: Result, showing: Showing) -> None:
     """For the eye, effects and their intervals are in points; for a program, probabilities."""
-    (frame, what), unit = chosen_table(result, showing), ""
+    (frame, what) = chosen_table(result, showing)
+    unit = ""
     if result.scale == "probability":
         unit = "; a probability of 0.01 is one point"
         if showing.format == "table" and {"metric", "estimate"} <= set(frame):
@@ -74,7 +75,7 @@ def _print_chosen(result: Result, showing: Showing) -> None:
 
 
 def _write(result: Result, showing: Showing, report: Path | None) -> Path | None:
-    """The report's path, if it could be drawn."""
+    """Return the report's path, if it could be drawn."""
     contrasts = contrasts_of(result, showing)
     if showing.export is not None and contrasts:
         contrasts.export(showing.export)

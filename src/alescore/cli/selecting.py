@@ -46,7 +46,7 @@ def _groups(result: Result, showing: Showing) -> tuple[object, ...] | None:
 
 
 def contrasts_of(result: Result, showing: Showing) -> Contrast | None:
-    """Every --contrast, added together; None if there is none."""
+    """Return every --contrast, added together; None if there is none."""
     found = []
     for text in showing.contrast or ():
         name, ends = pair("contrast", text)

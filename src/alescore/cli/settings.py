@@ -172,7 +172,7 @@ def sha256(path: Path) -> str:
 
 
 def column(name: Any, columns: Sequence[str]) -> str:
-    """The column that a name means, whatever its letter case."""
+    """Return the column that a name means, whatever its letter case."""
     close = [known for known in columns if fold(known) == fold(str(name))]
     if str(name) not in columns and len(close) != 1:
         raise unknown("column", name, columns)
@@ -180,7 +180,7 @@ def column(name: Any, columns: Sequence[str]) -> str:
 
 
 def _renamed(key: str, value: Any, rename: Callable[[object], str]) -> Any:
-    """A setting, with the columns that it names renamed."""
+    """Return a setting, with the columns that it names renamed."""
     match _DECLARED[key].columns if key in _DECLARED else "nothing":
         case _ if key == "replicate_weights":  # the library matches patterns itself
             return value

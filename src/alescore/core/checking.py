@@ -45,7 +45,7 @@ def worker_count(n_jobs: object) -> int | None:
 
 
 def is_several(value: object) -> bool:
-    """A list, or anything that can stand for one: a tuple, an array, an index, a generator."""
+    """Return a list, or anything that can stand for one: a tuple, an array, an index, a generator."""
     return (
         isinstance(value, Iterable) and not isinstance(value, str) and getattr(value, "ndim", 1) > 0
     )
@@ -58,7 +58,7 @@ def several(value: object) -> tuple[object, ...]:
 
 
 def names(value: object) -> tuple[str, ...]:
-    """One name or several, as text and without repeats."""
+    """Return one name or several, as text and without repeats."""
     return tuple(dict.fromkeys(map(str, several(value))))
 
 

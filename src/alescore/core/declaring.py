@@ -38,13 +38,21 @@ def option(
     flag: str | None = None,
     choices: tuple[str, ...] = (),
 ) -> T:
-    """A field of a `Declared` record."""
-    declared = Option(default, check, help, syntax, columns, flag, choices)
+    """Return a field of a `Declared` record."""
+    declared = Option(
+        default=default,
+        check=check,
+        help=help,
+        syntax=syntax,
+        columns=columns,
+        flag=flag,
+        choices=choices,
+    )
     return field(default_factory=lambda: check("default", default), metadata={"option": declared})
 
 
 def choice(default: str | None, choices: object, help: str) -> Any:
-    """A field that takes one of a Literal's values."""
+    """Return a field that takes one of a Literal's values."""
     allowed: tuple[str, ...] = get_args(choices)
     check = partial(one_of, allowed=allowed)
     return option(default, optional(check) if default is None else check, help, choices=allowed)

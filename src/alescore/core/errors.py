@@ -18,13 +18,15 @@ class AlescoreWarning(UserWarning):
 
 def warn(message: str) -> None:
     """Warn at the first caller outside this package."""
-    frame, level = inspect.currentframe(), 1
+    frame = inspect.currentframe()
+    level = 1
     while (
         frame is not None
         and frame.f_globals.get("__package__", "")
         and (frame.f_globals["__package__"].partition(".")[0] == "alescore")
     ):
-        frame, level = frame.f_back, level + 1
+        frame = frame.f_back
+        level = level + 1
     warnings.warn(message, AlescoreWarning, stacklevel=level)
 
 
@@ -36,7 +38,7 @@ def listing(items: Iterable[object], most: int = 12) -> str:
 
 
 def unknown(what: str, name: object, known: Iterable[str]) -> AlescoreError:
-    """The error for a name that is not among the known ones, with the nearest as a suggestion."""
+    """Return the error for a name that is not among the known ones, with the nearest as a suggestion."""
     names = list(known)
     folded = {known_name.casefold(): known_name for known_name in names}
     close = difflib.get_close_matches(str(name).casefold(), folded, n=1)

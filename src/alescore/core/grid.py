@@ -42,7 +42,7 @@ class Axis:
         return len(self.edges) + len(self.levels)
 
     def point_text(self, position: int) -> str:
-        """An edge or a level, for reading.
+        """Return an edge or a level, for reading.
 
         Parameters
         ----------

@@ -46,7 +46,7 @@ class Group:
 
 
 def find_part(value: object, known: Sequence[Part], what: str) -> Part:
-    """The part that a caller's value names. A date names the period that starts on it."""
+    """Return the part that a caller's value names. A date names the period that starts on it."""
     for part in known:
         if part.kind == "period" and getattr(part.value, "start_time", None) == value:
             return part
@@ -54,7 +54,7 @@ def find_part(value: object, known: Sequence[Part], what: str) -> Part:
 
 
 def group_named(value: object, known: Sequence[Group], by: Sequence[str]) -> Group:
-    """The group that a caller's value names: one value, or one for each `by` column."""
+    """Return the group that a caller's value names: one value, or one for each `by` column."""
     if isinstance(value, Group):
         return value
     if len(values := several(value) or (None,)) != len(known[0].parts):

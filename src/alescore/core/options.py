@@ -123,7 +123,7 @@ _texts = each(lambda _, value: as_text(value))
 
 
 def declared_order(feature: str, levels: Sequence[str], given: Category | None) -> list[int]:
-    """The positions of the levels, in the order that `categories` lists them if it does."""
+    """Return the positions of the levels, in the order that `categories` lists them if it does."""
     order = given if isinstance(given, tuple) else levels
     if unlisted := [level for level in levels if level not in order]:
         raise AlescoreError(
@@ -282,7 +282,7 @@ class Options(Declared):
 
     @property
     def held(self) -> dict[str, Axis]:
-        """The axes of an earlier result."""
+        """Return the axes of an earlier result."""
         return {n: a for n, a in self.grid.items() if isinstance(a, Axis) and a.size > 1}
 
     @property

@@ -41,7 +41,7 @@ class Outcome:
 
     @property
     def factor(self) -> float:
-        """Tables hold probabilities; what people read is in percentage points."""
+        """Return tables hold probabilities; what people read is in percentage points."""
         return 100.0 if self.scale == "probability" else 1.0
 
     @property
@@ -59,7 +59,7 @@ class Outcome:
         return (self.event or "the function's class") if self.scale == "log-odds" else self.text
 
     def material(self, spread: float) -> float:
-        """The least move of a curve that is worth a flag. `spread` is the range of the predictions."""
+        """Return the least move of a curve that is worth a flag. `spread` is the range of the predictions."""
         # Two points of probability, their worth in log-odds near one half, or 2% of the range.
         return {"probability": 0.02, "log-odds": 0.08}.get(self.scale, 0.02 * spread)
 

@@ -12,7 +12,7 @@ from alescore.core.errors import unknown
 
 
 def as_text(value: object) -> str:
-    """The exact text of a value, the same for 1 and 1.0.
+    """Return the exact text of a value, the same for 1 and 1.0.
 
     >>> as_text(1.0), as_text(0.25), as_text(True)
     ('1', '0.25', 'True')
@@ -26,7 +26,7 @@ def as_text(value: object) -> str:
 
 
 def short_number(value: float) -> str:
-    """A number for reading: about four significant digits, and no digit of a whole part lost.
+    """Return a number for reading: about four significant digits, and no digit of a whole part lost.
 
     >>> short_number(0.123456), short_number(123456.7), short_number(2019.0)
     ('0.1235', '123457', '2019')
@@ -39,7 +39,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def as_number(text: str) -> float:
-    """The number that a text spells, or NaN."""
+    """Return the number that a text spells, or NaN."""
     if "_" in text:  # Python would read the school year 2018_19 as 201819
         return math.nan
     try:
@@ -49,17 +49,17 @@ def as_number(text: str) -> float:
 
 
 def natural_key(text: str) -> list[str | int]:
-    """A sort key under which "wave 9" comes before "wave 10"."""
+    """Return a sort key under which "wave 9" comes before "wave 10"."""
     return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]+)", text))]
 
 
 def fold(text: str) -> str:
-    """A text without the differences that people overlook: case, outer spaces, composed accents."""
+    """Return a text without the differences that people overlook: case, outer spaces, composed accents."""
     return unicodedata.normalize("NFC", text).strip().casefold()
 
 
 def find(value: object, known: Sequence[str], what: str) -> int:
-    """The position of the one known text that a value names: exactly, by case, or as a number."""
+    """Return the position of the one known text that a value names: exactly, by case, or as a number."""
     text = as_text(value)
     if text in known:
         return known.index(text)
@@ -71,7 +71,7 @@ def find(value: object, known: Sequence[str], what: str) -> int:
 
 
 def printable(text: str) -> str:
-    """A text on one line, without the control characters that a terminal would obey."""
+    """Return a text on one line, without the control characters that a terminal would obey."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
 
 

@@ -30,12 +30,12 @@ class Container(Protocol):
     def labels(self) -> Sequence[object]: ...
 
     def column(self, j: int) -> Vector:
-        """A NumPy or pandas array, for reading only."""
+        """Return a NumPy or pandas array, for reading only."""
 
     def select(self, columns: Sequence[int]) -> "Container": ...
 
     def gather(self, rows: Ints, sources: Sources, numbers: Numbers) -> Frame:
-        """A new native container."""
+        """Return a new native container."""
 
 
 def _fits(values: Floats, dtype: DTypeLike) -> bool:
@@ -84,7 +84,9 @@ class ArrayContainer:
 
 class PandasContainer:
     def __init__(self, labels: pd.Index, arrays: list[Vector], n_rows: int) -> None:
-        self._labels, self._arrays, self.n_rows = labels, arrays, n_rows
+        self._labels = labels
+        self._arrays = arrays
+        self.n_rows = n_rows
         self.labels: Sequence[object] = list(labels)
 
     @classmethod
@@ -189,6 +191,6 @@ def container_of(data: Frame) -> Container:
 
 
 def to_pandas(container: Container) -> pd.DataFrame:
-    """The same columns as a pandas frame, for the models that read nothing else."""
+    """Return the same columns as a pandas frame, for the models that read nothing else."""
     columns = {j: container.column(j) for j in range(len(container.labels))}
     return pd.DataFrame(columns).set_axis(list(container.labels), axis=1)

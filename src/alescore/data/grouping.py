@@ -41,8 +41,9 @@ def _part(value: object, column: Column) -> Part:
 
 
 def _placed(name: str, parts: list[Part], time: Mapping[str, float], column: Column) -> list[Part]:
-    """Text labels, with the places that `time` gives them or that they spell."""
-    texts, ordered = [part.text for part in parts], column.ordered
+    """Return text labels, with the places that `time` gives them or that they spell."""
+    texts = [part.text for part in parts]
+    ordered = column.ordered
     if any(text in time for text in texts):
         if lacking := [text for text in texts if text not in time]:
             raise AlescoreError(
@@ -80,8 +81,9 @@ def _placed(name: str, parts: list[Part], time: Mapping[str, float], column: Col
 
 
 def parts_of(table: Table, name: str, time: Mapping[str, float]) -> tuple[list[Part], Ints]:
-    """A column's values in natural order, and each row's position among them, or -1."""
-    column, codes = table.column(name), table.codes(name)
+    """Return a column's values in natural order, and each row's position among them, or -1."""
+    column = table.column(name)
+    codes = table.codes(name)
     present, firsts = np.unique(codes, return_index=True)
     if not 0 < (count := np.count_nonzero(present >= 0)) <= MAX_GROUPS:
         raise AlescoreError(f"`by` must have 1 to {MAX_GROUPS} values; {name!r} has {count:,}.")
@@ -102,7 +104,7 @@ def parts_of(table: Table, name: str, time: Mapping[str, float]) -> tuple[list[P
 
 
 def order_notes(by: Sequence[str], groups: Sequence[Group], table: Table) -> list[str]:
-    """Where nothing told the order, a change from first to last may run backwards."""
+    """Return where nothing told the order, a change from first to last may run backwards."""
     notes = []
     for i, name in enumerate(by):
         parts = list(dict.fromkeys(group.parts[i] for group in groups))
@@ -121,7 +123,7 @@ def order_notes(by: Sequence[str], groups: Sequence[Group], table: Table) -> lis
 def groups_of(
     table: Table, by: Sequence[str], time: Mapping[str, float]
 ) -> list[tuple[Group | None, Ints]]:
-    """The groups in natural order, each with its rows."""
+    """Return the groups in natural order, each with its rows."""
     if not by:
         return [(None, np.arange(table.n_rows))]
     parts, codes = zip(*(parts_of(table, name, time) for name in by), strict=True)

@@ -11,17 +11,18 @@ COUNT_PREFIX = "n_units__"
 
 
 def combinations_of(table: Table, columns: Sequence[str]) -> Ints:
-    """A number for each row's combination of values; -1 where one is missing."""
+    """Return a number for each row's combination of values; -1 where one is missing."""
     if not columns:
         return np.zeros(table.n_rows, dtype=int)
     keys = np.column_stack([table.codes(name) for name in columns])
-    known, number = (keys >= 0).all(axis=1), np.full(table.n_rows, -1)
+    known = (keys >= 0).all(axis=1)
+    number = np.full(table.n_rows, -1)
     number[known] = np.unique(keys[known], axis=0, return_inverse=True)[1].ravel()
     return number
 
 
 def strata_of_units(table: Table, strata: Sequence[str], unit: Ints) -> tuple[Ints, list[str]]:
-    """Each unit's stratum, or -1; and the strata's names."""
+    """Return each unit's stratum, or -1; and the strata's names."""
     stratum = combinations_of(table, strata)
     rows = np.flatnonzero((stratum >= 0) & (unit >= 0))
     of_unit = np.full(unit.max() + 1, -1)

@@ -37,7 +37,7 @@ class Column:
         return tuple(self.levels[int(code)] for code in values)
 
     def stored(self, texts: Sequence[str]) -> Floats:
-        """The values that stand for these levels; NaN for one that the column lacks."""
+        """Return the values that stand for these levels; NaN for one that the column lacks."""
         if self.levels is None:
             numbers = np.array([as_number(text) for text in texts], dtype=float)
             return numbers.astype(np.float32).astype(float) if self.single else numbers
@@ -74,11 +74,13 @@ def _read(name: str, array: Vector) -> _Reading:
     if categorical and not ordered:
         # The order in which a dtype lists unordered categories must not flip a sign.
         rank, _ = pd.factorize(np.asarray(uniques, dtype=object), sort=True)
-        codes, levels = np.append(rank, -1)[codes], tuple(levels[i] for i in np.argsort(rank))
+        codes = np.append(rank, -1)[codes]
+        levels = tuple(levels[i] for i in np.argsort(rank))
     if not ordered and pd.api.types.infer_dtype(np.asarray(uniques)) == "string":
         # Nor must letter case: "no" comes before "Yes".
         order = sorted(range(len(levels)), key=lambda i: (levels[i].casefold(), levels[i]))
-        codes, levels = np.append(np.argsort(order), -1)[codes], tuple(levels[i] for i in order)
+        codes = np.append(np.argsort(order), -1)[codes]
+        levels = tuple(levels[i] for i in order)
     if len(set(levels)) < len(levels):
         raise AlescoreError(
             f"Column {name!r} holds a value both as text and as a number. Convert it to one type."
@@ -136,7 +138,7 @@ class Table:
         return self._reading(name).column
 
     def values(self, name: str, rows: Rows = slice(None)) -> Floats:
-        """Numbers or level codes, NaN where missing."""
+        """Return numbers or level codes, NaN where missing."""
         reading = self._reading(name)
         part = reading.array[rows]
         if reading.donors is not None:
@@ -146,7 +148,7 @@ class Table:
         return np.asarray(part.to_numpy(dtype=np.float64, na_value=np.nan))
 
     def as_given(self, name: str, rows: Rows = slice(None)) -> Floats:
-        """The values that the model sees, those that stay off the curve included."""
+        """Return the values that the model sees, those that stay off the curve included."""
         return self.values(name, rows)
 
     def unknown(self, name: str) -> Bools:
@@ -155,7 +157,7 @@ class Table:
 
     @property
     def inputs(self) -> "Table":
-        """The columns that the model takes, where these differ from the features."""
+        """Return the columns that the model takes, where these differ from the features."""
         return self
 
     @property
@@ -164,11 +166,11 @@ class Table:
 
     @property
     def owners(self) -> Ints | None:
-        """For each input, the position of the one feature that moves it. None if several do."""
+        """Return, for each input, the position of the one feature that moves it. None if several do."""
         return np.arange(len(self.names))
 
     def numbers(self, name: str, purpose: str, rows: Rows = slice(None)) -> Floats:
-        """The values of a column that must hold quantities. True counts as 1."""
+        """Return the values of a column that must hold quantities. True counts as 1."""
         levels = self.column(name).levels
         if levels is not None and not set(levels) <= {"False", "True"}:
             raise AlescoreError(
@@ -177,14 +179,15 @@ class Table:
         return self.values(name, rows) + (levels == ("True",))
 
     def codes(self, name: str) -> Ints:
-        """A number for each distinct value, -1 where missing. Long IDs would merge as floats."""
+        """Return a number for each distinct value, -1 where missing. Long IDs would merge as floats."""
         array = self._reading(name).array
         exact = self.column(name).levels is None and array.dtype.kind in "iu"
         return np.asarray(pd.factorize(array if exact else self.values(name), sort=True)[0])
 
     def frame(self, rows: Ints, edits: Edits | None = None) -> Frame:
-        """These rows in the caller's kind of container, with some values replaced."""
-        sources, numbers = {}, {}
+        """Return these rows in the caller's kind of container, with some values replaced."""
+        sources = {}
+        numbers = {}
         for j, (positions, values) in (edits or {}).items():
             donors = self._reading(self.names[j]).donors
             if donors is None:
@@ -206,7 +209,7 @@ class Table:
         return Table(container_of(frame), self.names)
 
     def coded(self) -> "Table":
-        """The same table as one float array, whose codes still know their levels."""
+        """Return the same table as one float array, whose codes still know their levels."""
         matrix = np.column_stack([self.values(name) for name in self.names])
         return Table.of_codes([self.column(name) for name in self.names], matrix)
 

@@ -29,10 +29,11 @@ def is_names(by: object, columns: Collection[str]) -> bool:
 
 
 def by_label(values: Any, data: Frame, what: str) -> Any:
-    """A Series that has the table's labels in another order is matched to it by them."""
+    """Return a Series that has the table's labels in another order is matched to it by them."""
     if not (isinstance(values, pd.Series) and isinstance(data, pd.DataFrame)):
         return values
-    ours, theirs = data.index, values.index
+    ours = data.index
+    theirs = values.index
     if ours.equals(theirs) or len(ours) != len(theirs) or len(ours.symmetric_difference(theirs)):
         return values
     if not (ours.is_unique and theirs.is_unique):
@@ -50,8 +51,9 @@ def by_label(values: Any, data: Frame, what: str) -> Any:
 def inputs_of(
     models: Sequence[Model], whole: Table, by: Sequence[str], feature_names: object
 ) -> tuple[tuple[str, ...], ...]:
-    """Each model's columns. One that knows only their number does not get `by`, unless it needs it."""
-    found, rest = [], [name for name in whole.names if name not in by]
+    """Return each model's columns. One that knows only their number does not get `by`, unless it needs it."""
+    found = []
+    rest = [name for name in whole.names if name not in by]
     for model in models:
         # An array goes by position, unless its names are the model's, or some are and one is mistyped.
         known = [name in whole.names for name in model.interface.inputs or ()]
@@ -103,11 +105,9 @@ class Given:
         weights = checked_weights(by_label(sample_weight, data, "`sample_weight`"), whole.n_rows)
         if weights is not None and not weights.all():
             rows = np.flatnonzero(weights)
-            whole, keys, weights = (
-                whole.take(rows),
-                keys.take(rows) if keys.names else keys,
-                weights[rows],
-            )
+            whole = whole.take(rows)
+            keys = keys.take(rows) if keys.names else keys
+            weights = weights[rows]
         return cls(whole, inputs, weights, options, keys)
 
     @cached_property
@@ -130,12 +130,13 @@ class Given:
 
     @property
     def columns(self) -> tuple[str, ...]:
-        """Every name that an option may use."""
+        """Return every name that an option may use."""
         return names([*self.whole.names, *self.unread, *self.options.one_hot])
 
     def chosen(self, more: Iterable[str] = ()) -> list[str]:
-        """The features to explain, in the caller's order. `more` must be features too."""
-        table, wanted = self.table, self.options.features
+        """Return the features to explain, in the caller's order. `more` must be features too."""
+        table = self.table
+        wanted = self.options.features
         for name in (*names(wanted), *more):
             if name not in table.names and self.links.roots(name) != (name,):
                 raise AlescoreError(

@@ -42,7 +42,8 @@ def moments_of(
     bounds = np.cumsum(np.bincount(cells + 1, minlength=len(step_map.touches) + 1))
     if step_map.layout.axis.numeric:  # each row has one local effect, which is its own bin's
         return Moments(tuple(terms[:, a:b] @ terms[:, a:b].T for a, b in pairwise(bounds)))
-    steps, found = local[0][0], []
+    steps = local[0][0]
+    found = []
     for cell, (start, stop) in enumerate(pairwise(bounds)):
         touched = (
             step_map.layout.kept[:0]
@@ -60,9 +61,12 @@ def moments_of(
 def errors_of(
     step_map: StepMap, moments: Moments, sums: Sequence[StepSums], n_rows: int
 ) -> list[Floats]:
-    """For each curve, the rows of one joint root of the covariance: effects, then masses."""
-    size, (lower, rise), total = step_map.layout.axis.size, step_map.mass_terms, sums[0].mass.sum()
-    mass, roots = np.zeros(size), []
+    """Return, for each curve, the rows of one joint root of the covariance: effects, then masses."""
+    size = step_map.layout.axis.size
+    (lower, rise) = step_map.mass_terms
+    total = sums[0].mass.sum()
+    mass = np.zeros(size)
+    roots = []
     mass[step_map.layout.kept] = sums[0].mass / total
     counts = step_map.touches.sum(axis=1).astype(int)
     for count in np.unique(counts):  # cells that touch as many steps are worked together
@@ -71,12 +75,11 @@ def errors_of(
         products = np.array([moments.cells[cell] for cell in cells])
         # From a row's terms to its influence on each curve's points, and then on the masses.
         linear = np.zeros((*products.shape[:2], (len(sums) + 1) * size))
-        linear[:, 0, -size:], linear[:, 1, -size:] = (
-            (lower[cells] - mass) / total,
-            rise[cells] / total,
-        )
+        linear[:, 0, -size:] = (lower[cells] - mass) / total
+        linear[:, 1, -size:] = rise[cells] / total
         for m, own in enumerate(sums):
-            ends, points = step_map.end[steps, None], slice(m * size, (m + 1) * size)
+            ends = step_map.end[steps, None]
+            points = slice(m * size, (m + 1) * size)
             moved_by = step_map.accumulate[steps] / own.weight[ends].clip(min=1e-300)
             linear[:, 2 + m * count : 2 + (m + 1) * count, points] = moved_by
             linear[:, 0, points] = -(own.mean[ends] * moved_by).sum(axis=1)

@@ -29,7 +29,7 @@ class _Side(NamedTuple):
 
     @property
     def by_level(self) -> bool:
-        """Two levels behave as two edges, with one bin between them."""
+        """Return two levels behave as two edges, with one bin between them."""
         return not self.axis.numeric and self.axis.size > 2
 
     @property
@@ -37,7 +37,7 @@ class _Side(NamedTuple):
         return self.values if self.axis.numeric else np.arange(2.0)
 
     def place(self, column: Floats) -> Ints:
-        """Each row's bin or level; -1 if it has none."""
+        """Return each row's bin or level; -1 if it has none."""
         if self.axis.numeric:
             return bin_of(self.values, column) - 1
         level = level_of(self.values, column)
@@ -45,7 +45,7 @@ class _Side(NamedTuple):
 
 
 def pair_options(subject: Subject, features: Sequence[str]) -> Options:
-    """A surface accumulates along its levels, so nominal ones go in order of similarity."""
+    """Return a surface accumulates along its levels, so nominal ones go in order of similarity."""
     options = subject.options
     categories = dict(options.categories)
     for name in features:
@@ -58,7 +58,8 @@ def pair_options(subject: Subject, features: Sequence[str]) -> Options:
 
 
 def _side(subject: Subject, name: str, options: Options) -> _Side:
-    table, rows = subject.table, subject.rows
+    table = subject.table
+    rows = subject.rows
     counted = tally(table.values(name, rows), subject.weights_of(rows))
     similarity = similarity_in(table, subject.weights, rows)
     layout = place_feature(table.column(name), [counted], options, similarity)[1][0].layout(table)
@@ -75,7 +76,8 @@ def surface_of(subject: Subject, a: str, b: str, options: Options) -> Surface:
     table = subject.table
     both = ~np.isnan(table.values(a, subject.rows) + table.values(b, subject.rows))
     subject = subject.on(subject.rows[both])
-    first, second = _side(subject, a, options), _side(subject, b, options)
+    first = _side(subject, a, options)
+    second = _side(subject, b, options)
     if first.by_level and second.by_level:
         raise NoSurface(
             f"{a!r} and {b!r} both have more than two levels. Give one of them numbers, or two levels."
@@ -85,13 +87,20 @@ def surface_of(subject: Subject, a: str, b: str, options: Options) -> Surface:
     if not second.by_level:
         return _surface(subject, first, second)
     turned = _surface(subject, second, first)
-    return Surface(turned.b, turned.a, turned.effect.T, turned.n_rows.T, turned.strength)
+    return Surface(
+        a=turned.b,
+        b=turned.a,
+        effect=turned.effect.T,
+        n_rows=turned.n_rows.T,
+        strength=turned.strength,
+    )
 
 
 def _double_differences(
     subject: Subject, rows: Ints, sides: tuple[_Side, _Side], cells: tuple[Ints, Ints]
 ) -> Floats:
-    table, positions = subject.table, np.arange(4 * len(rows))
+    table = subject.table
+    positions = np.arange(4 * len(rows))
     edits = {
         table.position(side.axis.feature): (
             positions,
@@ -110,7 +119,9 @@ def _surface(subject: Subject, first: _Side, second: _Side) -> Surface:
         """Summed double differences, weights and rows, by cell."""
         i, j = (s.place(subject.table.values(s.axis.feature, rows)) for s in (first, second))
         inside = (i >= 0) & (j >= 0)
-        rows, i, j = rows[inside], i[inside], j[inside]
+        rows = rows[inside]
+        i = i[inside]
+        j = j[inside]
         weights = np.ones(len(rows)) if subject.weights is None else subject.weights[rows]
         sums = np.zeros((3, *shape))
         np.add.at(sums[1], (i, j), weights)
@@ -133,4 +144,4 @@ def _surface(subject: Subject, first: _Side, second: _Side) -> Surface:
     else:
         effect, strength = numeric_surface(total[:-1], weight[:-1], first.edges, second.edges)
         n_rows[1:, 1:] = count[:-1]
-    return Surface(first.axis, second.axis, effect, n_rows, strength)
+    return Surface(a=first.axis, b=second.axis, effect=effect, n_rows=n_rows, strength=strength)

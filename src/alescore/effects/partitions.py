@@ -94,7 +94,8 @@ class _Glimpse:
 def _glimpse_column(
     table: Table, name: str, weights: Floats | None, at: Ints, options: Options
 ) -> _Column:
-    rows, column = tally_of(table, name, weights, at), table.column(name)
+    rows = tally_of(table, name, weights, at)
+    column = table.column(name)
     apart = apart_in(table, name, at)
     if len(rows) <= _EXACT_VALUES:
         return _Column(rows, column.levels and column.texts(rows.values), True, apart)
@@ -113,7 +114,8 @@ def _glimpse(part: pd.DataFrame, number: int, reading: _Reading, quota: int) -> 
     frame, weights = reading.rows(part)
     if not len(frame):
         return None
-    source, options = Table.of(frame), reading.options
+    source = Table.of(frame)
+    options = reading.options
     table = linked(source, Links.declared(source, replace(options, derived={})), source.names)
     segments = reading.segments(source)
     columns = {
@@ -185,7 +187,7 @@ class Survey:
     @property
     def notes(self) -> list[str]:
         note = f"Quantiles and means for the grid come from a seeded sample of {self.n_sampled:,} rows."
-        return [note] * (self.n_sampled < self.n_rows)
+        return ([note]) if (self.n_sampled < self.n_rows) else []
 
     def keys(self, rows: Ints) -> set[Hashable]:
         """Of the segment that has these rows of the sample. One date may be spelt in several ways."""
@@ -214,7 +216,8 @@ class Survey:
     def _merged(
         self, name: str, parts: Sequence[_Column], sampled_rows: Ints
     ) -> tuple[Tally, tuple[Apart, ...]]:
-        table, apart = self.given.table, _summed(part.apart for part in parts)
+        table = self.given.table
+        apart = _summed(part.apart for part in parts)
         column = table.column(name)
         # A partition's codes are its own; pooling sorts the whole table's codes again.
         known = pool(
@@ -265,7 +268,14 @@ def survey(
     weights = np.concatenate([glimpse.weights for glimpse in glimpses])
     sample = Table.of(_stacked([*(g.sample for g in glimpses), *(g.donors for g in glimpses)]))
     padded = np.append(weights, np.full(sample.n_rows - len(weights), _NO_SAY * weights.mean()))
-    given = Given(sample, inputs, padded, options, sample.select(reading.by), columns)
+    given = Given(
+        whole=sample,
+        inputs=inputs,
+        weights=padded,
+        options=options,
+        keys=sample.select(reading.by),
+        unread=columns,
+    )
     return Survey(given, glimpses, parts, reading)
 
 
@@ -288,10 +298,13 @@ def _sum_partition(
     if not len(frame):
         return {}
     # The donors bring the levels that this partition lacks; they are never explained.
-    source, skipped = Table.of(_stacked([orders.donors, frame])), len(orders.donors)
+    source = Table.of(_stacked([orders.donors, frame]))
+    skipped = len(orders.donors)
     weights = None if weights is None else np.append(np.zeros(skipped), weights)
     subjects = [replace(s, table=over(s.table, source), weights=weights) for s in orders.subjects]
-    table, present, found = over(orders.features, source), orders.reading.segments(source), {}
+    table = over(orders.features, source)
+    present = orders.reading.segments(source)
+    found = {}
     for i, (keys, placements) in enumerate(orders.segments):
         rows = np.concatenate([own[own >= skipped] for key, own in present if key in keys])
         if len(rows):
@@ -329,7 +342,7 @@ def sum_partitions(
     *,
     errors: bool,
 ) -> list[tuple[Tallied, list[Placement]]]:
-    """For each segment: the sums over all rows, and its placements with exact counts."""
+    """Return, for each segment, the sums over all rows, and its placements with exact counts."""
     import dask
 
     donors = _stacked([glimpse.donors for glimpse in found.glimpses])

@@ -14,7 +14,8 @@ from alescore.data.table import Table
 
 _DEPTH = 2
 _CUTS = 40
-_LEAST_SHARE, _LEAST_ROWS = 0.05, 30  # of the searched rows, on each side of a split
+_LEAST_SHARE = 0.05
+_LEAST_ROWS = 30  # of the searched rows, on each side of a split
 _LEAST_GAIN = (
     0.1  # of the spread's sum of squares in all the rows; the other half must show half as much
 )
@@ -60,12 +61,10 @@ class Split:
 
     def texts(self, table: Table, min_cell: int) -> tuple[str, str]:
         """Of the rows where it holds, and of the others."""
-        name, column, rows = (
-            self.feature,
-            table.column(self.feature),
-            tally(table.values(self.feature)),
-        )
-        missing = " or missing" * bool(rows.n_missing)
+        name = self.feature
+        column = table.column(self.feature)
+        rows = tally(table.values(self.feature))
+        missing = (" or missing") if (rows.n_missing) else ""
         if self.cut is not None:
             return (
                 f"{name} <= {short_number(self.cut)}",
@@ -81,7 +80,7 @@ class Split:
 
 
 def _best_prefix(local: Local, rank: Ints, count: int, least: float) -> tuple[float, int]:
-    """The gain from parting the ranks up to some one from the rest, and that rank."""
+    """Return the gain from parting the ranks up to some one from the rest, and that rank."""
     steps = local.step.max() + 1
     cell = rank * steps + local.step
     weight, total, rows = (
@@ -99,7 +98,8 @@ def _candidates(
     local: Local, table: Table, name: str, nominal: bool, least: float
 ) -> Iterator[tuple[float, Split]]:
     values = table.values(name, local.row)
-    lacking, rows = np.isnan(values), tally(values)
+    lacking = np.isnan(values)
+    rows = tally(values)
     if lacking.any():
         yield _best_prefix(local, 1 - lacking, 2, least)[0], Split(name)
     if len(rows) < 2:
@@ -117,7 +117,8 @@ def _candidates(
     for _ in range(2):  # quantiles of all the values, and then of those around the best
         cuts = np.unique(rows.within(low, high).quantiles(np.arange(1, _CUTS + 1) / _CUTS))
         gain, last = _best_prefix(local, np.searchsorted(cuts, values), len(cuts) + 1, least)
-        low, high = cuts[max(last - 1, 0)] if last else low, cuts[min(last + 1, len(cuts) - 1)]
+        low = cuts[max(last - 1, 0)] if last else low
+        high = cuts[min(last + 1, len(cuts) - 1)]
     cut = cuts[min(last, len(cuts) - 1)]
     ordered = table.column(name).levels is not None
     yield (
@@ -136,7 +137,7 @@ def regions_of(
     size: float,
     min_cell: int,
 ) -> Iterator[tuple[str, Bools]]:
-    """Each region's rule and rows. `others` says which are nominal; `size` is the predictions'."""
+    """Yield each region's rule and rows. `others` says which are nominal; `size` is the predictions'."""
     halves = local.within(searched), local.within(~searched)
     least = max(_LEAST_ROWS, _LEAST_SHARE * len(halves[0].row))
 

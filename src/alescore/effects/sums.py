@@ -30,11 +30,11 @@ class Sums:
 
     def __add__(self, other: "Sums") -> "Sums":
         return Sums(
-            {name: sums + other.steps[name] for name, sums in self.steps.items()},
-            min(self.low, other.low),
-            max(self.high, other.high),
-            self.only_labels and other.only_labels,
-            {name: totals + other.apart[name] for name, totals in self.apart.items()},
+            steps={name: sums + other.steps[name] for name, sums in self.steps.items()},
+            low=min(self.low, other.low),
+            high=max(self.high, other.high),
+            only_labels=self.only_labels and other.only_labels,
+            apart={name: totals + other.apart[name] for name, totals in self.apart.items()},
         )
 
 
@@ -53,7 +53,9 @@ def _apart_totals(
 
     With weights w, the sums are of w, we, w^2, w^2 e and (we)^2.
     """
-    table, asked, weights = subject.table, {}, subject.weights_of(rows)
+    table = subject.table
+    asked = {}
+    weights = subject.weights_of(rows)
     for placed in placements:
         name = placed.axis.feature
         if codes := [one.code for one in placed.coverage.apart if one.measured]:
@@ -82,16 +84,22 @@ def sum_batch(
     """For each output. With `keep`, also the local effects themselves."""
     layouts = layouts_of(subject, placements)
     steps, answer = local_effects(subject, layouts, rows)
-    weights, apart = subject.weights_of(rows), _apart_totals(subject, placements, rows)
-    found, kept = [], Locals()
+    weights = subject.weights_of(rows)
+    apart = _apart_totals(subject, placements, rows)
+    found = []
+    kept = Locals()
     for output, raw in enumerate(answer.base):
-        base, sums, local = subject.scaled(raw), {}, dict[str, tuple[Ints, Floats]]()
+        base = subject.scaled(raw)
+        sums = {}
+        local = dict[str, tuple[Ints, Floats]]()
         for layout, step, moved in zip(layouts, steps, answer.moved, strict=True):
             ends = subject.scaled(moved[output])
             sums[layout.axis.feature] = step.sums(base, ends, weights)
             local |= {layout.axis.feature: step.local(base, ends)} if keep else {}
         own = {name: totals[output] for name, totals in apart.items()}
-        found.append(Sums(sums, raw.min(), raw.max(), only_labels(raw), own))
+        found.append(
+            Sums(steps=sums, low=raw.min(), high=raw.max(), only_labels=only_labels(raw), apart=own)
+        )
         kept.append(local)
     return found, kept
 
@@ -104,7 +112,7 @@ def sum_effects(subject: Subject, placements: Sequence[Placement]) -> list[Sums]
 def local_effects(
     subject: Subject, layouts: Sequence[Layout], rows: Ints
 ) -> tuple[list[NumericSteps | LevelSteps], Answer]:
-    """Each feature's steps for these rows, and the model's predictions at their ends."""
+    """Return each feature's steps for these rows, and the model's predictions at their ends."""
     table = subject.table
     steps = [steps_of(layout, table.values(layout.axis.feature, rows)) for layout in layouts]
     replacements = [
@@ -119,7 +127,7 @@ def only_labels(predictions: Floats) -> bool:
 
 
 def apart_effects(placed: Placement, sums: Sums) -> Floats:
-    """Two rows: the effect of each value off the curve, and its error from the sampling of rows."""
+    """Return two rows: the effect of each value off the curve, and its error from the sampling of rows."""
     found = np.full((2, len(placed.coverage.apart)), np.nan)
     if (totals := sums.apart.get(placed.axis.feature)) is not None and totals[0].all():
         weight, total, squared, crossed, squares = totals
@@ -130,7 +138,8 @@ def apart_effects(placed: Placement, sums: Sums) -> Floats:
 
 
 def curves_of(placed: Placement, subject: Subject, sums: Sums) -> Curves:
-    layout, apart = placed.layout(subject.table), apart_effects(placed, sums)[:1]
+    layout = placed.layout(subject.table)
+    apart = apart_effects(placed, sums)[:1]
     if layout is None:
         return replace(Curves.absent(placed.axis.size), apart=apart)
     steps = sums.steps[placed.axis.feature]
@@ -139,7 +148,8 @@ def curves_of(placed: Placement, subject: Subject, sums: Sums) -> Curves:
 
 def outcome_of(subject: Subject, sums: Sums) -> Outcome:
     """What is explained. A function is known by what it returned."""
-    model, classes = subject.model, subject.model.classes_of(subject.output)
+    model = subject.model
+    classes = subject.model.classes_of(subject.output)
     if model.interface.function and sums.only_labels:
         raise AlescoreError(f"The function returned class labels: only 0, 1 or -1. {NO_LABELS}")
     if subject.options.scale == "log-odds":

@@ -23,8 +23,9 @@ class AdditiveScorer:
     tolerance = 1e-10
 
     def matrix(self, encoded: Frame) -> Floats | None:
-        """Numbers as they are, and levels as their bins. An unknown level is in the last bin."""
-        frame, columns = pd.DataFrame(encoded), []
+        """Return numbers as they are, and levels as their bins. An unknown level is in the last bin."""
+        frame = pd.DataFrame(encoded)
+        columns = []
         for (_, values), bins in zip(frame.items(), self.model.bins_, strict=True):
             if bins and isinstance(bins[0], dict):
                 codes, levels = pd.factorize(values)
@@ -37,7 +38,8 @@ class AdditiveScorer:
         return np.column_stack(columns)
 
     def _bins(self, matrix: Floats, column: int, order: int) -> Ints:
-        cuts, values = self.model.bins_[column][:order][-1], matrix[:, column]
+        cuts = self.model.bins_[column][:order][-1]
+        values = matrix[:, column]
         if isinstance(cuts, dict):
             return values.astype(int)
         return np.where(np.isnan(values), 0, 1 + np.searchsorted(cuts, values, "right"))

@@ -30,7 +30,8 @@ def _xgboost_predict(booster: Estimator, frame: Frame) -> object:
 
 
 def _rounds_note(booster: Estimator, *, wrapped: bool) -> tuple[str, ...]:
-    best, total = int(booster.attr("best_iteration") or -1) + 1, booster.num_boosted_rounds()
+    best = int(booster.attr("best_iteration") or -1) + 1
+    total = booster.num_boosted_rounds()
     if not 0 < best < total:
         return ()
     if wrapped:
@@ -46,13 +47,17 @@ def _rounds_note(booster: Estimator, *, wrapped: bool) -> tuple[str, ...]:
 def xgboost_interface(model: Estimator, wrapper: Interface | None) -> Interface:
     booster = model.get_booster() if wrapper else model
     learner = json.loads(booster.save_config())["learner"]
-    objective, sizes = learner["objective"]["name"], learner["learner_model_param"]
+    objective = learner["objective"]["name"]
+    sizes = learner["learner_model_param"]
     if objective == "binary:hinge":
         raise AlescoreError(f"A booster trained with {objective} returns labels. {NO_LABELS}")
     found = wrapper or Interface(
-        partial(_xgboost_predict, booster), _classes(objective, int(sizes["num_class"])),
-        own_names(booster.feature_names), booster.num_features(), "pandas",
-    )  # fmt: skip
+        predict=partial(_xgboost_predict, booster),
+        classes=_classes(objective, int(sizes["num_class"])),
+        inputs=own_names(booster.feature_names),
+        width=booster.num_features(),
+        needs="pandas",
+    )
     found = replace(found, notes=_rounds_note(booster, wrapped=wrapper is not None))
     return replace(found, score=objective.startswith(_RAW))
 
@@ -62,9 +67,12 @@ def lightgbm_interface(model: Estimator, wrapper: Interface | None) -> Interface
     named = re.search(r"^objective=(\S+)", booster.model_to_string(num_iteration=1), re.M)
     objective = named[1] if named else "custom"
     found = wrapper or Interface(
-        booster.predict, _classes(objective, booster.num_model_per_iteration()),
-        own_names(booster.feature_name()), booster.num_feature(), "pandas",
-    )  # fmt: skip
+        predict=booster.predict,
+        classes=_classes(objective, booster.num_model_per_iteration()),
+        inputs=own_names(booster.feature_name()),
+        width=booster.num_feature(),
+        needs="pandas",
+    )
     if 0 < booster.best_iteration < booster.current_iteration():
         note = (
             "The model stopped early: like its `predict`, this uses the first "
@@ -81,7 +89,11 @@ def catboost_interface(model: Estimator) -> Interface:
     if not model.is_fitted():
         raise AlescoreError("The model is not fitted. Fit it and pass the result.")
     found = Interface(
-        model.predict, None, own_names(model.feature_names_), len(model.feature_names_), "pandas"
+        predict=model.predict,
+        classes=None,
+        inputs=own_names(model.feature_names_),
+        width=len(model.feature_names_),
+        needs="pandas",
     )
     if classes := tuple(map(as_text, model.classes_)) or TWO_CLASSES * hasattr(
         model, "predict_proba"

@@ -78,7 +78,9 @@ def _spread_rows(table: Table) -> Ints:
 
 def _worst_error(engine: "_Guarded", table: Table) -> float:
     """Probe the whole model; behind a pipeline, probe the estimator's thresholds as well."""
-    error, model, fast = _probe(engine, table), engine.generic.model, engine.fast
+    error = _probe(engine, table)
+    model = engine.generic.model
+    fast = engine.fast
     if not isinstance(fast, FastEngine) or not fast.encoding.steps or fast.name == "linear":
         return error
     encoded = fast.encoding.transform(model.deliver(table.frame(_spread_rows(table))))
@@ -106,12 +108,13 @@ def _probe_values(leaves: Sequence[FastEngine], table: Table, column: int, rows:
 
 
 def _probe(engine: "_Guarded", table: Table) -> float:
-    """The largest relative error on scrambled rows, each also with one feature replaced.
+    """Return the largest relative error on scrambled rows, each also with one feature replaced.
 
     Random rows are a weak check, since a rounding slip shows only on a threshold.
     """
     random = np.random.default_rng(0)
-    rows, width = _spread_rows(table), len(table.names)
+    rows = _spread_rows(table)
+    width = len(table.names)
     everywhere = np.arange(len(rows))
     pools = [_probe_values(engine.fast.leaves, table, column, rows) for column in range(width)]
     drawn = [pool[random.integers(len(pool), size=len(rows))] for pool in pools]

@@ -24,11 +24,14 @@ from alescore.engines.model import Model
 from alescore.engines.trees.scorer import read_trees
 
 _PASSING = {
-    "GridSearchCV": "best_estimator_", "RandomizedSearchCV": "best_estimator_",
-    "HalvingGridSearchCV": "best_estimator_", "HalvingRandomSearchCV": "best_estimator_",
-    "FrozenEstimator": "estimator", "FixedThresholdClassifier": "estimator_",
+    "GridSearchCV": "best_estimator_",
+    "RandomizedSearchCV": "best_estimator_",
+    "HalvingGridSearchCV": "best_estimator_",
+    "HalvingRandomSearchCV": "best_estimator_",
+    "FrozenEstimator": "estimator",
+    "FixedThresholdClassifier": "estimator_",
     "TunedThresholdClassifierCV": "estimator_",
-}  # fmt: skip
+}
 _STEEPNESS = 100  # by which a calibrator or a last model may magnify its members' rounding error
 
 # From the members' answers, each outputs x cases, to the wrapper's.
@@ -110,7 +113,8 @@ class _Recorded(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         def respond(_: object) -> Floats:
             return responses[0] if len(responses) == 1 else responses.T
 
-        respond.__name__, self.classes_ = method, member.classes_
+        respond.__name__ = method
+        self.classes_ = member.classes_
         setattr(self, method, respond)
 
     def fit(self) -> None:
@@ -118,7 +122,7 @@ class _Recorded(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
 
 def _responding(place: Place, member: Estimator, method: str) -> Checkable:
-    """An engine for everything that one of the member's methods returns."""
+    """Return an engine for everything that one of the member's methods returns."""
     every = tuple((k,) for k in range(len(member.classes_))) if method != "predict" else None
     if method == "predict" and hasattr(member, "classes_"):
         raise Unsupported("a member gives class labels")
@@ -203,7 +207,8 @@ def engine_of(
     place: Place, estimator: Estimator, outputs: Outputs, *, margins: bool = False
 ) -> Checkable:
     """With `margins`, it answers with what `decision_function` gives."""
-    place, final = place.behind(*leading_steps(estimator)), final_step(estimator)
+    place = place.behind(*leading_steps(estimator))
+    final = final_step(estimator)
     if library(final) == "sklearn" and (inner := _PASSING.get(type(final).__name__)):
         return engine_of(place, getattr(final, inner, final.estimator), outputs, margins=margins)
     if not margins and (composed := _of_members(place, final, outputs)):

@@ -15,10 +15,15 @@ from alescore.engines.libraries import class_name, library
 _ONE_TO_ONE = {
     f"sklearn.{name}"
     for name in (
-        "StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler", "PowerTransformer",
-        "QuantileTransformer", "Binarizer",
+        "StandardScaler",
+        "MinMaxScaler",
+        "MaxAbsScaler",
+        "RobustScaler",
+        "PowerTransformer",
+        "QuantileTransformer",
+        "Binarizer",
     )
-}  # fmt: skip
+}
 
 
 class Unsupported(Exception):
@@ -74,7 +79,7 @@ def _repeated(
 
 
 def through(step: Estimator, sources: list[Source], lenient: bool = False) -> list[Source]:
-    """The sources of a step's output. `lenient` passes over the steps that mix their columns."""
+    """Return the sources of a step's output. `lenient` passes over the steps that mix their columns."""
     kind = class_name(step)
     if kind == "sklearn.Binarizer" or isinstance(getattr(step, "func", None), np.ufunc):
         sources = [source._replace(altered=True) for source in sources]

@@ -28,10 +28,10 @@ class Scorer(Protocol):
 
     @property
     def tolerance(self) -> float:
-        """The relative error of the model's own arithmetic."""
+        """Return the relative error of the model's own arithmetic."""
 
     def matrix(self, encoded: Frame) -> Floats | None:
-        """The rows as the estimator reads them, or None if it may refuse them."""
+        """Return the rows as the estimator reads them, or None if it may refuse them."""
 
     def score(
         self, matrix: Floats, n_rows: int, owner: Ints, features: Ints, picks: Sequence[Ints]

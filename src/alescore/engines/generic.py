@@ -47,13 +47,15 @@ class GenericEngine:
     def _answers(
         self, table: Table, rows: Ints, jobs: Iterator[_Job]
     ) -> Iterator[tuple[_Job, Floats]]:
-        """The unchanged rows' predictions, and then each job's."""
+        """Yield the unchanged rows' predictions, and then each job's."""
         limit = max(_BATCHES_PER_CALL * len(rows), _LEAST_CALL)
-        call, size = [_Job(None, np.arange(len(rows)), np.empty(0))], len(rows)
+        call = [_Job(None, np.arange(len(rows)), np.empty(0))]
+        size = len(rows)
         for job in jobs:
             if size + len(job.positions) > limit:
                 yield from zip(call, self._predict(table, rows, call), strict=True)
-                call, size = [], 0
+                call = []
+                size = 0
             call.append(job)
             size += len(job.positions)
         yield from zip(call, self._predict(table, rows, call), strict=True)
@@ -88,7 +90,7 @@ class GenericEngine:
 
 
 def _changes(table: Table, rows: Ints, replacements: Sequence[Replacement]) -> Iterator[_Job]:
-    """Only the rows whose value a replacement really changes."""
+    """Yield only the rows whose value a replacement really changes."""
     for i, (column, values, picks) in enumerate(replacements):
         own = table.values(table.names[column], rows)
         for j, pick in enumerate(picks):

@@ -23,7 +23,7 @@ def class_name(model: Estimator) -> str:
 
 
 def parts(model: Estimator) -> list[Estimator]:
-    """A model and every estimator nested in it."""
+    """Return a model and every estimator nested in it."""
     nested = model.get_params(deep=True).values() if hasattr(model, "get_params") else ()
     return [model, *(part for part in nested if hasattr(part, "fit"))]
 
@@ -45,7 +45,8 @@ def interface_of(model: Estimator) -> Interface:
     if library(model) in _BOOSTERS and type(model).__name__ == "Booster":
         return _BOOSTERS[library(model)](model, None)
     if hasattr(model, "predict_proba") or hasattr(model, "predict"):
-        found, final = _estimator(model), final_step(model)
+        found = _estimator(model)
+        final = final_step(model)
         return _BOOSTERS[library(final)](final, found) if library(final) in _BOOSTERS else found
     if callable(model):
         owner = getattr(model, "__self__", None)

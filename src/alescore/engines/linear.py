@@ -15,10 +15,20 @@ LOGISTIC = {"sklearn.LogisticRegression", "sklearn.LogisticRegressionCV"}
 _REGRESSORS = {
     f"sklearn.{name}"
     for name in (
-        "LinearRegression", "Ridge", "RidgeCV", "Lasso", "LassoCV", "ElasticNet", "ElasticNetCV",
-        "BayesianRidge", "HuberRegressor", "QuantileRegressor", "SGDRegressor", "LinearSVR",
+        "LinearRegression",
+        "Ridge",
+        "RidgeCV",
+        "Lasso",
+        "LassoCV",
+        "ElasticNet",
+        "ElasticNetCV",
+        "BayesianRidge",
+        "HuberRegressor",
+        "QuantileRegressor",
+        "SGDRegressor",
+        "LinearSVR",
     )
-}  # fmt: skip
+}
 _WITH_MARGINS = {
     f"sklearn.{name}"
     for name in ("LinearSVC", "RidgeClassifier", "SGDClassifier", "LinearDiscriminantAnalysis")

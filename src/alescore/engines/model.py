@@ -50,13 +50,13 @@ class Model:
         return None if classes is None else chosen_classes(classes, self.pos_label)
 
     def classes_of(self, output: int) -> tuple[str, ...]:
-        """The labels of the classes that an output sums. A function's are its columns' numbers."""
+        """Return the labels of the classes that an output sums. A function's are its columns' numbers."""
         if self.interface.classes is None or self.outputs is None:
             return (str(output),) if self.pos_label == "all" else names(self.pos_label)
         return tuple(self.interface.classes[k] for k in self.outputs[output])
 
     def inputs_of(self, table: Table, *, named: bool) -> tuple[str, ...]:
-        """The columns that the model takes, in its order. `named`: the table's names are real."""
+        """Return the columns that the model takes, in its order. `named`: the table's names are real."""
         interface = self.interface
         if interface.formula is not None:
             return tuple(n for n in table.names if _mentions(interface.formula, n))
@@ -77,8 +77,9 @@ class Model:
         return table.names
 
     def deliver(self, frame: Frame) -> Frame:
-        """The frame as it is, unless the model cannot take that kind of container."""
-        needs, inputs = self.interface.needs, self.interface.inputs
+        """Return the frame as it is, unless the model cannot take that kind of container."""
+        needs = self.interface.needs
+        inputs = self.interface.inputs
         if isinstance(frame, np.ndarray):
             named = inputs is not None and needs in ("named", "pandas")
             return pd.DataFrame(frame, columns=inputs).infer_objects() if named else frame

@@ -22,14 +22,15 @@ _CHECKED_ROWS = 50
 
 def _design(model: Estimator, frame: Frame) -> Floats:
     """Without a formula, a constant column may be left out. It need not hold 1."""
-    matrix, constant = np.asarray(frame, dtype=float), model.data.const_idx
+    matrix = np.asarray(frame, dtype=float)
+    constant = model.data.const_idx
     if matrix.shape[1] == model.exog.shape[1] - 1 and constant is not None:
         return np.insert(matrix, constant, model.exog[0, constant], axis=1)
     return matrix
 
 
 def _inflation_sources(model: Estimator) -> list[Hashable]:
-    """For each column of a zero-inflated model's other matrix, the input that it repeats."""
+    """Return, for each column of a zero-inflated model's other matrix, the input that it repeats."""
     fitted = model.data.frame if hasattr(model, "formula") else pd.DataFrame(model.exog)
     fitted = fitted.loc[model.data.row_labels] if len(fitted) != len(model.exog) else fitted
     sources: list[Hashable] = []
@@ -58,7 +59,8 @@ def _predict(result: Estimator, inflation: Sequence[Hashable], frame: Frame) -> 
 
 def _classes(model: Estimator) -> tuple[tuple[str, ...] | None, str | None]:
     """With the one that is modelled, where sorting does not tell."""
-    kind, family = type(model).__name__, type(getattr(model, "family", None)).__name__
+    kind = type(model).__name__
+    family = type(getattr(model, "family", None)).__name__
     if kind == "MNLogit":
         return tuple(as_text(label) for label in model._ynames_map.values()), None
     if kind == "OrderedModel":
@@ -76,7 +78,8 @@ def _classes(model: Estimator) -> tuple[tuple[str, ...] | None, str | None]:
 
 def _check(result: Estimator, interface: Interface) -> None:
     """On rows that it was fitted on, the adapter must give the model's own predictions."""
-    model, rows = result.model, slice(_CHECKED_ROWS)
+    model = result.model
+    rows = slice(_CHECKED_ROWS)
     more = {"exog_infl": model.exog_infl[rows]} if hasattr(model, "exog_infl") else {}
     constant = [] if model.data.const_idx is None else [model.data.const_idx]
     ours = interface.predict(np.delete(model.exog[rows], constant, axis=1))
@@ -115,10 +118,13 @@ def statsmodels_interface(result: Estimator) -> Interface:
     counts = (getattr(model, name, None) for name in ("freq_weights", "n_trials"))
     inflation = _inflation_sources(model) if hasattr(model, "exog_infl") else []
     found = Interface(
-        partial(_predict, result, inflation), classes, positive=positive,
+        partial(_predict, result, inflation),
+        classes,
+        positive=positive,
         counted=any(np.ptp(count) > 0 for count in counts if count is not None),
-        doubts=(_NO_OFFSET,) * shifted, nearby=partial(_nearby, result),
-    )  # fmt: skip
+        doubts=(((_NO_OFFSET,)) if (shifted) else ()),
+        nearby=partial(_nearby, result),
+    )
     if formula := getattr(model, "formula", None):
         others = [str(source) for source in inflation if source is not None]
         right = " + ".join([str(formula).partition("~")[2], *others])
@@ -126,7 +132,8 @@ def statsmodels_interface(result: Estimator) -> Interface:
     _check(result, found)
     if not isinstance(exog := model.data.orig_exog, pd.DataFrame):
         return found
-    constant, inputs = model.data.const_idx, [str(name) for name in exog.columns]
+    constant = model.data.const_idx
+    inputs = [str(name) for name in exog.columns]
     if constant is None:
         return replace(found, inputs=tuple(inputs))
     if model.exog[0, constant] == 1:  # the intercept, which is no feature

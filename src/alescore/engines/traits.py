@@ -15,17 +15,32 @@ from alescore.engines.linear import LOGISTIC, read_linear
 from alescore.engines.model import Model
 
 _SMOOTH = {
-    "sklearn.MLPClassifier", "sklearn.MLPRegressor", "sklearn.GaussianNB", "sklearn.SVR",
-    "sklearn.QuadraticDiscriminantAnalysis", "sklearn.GaussianProcessRegressor",
-}  # fmt: skip
+    "sklearn.MLPClassifier",
+    "sklearn.MLPRegressor",
+    "sklearn.GaussianNB",
+    "sklearn.SVR",
+    "sklearn.QuadraticDiscriminantAnalysis",
+    "sklearn.GaussianProcessRegressor",
+}
 _SMOOTH_STEPS = {
     f"sklearn.{name}"
     for name in (
-        "Pipeline", "ColumnTransformer", "FeatureUnion", "StandardScaler", "MinMaxScaler", "PCA",
-        "MaxAbsScaler", "RobustScaler", "PowerTransformer", "PolynomialFeatures", "SimpleImputer",
-        "SplineTransformer", "OneHotEncoder", "OrdinalEncoder",
+        "Pipeline",
+        "ColumnTransformer",
+        "FeatureUnion",
+        "StandardScaler",
+        "MinMaxScaler",
+        "PCA",
+        "MaxAbsScaler",
+        "RobustScaler",
+        "PowerTransformer",
+        "PolynomialFeatures",
+        "SimpleImputer",
+        "SplineTransformer",
+        "OneHotEncoder",
+        "OrdinalEncoder",
     )
-}  # fmt: skip
+}
 
 
 def is_linear(model: Estimator) -> bool:
@@ -62,7 +77,7 @@ def penalty_note(model: Estimator) -> str | None:
 
 
 def fitted_members(model: Estimator) -> list[Estimator]:
-    """The fitted models inside a wrapper, which all get the wrapper's own input."""
+    """Return the fitted models inside a wrapper, which all get the wrapper's own input."""
     match class_name(model).removeprefix("sklearn."):
         case "CalibratedClassifierCV":
             return [pair.estimator for pair in model.calibrated_classifiers_]
@@ -82,7 +97,7 @@ def _booster(model: Estimator) -> Estimator:
 
 
 def native_levels(model: Estimator) -> list[int]:
-    """The positions of a booster's categorical features."""
+    """Return the positions of a booster's categorical features."""
     match library(model):
         case "xgboost":
             return [j for j, kind in enumerate(_booster(model).feature_types or ()) if kind == "c"]
@@ -109,7 +124,7 @@ def _discrete(model: Estimator, sources: list[Source]) -> Iterator[int]:
 
 
 def read_as_levels(model: Model, names: Sequence[str]) -> set[str]:
-    """The inputs that the model itself treats as levels, and so cannot take a fraction of."""
+    """Return the inputs that the model itself treats as levels, and so cannot take a fraction of."""
     if (formula := model.interface.formula) is not None:
         wrapped = r"""\bC\(\s*(Q\(\s*['"]|`)?{}(['"]\s*\)|`)?\s*[,)]"""
         return {name for name in names if re.search(wrapped.format(re.escape(name)), formula)}
@@ -117,7 +132,7 @@ def read_as_levels(model: Model, names: Sequence[str]) -> set[str]:
 
 
 def coded_levels(model: Model, table: Table) -> list[str]:
-    """The features that hold numbers, which the model reads as levels."""
+    """Return the features that hold numbers, which the model reads as levels."""
     levels = read_as_levels(model, table.inputs.names)
     return [name for name in table.names if name in levels and table.column(name).levels is None]
 
@@ -133,7 +148,8 @@ def category_inputs(model: Estimator, columns: Mapping[str, bool]) -> list[str]:
         case _:
             return []
     ours = {name.replace(" ", "_"): name for name in columns} | {name: name for name in columns}
-    inputs, native = interface_of(model).inputs or (), native_levels(model)
+    inputs = interface_of(model).inputs or ()
+    native = native_levels(model)
     # LightGBM reads an ordered category as numbers, and so does not list it.
     present = ((j, ours[name]) for j, name in enumerate(inputs) if labelled and name in ours)
     return [name for j, name in present if j in native or columns[name]]

@@ -33,7 +33,7 @@ NOTEBOOK = pd.DataFrame(
 
 
 def figure3() -> pd.DataFrame:
-    """The forest's bar heights, read off the authors' picture."""
+    """Return the forest's bar heights, read off the authors' picture."""
     with (resources.files(__package__) / "figure3.csv").open() as file:
         return pd.read_csv(file, index_col="feature")
 
@@ -47,9 +47,13 @@ def paper_folds(model: Estimator) -> list[pd.DataFrame]:
             warnings.simplefilter("ignore", ConvergenceWarning)  # nor did the authors' fit converge
             fitted = clone(model).fit(X.iloc[train], y.iloc[train])
         explained = alescore.explain(
-            fitted, X.iloc[train], bins="fine", convention="paper",
-            comparators=["coefficient", "impurity", "permutation"], holdout=(X.iloc[test], y.iloc[test]),
-        )  # fmt: skip
+            fitted,
+            X.iloc[train],
+            bins="fine",
+            convention="paper",
+            comparators=["coefficient", "impurity", "permutation"],
+            holdout=(X.iloc[test], y.iloc[test]),
+        )
         folds.append(
             explained.side_by_side().set_index("feature").select_dtypes("float").dropna(axis=1)
         )
@@ -62,7 +66,7 @@ def _diagnosed() -> pd.DataFrame:
 
 
 def demo() -> alescore.Study:
-    """One measure of each kind: the other 25 are near copies, which 569 rows cannot tell apart."""
+    """Return one measure of each kind: the other 25 are near copies, which 569 rows cannot tell apart."""
     features = [
         f"mean {name}"
         for name in ("radius", "texture", "smoothness", "symmetry", "fractal dimension")
@@ -136,9 +140,8 @@ def _figure(table: pd.DataFrame, title: str) -> Chart:
     bars = base.mark_bar(color="#56B4E9").encode(y=alt.Y("alescore:Q", title=None))
     ticks = base.mark_tick(color="black", thickness=1.5).encode(y="published:Q")
     row = alt.Row("measure:N", title=None, sort=list(shown["measure"].unique()))
-    subtitle = (
-        "Percentage points of P(benign). Bars are alescore's."
-        + " Ticks are the published values." * bool(table["published"].notna().any())
+    subtitle = "Percentage points of P(benign). Bars are alescore's." + (
+        (" Ticks are the published values.") if (table["published"].notna().any()) else ""
     )
     chart = (
         alt.layer(bars, ticks)
@@ -162,7 +165,8 @@ def run() -> Outputs:
         "correlations": _correlations(logistic, forest),
     }
     defaults = study()
-    gap, first = tables["figure3"]["difference"].abs(), tables["figure2_first_fold"]
+    gap = tables["figure3"]["difference"].abs()
+    first = tables["figure2_first_fold"]
     summary = [
         f"Figure 3: all {len(gap)} bars are within {gap.max():.4f} of the published ones.",
         "Figure 2, first fold: the metrics are within "

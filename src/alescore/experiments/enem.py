@@ -9,7 +9,8 @@ from sklearn.ensemble import RandomForestClassifier
 import alescore
 from alescore.experiments.outputs import Outputs
 
-YEAR, SCORE = "NU_ANO", "NU_NOTA_GERAL"
+YEAR = "NU_ANO"
+SCORE = "NU_NOTA_GERAL"
 _TESTS = [f"NU_MEDIA_{test}" for test in ("CN", "CH", "LP", "MT", "RED")]
 _SCHOOL_KEYS = ["CO_ESCOLA_EDUCACENSO", "CO_ESCOLA", "CO_MUNICIPIO"]
 _NETWORK_KEYS = ["TP_DEPENDENCIA_ADM_ESCOLA", "TP_DEPENDENCIA"]
@@ -17,9 +18,15 @@ _NETWORKS = {1: "federal", 2: "state", 3: "municipal", 4: "private"}
 _UTILITIES = [f"IN_{what}_INEXISTENTE" for what in ("AGUA", "ENERGIA", "ESGOTO")]
 # INEP renamed the levels of its socio-economic index in 2015.
 _INSE = [
-    "Muito Baixo", "Baixo", "Médio Baixo", "Médio", "Médio Alto", "Alto", "Muito Alto",
+    "Muito Baixo",
+    "Baixo",
+    "Médio Baixo",
+    "Médio",
+    "Médio Alto",
+    "Alto",
+    "Muito Alto",
     *(f"Grupo {group}" for group in range(1, 8)),
-]  # fmt: skip
+]
 _INEP_FEATURES = {
     "INSE": ("student", "Socio-economic level"),
     "NU_TAXA_APROVACAO": ("student", "Pass rate"),
@@ -34,10 +41,17 @@ _INEP_FEATURES = {
 _FAMILY_PREFIXES = {
     "student": ("RENDA_PERCAPITA", "EDU_", "NU_IDADE"),
     "non-actionable": ("TP_SEXO", "TP_COR_RACA", "network"),
-    "teacher": ("TITULACAO", "NU_LICENCIADOS", "NU_ESCOLAS", "NU_CIENCIA",
-                "NU_LINGUAGENS", "NU_MATEMATICA", "IN_FORM_DOCENTE"),
+    "teacher": (
+        "TITULACAO",
+        "NU_LICENCIADOS",
+        "NU_ESCOLAS",
+        "NU_CIENCIA",
+        "NU_LINGUAGENS",
+        "NU_MATEMATICA",
+        "IN_FORM_DOCENTE",
+    ),
     "school": ("IN_", "QT_"),
-}  # fmt: skip
+}
 
 
 def _family(column: str) -> str | None:
@@ -47,7 +61,7 @@ def _family(column: str) -> str | None:
 
 
 def _schools(table: pd.DataFrame, *, all_schools: bool) -> tuple[pd.DataFrame, dict[str, str]]:
-    """The rows that the paper would keep, and each candidate feature's family."""
+    """Return the rows that the paper would keep, and each candidate feature's family."""
     from_inep = set(_TESTS) <= set(table)
     if YEAR not in table or not (from_inep or SCORE in table):
         raise alescore.AlescoreError(

@@ -9,7 +9,9 @@ import alescore
 from alescore.views.charts.style import Chart
 
 _EDGES = [0.0, 2.0, 4.0, 6.0, 8.0, 10.0]
-_LOW, _HIGH, _BLUE = 4.0, 6.0, "#0072B2"
+_LOW = 4.0
+_HIGH = 6.0
+_BLUE = "#0072B2"
 
 
 def drawing() -> Chart:
@@ -35,11 +37,13 @@ def drawing() -> Chart:
     left = alt.layer(
         alt.Chart(rows).mark_circle(color="#999999").encode(x=x("x"), y=other),
         moves.mark_rule(color=_BLUE).encode(x=x("low"), x2="high:Q"),
-        *(moves.mark_point(color=_BLUE, fill="white", size=18, opacity=1).encode(x=x(end))
-          for end in ("low", "high")),
+        *(
+            moves.mark_point(color=_BLUE, fill="white", size=18, opacity=1).encode(x=x(end))
+            for end in ("low", "high")
+        ),
         moves.mark_circle(color=_BLUE, opacity=1).encode(x=x("x")),
         title=alt.Title("Move a bin's rows to its two edges", subtitle="Simulated rows"),
-    )  # fmt: skip
+    )
     right = alt.layer(
         alt.Chart(curve).mark_line(color="#999999").encode(x=x("value"), y=effect),
         alt.Chart(step).mark_line(color=_BLUE, strokeWidth=3.5).encode(x=x("value"), y=effect),

@@ -22,12 +22,20 @@ from alescore.experiments.local_effect import drawing
 from alescore.experiments.outputs import Outputs
 from alescore.views.charts.style import Chart
 
-ROWS, REPEATS = 5_000, 5  # as many rows again are held out
+ROWS = 5_000
+REPEATS = 5  # as many rows again are held out
 CORRELATIONS = (0.0, 0.5, 0.8, 0.9, 0.99)
 MEASURES = {
-    "aua": "AUA", "uas": "UAS", "mua": "MUA", "aabsa": "AABSA", "coefficient": "Coefficient",
-    "ame": "AME", "permutation": "Permutation", "partial_dependence": "PD range", "shap": "SHAP",
-}  # fmt: skip
+    "aua": "AUA",
+    "uas": "UAS",
+    "mua": "MUA",
+    "aabsa": "AABSA",
+    "coefficient": "Coefficient",
+    "ame": "AME",
+    "permutation": "Permutation",
+    "partial_dependence": "PD range",
+    "shap": "SHAP",
+}
 MODELS: dict[str, Callable[[], Estimator]] = {
     "logit": lambda: LogisticRegression(**NO_PENALTY),
     "forest": lambda: RandomForestClassifier(100, min_samples_leaf=5, random_state=0),
@@ -40,7 +48,7 @@ _SLOPES = np.array([1.2, -1.0, 0.8, -0.6, 0.4, -0.2])
 
 
 def _measured(model: Estimator, X: pd.DataFrame, y: Ints) -> pd.DataFrame:
-    """Every measure of every feature. A name is fitted on the first half of the rows."""
+    """Return every measure of every feature. A name is fitted on the first half of the rows."""
     half = len(X) // 2
     fitted = MODELS[model]().fit(X[:half], y[:half]) if isinstance(model, str) else model
     result = alescore.explain(
@@ -71,7 +79,7 @@ def omitted_cause(random: np.random.Generator) -> Iterator[dict[str, object]]:
 
 
 def correlated_neighbour(random: np.random.Generator) -> Iterator[dict[str, object]]:
-    """The size of an idle feature's measures, over those of the cause that it follows."""
+    """Yield the size of an idle feature's measures, over those of the cause that it follows."""
     x, noise, other = random.normal(size=(3, 2 * ROWS))
     y = _outcome(random, 1.5 * x + other)
     for r in CORRELATIONS:
@@ -82,7 +90,7 @@ def correlated_neighbour(random: np.random.Generator) -> Iterator[dict[str, obje
 
 
 def equal_accuracy(random: np.random.Generator) -> Iterator[dict[str, object]]:
-    """Each model's measures against the same measures of the true function, over six features."""
+    """Yield each model's measures against the same measures of the true function, over six features."""
     parts = random.normal(size=(2 * ROWS, len(_SLOPES) + 1)) * np.sqrt(0.5)
     X = pd.DataFrame(parts[:, 1:] + parts[:, :1]).add_prefix("x")
     y = _outcome(random, X @ _SLOPES)
@@ -93,10 +101,11 @@ def equal_accuracy(random: np.random.Generator) -> Iterator[dict[str, object]]:
         answers = {
             "size": own.abs().mean() / true.abs().mean(),
             "order": own.abs().rank().iloc[:, :-1].corrwith(true.abs().rank().iloc[:, :-1]),
-            "sign": (np.sign(own) == np.sign(true)).where(own.notna())[
-                ["AUA", "UAS", "MUA", "Coefficient", "AME"]
-            ].astype(float).mean(),
-        }  # fmt: skip
+            "sign": (np.sign(own) == np.sign(true))
+            .where(own.notna())[["AUA", "UAS", "MUA", "Coefficient", "AME"]]
+            .astype(float)
+            .mean(),
+        }
         for answer, values in answers.items():
             yield {"answer": answer, "model": model, **values, "AUC": own["AUC"].iloc[0]}
 

@@ -22,29 +22,58 @@ YEARS = range(2009, 2020)
 # Each feature's slope on the score in the middle year.
 FAMILIES = {
     "student": {
-        "family income": 0.16, "mother's education": 0.16, "father's education": 0.08, "age": -0.14,
-        "books at home": 0.05, "commute": 0.0,
+        "family income": 0.16,
+        "mother's education": 0.16,
+        "father's education": 0.08,
+        "age": -0.14,
+        "books at home": 0.05,
+        "commute": 0.0,
     },
     "teacher": {
-        "subject training": 0.10, "postgraduate titles": 0.10, "experience": 0.06, "licensed": 0.03,
-        "schools per teacher": -0.07, "turnover": -0.04, "science teachers": 0.0, "language teachers": 0.0,
+        "subject training": 0.10,
+        "postgraduate titles": 0.10,
+        "experience": 0.06,
+        "licensed": 0.03,
+        "schools per teacher": -0.07,
+        "turnover": -0.04,
+        "science teachers": 0.0,
+        "language teachers": 0.0,
     },
     "school": {
-        "computers": 0.08, "teaching hours": 0.08, "class size": -0.08, "staff": 0.02, "classrooms": 0.0,
-        "enrolment": 0.0, "library": 0.10, "science lab": 0.12, "broadband": 0.05, "sports court": 0.0,
-        "reading room": 0.0, "meals": 0.0,
+        "computers": 0.08,
+        "teaching hours": 0.08,
+        "class size": -0.08,
+        "staff": 0.02,
+        "classrooms": 0.0,
+        "enrolment": 0.0,
+        "library": 0.10,
+        "science lab": 0.12,
+        "broadband": 0.05,
+        "sports court": 0.0,
+        "reading room": 0.0,
+        "meals": 0.0,
     },
     "non-actionable": {
-        "town size": 0.05, "share of boys": -0.03, "distance to capital": -0.05, "school age": 0.0,
-        "altitude": 0.0, "rainfall": 0.0,
+        "town size": 0.05,
+        "share of boys": -0.03,
+        "distance to capital": -0.05,
+        "school age": 0.0,
+        "altitude": 0.0,
+        "rainfall": 0.0,
     },
-}  # fmt: skip
+}
 SLOPES = pd.Series({name: slope for family in FAMILIES.values() for name, slope in family.items()})
 # The change of a slope in a year.
-PLANTED = pd.Series({
-    "family income": -0.025, "mother's education": 0.025, "subject training": 0.025,
-    "postgraduate titles": -0.025, "computers": -0.025, "teaching hours": 0.025,
-}).reindex(SLOPES.index, fill_value=0.0)  # fmt: skip
+PLANTED = pd.Series(
+    {
+        "family income": -0.025,
+        "mother's education": 0.025,
+        "subject training": 0.025,
+        "postgraduate titles": -0.025,
+        "computers": -0.025,
+        "teaching hours": 0.025,
+    }
+).reindex(SLOPES.index, fill_value=0.0)
 _BINARY = ["library", "science lab", "broadband", "sports court", "reading room", "meals"]
 _TOP = 0.25
 _POPULATION = 50_000  # schools, on which the truth is taken
@@ -81,7 +110,9 @@ def _population() -> pd.DataFrame:
 
 
 def simulate(seed: int, n_schools: int) -> pd.DataFrame:
-    random, population, years = np.random.default_rng(seed), _population(), []
+    random = np.random.default_rng(seed)
+    population = _population()
+    years = []
     lasting = random.normal(size=(n_schools, len(SLOPES) + len(FAMILIES) + 1))
     for year in YEARS:
         table = _features(n_schools, random, lasting)
@@ -100,12 +131,20 @@ def study(
     progress: bool = True,
 ) -> alescore.Study:
     return alescore.study(
-        simulate(seed, n_schools), "simulated score", by="year", cluster="school", top_fraction=_TOP,
-        models=models, debias=False, folds=10,
+        simulate(seed, n_schools),
+        "simulated score",
+        by="year",
+        cluster="school",
+        top_fraction=_TOP,
+        models=models,
+        debias=False,
+        folds=10,
         grid=dict.fromkeys(SLOPES.index.difference(_BINARY), np.linspace(-2, 2, 9)),
         families={name: list(members) for name, members in FAMILIES.items()},
-        random_state=seed, n_jobs=-1, progress=progress,
-    )  # fmt: skip
+        random_state=seed,
+        n_jobs=-1,
+        progress=progress,
+    )
 
 
 def _true_probability(year: int, noise: float, table: pd.DataFrame) -> Floats:
@@ -113,7 +152,7 @@ def _true_probability(year: int, noise: float, table: pd.DataFrame) -> Floats:
 
 
 def truth(grid: alescore.Grid) -> pd.DataFrame:
-    """Each year's metrics for the function that made the data, on the same grid."""
+    """Return each year's metrics for the function that made the data, on the same grid."""
     population = _population()
     models = {year: partial(_true_probability, year, _noise(population, year)) for year in YEARS}
     found = [
@@ -126,7 +165,7 @@ def truth(grid: alescore.Grid) -> pd.DataFrame:
 
 
 def trends(result: alescore.Study) -> pd.DataFrame:
-    """The trends in MUA, beside the sign of the planted one."""
+    """Return the trends in MUA, beside the sign of the planted one."""
     table = result.trend().query("metric == 'mua'")
     return table.assign(
         planted=np.sign(table["feature"].map(PLANTED)),
@@ -155,10 +194,12 @@ def _recovery_figure(recovered: pd.DataFrame) -> Chart:
 
 def run(seed: int = 0) -> Outputs:
     result = study(seed, n_schools=6000)
-    recovered, found = result.estimates().merge(truth(result.grid)), trends(result)
+    recovered = result.estimates().merge(truth(result.grid))
+    found = trends(result)
     summary = []
     for model, rows in found.groupby("model", sort=False):
-        planted, steady = rows[rows["planted"] != 0], rows[rows["planted"] == 0]
+        planted = rows[rows["planted"] != 0]
+        steady = rows[rows["planted"] == 0]
         mua = recovered[(recovered["model"] == model) & (recovered["metric"] == "mua")]
         summary.append(
             f"{model}: {(planted['found'] == planted['planted']).sum()} of {len(planted)} planted trends "

@@ -129,14 +129,14 @@ def cell_of(
 ) -> Cell:
     outcome = outcome_of(subject, sums)
     return Cell(
-        name,
-        outcome,
-        subject.options.convention,
-        subject.engine.name,
-        subject.engine_reason,
-        outcome.material(sums.high - sums.low),
-        tuple(effects),
-        n_rows,
+        model=name,
+        outcome=outcome,
+        convention=subject.options.convention,
+        engine=subject.engine.name,
+        engine_reason=subject.engine_reason,
+        material=outcome.material(sums.high - sums.low),
+        effects=tuple(effects),
+        n_rows=n_rows,
         inputs=subject.table.names,
         role="fixed",
         tested=False,
@@ -175,21 +175,23 @@ def _cells(
 def record_of(
     opened: Opened, laid: Laid, cells: Sequence[Cell], more: Mapping[str, object]
 ) -> Record:
-    options, given, survey = opened.options, opened.given, opened.survey
+    options = opened.options
+    given = opened.given
+    survey = opened.survey
     classes = names(label for cell in cells for label in cell.outcome.classes)
     settings = options.as_settings() | {
         "pos_label": classes[0] if len(classes) == 1 else options.pos_label,
         "weighted": given.weights is not None,
     }
     return Record(
-        "explanation",
-        tuple(cells),
-        laid.grid,
-        settings_text({**settings, **more, **(survey.settings if survey else {})}),
-        versions(),
-        survey.digest if survey else given.table.digest(given.weights),
-        opened.naming,
-        given.keys.names,
+        kind="explanation",
+        cells=tuple(cells),
+        grid=laid.grid,
+        settings=settings_text({**settings, **more, **(survey.settings if survey else {})}),
+        versions=versions(),
+        data_hash=survey.digest if survey else given.table.digest(given.weights),
+        naming=opened.naming,
+        by=given.keys.names,
         notes=(*opened.notes, *laid.notes, *(survey.notes if survey else ())),
         problems=tuple(laid.skipped),
         audit=Audit((), tuple(laid.findings), ()),
@@ -221,7 +223,8 @@ def _explained(
         raise AlescoreError(
             "`holdout` cannot go with `by`. Explain each segment apart, with its own held-out rows."
         )
-    ready, errors = opened(request), conf_level is not None
+    ready = opened(request)
+    errors = conf_level is not None
     check_extras(ready.options, ready.given.table)
     laid = lay(ready, time)
     segments, totals = _sums(ready, ready.subjects, laid.segments, errors=errors)
@@ -289,7 +292,8 @@ def pair_record(request: Request, a: Hashable, b: Hashable) -> Record:
 
 
 def margins_of(request: Request, row: object, step: object) -> pd.DataFrame:
-    ready, steps = opened(request.alone("Marginal effects")), by_name("step", step)
+    ready = opened(request.alone("Marginal effects"))
+    steps = by_name("step", step)
     for finding in (f for f in ready.given.features.findings if f.check == "linked"):
         warn(finding.text)  # a plain table has no flags
     (subject,) = ready.subjects

@@ -50,7 +50,8 @@ class Laid(NamedTuple):
 def _counter(opened: Opened, rows: Ints) -> Callable[[str], tuple[Tally, tuple[Apart, ...]]]:
     if opened.survey:
         return opened.survey.counted(rows)
-    table, at = opened.given.table, rows if opened.given.keys.names else slice(None)
+    table = opened.given.table
+    at = rows if opened.given.keys.names else slice(None)
     return lambda name: (tally_of(table, name, opened.given.weights, at), apart_in(table, name, at))
 
 
@@ -60,7 +61,9 @@ def _segments(
     keys = opened.given.keys
     if not keys.names:
         return [Segment(None, np.arange(opened.given.whole.n_rows), [])], [], []
-    found, kept, skipped = groups_of(keys, keys.names, time), [], []
+    found = groups_of(keys, keys.names, time)
+    kept = []
+    skipped = []
     n_unnamed = 0
     for group, rows in found:
         size = opened.survey.size(rows) if opened.survey else len(rows)
@@ -79,7 +82,7 @@ def _segments(
             f"No value of {listing(keys.names)} has {_LEAST_ROWS} rows. Merge its values into bands."
         )
     lacking = keys.n_rows - sum(len(rows) for _, rows in found)
-    notes = [f"Rows that have no {' or '.join(keys.names)} are left out."] * bool(lacking)
+    notes = ([f"Rows that have no {' or '.join(keys.names)} are left out."]) if (lacking) else []
     if n_unnamed:
         notes.append(small_groups_note(n_unnamed, opened.options.min_cell))
     return kept, skipped, notes + order_notes(keys.names, [s.group for s in kept if s.group], keys)
@@ -87,14 +90,18 @@ def _segments(
 
 def lay(opened: Opened, time: Mapping[str, float]) -> Laid:
     """Place each feature in turn, so that only one column's tallies are in memory at a time."""
-    given, options = opened.given, opened.options
+    given = opened.given
+    options = opened.options
     segments, skipped, notes = _segments(opened, time)
     doubts = [f"Skipped {str(problem.group)!r}, where {problem.reason}." for problem in skipped]
     findings = list(given.features.findings)
-    table, counters, axes = given.table, [_counter(opened, s.rows) for s in segments], []
+    table = given.table
+    counters = [_counter(opened, s.rows) for s in segments]
+    axes = []
     for name in given.chosen():
         tallies, apart = zip(*(count(name) for count in counters), strict=True)
-        column, pooled = table.column(name), pool(tallies)
+        column = table.column(name)
+        pooled = pool(tallies)
         problem = obstacle(column, pooled, options)
         if is_named_identifier(column, pooled) and name not in options.categories:
             problem = problem or "it looks like an identifier. To explain it, name it in `features`"
@@ -123,4 +130,6 @@ def lay(opened: Opened, time: Mapping[str, float]) -> Laid:
         warn(doubt)
     findings = opened.findings + findings
     notes = doubts + notes + [finding.text for finding in findings]
-    return Laid(segments, Grid(tuple(axes)), skipped, notes, findings)
+    return Laid(
+        segments=segments, grid=Grid(tuple(axes)), skipped=skipped, notes=notes, findings=findings
+    )

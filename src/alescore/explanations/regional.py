@@ -26,7 +26,7 @@ EVERYONE = "everyone"
 
 
 def _predicted(subject: Subject, layout: Layout) -> tuple[Floats, Floats]:
-    """Every row's prediction, and those at the ends of its steps. Nothing is predicted after this."""
+    """Return every row's prediction, and those at the ends of its steps. Nothing is predicted after this."""
     answers = list(subject.each_batch(lambda rows: local_effects(subject, [layout], rows)[1]))
     if len(answers[0].base) > 1:
         raise AlescoreError(
@@ -36,8 +36,9 @@ def _predicted(subject: Subject, layout: Layout) -> tuple[Floats, Floats]:
 
 
 def _region(placed: Placement, subject: Subject, sums: StepSums, rows: Bools) -> Effect:
-    """A bin that the region has no rows in adds nothing to its curve."""
-    name, layout = placed.axis.feature, placed.layout(subject.table)
+    """Return a bin that the region has no rows in adds nothing to its curve."""
+    name = placed.axis.feature
+    layout = placed.layout(subject.table)
     assert layout is not None
     own = place_on(
         placed.axis,
@@ -64,15 +65,16 @@ def regions_record(request: Request, feature: Hashable, random_state: int) -> Re
             request.alone("Regions"), options=replace(request.options, features=names(feature)[:1])
         )
     )
-    laid, (subject,) = lay(ready, {}), ready.subjects
-    (placed,), table = laid.segments[0].placements, subject.table
+    laid = lay(ready, {})
+    (subject,) = ready.subjects
+    (placed,) = laid.segments[0].placements
+    table = subject.table
     if (layout := placed.layout(table)) is None:
         raise AlescoreError(f"{placed.axis.feature!r} does not vary, so it has no effect to split.")
-    steps, (raw, moved) = (
-        steps_of(layout, table.values(placed.axis.feature)),
-        _predicted(subject, layout),
-    )
-    base, moved = subject.scaled(raw), subject.scaled(moved)
+    steps = steps_of(layout, table.values(placed.axis.feature))
+    (raw, moved) = _predicted(subject, layout)
+    base = subject.scaled(raw)
+    moved = subject.scaled(moved)
     weights = np.ones(table.n_rows) if subject.weights is None else subject.weights
     step, effect = steps.local(base, moved)
     slot, row = np.nonzero(step >= 0)
@@ -87,7 +89,8 @@ def regions_record(request: Request, feature: Hashable, random_state: int) -> Re
     found = regions_of(
         local, table, nominal, searched, float(np.abs(base).max()), ready.options.min_cell
     )
-    kind, cells = Sums({}, raw.min(), raw.max(), only_labels(raw)), []
+    kind = Sums({}, raw.min(), raw.max(), only_labels(raw))
+    cells = []
     for rule, rows in [(EVERYONE, np.ones(table.n_rows, dtype=bool)), *found]:
         shown = rows if rule == EVERYONE else rows & ~searched
         effects = [_region(placed, subject, steps.sums(base, moved, weights * shown), shown)]

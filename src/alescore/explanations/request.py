@@ -63,14 +63,19 @@ class Opened:
 
 
 def _said_of(model: Model, *, weighted: bool) -> list[str]:
-    doubts = [*model.interface.doubts, *[_COUNTED] * (model.interface.counted and not weighted)]
+    doubts = [
+        *model.interface.doubts,
+        *(([_COUNTED]) if (model.interface.counted and not weighted) else []),
+    ]
     for doubt in doubts:
         warn(doubt)
     return [*doubts, *model.interface.notes]
 
 
 def opened(request: Request) -> Opened:
-    options, several_models, survey = request.options, isinstance(request.model, Mapping), None
+    options = request.options
+    several_models = isinstance(request.model, Mapping)
+    survey = None
     if options.scale == "sd":
         raise AlescoreError("scale='sd' needs the target's values, which only a study has.")
     raw = by_name("model", request.model) if several_models else {"": request.model}
@@ -106,11 +111,11 @@ def opened(request: Request) -> Opened:
         for m, table in zip(models, tables, strict=True)
     )
     return Opened(
-        tuple(raw) if several_models else (models[0].name,),
-        subjects,
-        given,
-        survey,
-        notes,
-        naming_of(options, given.columns, annotations.labels),
-        findings,
+        names=tuple(raw) if several_models else (models[0].name,),
+        subjects=subjects,
+        given=given,
+        survey=survey,
+        notes=notes,
+        naming=naming_of(options, given.columns, annotations.labels),
+        findings=findings,
     )

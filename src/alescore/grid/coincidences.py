@@ -23,7 +23,7 @@ class Level(NamedTuple):
     value: float  # NaN stands for being missing
 
     def rows(self, table: Table, rows: Rows) -> tuple[Bools, Bools]:
-        """Those at this level, and those of which that is known."""
+        """Return those at this level, and those of which that is known."""
         values = table.values(self.column, rows)
         if np.isnan(self.value):
             return np.isnan(values), np.ones(len(values), dtype=bool)
@@ -39,8 +39,10 @@ class Coincidences(NamedTuple):
 
 
 def _candidates(table: Table, rows: Ints) -> tuple[list[Level], dict[str, int], set[str]]:
-    """The common levels; each column's number of values; and the columns that hold 0 and 1."""
-    levels, sizes, dummies = [], {}, set()
+    """Return the common levels; each column's number of values; and the columns that hold 0 and 1."""
+    levels = []
+    sizes = {}
+    dummies = set()
     for name in table.names:
         column = table.column(name)
         counted = tally(table.values(name, rows))
@@ -55,7 +57,8 @@ def _candidates(table: Table, rows: Ints) -> tuple[list[Level], dict[str, int], 
 
 
 def _both(table: Table, a: Level, b: Level, rows: Rows) -> tuple[Bools, Bools]:
-    (at_a, knows_a), (at_b, knows_b) = a.rows(table, rows), b.rows(table, rows)
+    (at_a, knows_a) = a.rows(table, rows)
+    (at_b, knows_b) = b.rows(table, rows)
     return at_a & knows_b, at_b & knows_a
 
 
@@ -97,7 +100,8 @@ def coincidences(table: Table, rows: Ints, shuffled: Ints) -> Coincidences:
     if not levels:
         return Coincidences({}, [])
     at, known = np.array([level.rows(table, sample) for level in levels], np.float32).swapaxes(0, 1)
-    together, within = at @ at.T, at @ known.T
+    together = at @ at.T
+    within = at @ known.T
     lacking = np.isnan([level.value for level in levels])
     slack = _SLIPS * (lacking[:, None] | lacking)
     same = (within + within.T - 2 * together <= slack * together) & (together >= _LEAST_ROWS)

@@ -10,15 +10,34 @@ from alescore.core.arrays import Floats
 from alescore.core.errors import AlescoreError
 
 _OPERATORS: dict[type, Callable[..., Floats]] = {
-    ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast.Div: np.divide,
-    ast.Pow: np.power, ast.FloorDiv: np.floor_divide, ast.Mod: np.mod, ast.USub: np.negative,
-    ast.UAdd: np.positive, ast.Lt: np.less, ast.LtE: np.less_equal, ast.Gt: np.greater,
-    ast.GtE: np.greater_equal, ast.Eq: np.equal, ast.NotEq: np.not_equal,
-}  # fmt: skip
+    ast.Add: np.add,
+    ast.Sub: np.subtract,
+    ast.Mult: np.multiply,
+    ast.Div: np.divide,
+    ast.Pow: np.power,
+    ast.FloorDiv: np.floor_divide,
+    ast.Mod: np.mod,
+    ast.USub: np.negative,
+    ast.UAdd: np.positive,
+    ast.Lt: np.less,
+    ast.LtE: np.less_equal,
+    ast.Gt: np.greater,
+    ast.GtE: np.greater_equal,
+    ast.Eq: np.equal,
+    ast.NotEq: np.not_equal,
+}
 _FUNCTIONS: dict[str, np.ufunc] = {
-    "log": np.log, "log1p": np.log1p, "log2": np.log2, "log10": np.log10, "exp": np.exp,
-    "sqrt": np.sqrt, "abs": np.abs, "floor": np.floor, "min": np.minimum, "max": np.maximum,
-}  # fmt: skip
+    "log": np.log,
+    "log1p": np.log1p,
+    "log2": np.log2,
+    "log10": np.log10,
+    "exp": np.exp,
+    "sqrt": np.sqrt,
+    "abs": np.abs,
+    "floor": np.floor,
+    "min": np.minimum,
+    "max": np.maximum,
+}
 _MOST_CHARACTERS = 500
 
 Lookup = Callable[[str], Floats]
@@ -31,15 +50,18 @@ def _value(node: ast.expr, lookup: Lookup) -> Floats:
         case ast.Name(id=name):
             return lookup(name)
         case ast.UnaryOp(op=op, operand=operand) if type(op) in _OPERATORS:
-            function, arguments = _OPERATORS[type(op)], [operand]
+            function = _OPERATORS[type(op)]
+            arguments = [operand]
         case ast.BinOp(left, how, right) | ast.Compare(left, [how], [right]) if (
             type(how) in _OPERATORS
         ):
-            function, arguments = _OPERATORS[type(how)], [left, right]
+            function = _OPERATORS[type(how)]
+            arguments = [left, right]
         case ast.Call(ast.Name(name), given, []) if (
             name in _FUNCTIONS and len(given) == _FUNCTIONS[name].nin
         ):
-            function, arguments = _FUNCTIONS[name], given
+            function = _FUNCTIONS[name]
+            arguments = given
         case _:
             raise SyntaxError(f"{ast.unparse(node)!r} is not arithmetic")
     values = [_value(argument, lookup) for argument in arguments]
@@ -48,7 +70,7 @@ def _value(node: ast.expr, lookup: Lookup) -> Floats:
 
 
 def evaluate(column: str, text: str, lookup: Lookup) -> Floats:
-    """A name that is no identifier goes in backticks.
+    """Return a name that is no identifier goes in backticks.
 
     >>> evaluate("c", "`a b` ** 2 - 1", {"a b": np.array([2.0, 3.0])}.__getitem__).tolist()
     [3.0, 8.0]

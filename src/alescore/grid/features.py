@@ -56,7 +56,8 @@ def features_of(
     shuffled = np.random.default_rng(0).choice(rows, min(len(rows), _SAMPLE_ROWS), replace=False)
     inapplicable, exclusive = coincidences(table, rows, shuffled)
     findings = [_inapplicable_finding(table, *pair) for pair in inapplicable.items()]
-    tied, off = {parent.column for parent in inapplicable.values()}, {}
+    tied = {parent.column for parent in inapplicable.values()}
+    off = {}
     for level in (level for level in inapplicable if not np.isnan(level.value)):
         off[level.column] = (level.text(table),)
     if inapplicable:

@@ -8,7 +8,9 @@ from alescore.ale.curves import mean_present
 from alescore.core.arrays import Array, Bools, Floats, Ints
 from alescore.data.table import Table
 
-_SAMPLE_ROWS, _LEAST_ROWS, _GLANCE = 500, 50, 64
+_SAMPLE_ROWS = 500
+_LEAST_ROWS = 50
+_GLANCE = 64
 # Along x, y's ranks travel this share of what they would in a random order. A monotone function of
 # 500 rows gives 0.006, a cubic 0.018, and a correlation of 0.999 about 0.03.
 _SMOOTH = 0.02
@@ -33,9 +35,10 @@ def _travel(ranks: Array) -> Array:
 
 
 def _suspects(ranks: Array, width: int) -> Iterator[Bools]:
-    """For each x, the columns that a glance at a few rows cannot clear."""
+    """Yield, for each x, the columns that a glance at a few rows cannot clear."""
     few = ranks[:_GLANCE]
-    chance, unclear = _travel(few).sum(axis=0), np.asarray(np.isnan(ranks).any(axis=0))
+    chance = _travel(few).sum(axis=0)
+    unclear = np.asarray(np.isnan(ranks).any(axis=0))
     distinct = 1 + np.count_nonzero(np.diff(np.sort(ranks[:, :width], axis=0), axis=0), axis=0)
     for x, order in enumerate(np.argsort(few[:, :width], axis=0, kind="stable").T):
         # Many values with some ties can name their rows' other values in any order.
@@ -55,23 +58,18 @@ def _of_one(matrix: Floats, has_levels: Bools) -> Iterator[tuple[int, tuple[int,
         int,
     )
     wider = np.hstack([matrix, np.where(matrix[:, zeroed] == 0, np.nan, matrix[:, zeroed])])
-    every, owner = (
-        np.column_stack([_ranks(c) for c in wider.T]),
-        np.append(np.arange(width), zeroed),
-    )
+    every = np.column_stack([_ranks(c) for c in wider.T])
+    owner = np.append(np.arange(width), zeroed)
     for x, suspects in enumerate(_suspects(every, width)):
-        present, ys = (
-            np.flatnonzero(~np.isnan(matrix[:, x])),
-            np.flatnonzero(suspects & (owner != x)),
-        )
+        present = np.flatnonzero(~np.isnan(matrix[:, x]))
+        ys = np.flatnonzero(suspects & (owner != x))
         if len(present) < _LEAST_ROWS or not len(ys):
             continue
-        ranks, order = every[:, ys], present[np.argsort(matrix[present, x], kind="stable")]
-        chance, moves, tied = (
-            _travel(ranks[present]),
-            _travel(ranks[order]),
-            np.diff(matrix[order, x]) == 0,
-        )
+        ranks = every[:, ys]
+        order = present[np.argsort(matrix[present, x], kind="stable")]
+        chance = _travel(ranks[present])
+        moves = _travel(ranks[order])
+        tied = np.diff(matrix[order, x]) == 0
         changes = np.count_nonzero(chance, axis=0)
         # A monotone function gives 3 / rows on average, and chance varies on few rows.
         n_values = 1 + np.count_nonzero(~tied)
@@ -111,7 +109,7 @@ def _exact(columns: Floats) -> bool:
 
 
 def _of_two(matrix: Floats) -> Iterator[tuple[int, tuple[int, ...]]]:
-    """For each column, its closest partner, and then the one that adds most."""
+    """Yield, for each column, its closest partner, and then the one that adds most."""
     lacking = np.isnan(matrix)
     centred = np.where(lacking, 0, matrix - mean_present(matrix))
     unit = centred / np.sqrt((centred**2).sum(axis=0)).clip(min=1e-300)
@@ -124,7 +122,8 @@ def _of_two(matrix: Floats) -> Iterator[tuple[int, tuple[int, ...]]]:
         1e-9
     )
     gain[each, each] = gain[each, first] = 0
-    second, gaps = gain.argmax(axis=1), np.asarray(lacking.any(axis=0))
+    second = gain.argmax(axis=1)
+    gaps = np.asarray(lacking.any(axis=0))
     explained = closest[:, 0] ** 2 + gain[each, second]
     # Filling in missing values hides part of an exact relation.
     enough = np.where(gaps | gaps[first] | gaps[second], 0.5, 1 - _UNEXPLAINED)

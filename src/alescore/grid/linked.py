@@ -21,7 +21,10 @@ class LinkedTable(Table):
     ) -> None:
         """`columns` are those of the source that the model takes."""
         super().__init__(source.container, names(r for c in columns for r in links.roots(c)))
-        self._source, self.links, self._columns, self._coded = source, links, tuple(columns), coded
+        self._source = source
+        self.links = links
+        self._columns = tuple(columns)
+        self._coded = coded
 
     def _members(self, name: str) -> tuple[str, ...]:
         return self.links.sets.get(name, ())
@@ -79,7 +82,8 @@ class LinkedTable(Table):
 
     def _spread(self, rows: Ints, edits: Edits) -> dict[int, tuple[Ints, Floats]]:
         """Edits of features, as edits of the source's columns."""
-        source, spread = self._source, {}
+        source = self._source
+        spread = {}
         for j, (positions, values) in edits.items():
             name = self.names[j]
             for member in (members := self._members(name)):
@@ -129,7 +133,7 @@ class LinkedTable(Table):
 
 
 def linked(source: Table, links: Links, columns: Sequence[str]) -> Table:
-    """The features behind the columns that a model takes. With no link, they are those columns."""
+    """Return the features behind the columns that a model takes. With no link, they are those columns."""
     needed = list(columns)
     for derived in reversed(list(links.derived.values())):
         if derived.name in needed:
@@ -146,7 +150,7 @@ def linked(source: Table, links: Links, columns: Sequence[str]) -> Table:
 
 
 def over(table: Table, source: Table) -> Table:
-    """The same features, in other rows."""
+    """Return the same features, in other rows."""
     return table.over(source) if isinstance(table, LinkedTable) else source.select(table.names)
 
 
@@ -156,7 +160,7 @@ def present_features(table: Table, rows: Ints) -> list[str]:
 
 
 def apart_in(table: Table, name: str, rows: Rows = slice(None)) -> tuple[Apart, ...]:
-    """How many rows lack the feature, and how many hold each of its special codes."""
+    """Return how many rows lack the feature, and how many hold each of its special codes."""
     values = table.as_given(name, rows)
     codes = table.links.special.get(name, ()) if isinstance(table, LinkedTable) else ()
     held = (np.count_nonzero(values == code) for code in table.column(name).stored(codes))
@@ -171,7 +175,7 @@ def with_inputs(table: Table, columns: Sequence[str]) -> Table:
 
 
 def with_category_dtypes(table: Table) -> Table:
-    """Text as categories, which is how a booster knows it for levels."""
+    """Return text as categories, which is how a booster knows it for levels."""
     source = table._source if isinstance(table, LinkedTable) else table
     frame = source.frame(np.arange(source.n_rows))
     text = [label for label, dtype in frame.dtypes.items() if dtype.kind == "O"]

@@ -75,8 +75,10 @@ def _parents(table: Table, name: str, rule: Derivation, rows: Ints) -> tuple[str
 
         evaluate(name, rule, lookup)
         return names(read)
-    values, everywhere = partial(Derived(name, rule, ()).values, table, rows), np.arange(len(rows))
-    own, shuffled = values({}), np.random.default_rng(0).permutation(rows)
+    values = partial(Derived(name, rule, ()).values, table, rows)
+    everywhere = np.arange(len(rows))
+    own = values({})
+    shuffled = np.random.default_rng(0).permutation(rows)
     return tuple(
         other
         for j, other in enumerate(table.names)
@@ -88,7 +90,8 @@ def _checked(table: Table, name: str, rule: Derivation) -> Derived:
     # Only some rows, which also exposes a function that uses the others' mean or rank.
     rows = np.arange(0, table.n_rows, max(table.n_rows // _CHECKED_ROWS, 2))
     derived = Derived(name, rule, _parents(table, name, rule, rows))
-    held, found = table.values(name, rows), derived.values(table, rows, {})
+    held = table.values(name, rows)
+    found = derived.values(table, rows, {})
     gap = np.abs(held - found)
     known = ~np.isnan(gap)
     if (
@@ -136,7 +139,7 @@ class Links:
         return cls(options.one_hot, derived, options.special, {})
 
     def roots(self, column: str) -> tuple[str, ...]:
-        """The features that move a column."""
+        """Return the features that move a column."""
         if column in self.derived:
             return names(
                 root for parent in self.derived[column].parents for root in self.roots(parent)

@@ -39,15 +39,18 @@ class Placement:
 
     def described(self, apart: tuple[Apart, ...], linked: Collection[str] = ()) -> "Placement":
         """With what lies off the curve. A tally takes special codes for missing; they are outside."""
-        coverage, coded = self.coverage, sum(one.n_rows for one in apart[1:])
+        coverage = self.coverage
+        coded = sum(one.n_rows for one in apart[1:])
         mostly = coverage.n_missing > _MOSTLY * (
             coverage.n_missing + coverage.n_rows + coverage.n_outside
         )
         flags = {"linked": self.axis.feature in linked, "mostly-missing": mostly}
         coverage = replace(
             coverage.flagged(*(flag for flag in flags if flags[flag] and self.kept is not None)),
-            n_missing=coverage.n_missing - coded, n_outside=coverage.n_outside + coded, apart=apart,
-        )  # fmt: skip
+            n_missing=coverage.n_missing - coded,
+            n_outside=coverage.n_outside + coded,
+            apart=apart,
+        )
         return replace(self, coverage=coverage)
 
     def also_on(self, other: "Placement") -> "Placement":
@@ -69,14 +72,13 @@ def place_on(axis: Axis, column: Column, rows: Tally, min_cell: int = 1) -> Plac
     kept: Ints | None = None
     if axis.numeric and axis.size > 1:
         inside = rows.within(axis.edges[0], axis.edges[-1])
-        distinct, support = (
-            len(inside),
-            bin_totals(np.array(axis.edges), inside.values, inside.counts),
-        )
+        distinct = len(inside)
+        support = bin_totals(np.array(axis.edges), inside.values, inside.counts)
         kept = supported_edges(support)
     elif axis.numeric:
         inside = rows.within(axis.edges[0], axis.edges[0]) if axis.size else rows
-        distinct, support = min(len(rows), 1), np.array([inside.counts.sum()])
+        distinct = min(len(rows), 1)
+        support = np.array([inside.counts.sum()])
     else:
         support = np.zeros(axis.size)
         if axis.size:
@@ -99,8 +101,9 @@ def place_feature(
     similarity: Similarity,
     pooled: Tally | None = None,
 ) -> tuple[Axis | None, list[Placement]]:
-    """The shared axis, if there is one, and each group's placement."""
-    shared, placements = lay_axis(column, tallies, pooled or pool(tallies), options, similarity), []
+    """Return the shared axis, if there is one, and each group's placement."""
+    shared = lay_axis(column, tallies, pooled or pool(tallies), options, similarity)
+    placements = []
     for rows in tallies:
         placed = place_on(shared, column, rows, options.min_cell) if shared else None
         unusable = placed is None or (
@@ -125,7 +128,7 @@ def _share_outside(placed: Placement, rows: Tally, options: Options) -> float:
 
 
 def levelled(placements: Sequence[Placement]) -> list[str]:
-    """The features with more than two levels, which an encoder must not read as numbers."""
+    """Return the features with more than two levels, which an encoder must not read as numbers."""
     return [
         placed.axis.feature for placed in placements if placed.axis.kind in ("ordinal", "nominal")
     ]

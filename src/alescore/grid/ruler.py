@@ -42,13 +42,14 @@ def lay_axis(
     options: Options,
     similarity: Similarity,
 ) -> Axis | None:
-    """The axis that these groups share, or None when they have too little in common."""
+    """Return the axis that these groups share, or None when they have too little in common."""
     name = column.name
     if problem := obstacle(column, pooled, options):
         raise AlescoreError(f"Cannot explain {name!r}: {problem}, or leave it out of `features`.")
     if np.isinf(pooled.values[[0, -1]] if len(pooled) else []).any():
         raise AlescoreError(f"Column {name!r} holds infinity. Make it missing, or a finite number.")
-    held, edges = options.held.get(name), options.edges.get(name)
+    held = options.held.get(name)
+    edges = options.edges.get(name)
     numeric = edges or name in options.extra_edges or (held and held.numeric)
     if column.levels is not None and len(pooled) and numeric:
         raise AlescoreError(f"The grid gives {name!r} numeric edges, but its values are levels.")
@@ -65,7 +66,8 @@ def lay_axis(
     if len(pooled) < 2:
         return Axis(name, "numeric", tuple(pooled.values.tolist()))
     ranges = [_range_of(tally, options) for tally in varying]
-    low, high = max(low for low, _ in ranges), min(high for _, high in ranges)
+    low = max(low for low, _ in ranges)
+    high = min(high for _, high in ranges)
     if len(varying) > 1 and (
         low >= high or any(share_left_out(tally, low, high, options) > 0.5 for tally in varying)
     ):
@@ -93,11 +95,9 @@ def _range_of(tally: Tally, options: Options) -> tuple[float, float]:
 
 
 def own_axis(column: Column, tally: Tally, options: Options, similarity: Similarity) -> Axis:
-    """A group's own axis. A held axis, or a named level that the group lacks, cannot apply."""
-    name, present = (
-        column.name,
-        column.texts(tally.values[tally.counts >= options.min_cell][:MAX_LEVELS]),
-    )
+    """Return a group's own axis. A held axis, or a named level that the group lacks, cannot apply."""
+    name = column.name
+    present = column.texts(tally.values[tally.counts >= options.min_cell][:MAX_LEVELS])
     categories = dict(options.categories)
     if (held := options.held.get(name)) and not held.numeric:
         categories.setdefault(name, "nominal")
@@ -128,7 +128,7 @@ def share_left_out(tally: Tally, low: float, high: float, options: Options) -> f
 
 
 def _as_observed(typed: Sequence[float], column: Column, pooled: Tally) -> Floats:
-    """A typed number that some rows hold, in the precision in which they hold it."""
+    """Return a typed number that some rows hold, in the precision in which they hold it."""
     stored = column.stored([as_text(value) for value in typed])
     return np.where(np.isin(stored, pooled.values), stored, typed)
 
@@ -164,7 +164,8 @@ def _numeric_axis(column: Column, edges: Floats, pooled: Tally, options: Options
 
 
 def _level_order(column: Column, pooled: Tally, options: Options, similarity: Similarity) -> Ints:
-    given, levels = options.categories.get(column.name), column.texts(pooled.values)
+    given = options.categories.get(column.name)
+    levels = column.texts(pooled.values)
     if given == "similarity" and len(levels) > 2:
         return similarity(column.name, pooled.values)
     return np.array(declared_order(column.name, levels, given), dtype=np.intp)
@@ -177,14 +178,16 @@ def _level_axis(
     options: Options,
     similarity: Similarity,
 ) -> Axis | None:
-    name, given = column.name, options.categories.get(column.name)
+    name = column.name
+    given = options.categories.get(column.name)
     ordinal = isinstance(given, tuple) or (column.ordered and given is None)
     kind: Kind = "binary" if len(pooled) == 2 else "ordinal" if ordinal else "nominal"
     pooled = pooled.where(pooled.counts >= options.min_cell)
     if len(pooled) < 2:
         return Axis(name, kind, levels=column.texts(pooled.values))
     order = _level_order(column, pooled, options, similarity)
-    values, weights = pooled.values[order], pooled.weights[order]
+    values = pooled.values[order]
+    weights = pooled.weights[order]
     shown = [tally.where(tally.counts >= options.min_cell) for tally in varying]
     shown = [tally for tally in shown if len(tally) > 1] or [pooled]
     common = np.flatnonzero(np.all([np.isin(values, tally.values) for tally in shown], axis=0))

@@ -20,7 +20,7 @@ class CurveEstimate:
 
     @classmethod
     def exact(cls, curve: Curves) -> "CurveEstimate":
-        """A curve that has no interval."""
+        """Return a curve that has no interval."""
         return cls(curve, curve[:0].without_spread(), Scheme.none())
 
     @classmethod
@@ -33,7 +33,8 @@ class CurveEstimate:
     @classmethod
     def average(cls, models: Sequence["CurveEstimate"]) -> "CurveEstimate":
         """Of models that share a scheme, replicate by replicate."""
-        scheme, replicates = models[0].scheme, Curves.average([m.replicates for m in models])
+        scheme = models[0].scheme
+        replicates = Curves.average([m.replicates for m in models])
         point = Curves.average([model.point for model in models])
         return cls(point, replicates, scheme)
 
@@ -47,25 +48,26 @@ class CurveEstimate:
 
     @property
     def complete(self) -> Bools:
-        """The points that the curve and all its replicates have."""
+        """Return the points that the curve and all its replicates have."""
         return np.asarray(
             np.isfinite(self.effect) & np.isfinite(self.replicates.effect).all(axis=0)
         )
 
     @property
     def folds(self) -> Curves:
-        """The training sets' own curves, where the estimate is their mean."""
+        """Return the training sets' own curves, where the estimate is their mean."""
         return self.replicates if self.scheme.folds else self.replicates[:0]
 
     def of(self, statistic: Statistic) -> Estimate:
         return self.scheme.estimate(statistic(self.point)[0], statistic(self.replicates))
 
     def each(self, statistics: Callable[[Curves], dict[str, Floats]]) -> dict[str, Estimate]:
-        values, replicates = statistics(self.point), statistics(self.replicates)
+        values = statistics(self.point)
+        replicates = statistics(self.replicates)
         return {name: self.scheme.estimate(values[name][0], replicates[name]) for name in values}
 
     def tested(self, statistic: Statistic) -> Estimate:
-        """The same, at the centre from which its errors are measured."""
+        """Return the same, at the centre from which its errors are measured."""
         found = self.of(statistic)
         return (
             replace(found, value=statistic(self.folds).mean(axis=0)) if len(self.folds) else found

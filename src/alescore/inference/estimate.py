@@ -15,7 +15,8 @@ from scipy.special import stdtr, stdtrit
 from alescore.core.arrays import Floats, Ints
 
 # Below these, a value and its error are the rounding error of something that is really zero.
-_ROUNDING, _ROUNDING_ERROR = 1e-14, 1e-12
+_ROUNDING = 1e-14
+_ROUNDING_ERROR = 1e-12
 
 
 class Interval(NamedTuple):
@@ -51,7 +52,7 @@ class Estimate:
 
     @property
     def imputed_share(self) -> Floats:
-        """The share of the variance that imputations add."""
+        """Return the share of the variance that imputations add."""
         between = (self.errors[self.ids < 0] ** 2).sum(axis=0)
         return np.asarray(between / np.where(self.variance == 0, 1.0, self.variance))
 
@@ -70,12 +71,14 @@ class Estimate:
         return np.asarray(self.std_error * stdtrit(self.degrees, (1 + conf_level) / 2))
 
     def interval(self, conf_level: float) -> Interval:
-        value, half = float(self.value), float(self.margin(conf_level))
+        value = float(self.value)
+        half = float(self.margin(conf_level))
         return Interval(value, float(self.std_error), value - half, value + half)
 
     @property
     def p_value(self) -> Floats:
-        size, error = np.abs(self.value), self.std_error
+        size = np.abs(self.value)
+        error = self.std_error
         with np.errstate(divide="ignore", invalid="ignore"):
             tail = 2 * stdtr(self.degrees, -size / error)
         return np.where((size < _ROUNDING) & (error < _ROUNDING_ERROR), 1.0, tail)
@@ -93,11 +96,17 @@ def jointly(parts: Sequence[Estimate]) -> Estimate:
         if not len(part.ids):
             errors[:, j] = np.nan
     values = np.array([part.value for part in parts], dtype=float)
-    return Estimate(values, errors, ids, min(p.df for p in parts), max(p.design_df for p in parts))
+    return Estimate(
+        value=values,
+        errors=errors,
+        ids=ids,
+        df=min(p.df for p in parts),
+        design_df=max(p.design_df for p in parts),
+    )
 
 
 def combined(parts: Sequence[Estimate], weights: Floats) -> Estimate:
-    """A weighted sum, on Satterthwaite's degrees of freedom or else the whole design's."""
+    """Return a weighted sum, on Satterthwaite's degrees of freedom or else the whole design's."""
     joint = jointly(parts)
     variances = weights**2 * (joint.errors[joint.ids >= 0] ** 2).sum(axis=0)
     df = joint.df
@@ -138,4 +147,10 @@ class Scheme:
     def estimate(self, value: Floats | float, replicates: Floats) -> Estimate:
         centre = replicates.mean(axis=0) if self.folds and len(self) else value
         errors = ((replicates - centre).T * np.sqrt(self.multipliers)).T
-        return Estimate(np.asarray(value, dtype=float), errors, self.ids, self.df, self.design_df)
+        return Estimate(
+            value=np.asarray(value, dtype=float),
+            errors=errors,
+            ids=self.ids,
+            df=self.df,
+            design_df=self.design_df,
+        )

@@ -21,17 +21,17 @@ class Plan(Protocol):
     def scheme(self) -> Scheme: ...
 
     def __len__(self) -> int:
-        """The number of training sets, in the order that `CurveEstimate.of_fits` takes them."""
+        """Return the number of training sets, in the order that `CurveEstimate.of_fits` takes them."""
 
     def shares(self, number: int) -> Floats:
-        """What a training set multiplies each row's weight by. A row at 0 is not trained on."""
+        """Return what a training set multiplies each row's weight by. A row at 0 is not trained on."""
 
     def moves(self, rows: Ints, influence: Floats) -> Floats:
-        """For each replicate, the change that these rows bring about. Those of other rows add."""
+        """Return, for each replicate, the change that these rows bring about. Those of other rows add."""
 
 
 def indicators(labels: Ints, count: int) -> sparse.csr_array:
-    """A sparse matrix, labels x rows, that sums rows by label. Label -1 is in no sum."""
+    """Return a sparse matrix, labels x rows, that sums rows by label. Label -1 is in no sum."""
     rows = np.flatnonzero(labels >= 0)
     return sparse.csr_array((np.ones(len(rows)), (labels[rows], rows)), (count, len(labels)))
 
@@ -121,7 +121,7 @@ class Jackknife:
 
 
 def components(keys: Sequence[Ints]) -> Ints:
-    """A label for each set of keys. Sets that overlap, even through others, get the same."""
+    """Return a label for each set of keys. Sets that overlap, even through others, get the same."""
     owners = np.repeat(np.arange(len(keys)), list(map(len, keys)))
     flat = np.unique(np.concatenate(keys), return_inverse=True)[1]
     incidence = sparse.csr_array((np.ones(len(flat)), (owners, flat)))
@@ -129,7 +129,7 @@ def components(keys: Sequence[Ints]) -> Ints:
 
 
 def _slots(stratum: Ints, most: int) -> tuple[Ints, Ints]:
-    """Each unit's slot, and each slot's stratum. Past `most`, a stratum's units are dealt into fewer."""
+    """Return each unit's slot, and each slot's stratum. Past `most`, a stratum's units are dealt into fewer."""
     sizes = np.bincount(stratum)
     counts = np.minimum(sizes, np.maximum(2, most * sizes // len(stratum)))
     # Never by the study's seed, and never in the file's order, which may follow the outcome.
@@ -154,8 +154,10 @@ def jackknives(
     `sampled` is each stratum's sampling fraction f, which multiplies its variance by 1 - f.
     """
     slot, home = _slots(stratum, most)
-    dropped, size = np.bincount(slot), np.bincount(stratum)[home]
-    kept, replicate = size - dropped, np.arange(len(home)) % most
+    dropped = np.bincount(slot)
+    size = np.bincount(stratum)[home]
+    kept = size - dropped
+    replicate = np.arange(len(home)) % most
     own = np.where(kept > 0, kept / size, lone)
     if sampled is not None:
         own *= 1 - sampled[home]
@@ -178,7 +180,11 @@ def jackknives(
         scheme = replace(scheme, design_df=float(max(whole, 1)))
         plans.append(
             Jackknife(
-                slot[units], changes[used], len(home) + stratum[units], scheme, len(stratum) > most
+                slot=slot[units],
+                changes=changes[used],
+                stratum=len(home) + stratum[units],
+                scheme=scheme,
+                pooled=len(stratum) > most,
             )
         )
     return plans

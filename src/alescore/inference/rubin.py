@@ -11,15 +11,17 @@ from alescore.inference.estimate import Scheme
 
 
 def pooled_scheme(schemes: Sequence[Scheme]) -> Scheme:
-    """The copies' replicates, whose variances average; then the copies themselves."""
+    """Return the copies' replicates, whose variances average; then the copies themselves."""
     count = len(schemes)
     ids = [scheme.ids * count + copy for copy, scheme in enumerate(schemes)]
     multipliers = [scheme.multipliers / count for scheme in schemes]
     between = np.full(count, (1 + 1 / count) / (count - 1))
     return Scheme(
-        np.concatenate([*ids, -1 - np.arange(count)]), np.concatenate([*multipliers, between]),
-        min(scheme.df for scheme in schemes), min(scheme.design_df for scheme in schemes),
-    )  # fmt: skip
+        np.concatenate([*ids, -1 - np.arange(count)]),
+        np.concatenate([*multipliers, between]),
+        min(scheme.df for scheme in schemes),
+        min(scheme.design_df for scheme in schemes),
+    )
 
 
 def pooled_replicates(

@@ -20,20 +20,21 @@ def benjamini_hochberg(p_values: Floats) -> Floats:
     """Adjust the p-values that are present; the missing ones are not tests."""
     from scipy.stats import false_discovery_control  # slow to import
 
-    adjusted, present = p_values.astype(float), np.isfinite(p_values)
+    adjusted = p_values.astype(float)
+    present = np.isfinite(p_values)
     if present.any():
         adjusted[present] = false_discovery_control(adjusted[present])
     return adjusted
 
 
 def slope_weights(positions: Floats) -> Floats:
-    """The contrast that gives a least-squares slope."""
+    """Return the contrast that gives a least-squares slope."""
     centred = positions - positions.mean()
     return np.asarray(centred / (centred**2).sum())
 
 
 def noise_floor(curve: CurveEstimate) -> float:
-    """The AABSA that noise alone would give."""
+    """Return the AABSA that noise alone would give."""
     terms = curve.mass * curve.of(lambda curves: curves.centred).std_error
     return float(np.sqrt(2 / np.pi) * np.nansum(terms)) if np.isfinite(terms).any() else np.nan
 
@@ -60,7 +61,7 @@ def _rank_contrasts(mass: Floats) -> Floats:
 
 
 def slope_contrast(mass: Floats) -> Floats:
-    """The curve's linear part in mid-rank, as the effect from its lowest point to its highest."""
+    """Return the curve's linear part in mid-rank, as the effect from its lowest point to its highest."""
     mass = mass / mass.sum()
     rank = np.cumsum(mass) - mass / 2
     centred = rank - mass @ rank
@@ -121,14 +122,16 @@ def homogeneity(parts: Sequence[Estimate]) -> Homogeneity:
     Parts that share replicates get Hotelling's form, where those are enough to give covariances.
     Otherwise they count as independent, and get Welch's.
     """
-    joint, df = jointly(parts), len(parts) - 1
+    joint = jointly(parts)
+    df = len(parts) - 1
     if df < 1 or not (joint.variance > 0).all():
         return Homogeneity(np.nan, max(df, 0), np.nan, np.nan)
     shared = (joint.ids >= 0).sum() < sum((part.ids >= 0).sum() for part in parts)
     degrees = np.array([float(part.degrees) for part in parts])
     residual = degrees.min() if (joint.ids < 0).any() else min(degrees.sum(), joint.design_df)
     if shared and residual >= 3 * df - 2:
-        gaps, errors = np.diff(joint.value), np.diff(joint.errors, axis=1)
+        gaps = np.diff(joint.value)
+        errors = np.diff(joint.errors, axis=1)
         wald = float(gaps @ np.linalg.pinv(errors.T @ errors) @ gaps)
         p_value = fdtrc(df, residual - df + 1, wald * (residual - df + 1) / (residual * df))
     else:

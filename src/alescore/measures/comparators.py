@@ -22,7 +22,8 @@ from alescore.measures import margins
 from alescore.measures.values import Measure
 
 _PERMUTATIONS = 5
-_SHAP_ROWS, _SHAP_BACKGROUND = 100, 25
+_SHAP_ROWS = 100
+_SHAP_BACKGROUND = 25
 _COEFFICIENT_ROWS = 200
 
 
@@ -52,8 +53,10 @@ class HeldOut:
 def _target(subject: Subject, y: Array, n_rows: int) -> Floats:
     if y.shape != (n_rows,):
         raise AlescoreError(f"The `holdout` target has shape {y.shape} for {n_rows} rows.")
-    table, classes = Table.of(y[:, None]), subject.model.interface.classes
-    values, column = table.values("x0"), table.column("x0")
+    table = Table.of(y[:, None])
+    classes = subject.model.interface.classes
+    values = table.values("x0")
+    column = table.column("x0")
     if np.isnan(values).any():
         raise AlescoreError("The `holdout` target has missing values. Drop those rows.")
     if classes is None and column.levels is None:
@@ -88,20 +91,21 @@ def _coefficient(subject: Subject, layout: Layout, rows: Ints) -> tuple[Floats, 
 
     Gives the slope with the feature's deviation, or each level's step; None if rows disagree.
     """
-    name, table = layout.axis.feature, subject.table
+    name = layout.axis.feature
+    table = subject.table
     if layout.axis.numeric:
         deviation = tally_of(table, name, subject.weights, subject.rows).deviation()
         own = np.nan_to_num(table.values(name, rows), nan=layout.values[0])
         values = np.concatenate([own, own + 0.01 * deviation])
         asked = Replacement(table.position(name), values, np.arange(len(values)).reshape(2, -1))
-        moved, start, width = subject.ask(rows, [asked]).moved[0], 0, 0.01 * deviation
+        moved = subject.ask(rows, [asked]).moved[0]
+        start = 0
+        width = 0.01 * deviation
     else:
-        moved, start, width, deviation = (
-            margins.at_every_point(subject, layout, rows),
-            layout.reference,
-            1.0,
-            np.nan,
-        )
+        moved = margins.at_every_point(subject, layout, rows)
+        start = layout.reference
+        width = 1.0
+        deviation = np.nan
     with np.errstate(divide="ignore", invalid="ignore"):
         odds = np.log(moved / (1 - moved))
         steps = np.delete(odds - odds[start], start, axis=0)
@@ -123,7 +127,8 @@ def _coefficients(question: _Question) -> Iterator[Measure]:
     rows = rows[np.abs(subject.on(rows).predictions() - 0.5) <= 0.4999] if len(rows) > 2 else rows
     discrete = read_as_levels(subject.model, subject.table.inputs.names)
     for layout in question.layouts:
-        name, axis = layout.axis.feature, layout.axis
+        name = layout.axis.feature
+        axis = layout.axis
         usable = len(rows) and not (axis.numeric and name in discrete)
         found = _coefficient(subject, layout, rows) if usable else None
         if found is None:
@@ -152,15 +157,30 @@ def _level_coefficients(
         share = rows.weights[rows.values == layout.values[point]].sum() / rows.weights.sum()
         level = axis.levels[layout.kept[point]]
         against = axis.levels[axis.reference]
-        yield Measure("coefficient", axis.feature, step, "log-odds", against, level, note)
+        yield Measure(
+            name="coefficient",
+            feature=axis.feature,
+            value=step,
+            unit="log-odds",
+            against=against,
+            level=level,
+            note=note,
+        )
         standardised = step * np.sqrt(share * (1 - share))
         yield Measure(
-            "coefficient_sd", axis.feature, standardised, "log-odds per SD", None, level, note
+            name="coefficient_sd",
+            feature=axis.feature,
+            value=standardised,
+            unit="log-odds per SD",
+            against=None,
+            level=level,
+            note=note,
         )
 
 
 def _marginal(question: _Question, name: str) -> Iterator[Measure]:
-    subject, smooth = question.subject, is_smooth(question.subject.model.raw)
+    subject = question.subject
+    smooth = is_smooth(question.subject.model.raw)
     discrete = read_as_levels(subject.model, subject.table.inputs.names)
     typical = margins.typical_row(subject) if name != "ame" else None
     if typical and name == "mer":
@@ -190,7 +210,13 @@ def _marginal(question: _Question, name: str) -> Iterator[Measure]:
         for margin in found:
             step = margin.step if axis.numeric and not smooth else None
             yield Measure(
-                name, axis.feature, margin.estimate, unit, against, margin.level, step=step
+                name=name,
+                feature=axis.feature,
+                value=margin.estimate,
+                unit=unit,
+                against=against,
+                level=margin.level,
+                step=step,
             )
 
 
@@ -198,8 +224,10 @@ def _permutation(question: _Question) -> Iterator[Measure]:
     if question.held_out is None:
         yield from question.lacking("it needs held-out rows: pass `holdout`", "permutation")
         return
-    subject, target = question.held_out.subject.using(scale="response"), question.held_out.target
-    table, rises = subject.table, []
+    subject = question.held_out.subject.using(scale="response")
+    target = question.held_out.target
+    table = subject.table
+    rises = []
     for repeat in range(_PERMUTATIONS):
         # Values come from the whole table: a fold of one cluster may hold a single value.
         donor = np.random.default_rng(repeat).permutation(table.n_rows)
@@ -226,7 +254,8 @@ def _permutation(question: _Question) -> Iterator[Measure]:
 
 
 def _impurity(question: _Question) -> Iterator[Measure]:
-    model, table = question.subject.model.raw, question.subject.table
+    model = question.subject.model.raw
+    table = question.subject.table
     final = final_step(model)
     try:
         if (owners := table.owners) is None:
@@ -247,12 +276,10 @@ def _impurity(question: _Question) -> Iterator[Measure]:
 
 
 def _shap(question: _Question) -> Iterator[Measure]:
-    """The permutation explainer on the original columns: one unit and one method for every model."""
-    subject, table, shap = (
-        question.subject,
-        question.subject.table,
-        need("shap", "The shap comparator"),
-    )
+    """Yield the permutation explainer on the original columns: one unit and one method for every model."""
+    subject = question.subject
+    table = question.subject.table
+    shap = need("shap", "The shap comparator")
     weights = subject.weights_of(subject.rows)
     chance = None if weights is None else weights / weights.sum()
     drawn = np.random.default_rng(0).choice(subject.rows, _SHAP_ROWS + _SHAP_BACKGROUND, p=chance)
@@ -306,7 +333,7 @@ def measure(
 def partial_dependence(
     subject: Subject, layouts: Sequence[Layout], wanted: Sequence[str]
 ) -> dict[str, Floats]:
-    """The mean prediction with every row set to each point of each feature."""
+    """Return the mean prediction with every row set to each point of each feature."""
     curves = {}
     weights = np.ones(subject.table.n_rows) if subject.weights is None else subject.weights
     for layout in layouts if "partial_dependence" in wanted else ():

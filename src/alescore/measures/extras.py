@@ -30,7 +30,7 @@ def check_extras(options: Options, table: Table) -> None:
 def paired_features(
     options: Options, inputs: Sequence[str], sizes: Mapping[str, float]
 ) -> tuple[str, ...]:
-    """Those whose pairs get a surface: the named ones, or the largest."""
+    """Return those whose pairs get a surface: the named ones, or the largest."""
     if isinstance(options.interactions, tuple):
         return tuple(name for name in options.interactions if name in inputs)
     ranked = sorted((n for n in sizes if np.isfinite(sizes[n])), key=lambda name: -sizes[name])
@@ -38,7 +38,8 @@ def paired_features(
 
 
 def surfaces_among(subject: Subject, features: Sequence[str]) -> tuple[Surface, ...]:
-    options, surfaces = pair_options(subject, features), []
+    options = pair_options(subject, features)
+    surfaces = []
     for a, b in combinations(features, 2):
         with contextlib.suppress(NoSurface):
             surfaces.append(surface_of(subject, a, b, options))
@@ -46,8 +47,9 @@ def surfaces_among(subject: Subject, features: Sequence[str]) -> tuple[Surface, 
 
 
 def variants_of(subject: Subject, placements: Sequence[Placement]) -> Iterator[Variant]:
-    """The numeric features' metrics on other grids, with UAS read where it was."""
-    table, options = subject.table, subject.options
+    """Yield the numeric features' metrics on other grids, with UAS read where it was."""
+    table = subject.table
+    options = subject.options
     axes = [p.axis for p in placements if p.axis.numeric and p.kept is not None]
     if not (axes and options.sensitivity):
         return

@@ -64,7 +64,7 @@ def _slope_sums(subject: Subject, slope: Slope, rows: Ints) -> tuple[Floats, Flo
 
 
 def at_every_point(subject: Subject, layout: Layout, rows: Ints) -> Floats:
-    """Predictions with the feature set to each of its points: points x rows."""
+    """Return predictions with the feature set to each of its points: points x rows."""
     picks = np.repeat(np.arange(len(layout.values))[:, None], len(rows), axis=1)
     column = subject.table.position(layout.axis.feature)
     return subject.ask(rows, [Replacement(column, layout.values, picks)]).moved[0]
@@ -79,7 +79,7 @@ def _level_sums(subject: Subject, layout: Layout, rows: Ints) -> tuple[Floats, F
 
 
 def mean_margins(subject: Subject, terms: Sequence[Slope | Layout]) -> Iterator[Margin]:
-    """Each term's mean marginal effect, over the subject's rows that have the feature."""
+    """Yield each term's mean marginal effect, over the subject's rows that have the feature."""
     for term in terms:
 
         def sum_batch(rows: Ints, term: Slope | Layout = term) -> Floats:
@@ -101,7 +101,8 @@ def mean_margins(subject: Subject, terms: Sequence[Slope | Layout]) -> Iterator[
 
 def typical_row(subject: Subject) -> dict[str, float]:
     """Means, and modes for the columns that hold levels or that the model reads as levels."""
-    table, row = subject.table, {}
+    table = subject.table
+    row = {}
     discrete = read_as_levels(subject.model, table.inputs.names) | set(subject.options.categories)
     for name in table.names:
         rows = tally_of(table, name, subject.weights, subject.rows)
@@ -144,7 +145,7 @@ def margins_at(
 def given_row(
     table: Table, typical: Mapping[str, float], row: Frame, columns: Sequence[str]
 ) -> dict[str, float]:
-    """The typical row, with the caller's values put in."""
+    """Return the typical row, with the caller's values put in."""
     if isinstance(row, pd.DataFrame) and len(row) == 1:
         row = row.astype(object).iloc[0]
     if isinstance(row, pd.Series):
@@ -172,10 +173,12 @@ def _terms(
     subject: Subject, features: Sequence[str], steps: Mapping[str, object], *, chosen: bool
 ) -> Iterator[Slope | Layout | str]:
     """How each feature is varied; only its name if it does not vary."""
-    table, smooth = subject.table, is_smooth(subject.model.raw)
+    table = subject.table
+    smooth = is_smooth(subject.model.raw)
     options = subject.options.with_levels(coded_levels(subject.model, table))
     for name in features:
-        column, rows = table.column(name), tally_of(table, name, subject.weights)
+        column = table.column(name)
+        rows = tally_of(table, name, subject.weights)
         if not chosen and (problem := obstacle(column, rows, options)):
             warn(f"{name!r} has no marginal effect: {problem}.")
             continue

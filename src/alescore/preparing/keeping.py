@@ -30,7 +30,7 @@ def _in_range(table: Table, name: str, rule: Mapping[str, Any]) -> tuple[Bools, 
 
 
 def _among(table: Table, name: str, rule: Any) -> tuple[Bools, str]:
-    """A value that no row has is refused: it is more often a misspelling than a wish."""
+    """Return a value that no row has is refused: it is more often a misspelling than a wish."""
     values = table.values(name)
     distinct = tally(values).values
     texts = table.column(name).texts(distinct)

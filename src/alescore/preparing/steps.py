@@ -54,7 +54,9 @@ def prepared(
     told = len(notes)
     frame = frame.set_axis(Table.of(frame).names, axis=1).reset_index(drop=True)
     means = {name: names(parts) for name, parts in by_name("mean_of", mean_of).items()}
-    groups, units, weight = names(by), names(unit), names(sample_weight)
+    groups = names(by)
+    units = names(unit)
+    weight = names(sample_weight)
     levelled = Options.checked({"categories": categories}).categories
     if whole_number("min_rows", min_rows, 1) > 1 and not units:
         raise AlescoreError("`min_rows` counts the rows of a unit, so it needs `unit`.")
@@ -98,7 +100,12 @@ def prepared(
     if units:
         keys = list(dict.fromkeys([*groups, *units]))
         roles = Roles(
-            keys, weight, names([*names(cluster), *names(strata)]), levelled, left, audit.left_out
+            keys=keys,
+            weight=weight,
+            cluster=names([*names(cluster), *names(strata)]),
+            categories=levelled,
+            left=left,
+            unfit=audit.left_out,
         )
         frame, done, shares = averaged_to_units(frame, roles, min_rows, _weights(frame, weight))
         notes += done
@@ -106,7 +113,8 @@ def prepared(
     for doubt in _hidden_doubts(audit, shares):
         warn(doubt)
         doubts.append(doubt)
-    free, weights = [name for name in frame if name not in left], _weights(frame, weight)
+    free = [name for name in frame if name not in left]
+    weights = _weights(frame, weight)
     if near_constant is not None:
         share = fraction("near_constant", near_constant)
         frame = after(_without_near_constant(frame, free, share, weights))
@@ -178,7 +186,7 @@ def _with_mean(frame: pd.DataFrame, name: str, parts: tuple[str, ...]) -> Step:
     mean = np.mean([table.numbers(part, "`mean_of`") for part in parts], axis=0)
     lacking = int(np.isnan(mean).sum())
     note = f"{name!r} is the mean of {listing(parts)}"
-    note += f", and is missing in the {lacking:,} rows that lack any of them" * bool(lacking)
+    note += (f", and is missing in the {lacking:,} rows that lack any of them") if (lacking) else ""
     return pd.concat([frame, pd.Series(mean, name=name)], axis=1), [f"{note}."]
 
 
@@ -190,22 +198,26 @@ def _without_near_constant(
     counted = {name: tally(table.values(name), weights).weights for name in columns}
     dropped = [n for n, w in counted.items() if w.max(initial=0) >= (share - 1e-12) * w.sum()]
     note = f"Dropped {listing(dropped, 50)}, where one value covers {share * 100:g}% of the rows or more."
-    return frame.drop(columns=dropped), [note] * bool(dropped)
+    return frame.drop(columns=dropped), (([note]) if (dropped) else [])
 
 
 def _limits(values: Floats, weights: Floats, share: float) -> tuple[float, float] | None:
-    """The same rule at both ends. None where it would leave one value, or there are only two."""
-    rising, falling = tally(values, weights), tally(-values, weights)
+    """Return the same rule at both ends. None where it would leave one value, or there are only two."""
+    rising = tally(values, weights)
+    falling = tally(-values, weights)
     if len(rising) <= 2 or not rising.weights.sum():
         return None
-    low, high = -falling.quantiles([1 - share])[0], rising.quantiles([1 - share])[0]
+    low = -falling.quantiles([1 - share])[0]
+    high = rising.quantiles([1 - share])[0]
     return (low, high) if low < high else None
 
 
 def _clipped(
     frame: pd.DataFrame, columns: Sequence[str], share: float, by: Sequence[str], weights: Floats
 ) -> Step:
-    table, groups, clipped = Table.of(frame), _groups(frame, by), {}
+    table = Table.of(frame)
+    groups = _groups(frame, by)
+    clipped = {}
     for name in (name for name in columns if table.column(name).levels is None):
         values = table.values(name).copy()
         for rows in groups:
@@ -217,4 +229,6 @@ def _clipped(
     frame[list(clipped)] = pd.DataFrame(clipped, index=frame.index)
     ends = " and ".join(f"{short_number(100 * end)}%" for end in (share, 1 - share))
     note = f"Clipped {listing(clipped, 50)} at the {ends} quantiles"
-    return frame, [note + f" of each {' and '.join(by)}" * bool(by) + "."] * bool(clipped)
+    return frame, (
+        ([note + ((f" of each {' and '.join(by)}") if (by) else "") + "."]) if (clipped) else []
+    )

@@ -51,7 +51,7 @@ def _shares(
 
 
 def _members(frame: pd.DataFrame, keys: Sequence[str], least: int) -> tuple[Ints, Ints, str]:
-    """The rows of the units that are large enough, each one's unit, and what was left out."""
+    """Return the rows of the units that are large enough, each one's unit, and what was left out."""
     unit = frame.groupby(list(keys), observed=True).ngroup().fillna(-1).to_numpy(dtype=int)
     sizes = np.bincount(unit[unit >= 0])
     rows = np.flatnonzero(np.append(sizes >= least, False)[unit])
@@ -94,10 +94,12 @@ def _fate(table: Table, name: str, roles: Roles) -> str:
 def averaged_to_units(
     frame: pd.DataFrame, roles: Roles, least: int, weights: Floats
 ) -> tuple[pd.DataFrame, list[str], dict[str, list[str]]]:
-    """A row for each unit, ending with its count; what was done; and each column's shares."""
+    """Return a row for each unit, ending with its count; what was done; and each column's shares."""
     rows, unit, lost = _members(frame, roles.keys, least)
-    frame, weights = frame.iloc[rows].reset_index(drop=True), weights[rows]
-    table, units = Table.of(frame), frame.groupby(unit)
+    frame = frame.iloc[rows].reset_index(drop=True)
+    weights = weights[rows]
+    table = Table.of(frame)
+    units = frame.groupby(unit)
     made: list[tuple[str, Any]] = []
     shared: dict[str, list[str]] = {}
     unfit = []
@@ -120,10 +122,14 @@ def averaged_to_units(
         raise AlescoreError(f"Averaging to units makes a column {listing(taken)}. Rename yours.")
     notes = [
         f"Averaged {len(frame):,} rows to {unit.max() + 1:,} units of {listing(roles.keys)}"
-        + f", weighted by {listing(roles.weight)}" * bool(roles.weight)
-        + f", leaving out {lost}" * bool(lost)
+        + ((f", weighted by {listing(roles.weight)}") if (roles.weight) else "")
+        + ((f", leaving out {lost}") if (lost) else "")
         + ".",
-        *[f"The levels of {listing(shared, 50)} became shares."] * bool(shared),
-        *[f"Left out {listing(unfit, 50)}, with IDs, dates or too many levels."] * bool(unfit),
+        *(([f"The levels of {listing(shared, 50)} became shares."]) if (shared) else []),
+        *(
+            ([f"Left out {listing(unfit, 50)}, with IDs, dates or too many levels."])
+            if (unfit)
+            else []
+        ),
     ]
     return pd.DataFrame(dict(made)), notes, shared

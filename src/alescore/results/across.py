@@ -46,7 +46,7 @@ def _estimate_row(summary: Summary, reading: Reading, metric: str, at: str) -> R
 
 
 def series_of(record: Record, over: int | None = None) -> list[list[Summary]]:
-    """For each model, outcome and feature, its summaries in the order of the groups.
+    """Return, for each model, outcome and feature, its summaries in the order of the groups.
 
     With `over`, groups are split by their other `by` columns.
     """
@@ -64,7 +64,7 @@ def _within(summary: Summary, over: int | None) -> Within | None:
 
 
 def peaks(record: Record) -> pd.DataFrame:
-    """Each group's curve at the one place where its model's groups are compared."""
+    """Return each group's curve at the one place where its model's groups are compared."""
     rows = []
     for series in series_of(record):
         present = [summary for summary in series if summary.place is not None]
@@ -112,15 +112,18 @@ def _populations_differ(a: Cell, b: Cell) -> bool:
     if a.role == "fixed":  # one model has one relationship, so there is nothing to tell apart
         return False
     return any(
-        one.own is None and one.axis == other.axis
-        and np.nansum(np.abs(one.curve.point.centring - other.curve.point.centring)) > 2 * _SHIFTED_MASS
+        one.own is None
+        and one.axis == other.axis
+        and np.nansum(np.abs(one.curve.point.centring - other.curve.point.centring))
+        > 2 * _SHIFTED_MASS
         for one, other in zip(a.effects, b.effects, strict=True)
-    )  # fmt: skip
+    )
 
 
 def combined_row(groups: Sequence[Summary], read: Read, weights: Floats | None) -> Row:
-    """A weighted sum of the readings, as a row of `TESTED`."""
-    flags, found = _flags_across(groups, read.readings), read.readings[0].estimate.missing()
+    """Return a weighted sum of the readings, as a row of `TESTED`."""
+    flags = _flags_across(groups, read.readings)
+    found = read.readings[0].estimate.missing()
     if weights is not None and not flags & _INCOMPARABLE:
         found = combined([reading.estimate for reading in read.readings], weights)
         flags |= {"missing-fold"} if found.lacks_a_replicate else set()
@@ -174,7 +177,7 @@ def change(
 
 
 def timed_columns(record: Record) -> list[int]:
-    """The `by` columns whose values have places of their own, as numbers and dates do."""
+    """Return the `by` columns whose values have places of their own, as numbers and dates do."""
     columns = (set(parts) for parts in zip(*(group.parts for group in record.groups), strict=False))
     places = [[part.position for part in parts] for parts in columns]
     return [i for i, own in enumerate(places) if None not in own and len(set(own)) == len(own) > 1]
@@ -198,7 +201,7 @@ def _trend_column(record: Record, over: object) -> int:
 def _known(
     series: Sequence[Summary], statistics: Statistics
 ) -> Iterator[tuple[list[Summary], Read, int]]:
-    """Each statistic in the groups that have it, with their number. Under two, in all the groups."""
+    """Yield each statistic in the groups that have it, with their number. Under two, in all the groups."""
     present = [summary for summary in series if summary.comparable] or list(series)
     for read in statistics(present, present):
         known = [
@@ -215,7 +218,8 @@ def _known(
 def trend(
     record: Record, statistics: Statistics = every_metric, over: object = None
 ) -> pd.DataFrame:
-    rows, column = [], _trend_column(record, over)
+    rows = []
+    column = _trend_column(record, over)
     for series in series_of(record, column):
         for groups, read, count in _known(series, statistics):
             positions = np.array(

@@ -39,7 +39,7 @@ def comparators(record: Record) -> pd.DataFrame:
 
 
 def _wide_rows(cell: Cell) -> list[Row]:
-    """A row for each feature. Of a measure by level, it takes the level at MUA."""
+    """Return a row for each feature. Of a measure by level, it takes the level at MUA."""
     found = {
         (row["feature"], row["level"], row["measure"]): row["estimate"]
         for measure in cell.measures
@@ -48,7 +48,8 @@ def _wide_rows(cell: Cell) -> list[Row]:
     names = dict.fromkeys(name for _, _, name in found)
     rows: list[Row] = []
     for effect in cell.effects:
-        summary, axis = Summary(cell, effect), effect.axis
+        summary = Summary(cell, effect)
+        axis = effect.axis
         level = None if axis.numeric or summary.place is None else axis.levels[summary.place]
         values = {
             str(name): found.get(
@@ -86,7 +87,8 @@ _AGREEMENT = "rank_correlation sign_agreement n_features"
 
 
 def measure_agreement(record: Record) -> pd.DataFrame:
-    rows, names = [], [name for name in measure_names(record) if name != "odds_ratio"]
+    rows = []
+    names = [name for name in measure_names(record) if name != "odds_ratio"]
     for cell in record.cells:
         wide = pd.DataFrame(_wide_rows(cell))
         for metric, measure in ((m, name) for m in METRICS for name in names if name in wide):

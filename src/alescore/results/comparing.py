@@ -36,7 +36,7 @@ def compared(records: Mapping[str, Record], settings: Mapping[str, object]) -> R
         warn(f"{note} Their numbers cannot be compared.")
 
     def flagged(effect: Effect) -> Effect:
-        apart = ("different-grid",) * (len(rulers.get(effect.axis.feature, ())) > 1)
+        apart = (("different-grid",)) if (len(rulers.get(effect.axis.feature, ())) > 1) else ()
         coverage = dataclasses.replace(
             effect.coverage, flags=effect.coverage.flags + everywhere + apart
         )
@@ -44,13 +44,15 @@ def compared(records: Mapping[str, Record], settings: Mapping[str, object]) -> R
 
     parts = list(records.values())
     return Record(
-        "comparison",
-        tuple(dataclasses.replace(c, effects=tuple(map(flagged, c.effects))) for c in cells),
-        Grid(tuple(axes[0] for axes in rulers.values() if len(axes) == 1)),
-        settings_text({"results": settings}),
-        versions(),
-        hashlib.sha256("".join(record.data_hash for record in parts).encode()).hexdigest(),
-        Naming(
+        kind="comparison",
+        cells=tuple(dataclasses.replace(c, effects=tuple(map(flagged, c.effects))) for c in cells),
+        grid=Grid(tuple(axes[0] for axes in rulers.values() if len(axes) == 1)),
+        settings=settings_text({"results": settings}),
+        versions=versions(),
+        data_hash=hashlib.sha256(
+            "".join(record.data_hash for record in parts).encode()
+        ).hexdigest(),
+        naming=Naming(
             tuple(dict(pair for record in parts for pair in record.naming.labels).items()),
             tuple(dict(pair for record in parts for pair in record.naming.families).items()),
         ),
@@ -67,10 +69,10 @@ def _explain_different_classes(cells: list[Cell]) -> bool:
 
 
 def _rulers(cells: list[Cell]) -> dict[str, list[Axis]]:
-    """The distinct axes on which each feature has a curve."""
+    """Return the distinct axes on which each feature has a curve."""
     rulers: dict[str, list[Axis]] = {}
     for effect in (effect for cell in cells for effect in cell.effects):
         if effect.curve.point.estimable.any() and "own-grid" not in effect.coverage.flags:
             known = rulers.setdefault(effect.axis.feature, [])
-            known += [effect.axis] * (effect.axis not in known)
+            known += ([effect.axis]) if (effect.axis not in known) else []
     return rulers

@@ -36,7 +36,8 @@ def _group(old: Plain | None) -> Plain | None:
 
 
 def _outcome(old: Plain, settings: Plain) -> Outcome:
-    event, target = old["event"], settings.get("target")
+    event = old["event"]
+    target = settings.get("target")
     if target is not None and settings["top_fraction"]:
         return Outcome(old["scale"], target, top_fraction=settings["top_fraction"])
     prefix = "class " if target is None else f"{target} = "
@@ -62,14 +63,21 @@ def _effect(old: Plain, scheme: Scheme) -> Plain:
 
 
 def _measure(old: Plain, scheme: Scheme) -> Measure:
-    values, (unit, found, against) = _array(old["values"]), old["unit"].partition(" against ")
+    values = _array(old["values"])
+    (unit, found, against) = old["unit"].partition(" against ")
     step = old["note"].removeprefix("finite step of ")
     stepped = step != old["note"]
     return Measure(
-        old["name"], old["feature"], float(mean_present(values)), unit, against if found else None,
-        old["level"], "" if stepped else old["note"], float(step) if stepped else None,
-        values[: len(scheme)],
-    )  # fmt: skip
+        name=old["name"],
+        feature=old["feature"],
+        value=float(mean_present(values)),
+        unit=unit,
+        against=against if found else None,
+        level=old["level"],
+        note="" if stepped else old["note"],
+        step=float(step) if stepped else None,
+        replicates=values[: len(scheme)],
+    )
 
 
 def _with_arrays(old: Plain) -> Plain:

@@ -54,8 +54,10 @@ def shared_place(cells: Sequence[Summary]) -> int | None:
 
 
 def _between(summary: Summary, starts: Sequence[float], ends: Sequence[float]) -> Reading:
-    """The curve's rise between two values, or two sets of levels' positions."""
-    axis, coverage, points = summary.axis, summary.effect.coverage, [*starts, *ends]
+    """Return the curve's rise between two values, or two sets of levels' positions."""
+    axis = summary.axis
+    coverage = summary.effect.coverage
+    points = [*starts, *ends]
     rise = summary.curve.of(lambda curves: _read(axis, curves, ends) - _read(axis, curves, starts))
     if np.isnan(rise.value):
         return Reading(rise, frozenset(coverage.flags or ["absent"]))
@@ -94,7 +96,8 @@ def at_place(summary: Summary, place: int) -> Reading:
 
 
 def every_metric(cells: Sequence[Summary], deciding: Sequence[Summary]) -> Iterator[Read]:
-    axis, place = cells[0].axis, shared_place(deciding)
+    axis = cells[0].axis
+    place = shared_place(deciding)
     shared = all(summary.axis == axis for summary in cells) and axis.size > 1
     for metric in METRICS:
         if metric != "mua":
@@ -176,11 +179,12 @@ class Between:
         return " against ".join(reversed(self.ends))
 
     def reading(self, summary: Summary) -> Reading:
-        axis, present = summary.axis, np.isfinite(summary.curve.effect)
+        axis = summary.axis
+        present = np.isfinite(summary.curve.effect)
 
         def places(texts: Sequence[str]) -> list[float]:
             if axis.numeric:
-                return [as_number(texts[0])] * (axis.size > 1)
+                return ([as_number(texts[0])]) if (axis.size > 1) else []
             return [i for i, level in enumerate(axis.levels) if level in texts and present[i]]
 
         return _between(summary, places(self.start), places(self.end))

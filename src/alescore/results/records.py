@@ -18,7 +18,8 @@ from alescore.inference.curve import CurveEstimate
 from alescore.inference.estimate import Scheme
 from alescore.measures.values import Measure, Variant
 
-AVERAGE, DEBIASED = "average", "debiased"
+AVERAGE = "average"
+DEBIASED = "debiased"
 SHRINKS = "Trees shrink effects, and their intervals do not cover that. Only `debiased` does."
 Role = Literal["learner", "average", "debiased", "fixed"]  # a fixed model came fitted
 
@@ -115,7 +116,7 @@ class Record:
 
     @property
     def outcome(self) -> Outcome:
-        """What every cell explains, or one that stands for them all."""
+        """Return what every cell explains, or one that stands for them all."""
         first, *others = self.outcomes
         if not others:
             return first

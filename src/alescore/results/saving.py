@@ -48,7 +48,8 @@ def read(path: PathLike) -> Record:
         raise _damaged(path, "it is not complete JSON") from error
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise AlescoreError(f"{path} is not an alescore result. Pass a file written by `save`.")
-    version, payload = document.get("format_version"), document.get("result")
+    version = document.get("format_version")
+    payload = document.get("result")
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise AlescoreError(
             f"{path} was saved by a newer alescore (format {version}; this one reads up to "

@@ -99,7 +99,7 @@ class Summary:
         return p_flat(self.axis, self.effect.unsmoothed or self.curve)
 
     def numbers(self, estimate: Estimate) -> Row:
-        """An estimate's columns, in any table."""
+        """Return an estimate's columns, in any table."""
         known = np.isfinite(estimate.variance)
         return estimate.interval(self.cell.conf_level)._asdict() | {
             "p_value": float(estimate.p_value),
@@ -137,7 +137,8 @@ class Summary:
     def flags(self) -> Flags:
         if self.place is None:
             return frozenset(self.effect.coverage.flags or ["missing-fold"])
-        axis, at_peak = self.axis, self.curve.folds.effect[:, self.place]
+        axis = self.axis
+        at_peak = self.curve.folds.effect[:, self.place]
         tests = {
             "non-monotone": self._reverses(),
             "tail": shape.heavy_tail(axis, self.curve.effect, self.place, self.cell.material),
@@ -150,9 +151,9 @@ class Summary:
 
     @property
     def setting_flags(self) -> Flags:
-        """Those of the rows and the model, which hold wherever the curve is read."""
+        """Return those of the rows and the model, which hold wherever the curve is read."""
         at_chance = self.cell.scores is not None and self.cell.scores.at_chance
-        return frozenset([*self.effect.coverage.flags, *["chance"] * at_chance])
+        return frozenset([*self.effect.coverage.flags, *((["chance"]) if (at_chance) else [])])
 
 
 def summaries(record: Record) -> Iterator[Summary]:
@@ -165,29 +166,33 @@ def sizes_in(cell: Cell) -> dict[str, float]:
 
 def cell_keys(cell: Cell) -> Row:
     return {
-        "result": cell.source, "group": cell.group, "model": cell.model, "outcome": cell.outcome,
+        "result": cell.source,
+        "group": cell.group,
+        "model": cell.model,
+        "outcome": cell.outcome,
         "conf_level": cell.conf_level,
-    }  # fmt: skip
+    }
 
 
 def table(record: Record, rows: Iterable[Row], columns: str) -> pd.DataFrame:
-    """Rows as a frame with these columns, then the features' labels and what is explained.
+    """Return rows as a frame with these columns, then the features' labels and what is explained.
 
     Groups, outcomes and flags are still typed values here; see `published`.
     """
     names = columns.split()
     if record.kind == "comparison":
-        names = ["result", *names, *["conf_level"] * ("conf_low" in names)]
+        names = ["result", *names, *((["conf_level"]) if ("conf_low" in names) else [])]
     frame = pd.DataFrame(list(rows), columns=[*names, "outcome"])
     if "feature" in names:
-        labels, families = dict(record.naming.labels), dict(record.naming.families)
+        labels = dict(record.naming.labels)
+        families = dict(record.naming.families)
         frame.insert(len(names), "label", [labels.get(name, name) for name in frame["feature"]])
         frame.insert(len(names) + 1, "family", [families.get(name) for name in frame["feature"]])
     return frame
 
 
 def published(record: Record, frame: pd.DataFrame) -> pd.DataFrame:
-    """A table as users get it: a group is its own value, and outcomes and flags are text."""
+    """Return a table as users get it: a group is its own value, and outcomes and flags are text."""
     forms: dict[str, Callable[[Any], object]] = {
         "group": lambda group: group and group.value,
         "outcome": lambda outcome: outcome.text,

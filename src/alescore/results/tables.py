@@ -23,7 +23,9 @@ def point_keys(axis: Axis, position: int, suffix: str = "") -> Row:
 
 
 def _importance_row(summary: Summary) -> Row:
-    axis, coverage, curve = summary.axis, summary.effect.coverage, summary.curve
+    axis = summary.axis
+    coverage = summary.effect.coverage
+    curve = summary.curve
     row = summary.keys | summary.values
     row |= {
         "kind": axis.kind,
@@ -91,9 +93,12 @@ def estimates(record: Record) -> pd.DataFrame:
 
 
 def curve_rows(summary: Summary, *, bands: bool = False) -> Iterator[dict[str, Any]]:
-    curve, dependence = summary.curve, summary.effect.dependence
-    uncentred, about_mean = curve.of(lambda c: c.effect), curve.of(lambda c: c.centred)
-    effect, centred = uncentred.value, about_mean.value
+    curve = summary.curve
+    dependence = summary.effect.dependence
+    uncentred = curve.of(lambda c: c.effect)
+    about_mean = curve.of(lambda c: c.centred)
+    effect = uncentred.value
+    centred = about_mean.value
     half, centred_half = (e.margin(summary.cell.conf_level) for e in (uncentred, about_mean))
     columns = {
         "mass": curve.mass,
@@ -146,7 +151,9 @@ def folds(record: Record) -> pd.DataFrame:
 def quality_flags(cell: Cell) -> list[str]:
     if cell.scores is None:
         return []
-    return ["chance"] * cell.scores.at_chance + ["miscalibrated"] * cell.scores.miscalibrated
+    return ((["chance"]) if (cell.scores.at_chance) else []) + (
+        (["miscalibrated"]) if (cell.scores.miscalibrated) else []
+    )
 
 
 def performance(record: Record) -> pd.DataFrame:

@@ -44,11 +44,13 @@ def _effects(task: Task, sets: Sets, plan: str, output: int) -> Iterator[Effect]
         ]
         paired = plan != task.paired and task.paired in sets
         yield Effect(
-            placed.axis, _curve(task, sets, plan, output, i), placed.coverage,
+            placed.axis,
+            _curve(task, sets, plan, output, i),
+            placed.coverage,
             dependence=mean_present(np.array(parts)) if parts else None,
             own=_curve(task, sets, plan, output, i, own=True) if task.common else None,
             paired=_curve(task, sets, task.paired, output, i) if paired else None,
-        )  # fmt: skip
+        )
 
 
 def _measures(found: Sequence[Found | None], scheme: Scheme) -> Iterator[Measure]:
@@ -66,7 +68,7 @@ def _measures(found: Sequence[Found | None], scheme: Scheme) -> Iterator[Measure
 
 
 def held_out(task: Task, sets: Sets, output: int) -> Floats:
-    """Each row's prediction by the model that did not see it."""
+    """Return each row's prediction by the model that did not see it."""
     fold = task.members.folds.fold
     predicted = np.full(len(fold), np.nan)
     for index, found in enumerate(found_in(sets[FOLDS], output)):
@@ -83,8 +85,11 @@ def _scores(members: Members, predicted: Floats, output: int) -> Scores | None:
 
 
 def _learner_cell(task: Task, learner: int, sets: Sets, output: int, conf_level: float) -> Cell:
-    members, plan, target = task.members, task.estimating[learner], task.members.target
-    scheme, outcome = task.plans[plan].scheme, target.outcomes[output]
+    members = task.members
+    plan = task.estimating[learner]
+    target = task.members.target
+    scheme = task.plans[plan].scheme
+    outcome = target.outcomes[output]
     fits = [fit for fit in sets[plan] if fit] or [Fit((), "none", "every fit failed", linear=False)]
     slowest = min(fits, key=lambda fit: fit.engine != "generic")
     measures = tuple(_measures(found_in(sets[plan], output), scheme))
@@ -92,12 +97,24 @@ def _learner_cell(task: Task, learner: int, sets: Sets, output: int, conf_level:
         held = _measures(found_in(sets[FOLDS], output), members.folds.scheme)
         measures += tuple(replace(m, replicates=np.full(len(scheme), np.nan)) for m in held)
     return Cell(
-        task.learners[learner].name, outcome, task.options.convention, slowest.engine,
-        slowest.engine_reason, outcome.material(float(np.ptp(members.labels)) / target.unit),
-        tuple(_effects(task, sets, plan, output)), len(members.rows), members.group, conf_level,
-        slowest.linear, task.table.names, _scores(members, held_out(task, sets, output), output),
-        measures, scheme=scheme, cutoff=target.cutoff(members.values, members.weights), simultaneous=True,
-    )  # fmt: skip
+        model=task.learners[learner].name,
+        outcome=outcome,
+        convention=task.options.convention,
+        engine=slowest.engine,
+        engine_reason=slowest.engine_reason,
+        material=outcome.material(float(np.ptp(members.labels)) / target.unit),
+        effects=tuple(_effects(task, sets, plan, output)),
+        n_rows=len(members.rows),
+        group=members.group,
+        conf_level=conf_level,
+        linear=slowest.linear,
+        inputs=task.table.names,
+        scores=_scores(members, held_out(task, sets, output), output),
+        measures=measures,
+        scheme=scheme,
+        cutoff=target.cutoff(members.values, members.weights),
+        simultaneous=True,
+    )
 
 
 def _on_all_rows(cell: Cell, fit: WholeSampleFit) -> tuple[Cell, Cell]:
@@ -105,7 +122,8 @@ def _on_all_rows(cell: Cell, fit: WholeSampleFit) -> tuple[Cell, Cell]:
 
     The first has their sandwich errors. The second keeps the folds' errors, which other models share.
     """
-    reported, on_folds = [], []
+    reported = []
+    on_folds = []
     for folded, whole in zip(cell.effects, fit.effects, strict=True):
         paired = replace(folded.curve, point=whole.curve.point)
         own = folded.own and whole.own and replace(folded.own, point=whole.own.point)
@@ -123,7 +141,8 @@ def _on_all_rows(cell: Cell, fit: WholeSampleFit) -> tuple[Cell, Cell]:
 
 
 def _mean_effect(same: Sequence[Effect], cell: Cell) -> Effect:
-    mean, coverage = CurveEstimate.average([e.paired or e.curve for e in same]), same[0].coverage
+    mean = CurveEstimate.average([e.paired or e.curve for e in same])
+    coverage = same[0].coverage
     if (place := peak(mean.effect)) is not None:
         ends = [
             e.curve.of(lambda curves: curves.effect[:, place]).interval(cell.conf_level)
@@ -145,10 +164,16 @@ def _average(cells: Sequence[Cell], scores: Scores | None) -> Cell:
         _mean_effect(same, cells[0]) for same in zip(*(cell.effects for cell in cells), strict=True)
     )
     return replace(
-        cells[0], model=AVERAGE, role="average", engine="none", effects=effects, scores=scores,
-        engine_reason="it is the mean of the other models' curves", measures=(),
+        cells[0],
+        model=AVERAGE,
+        role="average",
+        engine="none",
+        effects=effects,
+        scores=scores,
+        engine_reason="it is the mean of the other models' curves",
+        measures=(),
         linear=all(cell.linear for cell in cells),
-    )  # fmt: skip
+    )
 
 
 def cells_of(

@@ -54,7 +54,8 @@ def _imputed(table: Table, name: str, target: str) -> Copies:
         raise AlescoreError(
             f"{name!r} is missing in some rows. Every row must belong to an imputation."
         )
-    found, notes = {str(group): rows for group, rows in groups_of(table, [name], {})}, []
+    found = {str(group): rows for group, rows in groups_of(table, [name], {})}
+    notes = []
     others = [rows for label, rows in found.items() if label != "0"]
     if "0" in found and others and _lacking(table, found["0"]) > _lacking(table, others[0]):
         del found["0"]
@@ -70,7 +71,13 @@ def _imputed(table: Table, name: str, target: str) -> Copies:
     person = np.full(table.n_rows, -1)
     for rows in copies:
         person[rows] = np.arange(len(rows))
-    return Copies(tuple(copies), (target,) * len(copies), person, tuple(notes), identifier)
+    return Copies(
+        rows=tuple(copies),
+        targets=(target,) * len(copies),
+        person=person,
+        notes=tuple(notes),
+        identifier=identifier,
+    )
 
 
 def rows_of_whole_copies(table: Table, name: str) -> Ints | None:

@@ -39,7 +39,7 @@ def of_skipped_groups(grouping: Grouping) -> list[str]:
 
 
 def of_tied_scores(grouping: Grouping) -> list[str]:
-    """Rows tied at the threshold all fall below it, so the top can be far smaller than its name."""
+    """Return rows tied at the threshold all fall below it, so the top can be far smaller than its name."""
     if (wanted := grouping.members[0].target.outcomes[0].top_fraction) is None:
         return []
     shares = {m.group: np.average(m.labels, weights=m.weights) for m in grouping.members}
@@ -55,13 +55,19 @@ def of_tied_scores(grouping: Grouping) -> list[str]:
 
 def of_overlap(tasks: Sequence[Task]) -> list[str]:
     poor = list(dict.fromkeys(t.members.group for t in tasks if t.common and t.common.poor_overlap))
-    return [
-        f"The rows{_where(poor)} barely overlap the common ones, so their curves are flagged poor-overlap."
-    ] * bool(poor)
+    return (
+        (
+            [
+                f"The rows{_where(poor)} barely overlap the common ones, so their curves are flagged poor-overlap."
+            ]
+        )
+        if (poor)
+        else []
+    )
 
 
 def of_pooling(tasks: Sequence[Task]) -> list[str]:
-    """Which learners' replicates stand for several units each."""
+    """Return which learners' replicates stand for several units each."""
     plans = [
         [task.plans[plan] for task in tasks for plan in [task.estimating[i]]]
         for i in range(len(tasks[0].learners))
@@ -85,12 +91,14 @@ def of_work(tasks: Sequence[Task], jobs: Sequence[Job]) -> list[str]:
         "refitted for each replicate. progress=True shows the time left, and "
         "`checkpoint` (--out) lets it resume."
     )
-    return [said] * bool(many)
+    return ([said]) if (many) else []
 
 
 def of_shrinking(cells: Sequence[Cell]) -> list[str]:
-    return [SHRINKS] * (
-        any(cell.engine == "trees" for cell in cells) and cells[0].role != "debiased"
+    return (
+        ([SHRINKS])
+        if (any(cell.engine == "trees" for cell in cells) and cells[0].role != "debiased")
+        else []
     )
 
 

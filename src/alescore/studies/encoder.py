@@ -35,7 +35,7 @@ class _Numbers(NamedTuple):
         lacking = []
         for i, j in enumerate(columns):
             values = matrix[~np.isnan(matrix[:, j]), j]
-            lacking += [i] * (len(values) < len(matrix))
+            lacking += ([i]) if (len(values) < len(matrix)) else []
             if len(values):
                 centre[i] = values.mean() if standardised else values.min()
                 if span := np.ptp(values):
@@ -194,10 +194,13 @@ def filling_encoder_for(table: Table, categories: Collection[str]) -> FillingEnc
 
 def encoder_for(table: Table, categories: Collection[str]) -> PresetEncoder:
     """Return the encoder of the other presets for this table."""
-    numeric, binary, levels = [], [], []
+    numeric = []
+    binary = []
+    levels = []
     special: dict[int, Floats] = {}
     for j, name in enumerate(table.inputs.names):
-        column, values = table.inputs.column(name), table.inputs.values(name)
+        column = table.inputs.column(name)
+        values = table.inputs.values(name)
         values = values[~np.isnan(values)]
         codes = column.stored(
             [one.code for one in apart_in(table, name) if one.code and one.n_rows]

@@ -50,7 +50,7 @@ class Task:
 
     @property
     def paired(self) -> str:
-        """The plan that every model has, on which they are averaged and compared."""
+        """Return the plan that every model has, on which they are averaged and compared."""
         return next(plan for plan in (POOLED, FOLDS) if plan in self.plans)
 
     def plans_of(self, learner: int) -> tuple[str, ...]:
@@ -106,7 +106,8 @@ def fitted_subject(task: Task, position: int, shares: Floats) -> tuple[Subject, 
     learner = task.learners[position]
     members = task.members
     table = learner.table_for(task.table)
-    training, weights = np.flatnonzero(shares), members.weights_or_ones * shares
+    training = np.flatnonzero(shares)
+    weights = members.weights_or_ones * shares
     labels = members.target.labels(members.values, weights)
     if not len(training) or members.target.shortfall(labels[training], 1):
         raise ValueError("the training rows have only one class, or lack one")
@@ -135,7 +136,7 @@ def _within(placed: Placement, subject: Subject) -> Placement:
 
 
 def _unbroken_sums(subject: Subject, placements: Sequence[Placement], held: Ints) -> list[Sums]:
-    """A bin whose rows are all held out borrows them, or the curve would break off there."""
+    """Return a bin whose rows are all held out borrows them, or the curve would break off there."""
     found = sum_effects(subject, placements)
     steps = found[0].steps
     numeric = (p for p in placements if p.axis.numeric and p.kept is not None)

@@ -21,8 +21,9 @@ def row_folds(group: Group | None, n_rows: int, design: Design) -> Ints:
 
 
 def cluster_folds(cluster: Ints, groups: Sequence[Ints], design: Design) -> Ints:
-    """One fold for each cluster in every group. Each group deals out its new clusters in turn."""
-    random, dealt = np.random.default_rng(design.random_state), 0
+    """Return one fold for each cluster in every group. Each group deals out its new clusters in turn."""
+    random = np.random.default_rng(design.random_state)
+    dealt = 0
     fold = np.full(cluster.max() + 1, -1)
     for rows in groups:
         new = random.permutation(np.unique(cluster[rows][fold[cluster[rows]] < 0]))

@@ -95,7 +95,7 @@ class Learner:
         return [note] if self.encoded and self.preset is None else []
 
     def codes_read(self, table: Table, members: Members) -> list[str]:
-        """The numbers that it reads as levels, which only a fitted model can tell."""
+        """Return the numbers that it reads as levels, which only a fitted model can tell."""
         encodes = any(class_name(part) in _ENCODERS for part in parts(self.estimator))
         if self.preset or not (
             encodes or self.frozen or _reads_categories(self.estimator, table.inputs)
@@ -110,7 +110,7 @@ class Learner:
         return []
 
     def ready_for(self, tables: Sequence[Table], categories: Collection[str]) -> "Learner":
-        """One choice for all groups: scaling in only some of them would fake a change."""
+        """Return one choice for all groups: scaling in only some of them would fake a change."""
         if self.preset is not None:
             return self
         own = self.frozen or any(
@@ -157,7 +157,8 @@ class Learner:
             return fit_unpenalised(model, encoder, table.frame(rows), labels[rows], used)
         if self.encoded:
             model = Pipeline([("encode", encoder_for(table, categories)), ("model", model)])
-        prefix, step = "", model
+        prefix = ""
+        step = model
         while isinstance(step, Pipeline):
             name, step = step.steps[-1]
             prefix += f"{name}__"
@@ -171,7 +172,7 @@ class Learner:
 
 
 def _settled(estimator: Estimator, seed: int) -> Estimator:
-    """A clone that is seeded and keeps to one thread: the fits are what runs in parallel."""
+    """Return a clone that is seeded and keeps to one thread: the fits are what runs in parallel."""
     estimator = _fresh(estimator)
     for part in () if _is_frozen(estimator) else parts(estimator):
         own = part.get_params(deep=False) if hasattr(part, "get_params") else {}
@@ -217,7 +218,8 @@ def _check(
 
 
 def learners_of(design: Design, target: Target) -> list[Learner]:
-    models, weighted = design.models, design.sample_weight is not None or design.surveyed
+    models = design.models
+    weighted = design.sample_weight is not None or design.surveyed
     if models is None:
         models = ("linear" if target.numeric else "logistic", "boosting")
     if not isinstance(models, Mapping):

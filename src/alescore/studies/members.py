@@ -77,7 +77,7 @@ class Grouping:
         return [members.sample for members in self.members if not members.copy]
 
     def without(self, problems: Sequence[Problem]) -> "Grouping":
-        """A group that fails in one copy goes in all."""
+        """Return a group that fails in one copy goes in all."""
         first = {problem.group: problem for problem in reversed(problems)}
         kept = [members for members in self.members if members.group not in first]
         skipped = [first[group] for group in dict.fromkeys(p.group for p in problems)]
@@ -85,7 +85,7 @@ class Grouping:
 
 
 def _units(table: Table, design: Design, copies: Copies, usable: Bools) -> Ints:
-    """A number for each row's cluster, nested in its stratum. A row without one is its own."""
+    """Return a number for each row's cluster, nested in its stratum. A row without one is its own."""
     for name in (*design.strata, *design.clusters) if design.stratified else ():
         if count := int((np.isnan(table.values(name)) & usable).sum()):
             raise AlescoreError(
@@ -131,7 +131,9 @@ def _usable(
     table: Table, design: Design, copies: Copies, incomplete: Bools | None
 ) -> tuple[Bools, Floats | None, dict[str, int]]:
     """Which rows can be used, their weights, and how many others there are for each reason."""
-    usable, dropped, weights = copies.person >= 0, Counter[str](), None
+    usable = copies.person >= 0
+    dropped = Counter[str]()
+    weights = None
 
     def drop(rows: Bools, why: str) -> None:
         if count := int((rows & usable).sum()):
@@ -155,7 +157,8 @@ def _usable(
 
 
 def _check_enough(grouping: Grouping, offered: int, design: Design) -> None:
-    kept, skipped = grouping.members, grouping.skipped
+    kept = grouping.members
+    skipped = grouping.skipped
     if len(skipped) > _MOST_SKIPPED and 2 * sum(len(members.rows) for members in kept) < offered:
         raise AlescoreError(
             f"{listing(design.by)} has {len(grouping.samples) + len(skipped)} values, and "
@@ -190,10 +193,8 @@ def split(
     targets, notes = targets_of(
         table, design, options, copies, np.where(usable, 1.0 if weights is None else weights, 0)
     )
-    found, unit = (
-        list(_rows_of_groups(table, design, copies, usable)),
-        _units(table, design, copies, usable),
-    )
+    found = list(_rows_of_groups(table, design, copies, usable))
+    unit = _units(table, design, copies, usable)
     # A person has one fold in every imputation.
     tied = bool(design.clusters or design.imputation)
     shared = cluster_folds(unit, [rows for *_, rows in found], design) if tied else None
@@ -203,14 +204,32 @@ def split(
             row_folds(group, len(rows), design) if shared is None else shared[rows], design.folds
         )
         scaled = None if weights is None or not len(rows) else weights[rows] / weights[rows].mean()
-        values, cluster = (
-            table.values(copies.targets[copy], rows),
-            unit[rows] if design.clusters else None,
+        values = table.values(copies.targets[copy], rows)
+        cluster = unit[rows] if design.clusters else None
+        everyone.append(
+            Members(
+                group=group,
+                rows=rows,
+                target=targets[copy],
+                values=values,
+                weights=scaled,
+                folds=fold,
+                cluster=cluster,
+                copy=copy,
+            )
         )
-        everyone.append(Members(group, rows, targets[copy], values, scaled, fold, cluster, copy))
     doubts = _crossing_doubts(table, design, unit, usable)
     notes += [f"{count:,} rows {why} and are left out." for why, count in dropped.items()]
-    grouping = Grouping(everyone, [], [*copies.notes, *notes], doubts, copies, unit, 0, dropped)
+    grouping = Grouping(
+        members=everyone,
+        skipped=[],
+        notes=[*copies.notes, *notes],
+        doubts=doubts,
+        copies=copies,
+        unit=unit,
+        unclustered=0,
+        dropped=dropped,
+    )
     grouping = grouping.without(
         [Problem(m.group, why) for m in everyone if (why := _too_small(m, design))]
     )
@@ -225,6 +244,10 @@ def split(
             grouping, skipped=named, members=[m for m in grouping.members if m.group not in small]
         )
     alone = sum(int((unit[sample.rows] >= table.n_rows).sum()) for sample in grouping.samples)
-    notes = [f"{counted(alone, 'row')} lack a cluster, and each counts as its own."] * bool(alone)
+    notes = (
+        ([f"{counted(alone, 'row')} lack a cluster, and each counts as its own."])
+        if (alone)
+        else []
+    )
     notes += order_notes(design.by, [m.group for m in grouping.members if m.group], table)
     return replace(grouping, notes=grouping.notes + notes, unclustered=alone)

@@ -28,17 +28,21 @@ def _curve(copies: Sequence[CurveEstimate | None]) -> CurveEstimate | None:
 
 
 def _effect(copies: Sequence[Effect]) -> Effect:
-    first, dependence = copies[0], [e.dependence for e in copies if e.dependence is not None]
+    first = copies[0]
+    dependence = [e.dependence for e in copies if e.dependence is not None]
     coverage = replace(
         first.coverage.flagged(*(flag for e in copies for flag in e.coverage.flags)),
         support=np.mean([e.coverage.support for e in copies], axis=0),
     )
     return Effect(
-        first.axis, _curve([e.curve for e in copies]) or first.curve, coverage,
+        first.axis,
+        _curve([e.curve for e in copies]) or first.curve,
+        coverage,
         mean_present(np.array(dependence)) if dependence else None,
-        own=_curve([e.own for e in copies]), paired=_curve([e.paired for e in copies]),
+        own=_curve([e.own for e in copies]),
+        paired=_curve([e.paired for e in copies]),
         unsmoothed=_curve([e.unsmoothed for e in copies]),
-    )  # fmt: skip
+    )
 
 
 def _measures(copies: Sequence[Cell]) -> Iterator[Measure]:
@@ -54,7 +58,7 @@ def _measures(copies: Sequence[Cell]) -> Iterator[Measure]:
 
 
 def _scores(copies: Sequence[Cell]) -> Scores | None:
-    """Each score's mean. The calibration curve is the first copy's."""
+    """Return each score's mean. The calibration curve is the first copy's."""
     if not (scores := [cell.scores for cell in copies if cell.scores]):
         return None
     kinds = ("prevalence", "auc", "brier", "r_squared", "rmse")

@@ -23,10 +23,12 @@ from alescore.studies.folds import seeded
 from alescore.studies.listening import listening
 from alescore.studies.members import Members
 
-_COMMON_ROWS, _COMPARED_ROWS = 5_000, 20_000
+_COMMON_ROWS = 5_000
+_COMPARED_ROWS = 20_000
 _RATIO_DF = 4
 # Overlap is poor where reweighting leaves this share of the rows, or reaches this much of the common ones.
-_LEAST_EFFECTIVE, _LEAST_REACHED = 0.2, 0.8
+_LEAST_EFFECTIVE = 0.2
+_LEAST_REACHED = 0.8
 _MOST_UNMATCHED = 0.01
 
 
@@ -55,7 +57,9 @@ def common_rows(everyone: Sequence[Members], design: Design) -> Chosen:
         sources = everyone
     else:
         sources = [everyone[groups.index(group_named(design.population, groups, design.by))]]
-    rows, weights, most = [], [], max(_COMMON_ROWS // len(sources), 100)
+    rows = []
+    weights = []
+    most = max(_COMMON_ROWS // len(sources), 100)
     for members in sources:
         drawn = np.sort(seeded(design, members.group, 2).permutation(len(members.rows))[:most])
         rows.append(members.rows[drawn])
@@ -67,10 +71,8 @@ def _density_ratio(
     table: Table, placements: Sequence[Placement], own: Floats, common: Floats
 ) -> tuple[Floats, BalancingFit]:
     """From a logistic regression that tells the common rows from the group's."""
-    weights, numeric = (
-        np.append(own, common),
-        {p.axis.feature for p in placements if p.axis.numeric},
-    )
+    weights = np.append(own, common)
+    numeric = {p.axis.feature for p in placements if p.axis.numeric}
     terms = []
     for name in table.names:
         rows = tally(table.values(name), weights)
@@ -88,13 +90,14 @@ def _density_ratio(
         compared = matrix.block(np.append(drawn, np.arange(len(own), table.n_rows))).columns
         model.fit(compared, np.arange(len(compared)) >= len(drawn), balanced)
     odds = np.concatenate([model.decision_function(block.columns) for block in matrix.blocks()])
-    ratio, pull = np.exp(odds[: len(own)].clip(-20, 20)), np.zeros(len(own))
+    ratio = np.exp(odds[: len(own)].clip(-20, 20))
+    pull = np.zeros(len(own))
     pull[drawn] = (own * ratio / (1 + ratio))[drawn]
     return ratio, BalancingFit(replace(matrix), pull)  # a copy, without the blocks that were kept
 
 
 def _unmatched(table: Table, placements: Sequence[Placement], count: int, common: Floats) -> float:
-    """The largest share of the common rows that are at levels which none of the first `count` has."""
+    """Return the largest share of the common rows that are at levels which none of the first `count` has."""
     shares = [0.0]
     for name in (
         p.axis.feature for p in placements if not p.axis.numeric and p.axis.feature in table.names
@@ -110,7 +113,8 @@ def _unmatched(table: Table, placements: Sequence[Placement], count: int, common
 def common_of(
     table: Table, members: Members, placements: Sequence[Placement], weights: Floats
 ) -> Common:
-    own, rows = members.weights_or_ones, np.arange(len(members.rows), table.n_rows)
+    own = members.weights_or_ones
+    rows = np.arange(len(members.rows), table.n_rows)
     laid = []
     for placed in placements:
         if placed.kept is not None:
@@ -124,10 +128,10 @@ def common_of(
     )
     reached = np.average(ratio, weights=own)
     return Common(
-        weights,
-        tuple(laid),
-        ratio / reached,
-        balance,
-        bool(effective < _LEAST_EFFECTIVE or reached < _LEAST_REACHED)
+        weights=weights,
+        placements=tuple(laid),
+        ratio=ratio / reached,
+        balancing=balance,
+        poor_overlap=bool(effective < _LEAST_EFFECTIVE or reached < _LEAST_REACHED)
         or _unmatched(table, placements, len(own), weights) > _MOST_UNMATCHED,
     )

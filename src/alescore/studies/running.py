@@ -96,7 +96,7 @@ def _add_extras(tasks: Sequence[Task], cells: list[list[Cell]], scheduler: Sched
             leading = tuple(
                 paired_features(task.options, c.inputs, sizes_in(c)) for c in own.values()
             )
-            places[Job(t, m, WHOLE, 0, leading)] = list(own)
+            places[Job(task=t, learner=m, plan=WHOLE, number=0, leading=leading)] = list(own)
     fits = scheduler.run(list(places))
     for job, fit in fits.items():
         for i, found in zip(places[job], fit.outcomes, strict=True) if isinstance(fit, Fit) else ():
@@ -159,7 +159,8 @@ def _splines(tasks: Sequence[Task], design: Design) -> tuple[list[Splines | None
 
 def _facts(tasks: Sequence[Task], grouping: Grouping, sampling: Sampling) -> dict[str, object]:
     """What the methods paragraph says, beyond the options."""
-    learners, target = tasks[0].learners, tasks[0].members.target
+    learners = tasks[0].learners
+    target = tasks[0].members.target
     plans = [task.plans[plan] for task in tasks for plan in task.estimating]
     if isinstance(plans[0], WholeSample):
         plans = list(sampling.for_influence(1))

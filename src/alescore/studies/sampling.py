@@ -22,7 +22,9 @@ _MOST_EXACT_REFITS = 5_000  # of `linear` and `logit`, which are to match R and 
 _MOST_INFLUENCE_CELLS = 15_000_000
 # Every task has folds, since held-out rows give performance. Under a design, every model has the
 # pooled replicates, and those that are never pooled may have the design's own as well.
-FOLDS, POOLED, DESIGN = "folds", "pooled", "design"
+FOLDS = "folds"
+POOLED = "pooled"
+DESIGN = "design"
 
 
 def _sampling_fractions(table: Table, name: str, stratum: Ints, sizes: Ints) -> Floats:
@@ -91,7 +93,7 @@ class Sampling:
 
     @cached_property
     def component(self) -> Ints:
-        """For each member, a label shared by those whose estimates move together."""
+        """Return, for each member, a label shared by those whose estimates move together."""
         if self.weighted:
             return np.zeros(len(self.members), dtype=int)
         units = [np.unique(self.unit[one.rows]) for one in self.members]

@@ -44,7 +44,11 @@ class Checkpoint:
         older = self.folder is not None and any(
             self.folder.parent.glob("[0-9a-f]" * 20 + "/*.json")
         )
-        return ["The checkpoint holds fits of an earlier release, which are fitted again."] * older
+        return (
+            (["The checkpoint holds fits of an earlier release, which are fitted again."])
+            if (older)
+            else []
+        )
 
     def _path(self, job: Job) -> Path | None:
         return (
@@ -105,12 +109,15 @@ class Scheduler:
     def __init__(
         self, tasks: Sequence[Task], checkpoint: Checkpoint, n_jobs: int | None, progress: bool
     ) -> None:
-        self._tasks, self._checkpoint = _shared(tasks), checkpoint
-        self._n_jobs, self._progress = n_jobs, progress
+        self._tasks = _shared(tasks)
+        self._checkpoint = checkpoint
+        self._n_jobs = n_jobs
+        self._progress = progress
 
     def _quick_ones(self, pending: list[Job]) -> Iterator[tuple[Job, Fit | Exception]]:
         """Take jobs off the list and run them here, for as long as starting workers would not pay."""
-        task, backend = self._tasks[0], type(get_active_backend()[0]).__name__
+        task = self._tasks[0]
+        backend = type(get_active_backend()[0]).__name__
         if (
             not isinstance(task, Task)
             or backend != "LokyBackend"
@@ -119,7 +126,8 @@ class Scheduler:
             return
         left = 0.0
         for learner in range(len(task.learners)):
-            own, times = [job for job in pending if job.learner == learner], []
+            own = [job for job in pending if job.learner == learner]
+            times = []
             for job in own[:2]:  # the first also loads the libraries
                 start = time.perf_counter()
                 yield _run_shared(self._tasks[job.task], job, -1)

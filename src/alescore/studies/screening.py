@@ -223,7 +223,7 @@ def screen(data: Frame, design: Design, options: Options) -> Screened:
             findings.append(dependence.finding)
         if dependence and (cluster := dependence.cluster):
             if dependence.values is not None:
-                cluster += "_" * (cluster in table.names)
+                cluster += ("_") if (cluster in table.names) else ""
                 table = Table.of(_with_column(frame, cluster, dependence.values))
             design = replace(design, cluster=(cluster,))
             grouping = split(table, design, options, incomplete)

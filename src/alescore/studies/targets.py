@@ -50,12 +50,12 @@ class Target(ABC):
 
     @property
     def fitted_label(self) -> object:
-        """The `pos_label` of a model that was fitted to `labels`."""
+        """Return the `pos_label` of a model that was fitted to `labels`."""
         return None
 
     @property
     def own_label(self) -> object:
-        """The same, of one that was fitted to the column itself."""
+        """Return the same, of one that was fitted to the column itself."""
         return self.outcomes[0].classes or None
 
     def scores(self, predicted: Floats, observed: Floats, weights: Floats) -> Scores:
@@ -65,7 +65,7 @@ class Target(ABC):
         return None
 
     def sensitivity(self, values: Floats, weights: Floats | None) -> Floats | None:
-        """Where labels hang on an estimated share: their change for each unit of it."""
+        """Return where labels hang on an estimated share: their change for each unit of it."""
         return None
 
     def shortfall(self, labels: Array, least: int = _LEAST_IN_CLASS) -> str | None:
@@ -214,9 +214,11 @@ def _of_classes(
     )
     guessed = label is None and target.classes[0] not in ("1", "True")
     event = target.outcomes[0].event
-    return target, [
-        f"Explaining {event}. Choose among {listing(classes)} with `pos_label` (--positive)."
-    ] * guessed
+    return target, (
+        ([f"Explaining {event}. Choose among {listing(classes)} with `pos_label` (--positive)."])
+        if (guessed)
+        else []
+    )
 
 
 def _target(
@@ -243,7 +245,7 @@ def _target(
 def targets_of(
     table: Table, design: Design, options: Options, copies: Copies, weights: Floats
 ) -> tuple[list[Target], list[str]]:
-    """One for each copy, with notes on what was assumed. Rows of weight 0 are not used."""
+    """Return one for each copy, with notes on what was assumed. Rows of weight 0 are not used."""
     name = " to ".join(names([design.target[0], design.target[-1]]))
     found = {
         column: _target(

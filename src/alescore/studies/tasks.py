@@ -39,7 +39,8 @@ def without_empty_groups(inputs: Table, grouping: Grouping, audit: Audit) -> Gro
 def _few_clusters(placed: Placement, table: Table, members: Members) -> tuple[int, ...]:
     if members.cluster is None or placed.kept is None:
         return ()
-    axis, values = placed.axis, table.values(placed.axis.feature, members.rows)
+    axis = placed.axis
+    values = table.values(placed.axis.feature, members.rows)
     points = (
         np.array(axis.edges) if axis.numeric else table.column(axis.feature).stored(axis.levels)
     )
@@ -61,7 +62,9 @@ def _minor_levels(placed: Placement) -> tuple[int, ...]:
 
 
 def _placed(placed: Placement, features: Features, members: Members) -> Placement:
-    name, positive, table = placed.axis.feature, members.sample.positive, features.table
+    name = placed.axis.feature
+    positive = members.sample.positive
+    table = features.table
     placed = placed.described(apart_in(table, name, members.rows), features.linked)
     coverage = replace(
         placed.coverage,
@@ -75,14 +78,14 @@ def _placed(placed: Placement, features: Features, members: Members) -> Placemen
         return placed
     values = table.values(name, members.rows)
     return placed.flagged(
-        *["separation"] * separates(values, positive, numeric=placed.axis.numeric)
+        *((["separation"]) if (separates(values, positive, numeric=placed.axis.numeric)) else [])
     )
 
 
 def _on_one_axis(
     column: Column, tallies: Sequence[Tally], copies: int, options: Options, similarity: Similarity
 ) -> tuple[Axis | None, list[Placement]]:
-    """A group's imputations share its axis, and each has its own rows on it."""
+    """Return a group's imputations share its axis, and each has its own rows on it."""
     groups = []
     for start in range(0, len(tallies), copies):
         every = pool(tallies[start : start + copies])
@@ -100,12 +103,14 @@ def _on_one_axis(
 def _lay(
     features: Features, members: Sequence[Members], options: Options
 ) -> tuple[Grid, list[tuple[Placement, ...]]]:
-    """The shared grid, and each group's placements."""
+    """Return the shared grid, and each group's placements."""
     table = features.table
-    rows, weights = np.concatenate([m.rows for m in members]), np.ones(table.n_rows)
+    rows = np.concatenate([m.rows for m in members])
+    weights = np.ones(table.n_rows)
     for m in members:
         weights[m.rows] = m.weights_or_ones
-    axes, by_feature = [], []
+    axes = []
+    by_feature = []
     for name in table.names:
         tallies = [tally(table.values(name, m.rows), m.weights) for m in members]
         axis, placements = _on_one_axis(
@@ -126,7 +131,8 @@ def _with_common_rows(task: Task, inputs: Table, common: Chosen) -> Task:
     table = inputs.select(task.table.names).take(np.append(task.members.rows, common.rows))
     found = common_of(table, task.members, task.placements, common.weights)
     placements = tuple(
-        placed.flagged(*["poor-overlap"] * found.poor_overlap) for placed in task.placements
+        placed.flagged(*((["poor-overlap"]) if (found.poor_overlap) else []))
+        for placed in task.placements
     )
     return replace(task, table=table, placements=placements, common=found)
 
@@ -138,7 +144,8 @@ def tasks_of(
     design: Design,
     options: Options,
 ) -> tuple[Grid, list[Task]]:
-    inputs, everyone = features.table, sampling.members
+    inputs = features.table
+    everyone = sampling.members
     # A feature that a group wholly lacks is not given to its models.
     tables = [inputs.select(present_features(inputs, m.rows)).take(m.rows) for m in everyone]
     options = options.with_levels(
@@ -148,7 +155,7 @@ def tasks_of(
     categories = {name for own in placements for name in levelled(own)}
     ready = tuple(learner.ready_for(tables, categories) for learner in learners)
     tasks = [
-        Task(members, table, own, ready, options)
+        Task(members=members, table=table, placements=own, learners=ready, options=options)
         for members, table, own in zip(everyone, tables, placements, strict=True)
     ]
     if design.population is not None:

@@ -21,7 +21,8 @@ from alescore.views.rows import Across, Rows, ranked
 from alescore.views.wording import MEANINGS, OFF_THE_CURVE, p_text
 
 _WORDS = {"Feature", "From → to", "Flags", "Pair", "Off the curve", "Region", "Within"}
-_MOST_GROUPS, _MOST_MODELS = 12, 6
+_MOST_GROUPS = 12
+_MOST_MODELS = 6
 _MOST_CAUTIONS = 5
 PIPED_WIDTH = 200
 
@@ -38,8 +39,9 @@ def _flags_in(frame: pd.DataFrame) -> Flags:
 
 
 def _ranked_sheet(rows: Rows) -> Sheet:
-    """The leading model in the leading group, with the other models' MUA beside it."""
-    group, (model, *others) = rows.leading_group, rows.record.models
+    """Return the leading model in the leading group, with the other models' MUA beside it."""
+    group = rows.leading_group
+    (model, *others) = rows.record.models
     frame = rows.estimates[rows.estimates["group"].isin([group, ""])]
     model = model if (frame["model"] == model).any() else frame["model"].iloc[0]
     order = ranked(frame[(frame["metric"] == "mua") & (frame["model"] == model)])
@@ -68,7 +70,11 @@ def _ranked_sheet(rows: Rows) -> Sheet:
     cell = next(
         c for c in rows.record.cells if c.model == model and str(c.group or "") in (group, "")
     )
-    facts = [f"model {model}", *[f"{rows.by} {group}"] * bool(group), f"{cell.n_rows:,} rows"]
+    facts = [
+        f"model {model}",
+        *(([f"{rows.by} {group}"]) if (group) else []),
+        f"{cell.n_rows:,} rows",
+    ]
     if scores := cell.scores:
         facts += [
             f"held-out R² {scores.r_squared:.2f}"
@@ -81,8 +87,9 @@ def _ranked_sheet(rows: Rows) -> Sheet:
 
 
 def _across_sheet(rows: Rows, across: Across) -> Sheet:
-    """The statistic that is tested, in each group."""
-    model, trend = rows.record.models[0], across.kind == "trend"
+    """Return the statistic that is tested, in each group."""
+    model = rows.record.models[0]
+    trend = across.kind == "trend"
     tests = rows.tested(across.frame[across.frame["model"] == model])
     values = rows.at_common_places.set_index(["model", "feature", "metric", "group"])[
         "estimate"
@@ -118,7 +125,7 @@ def _across_sheet(rows: Rows, across: Across) -> Sheet:
         "Adjusted p": tests["p_adjusted"].astype(float).map(p_text),
         "Flags": tests["flags"],
     }
-    some = f"; {len(shown)} of {len(headings)} are shown" * (len(shown) < len(headings))
+    some = (f"; {len(shown)} of {len(headings)} are shown") if (len(shown) < len(headings)) else ""
     said = [sentence.text for sentence in findings.changes(rows, model)]
     return Sheet(
         f"{across.name}: model {model}{some}", said, pd.DataFrame(columns), _flags_in(tests)
@@ -164,8 +171,8 @@ def _sheets(rows: Rows) -> list[Sheet]:
 
 
 def _heading(rows: Rows) -> str:
-    return f"Effects on {rows.outcome.text}" + f", in {rows.outcome.unit}" * (
-        rows.outcome.scale != "log-odds"
+    return f"Effects on {rows.outcome.text}" + (
+        (f", in {rows.outcome.unit}") if (rows.outcome.scale != "log-odds") else ""
     )
 
 
@@ -177,11 +184,15 @@ def _cautions(rows: Rows) -> list[str]:
 
 
 def _footer(rows: Rows, sheets: list[Sheet]) -> list[str]:
-    roles, shown = set(rows.roles.values()), sheets[0].cells
+    roles = set(rows.roles.values())
+    shown = sheets[0].cells
     lines = [
         "Effect is MUA: the largest difference from the feature's lowest value or reference level."
-        + " p tests that the curve is flat, allowing for the number of features."
-        * ("Adjusted p" in shown)
+        + (
+            (" p tests that the curve is flat, allowing for the number of features.")
+            if ("Adjusted p" in shown)
+            else ""
+        )
     ]
     if "AUA" in shown:
         lines.append(
@@ -190,11 +201,13 @@ def _footer(rows: Rows, sheets: list[Sheet]) -> list[str]:
         )
     elif len(rows.roles) > 1:
         trees = "debiased" in roles and any(cell.engine == "trees" for cell in rows.record.cells)
-        lines.append("A model's column is its own MUA." + " Trees shrink effects." * trees)
+        lines.append(
+            "A model's column is its own MUA." + ((" Trees shrink effects.") if (trees) else "")
+        )
     if rows.across and rows.tested(rows.across.frame)["sloped"].any():
         lines.append(MEANINGS["slope"])
-    lines += [OFF_THE_CURVE] * ("Off the curve" in shown)
-    lines += [SHRINKS] * (SHRINKS in rows.record.notes)
+    lines += ([OFF_THE_CURVE]) if ("Off the curve" in shown) else []
+    lines += ([SHRINKS]) if (SHRINKS in rows.record.notes) else []
     if rows.has_intervals and not any(cell.tested for cell in rows.record.cells):
         lines.append("Intervals cover the sampling of these rows, not a refitted model.")
     if len(rows.groups) > 1 and not rows.across and rows.record.kind != "regions":
@@ -272,7 +285,7 @@ def html(record: Record) -> str:
 
 
 def frame_table(frame: pd.DataFrame, title: str) -> Table:
-    """Any of a result's tables, without the columns that say nothing."""
+    """Return any of a result's tables, without the columns that say nothing."""
     if "label" in frame and frame["label"].equals(frame["feature"].astype(frame["label"].dtype)):
         frame = frame.drop(columns="label")
     if "imputed_share" in frame and not frame["imputed_share"].any():

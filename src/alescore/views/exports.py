@@ -21,10 +21,16 @@ from alescore.views.wording import MEANINGS, OFF_THE_CURVE, p_text
 _LATEX = {
     **{char: "\\" + char for char in "&%$#_{}"},
     **{char: f"{{{char}}}" for char in "[]*"},  # after \\ they would be read as its argument
-    "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
-    "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "→": r"$\to$", "†": r"\dag{}",
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "→": r"$\to$",
+    "†": r"\dag{}",
     "\u2212": "$-$",
-}  # fmt: skip
+}
 
 
 def _inert(value: object) -> object:
@@ -61,10 +67,12 @@ class _Layout:
         models = leading or rows.record.models if model is None else rows.models_named(model)
         self.tested = not isinstance(what, str)
         if isinstance(what, str):
-            frame, name = rows.of(checked_metric(rows, what)), METRIC_NAMES[what]
+            frame = rows.of(checked_metric(rows, what))
+            name = METRIC_NAMES[what]
             frame = frame.assign(line=frame["label"])
         else:
-            frame, name = rows.contrasts(what), "Differences"
+            frame = rows.contrasts(what)
+            name = "Differences"
             frame = frame.assign(line=frame["feature"] + frame["at"])
         self.frame = frame = frame[frame["model"].isin(models)]
         self.lacks_features = what == "slope" and (rows.estimates["kind"] == "nominal").any()
@@ -82,8 +90,8 @@ class _Layout:
             )
         ]
         self.stub = ["Feature", "Model"] if self.by_model else ["Feature"]
-        intervals = f", with {rows.level} intervals" * rows.has_intervals
-        which = f", model {models[0]}" * (self.across == "group" and not self.by_model)
+        intervals = (f", with {rows.level} intervals") if (rows.has_intervals) else ""
+        which = (f", model {models[0]}") if (self.across == "group" and not self.by_model) else ""
         self.caption = f"{name} in {rows.units}{which}{intervals}."
 
     def _cell(self, row: Any, with_place: bool) -> str:
@@ -96,7 +104,7 @@ class _Layout:
             text += ", p < .001" if row.p_value < 0.001 else f", p = {p_text(row.p_value)}"
         return (
             text.replace("-", "\u2212").replace("+", "")
-            + "†" * bool(row.flags)
+            + (("†") if (row.flags) else "")
             + f" at {row.end}" * with_place
             + f"; {row.off}".replace("-", "\u2212").replace("+", "") * bool(row.off)
         )
@@ -123,12 +131,14 @@ class _Layout:
         known = self.frame.dropna(subset="estimate")
         flags = in_order(set().union(*known["flag_set"]))
         said = [MEANINGS[metric] for metric in known["metric"].unique() if metric in MEANINGS]
-        said += ["Features whose levels have no order have none."] * self.lacks_features
-        said += [OFF_THE_CURVE] * bool(known["off"].any())
+        said += (
+            (["Features whose levels have no order have none."]) if (self.lacks_features) else []
+        )
+        said += ([OFF_THE_CURVE]) if (known["off"].any()) else []
         said += ["Effects are associations or changes in a model's prediction, not causes."]
         # A flag's later sentences are advice for the analyst, not for the table's reader.
         meanings = [f"{flag}: {FLAGS[flag].split('. ')[0].rstrip('.')}." for flag in flags]
-        return " ".join([*said, *["† Flagged."] * bool(flags), *meanings])
+        return " ".join([*said, *((["† Flagged."]) if (flags) else []), *meanings])
 
     def numbers(self) -> pd.DataFrame:
         fields = {
@@ -173,17 +183,28 @@ def _latex(layout: _Layout) -> str:
     header, *body = (" & ".join(map(escaped, row)) + r" \\" for row in table)
     columns = "l" * (len(table[0]) - len(layout.columns)) + "r" * len(layout.columns)
     lines = [
-        r"% Needs \usepackage{booktabs}.", r"\begin{table}", r"\centering",
-        rf"\caption{{{escaped(layout.caption)}}}", rf"\begin{{tabular}}{{{columns}}}", r"\toprule",
-        header, r"\midrule", *body, r"\bottomrule", r"\end{tabular}",
-        rf"\par\smallskip\footnotesize {escaped(layout.note())}", r"\end{table}", "",
-    ]  # fmt: skip
+        r"% Needs \usepackage{booktabs}.",
+        r"\begin{table}",
+        r"\centering",
+        rf"\caption{{{escaped(layout.caption)}}}",
+        rf"\begin{{tabular}}{{{columns}}}",
+        r"\toprule",
+        header,
+        r"\midrule",
+        *body,
+        r"\bottomrule",
+        r"\end{tabular}",
+        rf"\par\smallskip\footnotesize {escaped(layout.note())}",
+        r"\end{table}",
+        "",
+    ]
     return "\n".join(lines)
 
 
 def _excel(layout: _Layout) -> bytes:
     book = need("openpyxl", "Writing .xlsx").Workbook()
-    sheet, frame = book.active, layout.numbers()
+    sheet = book.active
+    frame = layout.numbers()
     lines = [
         list(frame.columns),
         *frame.to_numpy(dtype=object).tolist(),

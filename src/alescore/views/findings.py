@@ -45,7 +45,7 @@ def _rise(rows: Rows, row: Any, name: str) -> Sentence:
     return Sentence(
         f"{name}: {rows.number(abs(row.estimate), signed=False)} {_unit(rows)} "
         f"{'higher' if row.estimate > 0 else 'lower'} at {row.end} than at {row.start}"
-        f"{_size_interval(rows, row)}." + f" Off the curve, {row.off}." * bool(row.off),
+        f"{_size_interval(rows, row)}." + ((f" Off the curve, {row.off}.") if (row.off) else ""),
         tuple(in_order(row.flag_set)),
     )
 
@@ -59,7 +59,11 @@ def effects(rows: Rows, own: pd.DataFrame) -> Iterator[Sentence]:
         yield Sentence(f"Smaller effects are also clear for {joined(others, len(others))}.")
     if len(unclear := own[own["verdict"] == "unclear"]):
         named = joined(
-            (row.label + f" (but {row.off})" * bool(row.off) for row in unclear.itertuples()), 5
+            (
+                row.label + ((f" (but {row.off})") if (row.off) else "")
+                for row in unclear.itertuples()
+            ),
+            5,
         )
         if unclear["p_flat"].notna().any():
             yield Sentence(f"No clear effect: {named}. That does not show that there is none.")
@@ -90,7 +94,8 @@ def regions(rows: Rows) -> Iterator[Sentence]:
 
 def _course(rows: Rows, row: Any) -> str:
     """Such as "grew from +5.0 points in 2009 to +12.0 in 2019"."""
-    frame, kind = rows.at_common_places, rows.across.kind if rows.across else ""
+    frame = rows.at_common_places
+    kind = rows.across.kind if rows.across else ""
     own = frame[
         (frame["model"] == row.model)
         & (frame["feature"] == row.feature)
@@ -121,20 +126,20 @@ def changes(rows: Rows, model: str) -> Iterator[Sentence]:
         what = "overall slope" if row.sloped else f"effect from {row.start} to {row.end}"
         yield Sentence(
             f"{row.label}: the {what} {_course(rows, row)}"
-            + f" ({size})" * (kind != "difference")
+            + ((f" ({size})") if (kind != "difference") else "")
             + ".",
             tuple(in_order(row.flag_set)),
         )
     if len(own):
         others = [
-            row.label + f" ({row.within})" * bool(row.within) for row in clear[_MOST:].itertuples()
+            row.label + ((f" ({row.within})") if (row.within) else "")
+            for row in clear[_MOST:].itertuples()
         ]
         yield Sentence(
             f"A clear {kind} shows in {len(clear) or 'none'} of "
             f"{counted(len(own), 'test')}{' of overall slopes and steps' * bool(own['sloped'].any())}, "
             "allowing for their number."
-            + f" The others are {joined(others, len(others))}."
-            * bool(others)
+            + ((f" The others are {joined(others, len(others))}.") if (others) else "")
         )
     if len(clear) and rows.record.kind == "explanation":
         yield Sentence("The model is the same throughout: what differs is the rows.")

@@ -28,10 +28,14 @@ def _measuring(rows: Rows, settings: Settings) -> Iterator[str]:
         if settings["bins"] == "fine"
         else f"up to {settings['bins']} quantile bins"
     )
-    trimmed = f", after trimming {settings['trim'] * 100:g}% from each tail" * bool(
-        settings["trim"]
+    trimmed = (
+        (f", after trimming {settings['trim'] * 100:g}% from each tail")
+        if (settings["trim"])
+        else ""
     )
-    given = ", except where the grid was given" * bool(settings["grid"] or settings["held_grid"])
+    given = (
+        (", except where the grid was given") if (settings["grid"] or settings["held_grid"]) else ""
+    )
     yield (
         f"We measured accumulated local effects (Apley and Zhu, 2020) on {rows.outcome.text}, "
         f"using {bins} for numeric features{trimmed}{given}, and summarised each curve by the four "
@@ -72,7 +76,9 @@ def _sample(rows: Rows, settings: Settings) -> Iterator[str]:
 def _fitting(rows: Rows, settings: Settings) -> Iterator[str]:
     record = rows.record
     total = sum(cell.n_rows for cell in record.cells if cell.model == record.models[0])
-    groups = f", separately in each of {len(rows.groups)} values of {rows.by}" * bool(rows.groups)
+    groups = (
+        (f", separately in each of {len(rows.groups)} values of {rows.by}") if (rows.groups) else ""
+    )
     models = "; ".join(f"{name}, {text}" for name, text in settings["models"].items())
     yield (
         f"On {total:,} rows and {counted(len(settings['features']), 'feature')}{groups}, we "
@@ -98,9 +104,9 @@ def _fitting(rows: Rows, settings: Settings) -> Iterator[str]:
     if settings["top_fraction"]:
         cells = (c for c in record.cells if c.model == record.models[0] and c.cutoff is not None)
         cutoffs = joined(
-            plain_number(c.cutoff or 0) + f" in {c.group}" * bool(c.group) for c in cells
+            plain_number(c.cutoff or 0) + ((f" in {c.group}") if (c.group) else "") for c in cells
         )
-        named = f" ({cutoffs})" * bool(cutoffs)
+        named = (f" ({cutoffs})") if (cutoffs) else ""
         yield f"The top fraction's cut-off{named} was found anew in each training set."
 
 
@@ -110,8 +116,10 @@ def _degrees(settings: Settings) -> str:
 
 
 def _uncertainty(rows: Rows, settings: Settings) -> Iterator[str]:
-    clusters = f", keeping each {joined(settings['cluster'])} in one fold" * bool(
-        settings["cluster"]
+    clusters = (
+        (f", keeping each {joined(settings['cluster'])} in one fold")
+        if (settings["cluster"])
+        else ""
     )
     if alone := settings.get("unclustered"):
         clusters += f" (the {alone:,} rows without one each counted as their own)"
@@ -124,7 +132,9 @@ def _uncertainty(rows: Rows, settings: Settings) -> Iterator[str]:
         if not scale and (multiplier := settings.get("replicate_multiplier")):
             scale = f"{multiplier:.4g}"
         how = ", ".join(
-            filter(None, [settings["replicate_method"], f"multiplier {scale}" * bool(scale)])
+            filter(
+                None, [settings["replicate_method"], ((f"multiplier {scale}") if (scale) else "")]
+            )
         )
         design = f"the survey's {len(replicates)} replicate weights ({how})"
     elif zones := settings.get("jackknife_zones"):
@@ -137,8 +147,10 @@ def _uncertainty(rows: Rows, settings: Settings) -> Iterator[str]:
         )
         if settings.get("fpc"):
             design += f", with a finite population correction ({settings['fpc']})"
-        design += ", with a stratum's only unit measured from the mean of all" * (
-            settings["lonely"] == "center"
+        design += (
+            (", with a stratum's only unit measured from the mean of all")
+            if (settings["lonely"] == "center")
+            else ""
         )
     else:
         unpenalised = settings.get("unpenalised", [])
@@ -158,15 +170,18 @@ def _uncertainty(rows: Rows, settings: Settings) -> Iterator[str]:
         f"Estimates come from the whole sample, and {rows.level} intervals from {design}, with "
         f"{_degrees(settings)}."
     )
-    yield from ["Groups were treated as domains."] * bool(rows.groups) + settings["pooling"]
+    yield from ((["Groups were treated as domains."]) if (rows.groups) else []) + settings[
+        "pooling"
+    ]
     yield f"Held-out scores come from {split}."
 
 
 def _combining(rows: Rows, settings: Settings) -> Iterator[str]:
     if settings.get("debias"):
         splines = (
-            f"natural cubic splines (up to {settings['spline_df']} degrees of freedom), "
-            * bool(settings["spline_df"])
+            (f"natural cubic splines (up to {settings['spline_df']} degrees of freedom), ")
+            if (settings["spline_df"])
+            else ""
         )
         yield (
             "The debiased estimate is the curve of one weighted least-squares fit of the "
@@ -175,8 +190,11 @@ def _combining(rows: Rows, settings: Settings) -> Iterator[str]:
             "learner predicted for held-out "
             "rows beyond its own main effects. Its variance comes from each row's influence, "
             "corrected for leverage"
-            + " and summed as the design requires"
-            * bool(settings["cluster"] or settings["strata"] or settings["replicate_weights"])
+            + (
+                (" and summed as the design requires")
+                if (settings["cluster"] or settings["strata"] or settings["replicate_weights"])
+                else ""
+            )
             + "."
         )
         if settings.get("smooth") and settings["spline_df"]:
@@ -226,8 +244,11 @@ def _testing(rows: Rows) -> Iterator[str]:
             f"Groups share one grid, except where flagged. {what[rows.across.kind]} were "
             "tested at one place on "
             "each curve"
-            + ", or for the debiased estimate by its slope in rank"
-            * ("debiased" in rows.roles.values())
+            + (
+                (", or for the debiased estimate by its slope in rank")
+                if ("debiased" in rows.roles.values())
+                else ""
+            )
             + ", with Benjamini-Hochberg adjustment over features."
         )
     if measured := [
@@ -245,8 +266,10 @@ def _fixed(rows: Rows, settings: Settings) -> Iterator[str]:
         if record.kind == "regions"
         else [c for c in record.cells if c.model == record.models[0]]
     )
-    segments = f", in {len(rows.groups)} values of {rows.by}" * bool(
-        rows.groups and record.kind != "regions"
+    segments = (
+        (f", in {len(rows.groups)} values of {rows.by}")
+        if (rows.groups and record.kind != "regions")
+        else ""
     )
     yield (
         f"We explained {joined(rows.whole.models)}, already fitted, on {sum(c.n_rows for c in cells):,} "
@@ -271,7 +294,8 @@ def _fixed(rows: Rows, settings: Settings) -> Iterator[str]:
 
 
 def methods(rows: Rows) -> str:
-    record, settings = rows.record, json.loads(rows.record.settings)
+    record = rows.record
+    settings = json.loads(rows.record.settings)
     if record.kind == "comparison":
         said = [
             f"This report sets {joined(settings['results'])} side by side. Each was computed "

@@ -25,9 +25,11 @@ def bar(shown: bool, done: int, total: int) -> Iterator[Callable[[], None]]:
     if done:
         tell(f"Resuming: {done} of {total} fits were already done.")
     columns = (
-        "Fitting", progress.BarColumn(), progress.MofNCompleteColumn(),
+        "Fitting",
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
         progress.TimeRemainingColumn(elapsed_when_finished=True),
-    )  # fmt: skip
+    )
     with progress.Progress(
         *columns, console=Console(stderr=True), speed_estimate_period=600
     ) as display:

@@ -48,7 +48,7 @@ def _rendered(call: str, given: str = "") -> bytes:
 
 @functools.cache
 def vega_bundle() -> Future[bytes]:
-    """The page's chart library. Making it takes a second, so ask early and wait late."""
+    """Return the page's chart library. Making it takes a second, so ask early and wait late."""
     thread = ThreadPoolExecutor(1)
     bundle = thread.submit(_rendered, _BUNDLE)
     thread.shutdown(wait=False)

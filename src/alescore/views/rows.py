@@ -101,7 +101,7 @@ class Rows:
         return (estimated or self.groups or [""])[-1]
 
     def number(self, value: float, *, signed: bool = True, fine: bool = False) -> str:
-        """A value that is already in reading units. `fine` adds a digit, as slopes need."""
+        """Return a value that is already in reading units. `fine` adds a digit, as slopes need."""
         if not np.isfinite(value) or self.outcome.scale in ("prediction", "score"):
             return plain_number(value, signed=signed)
         return (
@@ -130,7 +130,7 @@ class Rows:
 
     @cached_property
     def over(self) -> int | None:
-        """The `by` column that a trend runs over: the last one that has an order."""
+        """Return the `by` column that a trend runs over: the last one that has an order."""
         return max(across.timed_columns(self.record), default=None)
 
     @cached_property
@@ -140,13 +140,13 @@ class Rows:
         return {p.position: p.text for p in parts if p.kind != "number" and p.position is not None}
 
     def within(self, parts: Sequence[Part | None]) -> str:
-        """The group's other `by` values, within which a trend runs."""
+        """Return the group's other `by` values, within which a trend runs."""
         return ", ".join(
             p.text for i, p in enumerate(parts) if p and i != self.over and self.over is not None
         )
 
     def in_units(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """A table with its estimates in reading units, its groups as text, and `flag_set` beside `flags`."""
+        """Return a table with its estimates in reading units, its groups as text, and `flag_set` beside `flags`."""
         frame = frame.rename(columns=_INTERVAL)
         for column in frame.columns.intersection(["estimate", "low", "high"]):
             frame[column] = frame[column].astype(float) * self.outcome.factor
@@ -167,8 +167,9 @@ class Rows:
 
     @cached_property
     def estimates(self) -> pd.DataFrame:
-        """A row for each group, model, feature and metric, with where the metric is read."""
-        keys, wide = ["group", "model", "feature"], self.in_units(tables.importance(self.record))
+        """Return a row for each group, model, feature and metric, with where the metric is read."""
+        keys = ["group", "model", "feature"]
+        wide = self.in_units(tables.importance(self.record))
         wide["floor"] = wide["noise_floor"].astype(float) * self.outcome.factor
         wide["off"] = list(map(self._off_curve, summaries(self.record)))
         wide["last"] = [
@@ -215,7 +216,7 @@ class Rows:
         return frame.assign(where=[_where(row) for row in frame.itertuples()])
 
     def _off_curve(self, summary: Summary) -> str:
-        """The effects of being missing, and of special codes."""
+        """Return the effects of being missing, and of special codes."""
         effects = zip(
             summary.effect.coverage.apart,
             summary.curve.point.apart[0] * self.outcome.factor,
@@ -234,21 +235,18 @@ class Rows:
     @cached_property
     def at_common_places(self) -> pd.DataFrame:
         """`estimates`, with MUA read at one place for all groups: two extremes elsewhere would mislead."""
-        keys, columns = (
-            ["group", "model", "feature", "metric"],
-            ["estimate", "low", "high", "where", "end"],
-        )
-        fixed, frame = (
-            self.located(across.peaks(self.record)).set_index(keys),
-            self.estimates.set_index(keys),
-        )
+        keys = ["group", "model", "feature", "metric"]
+        columns = ["estimate", "low", "high", "where", "end"]
+        fixed = self.located(across.peaks(self.record)).set_index(keys)
+        frame = self.estimates.set_index(keys)
         frame.loc[fixed.index, columns] = fixed[columns]
         return frame.reset_index()
 
     @cached_property
     def across(self) -> Across | None:
-        """The trend; between two groups, their change; among more that have no order, whether they differ."""
-        record, groups = self.record, self.record.groups
+        """Return the trend; between two groups, their change; among more that have no order, whether they differ."""
+        record = self.record
+        groups = self.record.groups
         if record.kind not in ("study", "explanation") or len(groups) < 2:
             return None
         if len(groups) == 2:
@@ -259,10 +257,8 @@ class Rows:
             )
         if self.over is None:
             return Across("difference", f"between values of {self.by}", self.homogeneity)
-        name, parts = (
-            record.by[self.over],
-            sorted({g.parts[self.over] for g in groups}, key=lambda p: p.position or 0),
-        )
+        name = record.by[self.over]
+        parts = sorted({g.parts[self.over] for g in groups}, key=lambda p: p.position or 0)
         unit = (
             "year"
             if parts[0].kind in ("date", "period", "dated text") or name.lower() == "year"
@@ -295,11 +291,9 @@ class Rows:
         return frame.sort_values("p_value", kind="stable")
 
     def located(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """A table of changes or trends, with the two ends of each comparison."""
-        frame, axes = (
-            self.in_units(frame),
-            [axis for axis in self.record.grid.axes if axis.size > 1],
-        )
+        """Return a table of changes or trends, with the two ends of each comparison."""
+        frame = self.in_units(frame)
+        axes = [axis for axis in self.record.grid.axes if axis.size > 1]
         last = frame["feature"].map({axis.feature: axis.point_text(axis.size - 1) for axis in axes})
         frame["end"] = frame["at"].astype(object).mask(frame["metric"] == "slope", last)
         frame["start"] = frame["feature"].map({a.feature: a.point_text(a.reference) for a in axes})
@@ -337,16 +331,19 @@ def _where(row: Any) -> str:
 
 
 def _curve_rows(summary: Summary) -> Iterator[dict[str, Any]]:
-    """The points of a curve, then the rows that mark its metrics."""
+    """Yield the points of a curve, then the rows that mark its metrics."""
     if summary.place is None:
         return
-    axis, cell, values = summary.axis, summary.cell, summary.values
+    axis = summary.axis
+    cell = summary.cell
+    values = summary.values
     keys = {
         "feature": axis.feature,
         "group": cell.group.text if cell.group else "",
         "model": cell.model,
     }
-    support, points = summary.effect.coverage.support, list(tables.curve_rows(summary))
+    support = summary.effect.coverage.support
+    points = list(tables.curve_rows(summary))
     density = support / np.diff(axis.edges) if axis.numeric else support
     density = density / density.max()
     # Partial dependence has its own level; shifted, its shape can be compared.
@@ -378,7 +375,7 @@ def _curve_rows(summary: Summary) -> Iterator[dict[str, Any]]:
 
 
 def ranked(frame: pd.DataFrame, key: str = "label") -> list[str]:
-    """The one order of every view: by the first model, its clear effects first, and then by size."""
+    """Return the one order of every view: by the first model, its clear effects first, and then by size."""
     own = frame[frame["model"] == frame["model"].iloc[0]] if len(frame) else frame
     size = own["estimate"].abs().groupby(own[key], sort=False).mean()
     verdict = 0

@@ -31,7 +31,7 @@ def plain_number(value: float, *, signed: bool = False) -> str:
     ('690,787', '+0.0123', '0')
     """
     if not np.isfinite(value) or abs(value) < 1e-12:
-        return "0" * bool(np.isfinite(value))
+        return ("0") if (np.isfinite(value)) else ""
     decimals = max(2 - math.floor(math.log10(abs(value))), 0)
     return f"{value:{'+' * signed},.{decimals}f}"
 
@@ -42,7 +42,7 @@ def p_text(p: float) -> str:
 
 def joined(items: Iterable[str], most: int = 8) -> str:
     items = list(items)
-    items = [*items[:most], *[f"{len(items) - most} more"] * (len(items) > most)]
+    items = [*items[:most], *(([f"{len(items) - most} more"]) if (len(items) > most) else [])]
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
@@ -60,9 +60,9 @@ def short_names(labels: Sequence[str]) -> dict[str, str]:
             i for i, word in enumerate(words) if word.isalnum() and 2 * counts[word] <= len(long)
         ]
         text = (
-            "…" * bool(own[0])
+            (("…") if (own[0]) else "")
             + "".join(words[own[0] : own[-1] + 1])
-            + "…" * (own[-1] + 1 < len(words))
+            + (("…") if (own[-1] + 1 < len(words)) else "")
             if own
             else label
         )

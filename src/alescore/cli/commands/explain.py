@@ -90,11 +90,9 @@ def explain(
     trust
         Open a model file that can run code.
     """
-    paths, chosen, how = (
-        [model, *(rival or ())],
-        settings.from_flags(measuring),
-        settings.from_flags(reading),
-    )
+    paths = [model, *(rival or ())]
+    chosen = settings.from_flags(measuring)
+    how = settings.from_flags(reading)
     output.check_outputs(showing, [*paths, file, holdout, chosen.get("grid_from")])
     models = _opened(paths, trust=trust)
     fitted = models if rival else next(iter(models.values()))
@@ -110,7 +108,8 @@ def explain(
     arguments = settings.as_arguments(
         chosen | ({"target": target} if target else {}), list(data.columns)
     )
-    outcome, weights = arguments.pop("target", None), arguments.get("sample_weight")
+    outcome = arguments.pop("target", None)
+    weights = arguments.get("sample_weight")
     if edges := contrast_edges(showing, data, arguments):
         arguments["extra_edges"] = chosen["extra_edges"] = edges
     sources = [*paths, *(sorted(file.rglob("*")) if file.is_dir() else [file])]

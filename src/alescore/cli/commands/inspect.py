@@ -42,7 +42,8 @@ def inspect(
     named = {key: name for key, name in (("target", target), ("by", by)) if name is not None}
     arguments = settings.as_arguments(named, list(data.columns))
     found = alescore.audit(data, **arguments, pos_label=positive, top_fraction=top_fraction)
-    columns, findings = found.columns(), found.findings()
+    columns = found.columns()
+    findings = found.findings()
     if format != "table":
         messages = findings.groupby("column")["message"].agg(" ".join)
         output.print_frame(columns.assign(findings=columns["column"].map(messages)), format)

@@ -47,7 +47,9 @@ class Cells:
     """A column as its distinct texts, and each row's position among them; -1 is missing."""
 
     def __init__(self, name: str, column: pd.Series, request: Request) -> None:
-        self.name, self._column, self._request = name, column, request
+        self.name = name
+        self._column = column
+        self._request = request
         self._codes, distinct = pd.factorize(column)
         self._native = distinct.tolist()
         missing = {*request.codes_for(name), *([""] if request.as_text(name) else MISSING)}
@@ -56,7 +58,7 @@ class Cells:
 
     @property
     def written(self) -> list[str]:
-        """Some of the values that arrived as text."""
+        """Return some of the values that arrived as text."""
         pairs = zip(self._texts[:_JUDGED], self._native, strict=False)
         return [text for text, native in pairs if text is not None and isinstance(native, str)]
 
@@ -103,8 +105,11 @@ class Cells:
         return bool(by_rows or 2 * numeric.sum() > len(judged))
 
     def _as_numbers(self, decimal: str | None) -> Vector:
-        values, units, words = np.full(len(self._texts), np.nan), set(), []
-        blanks, grouped = [], False
+        values = np.full(len(self._texts), np.nan)
+        units = set()
+        words = []
+        blanks = []
+        grouped = False
         for i in self._present():
             text = str(self._texts[i])
             number = (
@@ -119,7 +124,8 @@ class Cells:
             else:
                 if decimal is None and isinstance(self._native[i], str):
                     self._refuse_ambiguous(text)
-                values[i], grouped = number.value, grouped or number.grouped
+                values[i] = number.value
+                grouped = grouped or number.grouped
                 units.add(number.unit)
         if words:
             return self._with_words(words, values, decimal or ".")

@@ -69,7 +69,7 @@ def _as_utf8(data: bytes, request: Request) -> bytes:
 
 
 def _rows(data: bytes, separator: str, request: Request) -> Iterator[Row]:
-    """The rows that hold something and are not skipped."""
+    """Yield the rows that hold something and are not skipped."""
     lines = io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
     for number, cells in enumerate(
         csv.reader(lines, delimiter=separator, skipinitialspace=True), 1
@@ -122,7 +122,7 @@ def _refuse_ragged(data: bytes, separator: str, layout: Layout, request: Request
 
 
 def _pieces(data: bytes, start: int) -> Iterator[Any]:
-    """The bytes as arrays that fit the cache, each with the byte before it in front."""
+    """Yield the bytes as arrays that fit the cache, each with the byte before it in front."""
     octets = np.frombuffer(data, np.uint8, offset=start - 1)
     return (octets[i : i + _PIECE + 1] for i in range(0, len(octets), _PIECE))
 
@@ -149,7 +149,8 @@ def _every_row_is_full(data: bytes, frame: pd.DataFrame, separator: str, start: 
 
 
 def _body_start(data: bytes, separator: str, header_row: int) -> int:
-    lines, start = io.TextIOWrapper(io.BytesIO(data), "utf-8", newline=""), 0
+    lines = io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
+    start = 0
 
     def counted() -> Iterator[str]:
         nonlocal start
@@ -179,7 +180,7 @@ class _Text:
 
     @contextlib.contextmanager
     def _stored(self) -> Iterator[tuple[Path, int]]:
-        """A file with the rows, and the lines above them: pandas uses every core only on a file."""
+        """Yield a file with the rows, and the lines above them: pandas uses every core only on a file."""
         if self.path and self.layout.header_row == 1 and not self.request.skip_rows:
             yield self.path, 1
             return
@@ -188,19 +189,26 @@ class _Text:
             yield copy, 0
 
     def parse(self, width: int, *, in_chunks: bool = True) -> pd.DataFrame:
-        header, names = self.layout.header_row, self.layout.names
+        header = self.layout.header_row
+        names = self.layout.names
         skipped = [row - header - 1 for row in self.request.skip_rows if row > header]
         kept = [j for j, name in enumerate(names) if self.request.as_text(name)]
         with self._stored() as (source, above), warnings.catch_warnings():
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)
             frame = pd.read_csv(
-                source, sep=self.separator, header=None, names=range(width), compression=None,
+                source,
+                sep=self.separator,
+                header=None,
+                names=range(width),
+                compression=None,
                 decimal=self.decimal or ("." if self.separator == "," else _NO_MARK),
                 skipinitialspace=_has_padded_cells(self.data, self.separator, self.start),
-                keep_default_na=False, low_memory=in_chunks,
+                keep_default_na=False,
+                low_memory=in_chunks,
                 na_values={j: [""] if j in kept else list(MISSING) for j in range(width)},
-                dtype=dict.fromkeys(self.verbatim, object) or None, skiprows=skipped or above,
-            )  # fmt: skip
+                dtype=dict.fromkeys(self.verbatim, object) or None,
+                skiprows=skipped or above,
+            )
         # Chunks that disagree on a column's type would leave "01" in one and 1 in another.
         objects = (column for _, column in frame.items() if column.dtype == "O")
         if in_chunks and any("mixed" in pd.api.types.infer_dtype(column) for column in objects):
@@ -208,7 +216,7 @@ class _Text:
         return frame
 
     def cells(self, width: int) -> pd.DataFrame:
-        """The rows under the header, once it is certain that none is ragged."""
+        """Return the rows under the header, once it is certain that none is ragged."""
         names = self.layout.names
         try:
             frame = self.parse(width)
@@ -224,7 +232,7 @@ class _Text:
 
 
 def read_delimited(path: Path, request: Request) -> tuple[pd.DataFrame, list[str], str | None]:
-    """The cells under the header, the names, and the decimal mark if it is known yet."""
+    """Return the cells under the header, the names, and the decimal mark if it is known yet."""
     stored = _bytes(path)
     data = _as_utf8(stored, request)
     if b"\r" in data[:100_000] and b"\n" not in data[:100_000]:
@@ -233,7 +241,8 @@ def read_delimited(path: Path, request: Request) -> tuple[pd.DataFrame, list[str
     head = list(islice(_rows(data, separator, request), _HEAD_ROWS))
     request, head = without_questions(head, request)
     layout = find_layout(head, request)
-    names, body = layout.names, [cells for number, cells in head if number > layout.header_row]
+    names = layout.names
+    body = [cells for number, cells in head if number > layout.header_row]
     columns = [{cells[j].strip() for cells in body if j < len(cells)} for j in range(len(names))]
     verbatim = [
         j

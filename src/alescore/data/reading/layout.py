@@ -27,7 +27,7 @@ def _extent(cells: Sequence[str]) -> int:
 
 
 def _find_header(rows: Sequence[Row], width: int) -> Row:
-    """The first row that names most of the columns. What stands above it is a title."""
+    """Return the first row that names most of the columns. What stands above it is a title."""
     full = [
         (number, cells)
         for number, cells in rows
@@ -55,7 +55,8 @@ def find_layout(rows: Sequence[Row], request: Request) -> Layout:
         raise AlescoreError(
             f"row {number} cannot be the header: it is empty, skipped or too far down."
         )
-    names, body = [tidy(cell) for cell in cells], [row for row in rows if row[0] > number]
+    names = [tidy(cell) for cell in cells]
+    body = [row for row in rows if row[0] > number]
     if not body:
         raise AlescoreError("it has a header but no rows.")
     if request.header_row is None:

@@ -13,7 +13,7 @@ _UNITS = rf"(?:R|US|C|A|NZ|HK)\$|[$€£¥₹₩₽₺₪₦₱%]|[Kk]r\.?|Fr\.|
 
 def _grammar(decimal: str, thousands: str) -> re.Pattern[str]:
     # With a decimal point, also as lakhs are written: 1,23,456.
-    lakhs = r"[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}|" * (decimal == ".")
+    lakhs = (r"[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}|") if (decimal == ".") else ""
     return re.compile(
         rf"(?P<sign>[-+\u2212]?)(?P<before>{_UNITS})?\s?(?P<inner>-?)"
         rf"(?=[{decimal}]?[0-9])"
@@ -54,7 +54,7 @@ def is_number(text: str) -> bool:
 
 
 def decimal_mark(columns: Iterable[Iterable[str]]) -> str | None:
-    """The mark that most columns of numbers prove: 0,5 and 1.234,5 do, and 1,234 does not."""
+    """Return the mark that most columns of numbers prove: 0,5 and 1.234,5 do, and 1,234 does not."""
     votes = dict.fromkeys(_GRAMMARS, 0)
     for column in columns:
         readable = [[mark for mark in _GRAMMARS if parse(text, mark)] for text in column]

@@ -157,7 +157,7 @@ def _read_file(path: Path, request: Request) -> tuple[pd.DataFrame, list[str]]:
 
 
 def _named(raw: pd.DataFrame, headings: list[str], request: Request) -> dict[str, pd.Series]:
-    """The columns by name, without an index, empty rows, or empty columns that have no name."""
+    """Return the columns by name, without an index, empty rows, or empty columns that have no name."""
     if (blank := raw.iloc[:, 0].isna()).any():
         blank = raw[blank].isna().all(axis=1).reindex(raw.index, fill_value=False)
         if blank.any():

@@ -46,7 +46,8 @@ def _by_code(name: str, request: Request) -> list[str] | None:
     pairs = list(
         dict.fromkeys(pair for codes in request.codes.get(fold(name), ()) for pair in codes.items())
     )
-    levels, codes = Counter(level for level, _ in pairs), Counter(code for _, code in pairs)
+    levels = Counter(level for level, _ in pairs)
+    codes = Counter(code for _, code in pairs)
     if odd := [
         f"{as_text(code)} = {level}"
         for level, code in pairs
@@ -61,7 +62,7 @@ def _by_code(name: str, request: Request) -> list[str] | None:
 
 
 def _agreed(orders: Sequence[Sequence[str]]) -> list[str] | None:
-    """The one order of levels that agrees with each file's."""
+    """Return the one order of levels that agrees with each file's."""
     sorter: graphlib.TopologicalSorter[str] = graphlib.TopologicalSorter()
     for order in orders:
         for i, level in enumerate(order):

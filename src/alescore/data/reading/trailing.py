@@ -21,7 +21,7 @@ def _numbers(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _agreeing(row: pd.Series, statistics: pd.DataFrame) -> pd.Series:
-    """For each statistic, how many of the row's numbers equal it, up to their rounding."""
+    """Return, for each statistic, how many of the row's numbers equal it, up to their rounding."""
     row = row.dropna()
     slack = _ROUNDING * row.abs().clip(upper=100) + 1e-9 * row.abs()
     return (statistics[row.index] - row).abs().le(slack).loc[:, row != 0].sum(axis=1)
@@ -66,9 +66,11 @@ def without_labelled_rows(raw: pd.DataFrame, request: Request) -> pd.DataFrame:
 
 def without_sums(frame: pd.DataFrame, request: Request) -> pd.DataFrame:
     """Last rows with no text, whose every number is the sum or the mean of its column."""
-    numbers, text = frame.select_dtypes("number"), frame.select_dtypes(exclude="number")
+    numbers = frame.select_dtypes("number")
+    text = frame.select_dtypes(exclude="number")
     for count in (2, 1):
-        above, last = numbers.iloc[:-count], numbers.iloc[-count:]
+        above = numbers.iloc[:-count]
+        last = numbers.iloc[-count:]
         if len(above) < _LEAST_SUMMED or numbers.empty or text.iloc[-count:].notna().any(axis=None):
             continue
         statistics = pd.DataFrame([above.sum(), above.mean()], dtype=float)

@@ -48,5 +48,5 @@ def as_float32(matrix: Floats) -> Floats:
 
 
 def codes_in_bitset(words: Ints) -> Ints:
-    """The positions of the set bits of 32-bit words."""
+    """Return the positions of the set bits of 32-bit words."""
     return np.flatnonzero(np.unpackbits(np.asarray(words, "<u4").view(np.uint8), bitorder="little"))

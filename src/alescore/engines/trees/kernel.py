@@ -24,11 +24,14 @@ def _encode(
     """Fill `codes` as packing.py defines them. The binary searches of a block run in step."""
     for first in range(0, len(matrix), len(values)):
         size = u64(min(len(values), len(matrix) - first))
-        block, out = matrix[first:], codes[first:]
+        block = matrix[first:]
+        out = codes[first:]
         for column in range(matrix.shape[1]):
-            own, count = thresholds[bounds[column] : bounds[column + 1]], categories[column]
+            own = thresholds[bounds[column] : bounds[column + 1]]
+            count = categories[column]
             for i in range(size):
-                values[i], below[i] = block[i, column], 0
+                values[i] = block[i, column]
+                below[i] = 0
             left = len(own)
             while left:
                 half = u64((left + 1) // 2)
@@ -38,7 +41,8 @@ def _encode(
                     below[i] += half & u64(gap.view(np.int64) >> 63)
                 left //= 2
             for i in range(size):
-                value, code = values[i], np.int64(below[i]) + 1
+                value = values[i]
+                code = np.int64(below[i]) + 1
                 if count:
                     code = np.int64(value) + 2 if -1 < value < count else np.int64(1)
                 out[i, column] = code if value == value else 0

@@ -19,7 +19,8 @@ _BLOCK = 1024  # rows; their codes and one deep tree fit in the second-level cac
 _NODES_PER_LINE = 4
 u64 = np.uint64
 # A walker is one word: its node above, and the number of its row or detour below.
-_HALF, _LOW = u64(32), u64(0xFFFFFFFF)
+_HALF = u64(32)
+_LOW = u64(0xFFFFFFFF)
 _DETOUR = np.dtype([(name, "u4") for name in ("row", "own", "donor", "feature", "cell", "leaf")])
 
 
@@ -34,7 +35,8 @@ def _describe(
     cells: Array,
 ) -> None:
     """Fill in each slot's donor row, and the span of cuts that can part a row from its donors."""
-    width, n_slots = codes.shape[1], len(picks)
+    width = codes.shape[1]
+    n_slots = len(picks)
     for r in range(len(cells) // width):
         for slot in range(n_slots):
             pick = picks[slot, r]
@@ -45,10 +47,13 @@ def _describe(
             for slot in range(u64(slots[column].first), u64(slots[column].stop)):
                 pick = picks[slot, r]
                 code = codes[u64(n_rows + pick if pick >= 0 else r), column]
-                low, high = min(low, code), max(high, code)
-            cell.low, cell.span = low, high - low
+                low = min(low, code)
+                high = max(high, code)
+            cell.low = low
+            cell.span = high - low
             if (low == 0 or categories[column] > 0) and low < high:  # these codes have no order
-                cell.low, cell.span = 0, 0xFFFFFFFF
+                cell.low = 0
+                cell.span = 0xFFFFFFFF
 
 
 @compiled
@@ -73,14 +78,19 @@ def _paths_down(
     leaf: Ints,
 ) -> tuple[Index, Index]:
     """Move paths down a level. Returns how many go on, and how many met a fork."""
-    n_inner, n_onward, n_forks = u64(len(nodes)), u64(0), u64(0)
+    n_inner = u64(len(nodes))
+    n_onward = u64(0)
+    n_forks = u64(0)
     for i in range(u64(len(walkers))):
         walker = walkers[i]
-        r, node = walker & _LOW, nodes[walker >> _HALF]
+        r = walker & _LOW
+        node = nodes[walker >> _HALF]
         cell = cells[r * width + node.column]
         child = u64(node.child[_side(cell.code, node, routes)])
         near = u64(u64(node.cut) - u64(cell.low) < u64(cell.span))
-        forks[n_forks], onward[n_onward], leaf[r] = walker, child << _HALF | r, child
+        forks[n_forks] = walker
+        onward[n_onward] = child << _HALF | r
+        leaf[r] = child
         n_forks += near
         n_onward += u64(child < n_inner)
     return n_onward, n_forks
@@ -88,20 +98,38 @@ def _paths_down(
 
 @compiled
 def _start_detours(
-    nodes: Array, routes: Ints | None, codes: Ints, width: Index, slots: Array, donors: Ints, n_slots: Index,
-    forks: Ints, gone: Bools, detours: Array, count: Index,
-) -> Index:  # fmt: skip
+    nodes: Array,
+    routes: Ints | None,
+    codes: Ints,
+    width: Index,
+    slots: Array,
+    donors: Ints,
+    n_slots: Index,
+    forks: Ints,
+    gone: Bools,
+    detours: Array,
+    count: Index,
+) -> Index:
     """Forks come in order of depth, so `gone` lets each slot leave at its first."""
     for i in range(u64(len(forks))):
-        r, node = forks[i] & _LOW, nodes[forks[i] >> _HALF]
-        column, own = u64(node.column), r * width
+        r = forks[i] & _LOW
+        node = nodes[forks[i] >> _HALF]
+        column = u64(node.column)
+        own = r * width
         other = u64(1) - _side(codes[own + column], node, routes)
-        owner, child = slots[column], node.child[other]
+        owner = slots[column]
+        child = node.child[other]
         for cell in range(r * n_slots + owner.first, r * n_slots + owner.stop):
-            donor, was_gone, detour = donors[cell], gone[cell], detours[count]
+            donor = donors[cell]
+            was_gone = gone[cell]
+            detour = detours[count]
             leaves = _side(codes[donor + column], node, routes) == other
-            detour.row, detour.own, detour.donor = r, own, donor
-            detour.feature, detour.cell, detour.leaf = owner.feature, cell, child
+            detour.row = r
+            detour.own = own
+            detour.donor = donor
+            detour.feature = owner.feature
+            detour.cell = cell
+            detour.leaf = child
             gone[cell] = was_gone | leaves
             count += u64(leaves > was_gone)
     return count
@@ -118,14 +146,18 @@ def _detours_down(
     onward: Ints,
 ) -> Index:
     """Move detours down a level, reading the replaced feature's columns from the donor row."""
-    n_inner, n_onward = u64(len(nodes)), u64(0)
+    n_inner = u64(len(nodes))
+    n_onward = u64(0)
     for i in range(u64(len(walkers))):
-        j, node = walkers[i] & _LOW, nodes[walkers[i] >> _HALF]
-        detour, column = detours[j], u64(node.column)
+        j = walkers[i] & _LOW
+        node = nodes[walkers[i] >> _HALF]
+        detour = detours[j]
+        column = u64(node.column)
         replaced = u64(0) - u64(slots[column].feature == detour.feature)
         source = u64(detour.own) ^ (u64(detour.own ^ detour.donor) & replaced)
         child = u64(node.child[_side(codes[source + column], node, routes)])
-        onward[n_onward], detour.leaf = child << _HALF | j, child
+        onward[n_onward] = child << _HALF | j
+        detour.leaf = child
         n_onward += u64(child < n_inner)
     return n_onward
 
@@ -142,25 +174,46 @@ def _warm(nodes: Array, start: Index, stop: Index, n_rows: int) -> Index:
 
 @compiled
 def _walk_block(
-    nodes: Array, routes: Ints | None, leaves: Floats, roots: Ints, codes: Ints, slots: Array, donors: Ints,
-    cells: Array, scratch: tuple[Array, ...], base: Floats, change: Floats,
-) -> None:  # fmt: skip
+    nodes: Array,
+    routes: Ints | None,
+    leaves: Floats,
+    roots: Ints,
+    codes: Ints,
+    slots: Array,
+    donors: Ints,
+    cells: Array,
+    scratch: tuple[Array, ...],
+    base: Floats,
+    change: Floats,
+) -> None:
     leaf, gone, detours, forks, walkers, onward = scratch
-    n_inner, size, width = u64(len(nodes)), u64(len(base)), u64(len(slots))
+    n_inner = u64(len(nodes))
+    size = u64(len(base))
+    width = u64(len(slots))
     n_slots = u64(len(donors) // len(base))
     for tree in range(len(roots) - 1):
         leaf[0] = _warm(nodes, roots[tree], roots[tree + 1], len(base))  # stored, or it is dropped
         for r in range(size):
             walkers[r] = u64(roots[tree]) << _HALF | r
-        walking, count = size, u64(0)
+        walking = size
+        count = u64(0)
         while walking:
             walking, n_forks = _paths_down(
                 nodes, routes, cells, width, walkers[:walking], onward, forks, leaf
             )
             count = _start_detours(
-                nodes, routes, codes, width, slots, donors, n_slots,
-                forks[:n_forks], gone, detours, count,
-            )  # fmt: skip
+                nodes,
+                routes,
+                codes,
+                width,
+                slots,
+                donors,
+                n_slots,
+                forks[:n_forks],
+                gone,
+                detours,
+                count,
+            )
             walkers, onward = onward, walkers
         for j in range(count):
             walkers[walking] = u64(detours[j].leaf) << _HALF | j
@@ -179,21 +232,34 @@ def _walk_block(
 
 
 def walk(trees: Packed, codes: Ints, slots: Array, picks: Ints, start: float, out: Floats) -> None:
-    (n_slots, n_rows), width, code = picks.shape, codes.shape[1], codes.dtype
+    (n_slots, n_rows) = picks.shape
+    width = codes.shape[1]
+    code = codes.dtype
     routes = trees.routes if trees.categories.any() else None
     most = _BLOCK * max(n_slots, 1) + 1
     lists = np.empty(most, _DETOUR), np.empty(most, u64), np.empty(most, u64), np.empty(most, u64)
     for first in range(0, n_rows, _BLOCK):
-        size, rows = min(_BLOCK, n_rows - first), codes[first:]
+        size = min(_BLOCK, n_rows - first)
+        rows = codes[first:]
         block = np.ascontiguousarray(picks[:, first : first + size])
         donors = np.empty(size * n_slots, np.uint32)
         cells = np.empty(size * width, [("code", code), ("low", code), ("span", code)])
         _describe(rows, block, n_rows - first, slots, trees.categories, donors, cells)
         scratch = np.empty(size, np.uint32), np.zeros(len(donors), bool), *lists
-        base, change = np.full(size, start), np.zeros(len(donors))
+        base = np.full(size, start)
+        change = np.zeros(len(donors))
         _walk_block(
-            trees.nodes, routes, trees.leaves, trees.roots, rows.ravel(), slots, donors, cells,
-            scratch, base, change,
-        )  # fmt: skip
+            trees.nodes,
+            routes,
+            trees.leaves,
+            trees.roots,
+            rows.ravel(),
+            slots,
+            donors,
+            cells,
+            scratch,
+            base,
+            change,
+        )
         out[0, first : first + size] = base
         np.add(change.reshape(size, n_slots).T, base, out=out[1:, first : first + size])

@@ -23,7 +23,7 @@ _ARRIVAL = np.dtype([("bits", "u8"), ("cell", "u4"), ("leaf", "u4")])
 
 
 def _starts(trees: Packed, slots: Array) -> Ints:
-    """Where each column's masks start. It has one for each cut, as it is and under each slot."""
+    """Return where each column's masks start. It has one for each cut, as it is and under each slot."""
     variants = 1 + slots["stop"].astype(int) - slots["first"]
     return np.concatenate([[0], np.cumsum(variants * (np.diff(trees.bounds) + 1))])
 
@@ -39,7 +39,8 @@ def _fill_masks(
 ) -> None:
     """Mask k of a column holds the rows whose code is above k. Mask 0 is those not missing."""
     for column in range(len(slots)):
-        count, first = bounds[column + 1] - bounds[column] + 1, np.int64(slots[column].first)
+        count = bounds[column + 1] - bounds[column] + 1
+        first = np.int64(slots[column].first)
         for variant in range(1 + np.int64(slots[column].stop) - first if count > 1 else 0):
             own = above[starts[column] + variant * count :]
             for r in range(u64(picks.shape[1])):
@@ -63,15 +64,19 @@ def _going_right(rows: RowSet, above: Ints, first: int, node: Node) -> RowSet:
 def _push(rows: RowSet, node: Index, slot: int, pending: tuple[Any, ...], top: int) -> int:
     stack, at, under = pending
     store(stack, top, rows)
-    at[top], under[top] = node, slot
+    at[top] = node
+    under[top] = slot
     return top + int(has_rows(rows))
 
 
 @compiled
 def _arrive(rows: RowSet, cell: Index, leaf: Index, arrivals: Array, count: Index) -> Index:
     for w in range(WORDS):
-        bits, arrival = rows[w], arrivals[count]
-        arrival.bits, arrival.cell, arrival.leaf = bits, cell + 64 * w, leaf
+        bits = rows[w]
+        arrival = arrivals[count]
+        arrival.bits = bits
+        arrival.cell = cell + 64 * w
+        arrival.leaf = leaf
         count += u64(bits != u64(0))
     return count
 
@@ -89,21 +94,29 @@ def _descend(
     """Take the set of all rows, in stack[0], down a tree. Slot -1 is the path; others are detours."""
     pending, gone, paths, detours = scratch
     stack, at, under = pending
-    n_inner, top, n_paths, n_detours = len(nodes), 1, u64(0), u64(0)
-    at[0], under[0] = root, -1
+    n_inner = len(nodes)
+    top = 1
+    n_paths = u64(0)
+    n_detours = u64(0)
+    at[0] = root
+    under[0] = -1
     while top:
         top -= 1
-        slot, here = under[top], at[top]
+        slot = under[top]
+        here = at[top]
         if here >= n_inner:
             if slot < 0:
                 n_paths = _arrive(stack[top], 0, here - n_inner, paths, n_paths)
             else:
                 n_detours = _arrive(stack[top], slot * _BLOCK, here - n_inner, detours, n_detours)
             continue
-        rows, node = load(stack, top), nodes[here]
+        rows = load(stack, top)
+        node = nodes[here]
         column = node.column
-        first, stop = np.int64(slots[column].first), np.int64(slots[column].stop)
-        start, count = starts[column], bounds[column + 1] - bounds[column] + 1
+        first = np.int64(slots[column].first)
+        stop = np.int64(slots[column].stop)
+        start = starts[column]
+        count = bounds[column + 1] - bounds[column] + 1
         variant = slot - first + 1 if first <= slot < stop else 0
         right = _going_right(rows, above, start + variant * count, node)
         top = _push(rows ^ right, node.child[0], slot, pending, top)
@@ -124,7 +137,9 @@ def _settle(
 ) -> None:
     """Note each row's `own` leaf, or add a detour's `change`."""
     for i in range(count):
-        bits, cell, value = arrivals[i].bits, u64(arrivals[i].cell), leaves[arrivals[i].leaf]
+        bits = arrivals[i].bits
+        cell = u64(arrivals[i].cell)
+        value = leaves[arrivals[i].leaf]
         while bits:
             place = cell + u64(trailing_zeros(bits))
             if change is None:
@@ -136,9 +151,19 @@ def _settle(
 
 @compiled
 def _walk_block(
-    nodes: Array, leaves: Floats, roots: Any, slots: Array, bounds: Ints, starts: Ints, above: Ints,
-    everyone: Ints, scratch: tuple[Any, ...], own: Floats, base: Floats, change: Floats,
-) -> None:  # fmt: skip
+    nodes: Array,
+    leaves: Floats,
+    roots: Any,
+    slots: Array,
+    bounds: Ints,
+    starts: Ints,
+    above: Ints,
+    everyone: Ints,
+    scratch: tuple[Any, ...],
+    own: Floats,
+    base: Floats,
+    change: Floats,
+) -> None:
     (stack, _, _), gone, paths, detours = scratch
     rows = load(everyone, 0)
     for tree in range(len(roots) - 1):
@@ -153,24 +178,39 @@ def _walk_block(
 
 
 def walk(trees: Packed, codes: Ints, slots: Array, picks: Ints, start: float, out: Floats) -> None:
-    (n_slots, n_rows), starts = picks.shape, _starts(trees, slots)
+    (n_slots, n_rows) = picks.shape
+    starts = _starts(trees, slots)
     # A node on the way down leaves a sibling on the stack, and two sets for each slot.
     depth = _MOST_NODES * (1 + 2 * int((slots["stop"] - slots["first"]).max())) + 3
     scratch = (
         (np.empty((depth, WORDS), u64), np.empty(depth, np.int64), np.empty(depth, np.int64)),
         np.empty((n_slots, WORDS), u64),
-        np.empty(_BLOCK + 1, _ARRIVAL), np.empty(_BLOCK * n_slots + 1, _ARRIVAL),
-    )  # fmt: skip
-    above, change = np.empty((starts[-1], WORDS), u64), np.empty((n_slots, _BLOCK))
+        np.empty(_BLOCK + 1, _ARRIVAL),
+        np.empty(_BLOCK * n_slots + 1, _ARRIVAL),
+    )
+    above = np.empty((starts[-1], WORDS), u64)
+    change = np.empty((n_slots, _BLOCK))
     for first in range(0, n_rows, _BLOCK):
         size = min(_BLOCK, n_rows - first)
-        above[:], change[:], base = 0, 0, np.full(size, start)
+        above[:] = 0
+        change[:] = 0
+        base = np.full(size, start)
         block = np.ascontiguousarray(picks[:, first : first + size])
         _fill_masks(codes[first:], block, n_rows - first, slots, trees.bounds, starts, above)
         everyone = np.packbits(np.arange(_BLOCK) < size, bitorder="little").view("<u8")
         _walk_block(
-            trees.nodes, trees.leaves, trees.roots, slots, trees.bounds, starts, above, everyone,
-            scratch, np.empty(_BLOCK), base, change.ravel(),
-        )  # fmt: skip
+            trees.nodes,
+            trees.leaves,
+            trees.roots,
+            slots,
+            trees.bounds,
+            starts,
+            above,
+            everyone,
+            scratch,
+            np.empty(_BLOCK),
+            base,
+            change.ravel(),
+        )
         out[0, first : first + size] = base
         np.add(change[:, :size], base, out=out[1:, first : first + size])

@@ -38,9 +38,10 @@ class Packed(NamedTuple):
 
 
 def _ranked(column: Ints, threshold: Floats, width: int) -> tuple[Ints, Floats, Ints]:
-    """Each threshold's code, and the distinct thresholds of every column with their bounds."""
+    """Return each threshold's code, and the distinct thresholds of every column with their bounds."""
     by_column = np.argsort(column.astype(np.uint16), kind="stable")
-    codes, distinct = np.empty(len(column), dtype=np.uint32), []
+    codes = np.empty(len(column), dtype=np.uint32)
+    distinct = []
     for nodes in np.split(by_column, np.cumsum(np.bincount(column, minlength=width))[:-1]):
         values, rank = np.unique(threshold[nodes], return_inverse=True)
         codes[nodes] = rank + 1
@@ -56,11 +57,15 @@ def pack(trees: Sequence[Tree], width: int) -> Packed:
         raise Unsupported("the trees read more than 65,535 columns")
     sizes = np.array([len(tree.left) for tree in trees])
     starts = np.cumsum(sizes) - sizes
-    left, value = joined("left"), joined("value")
-    inner, leaves = np.flatnonzero(left >= 0), np.flatnonzero(left < 0)
+    left = joined("left")
+    value = joined("value")
+    inner = np.flatnonzero(left >= 0)
+    leaves = np.flatnonzero(left < 0)
     number = np.empty(len(left), dtype=np.uint32)
-    number[inner], number[leaves] = np.arange(len(inner)), np.arange(len(inner), len(left))
-    shift, column = np.repeat(starts, sizes)[inner], joined("column")[inner]
+    number[inner] = np.arange(len(inner))
+    number[leaves] = np.arange(len(inner), len(left))
+    shift = np.repeat(starts, sizes)[inner]
+    column = joined("column")[inner]
     cuts, thresholds, bounds = _ranked(column, joined("threshold")[inner], width)
 
     categories = np.zeros(width, dtype=np.int64)
@@ -76,14 +81,18 @@ def pack(trees: Sequence[Tree], width: int) -> Packed:
     code = "u2" if max(np.diff(bounds).max(), categories.max()) < 65_000 else "u4"
     layout = [("column", "u2"), ("cut", code), ("rule", "u4"), ("child", "u4", 2)]
     nodes = np.empty(len(inner), dtype=np.dtype(layout, align=True))
-    nodes["column"], nodes["cut"], nodes["rule"] = column, cuts, joined("missing_right")[inner]
+    nodes["column"] = column
+    nodes["cut"] = cuts
+    nodes["rule"] = joined("missing_right")[inner]
     nodes["child"][:, 0] = number[left[inner] + shift]
     nodes["child"][:, 1] = number[joined("right")[inner] + shift]
 
-    routes, used = [np.zeros(2, dtype=np.uint8)], 2
+    routes = [np.zeros(2, dtype=np.uint8)]
+    used = 2
     for node, missing_right, split in splits:
         route = np.full(categories[column[node]] + 2, not split.right, dtype=np.uint8)
-        route[0], route[split.codes + 2] = missing_right, split.right
+        route[0] = missing_right
+        route[split.codes + 2] = split.right
         nodes["rule"][node] = used
         routes.append(route)
         used += len(route)
@@ -92,12 +101,12 @@ def pack(trees: Sequence[Tree], width: int) -> Packed:
     roots = np.append(number[starts[grown]], len(inner)).astype(np.uint32)
     constant = float(value[starts[~grown]].sum())
     return Packed(
-        nodes,
-        np.concatenate(routes),
-        value[leaves],
-        roots,
-        thresholds,
-        bounds,
-        categories,
-        constant,
+        nodes=nodes,
+        routes=np.concatenate(routes),
+        leaves=value[leaves],
+        roots=roots,
+        thresholds=thresholds,
+        bounds=bounds,
+        categories=categories,
+        constant=constant,
     )

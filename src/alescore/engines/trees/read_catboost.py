@@ -30,15 +30,14 @@ _DEEPEST = 10  # an oblivious tree is written out in full, with two to this powe
 def _trees(
     tree: Mapping[str, Any], features: Sequence[Mapping[str, Any]], scale: float
 ) -> list[Tree]:
-    """One for each output. A leaf's number has a bit for each split, so the last split is the root."""
+    """Return one for each output. A leaf's number has a bit for each split, so the last split is the root."""
     splits = (tree["splits"] or [])[::-1]
     if len(splits) > _DEEPEST:
         raise Unsupported(f"its trees are over {_DEEPEST} deep")
-    leaves, read = 2 ** len(splits), [features[split["float_feature_index"]] for split in splits]
-    inner, level = (
-        np.arange(leaves - 1),
-        np.repeat(np.arange(len(splits)), 2 ** np.arange(len(splits))),
-    )
+    leaves = 2 ** len(splits)
+    read = [features[split["float_feature_index"]] for split in splits]
+    inner = np.arange(leaves - 1)
+    level = np.repeat(np.arange(len(splits)), 2 ** np.arange(len(splits)))
 
     def by_node(values: Sequence[float], dtype: type) -> Array:
         return np.append(np.array(values, dtype)[level], np.zeros(leaves, dtype))
@@ -64,7 +63,8 @@ def read_catboost(model: Estimator, explained: Outputs) -> Ensemble:
         saved = msgspec.json.decode(Path(path).read_bytes())
     if loss not in _LINKS or "oblivious_trees" not in saved:
         raise Unsupported(f"no faster engine knows CatBoost's {loss} with these trees")
-    (scale, bias), features = saved["scale_and_bias"], saved["features_info"]["float_features"]
+    (scale, bias) = saved["scale_and_bias"]
+    features = saved["features_info"]["float_features"]
     outputs = list(
         zip(*(_trees(tree, features, scale) for tree in saved["oblivious_trees"]), strict=True)
     )

@@ -22,7 +22,10 @@ _LINKS = {
 }
 _ZERO = float(np.float32(1e-35))
 # The bits of `decision_type`.
-_CATEGORICAL, _DEFAULT_LEFT, _MISSING, _MISSING_IS_ZERO = 1, 2, 12, 4
+_CATEGORICAL = 1
+_DEFAULT_LEFT = 2
+_MISSING = 12
+_MISSING_IS_ZERO = 4
 
 
 def _fields(block: str) -> dict[str, str]:
@@ -34,15 +37,18 @@ def _numbers(fields: dict[str, str], key: str, dtype: type = int) -> Array:
 
 
 def _tree(fields: dict[str, str], scale: float) -> tuple[Tree, Ints]:
-    """A tree, and the columns in which it takes zero for missing."""
+    """Return a tree, and the columns in which it takes zero for missing."""
     if fields.get("is_linear") == "1":
         raise Unsupported("its leaves are linear models")
-    decision, column = _numbers(fields, "decision_type"), _numbers(fields, "split_feature")
-    threshold, leaves = _numbers(fields, "threshold", float), _numbers(fields, "leaf_value", float)
+    decision = _numbers(fields, "decision_type")
+    column = _numbers(fields, "split_feature")
+    threshold = _numbers(fields, "threshold", float)
+    leaves = _numbers(fields, "leaf_value", float)
     categorical = decision & _CATEGORICAL != 0
     # With no missing type, NaN is read as 0.
     missing_right = np.where(decision & _MISSING, decision & _DEFAULT_LEFT == 0, threshold < 0)
-    bounds, words = _numbers(fields, "cat_boundaries"), _numbers(fields, "cat_threshold")
+    bounds = _numbers(fields, "cat_boundaries")
+    words = _numbers(fields, "cat_threshold")
     sets = {
         int(node): LevelSet(codes_in_bitset(words[bounds[k] : bounds[k + 1]]), False)
         for node, k in zip(
@@ -59,7 +65,15 @@ def _tree(fields: dict[str, str], scale: float) -> tuple[Tree, Ints]:
         np.concatenate([part, np.full(len(leaves), -1, part.dtype)]) for part in inner
     )
     value = np.concatenate([np.zeros(len(decision)), leaves * scale])
-    tree = Tree(left, right, columns, threshold, missing_right, value, sets)
+    tree = Tree(
+        left=left,
+        right=right,
+        column=columns,
+        threshold=threshold,
+        missing_right=missing_right,
+        value=value,
+        sets=sets,
+    )
     return tree, column[~categorical & (decision & _MISSING == _MISSING_IS_ZERO)]
 
 

@@ -22,7 +22,12 @@ def _tree(estimator: Estimator, value: Floats) -> Tree:
         raise Unsupported("the trees have several targets, or a class of their own")
     missing_right = tree.missing_go_to_left == 0
     return Tree(
-        tree.children_left, tree.children_right, tree.feature, tree.threshold, missing_right, value
+        left=tree.children_left,
+        right=tree.children_right,
+        column=tree.feature,
+        threshold=tree.threshold,
+        missing_right=missing_right,
+        value=value,
     )
 
 
@@ -33,13 +38,20 @@ def read_forest(forest: Estimator, explained: Outputs) -> Ensemble:
         for classes in explained or [(0,)]
     ]
     takes_missing = forest.__sklearn_tags__().input_tags.allow_nan
-    return Ensemble(trees, np.zeros(len(trees)), Link(), single_precision, takes_missing)
+    return Ensemble(
+        outputs=trees,
+        intercepts=np.zeros(len(trees)),
+        link=Link(),
+        prepare=single_precision,
+        takes_missing=takes_missing,
+    )
 
 
 def read_adaboost(booster: Estimator, explained: Outputs) -> Ensemble:
     if not all(hasattr(member, "tree_") for member in booster.estimators_):
         raise Unsupported("AdaBoost's members are not trees")
-    count, weights = booster.n_classes_, booster.estimator_weights_
+    count = booster.n_classes_
+    weights = booster.estimator_weights_
     # Each tree votes +1 for its class and -1/(K-1) for the others; two classes need one margin.
     classes, scale = ([1], 2.0) if count == 2 else (range(count), 1 / (count - 1))
     votes = [tree.tree_.value[:, 0].argmax(axis=1) for tree in booster.estimators_]
@@ -68,7 +80,7 @@ def read_gradient_boosting(booster: Estimator, explained: Outputs) -> Ensemble:
 
 
 def _recoded(booster: Estimator, order: Ints, encoded: Frame) -> Floats:
-    """The booster's own recoding, which moves categories to the front, put back in input order."""
+    """Return the booster's own recoding, which moves categories to the front, put back in input order."""
     if booster._preprocessor is None:
         return dense(encoded)
     return dense(booster._preprocessor.transform(encoded))[:, np.argsort(order)]
@@ -84,13 +96,13 @@ def _histogram_tree(predictor: Estimator, order: Ints) -> Tree:
         for i in np.flatnonzero(inner & (nodes["is_categorical"] != 0))
     }
     return Tree(
-        np.where(inner, nodes["left"].astype(int), -1),
-        nodes["right"],
-        order[nodes["feature_idx"]],
-        nodes["num_threshold"],
-        nodes["missing_go_to_left"] == 0,
-        nodes["value"],
-        sets,
+        left=np.where(inner, nodes["left"].astype(int), -1),
+        right=nodes["right"],
+        column=order[nodes["feature_idx"]],
+        threshold=nodes["num_threshold"],
+        missing_right=nodes["missing_go_to_left"] == 0,
+        value=nodes["value"],
+        sets=sets,
     )
 
 

@@ -41,13 +41,13 @@ def _tree(tree: dict[str, Any], scale: float) -> Tree:
         tree["categories_nodes"], tree["categories_segments"], tree["categories_sizes"], strict=True
     )
     return Tree(
-        np.array(tree["left_children"]),
-        np.array(tree["right_children"]),
-        np.array(tree["split_indices"]),
-        np.nextafter(condition, np.float32(-np.inf)).astype(float),  # it goes left on <, not <=
-        np.array(tree["default_left"]) == 0,
-        condition.astype(float) * scale,
-        {node: LevelSet(codes[start : start + size], True) for node, start, size in spans},
+        left=np.array(tree["left_children"]),
+        right=np.array(tree["right_children"]),
+        column=np.array(tree["split_indices"]),
+        threshold=np.nextafter(condition, np.float32(-np.inf)).astype(float),
+        missing_right=np.array(tree["default_left"]) == 0,
+        value=condition.astype(float) * scale,
+        sets={node: LevelSet(codes[start : start + size], True) for node, start, size in spans},
     )
 
 
@@ -86,7 +86,8 @@ def read_xgboost(model: Estimator, explained: Outputs) -> Ensemble:
     learner = msgspec.json.decode((model.get_booster() if wrapped else model).save_raw("json"))[
         "learner"
     ]
-    booster, objective = learner["gradient_booster"], learner["objective"]["name"]
+    booster = learner["gradient_booster"]
+    objective = learner["objective"]["name"]
     parameters = learner["learner_model_param"]
     if (
         booster["name"] not in ("gbtree", "dart")

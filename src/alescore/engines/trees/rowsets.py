@@ -37,7 +37,7 @@ def _address(
 
 
 def _load(_: types.Type, array: types.Type, index: types.Type) -> _Intrinsic:
-    """The set in a row of an array of sets x words."""
+    """Return the set in a row of an array of sets x words."""
 
     def emit(
         context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
@@ -76,6 +76,8 @@ def _define(operation: Callable[..., object], instruction: str) -> None:
     overload(operation)(lambda a, b: (lambda a, b: apply(a, b)) if a == b == _SET else None)
 
 
-load, store, has_rows = intrinsic(_load), intrinsic(_store), intrinsic(_has_rows)
+load = intrinsic(_load)
+store = intrinsic(_store)
+has_rows = intrinsic(_has_rows)
 for _pair in ((operator.and_, "and_"), (operator.or_, "or_"), (operator.xor, "xor")):
     _define(*_pair)

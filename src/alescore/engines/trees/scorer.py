@@ -49,7 +49,8 @@ class TreeScorer:
 
     def __init__(self, ensemble: Ensemble, width: int) -> None:
         self.tolerance = ensemble.tolerance
-        self._link, self._prepare = ensemble.link, ensemble.prepare
+        self._link = ensemble.link
+        self._prepare = ensemble.prepare
         self._takes_missing = ensemble.takes_missing
         self._outputs = [pack(trees, width) for trees in ensemble.outputs]
         self._intercepts = ensemble.intercepts + [packed.constant for packed in self._outputs]

@@ -27,9 +27,10 @@ _LEAST_BOXED = 5  # groups; quartiles of fewer say nothing
 def boxes(
     rows: pd.DataFrame, order: Sequence[str], groups: Sequence[str], by: str | None, title: Title
 ) -> Chart:
-    """A box for each label, and a dot for each group, shaded in the groups' order."""
+    """Return a box for each label, and a dot for each group, shaded in the groups' order."""
     base = inline(rows, "label name group estimate where")
-    x, y = alt.X("estimate:Q", title=title, axis=alt.Axis(tickCount=8)), label_axis(order)
+    x = alt.X("estimate:Q", title=title, axis=alt.Axis(tickCount=8))
+    y = label_axis(order)
     spread = base.transform_filter("isValid(datum.estimate)").transform_aggregate(
         least="min(estimate)",
         q1="q1(estimate)",
@@ -58,7 +59,7 @@ def boxes(
 
 
 def _with_levels(view: View) -> pd.DataFrame:
-    """One model's estimates. A nominal MUA means nothing without its levels, so it gets one pair."""
+    """Return one model's estimates. A nominal MUA means nothing without its levels, so it gets one pair."""
     frame = view.select(view.rows.of(view.metric), model=view.one_model)
     levelled = frame["feature"][frame["kind"].isin(["nominal", "binary"])]
     if view.metric != "mua" or levelled.empty:
@@ -101,5 +102,5 @@ def families(view: View) -> Chart:
     frame = frame.assign(name=frame["label"], label=frame["family"])
     order = list(dict.fromkeys(family for _, family in view.record.naming.families))
     chart = boxes(frame, order, view.rows.groups, view.rows.by, view.title)
-    each = "a dot for each feature" + f" and {view.rows.by}" * bool(view.rows.groups)
+    each = "a dot for each feature" + ((f" and {view.rows.by}") if (view.rows.groups) else "")
     return finished(chart, "Effects by family", view.caption(each, model=view.one_model))

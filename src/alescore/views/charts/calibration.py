@@ -21,16 +21,15 @@ from alescore.views.rows import Rows
 
 
 def calibration_lines(rows: pd.DataFrame, models: Sequence[str], outcome: Outcome) -> Chart:
-    base, numeric = inline(rows, "model x y"), outcome.scale in ("prediction", "sd")
+    base = inline(rows, "model x y")
+    numeric = outcome.scale in ("prediction", "sd")
     low, high = (
         (float(rows[["x", "y"]].stack().agg(end)) for end in ("min", "max"))
         if numeric and len(rows)
         else (0, 100)
     )
-    scale, what = (
-        alt.Scale(domain=[low, high], zero=False),
-        outcome.text if numeric else f"P({outcome.event}), %",
-    )
+    scale = alt.Scale(domain=[low, high], zero=False)
+    what = outcome.text if numeric else f"P({outcome.event}), %"
     x = alt.X("x:Q", title=[f"Predicted {what}", "in held-out rows"], scale=scale)
     y = alt.Y("y:Q", title="Observed mean" if numeric else "Observed share, %", scale=scale)
     ideal = base.transform_aggregate(rows="count()").mark_rule(color=GREY, strokeDash=[3, 3])

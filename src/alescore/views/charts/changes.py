@@ -17,7 +17,8 @@ from alescore.views.wording import p_text
 
 def _drawn(view: View, frame: pd.DataFrame, what: str) -> Chart:
     frame = frame[frame["metric"] == view.metric]
-    order, series = ranked(frame), list(frame["model"].unique())
+    order = ranked(frame)
+    series = list(frame["model"].unique())
     title = view.rows.axis_title(f"{what} in {METRIC_NAMES[view.metric]}")
     return alt.hconcat(dots(frame, order, series, title), remarks(frame, order, series))
 
@@ -25,14 +26,17 @@ def _drawn(view: View, frame: pd.DataFrame, what: str) -> Chart:
 def change(view: View) -> Chart:
     a, b = view.pair_of_groups
     chart = _drawn(view, view.select(view.rows.located(across.change(view.record, a, b))), "Change")
-    moves = "also moves when only the feature's distribution does" * (
-        view.metric in ("aua", "aabsa")
+    moves = (
+        ("also moves when only the feature's distribution does")
+        if (view.metric in ("aua", "aabsa"))
+        else ""
     )
     return finished(chart, f"Change from {a} to {b}", view.caption(view.intervals, moves))
 
 
 def decompose(view: View) -> Chart:
-    (a, b), model = view.pair_of_groups, view.models[0]
+    (a, b) = view.pair_of_groups
+    model = view.models[0]
     frame = view.select(view.rows.located(paired.decompose(view.record, a, b)), model=model)
     chart = _drawn(view, frame.assign(model=frame["part"]), "Change")
     return finished(
@@ -43,7 +47,8 @@ def decompose(view: View) -> Chart:
 
 
 def difference(view: View) -> Chart:
-    pair, group = several(view.model) or view.record.models[:2], view.one_group
+    pair = several(view.model) or view.record.models[:2]
+    group = view.one_group
     if len(pair) != 2:
         raise AlescoreError("A difference needs two models. Name them as a pair, in `model`.")
     frame = view.rows.located(paired.difference(view.record, pair[0], pair[1]))
@@ -62,10 +67,8 @@ def homogeneity(view: View) -> Chart:
         estimate=frame["i_squared"] * 100,
         where="adjusted p " + frame["p_adjusted"].astype(float).map(p_text),
     )
-    order, title = (
-        ranked(frame),
-        [f"I squared of {METRIC_NAMES[view.metric]}, %", f"for {view.rows.units}"],
-    )
+    order = ranked(frame)
+    title = [f"I squared of {METRIC_NAMES[view.metric]}, %", f"for {view.rows.units}"]
     chart = alt.hconcat(dots(frame, order, view.models, title), remarks(frame, order, view.models))
     return finished(
         chart,

@@ -24,7 +24,7 @@ from alescore.views.charts.view import View
 
 
 def bars(rows: pd.DataFrame, order: Sequence[str], title: Title, *, labelled: bool) -> Chart:
-    """One strip of the paper's Figures 2 and 3."""
+    """Return one strip of the paper's Figures 2 and 3."""
     base = inline(rows, "label estimate")
     axis = alt.Axis(title=None, labelAngle=-50, ticks=False, domain=False) if labelled else None
     x = alt.X("label:N", scale=alt.Scale(domain=list(order)), axis=axis)
@@ -42,8 +42,10 @@ def bars(rows: pd.DataFrame, order: Sequence[str], title: Title, *, labelled: bo
 
 
 def comparators(view: View) -> Chart:
-    model, group = view.one_learner, view.one_group
-    wide, measures = beside.side_by_side(view.record), beside.measure_names(view.record)
+    model = view.one_learner
+    group = view.one_group
+    wide = beside.side_by_side(view.record)
+    measures = beside.measure_names(view.record)
     wide = view.select(view.rows.in_units(wide), model=model, group=group)
     present = [name for name in measures if name != "odds_ratio" and wide[name].notna().any()]
     if not present:

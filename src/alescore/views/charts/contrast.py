@@ -13,7 +13,8 @@ from alescore.views.rows import Rows
 
 def contrast(record: Record, contrasts: Sequence[Between]) -> Chart:
     view = View(Rows(record))
-    frame, title = view.select(view.rows.contrasts(contrasts)), view.rows.axis_title("Difference")
+    frame = view.select(view.rows.contrasts(contrasts))
+    title = view.rows.axis_title("Difference")
     if len(record.groups) > 1:
         chart = timelines(
             view, (part for _, part in frame.groupby(["feature", "at"], sort=False)), title

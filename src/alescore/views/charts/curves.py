@@ -136,12 +136,13 @@ def level_curve(
 
 
 def curve(view: View, rows: pd.DataFrame, models: list[str], groups: list[str]) -> Chart:
-    """One feature's panel. Its metrics are marked on the leading model, in the last group."""
+    """Return one feature's panel. Its metrics are marked on the leading model, in the last group."""
     last = rows[rows["model"] == rows["model"].iloc[0]].iloc[-1]
     rows = rows.assign(marked=(rows["model"] == last["model"]) & (rows["group"] == last["group"]))
     if not view.partial_dependence:
         rows = rows.assign(dependence=np.nan)
-    title, by = view.rows.axis_title("ALE"), view.rows.by
+    title = view.rows.axis_title("ALE")
+    by = view.rows.by
     if rows["label"].isna().all():
         return numeric_curve(
             rows, models, groups, by, title, view.rows.short[view.rows.label(last["feature"])]
@@ -174,12 +175,18 @@ def curves(view: View) -> Chart:
         [view.rows.short[view.rows.label(n)] for n in own],
     )
     last = frame.iloc[-1]
-    marked = f" of {last['group'] if groups else models[0]}" * (len(groups or models) > 1)
+    marked = (
+        (f" of {last['group'] if groups else models[0]}") if (len(groups or models) > 1) else ""
+    )
     parts = [
         view.intervals,
-        f"metrics are those{marked}" * bool(marked),
+        ((f"metrics are those{marked}") if (marked) else ""),
         "grey bars show where the rows lie",
-        "dots or ticks in grey are partial dependence, shifted" * view.partial_dependence,
+        (
+            ("dots or ticks in grey are partial dependence, shifted")
+            if (view.partial_dependence)
+            else ""
+        ),
         *(f"{view.rows.label(name)} is absent" for name in features if name not in own),
     ]
     return finished(

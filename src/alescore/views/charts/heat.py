@@ -73,7 +73,7 @@ def cell_text(rows: Rows, value: float, columns: int) -> str:
 
 
 def _least(view: View) -> float:
-    """The colours reach at least this far, so that rounding error stays pale."""
+    """Return the colours reach at least this far, so that rounding error stays pale."""
     return view.record.cells[0].material * view.rows.outcome.factor / 4
 
 
@@ -95,7 +95,8 @@ def heatmap(view: View) -> Chart:
 
 
 def interaction(view: View) -> Chart:
-    model, group = view.one_learner, view.one_group
+    model = view.one_learner
+    group = view.one_group
     found = [
         surface
         for cell in view.record.cells
@@ -135,7 +136,7 @@ def interaction(view: View) -> Chart:
     strength = (
         f"strength {view.rows.number(surface.strength * view.rows.outcome.factor, signed=False)}"
     )
-    empty = f"{CROSS} marks a cell without rows" * bool((surface.n_rows == 0).any())
+    empty = (f"{CROSS} marks a cell without rows") if ((surface.n_rows == 0).any()) else ""
     return finished(
         chart,
         f"{titles[1]} with {titles[0]}",

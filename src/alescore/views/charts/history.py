@@ -25,7 +25,8 @@ from alescore.views.charts.style import (
 )
 from alescore.views.charts.view import View, place_title, with_positions
 
-_TICKS, _LETTERS_ON_AN_AXIS = 5, 36
+_TICKS = 5
+_LETTERS_ON_AN_AXIS = 36
 
 
 def _time_axis(positions: Sequence[float], dates: Mapping[float, str]) -> alt.Axis:
@@ -59,7 +60,8 @@ def timeline(
 ) -> Chart:
     """Estimates over the groups. A gap in the line, with a cross below, is an absent one."""
     base = inline(rows, "label model group position estimate low high where")
-    colour, timed = by_model_channels(models, "color"), rows["position"].notna().all()
+    colour = by_model_channels(models, "color")
+    timed = rows["position"].notna().all()
     x: dict[str, Any]
     if timed:
         x = {
@@ -107,8 +109,10 @@ def timeline(
 
 
 def timelines(view: View, parts: Iterable[pd.DataFrame], title: Title) -> Chart:
-    """A panel for each part; with several `by` columns, one for each value of the others too."""
-    rows, drawn, titles = view.rows, [], []
+    """Return a panel for each part; with several `by` columns, one for each value of the others too."""
+    rows = view.rows
+    drawn = []
+    titles = []
     by = rows.by if rows.over is None else view.record.by[rows.over]
     for part in parts:
         for within, own in with_positions(rows, part[part["model"].isin(view.overlaid)]).groupby(
@@ -124,7 +128,11 @@ def history(view: View) -> Chart:
     view.need_groups()
     frame = view.compared()
     parts = [frame[frame["feature"] == name] for name in view.leading(frame)]
-    absent = f"{CROSS} marks an absent estimate" * any(p["estimate"].isna().any() for p in parts)
+    absent = (
+        (f"{CROSS} marks an absent estimate")
+        if (any(p["estimate"].isna().any() for p in parts))
+        else ""
+    )
     caption = view.caption(view.intervals, absent, model=view.model)
     return finished(
         timelines(view, parts, view.compared_title), f"Effects by {view.rows.by}", caption

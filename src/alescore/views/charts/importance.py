@@ -59,7 +59,7 @@ def dots(
 def remarks(rows: pd.DataFrame, order: Sequence[str], models: Sequence[str]) -> Chart:
     """Beside `dots`: where each number is read, or why there is none, and its flags."""
     flags = rows["flags"].where(rows["flags"] != rows["where"], "")
-    off = rows["off"].map(lambda text: f"  ({text})" * bool(text)) if "off" in rows else ""
+    off = rows["off"].map(lambda text: (f"  ({text})") if (text) else "") if "off" in rows else ""
     text = (rows["where"] + off + flags.map(lambda flag: f"  [{flag}]" if flag else "")).str.strip()
     # What every model says is said once, in the middle.
     rows = rows.assign(text=text)
@@ -74,11 +74,14 @@ def remarks(rows: pd.DataFrame, order: Sequence[str], models: Sequence[str]) -> 
 
 
 def importance(view: View) -> Chart:
-    rows, models, group = view.rows, view.models, view.one_group
+    rows = view.rows
+    models = view.models
+    group = view.one_group
     chosen, overall = (
         view.select(rows.of(metric), group=group) for metric in (view.metric, "aabsa")
     )
-    order, models = ranked(chosen), [model for model in models if model in set(chosen["model"])]
+    order = ranked(chosen)
+    models = [model for model in models if model in set(chosen["model"])]
     overall = overall[overall["label"].isin(order) & overall["model"].isin(models)]
     if view.metric == "aabsa":
         parts = [dots(chosen, order, models, view.title)]
@@ -87,7 +90,7 @@ def importance(view: View) -> Chart:
             dots(chosen.drop(columns="floor"), order, models, view.title),
             dots(overall, order, models, ["AABSA,", rows.outcome.unit], labelled=False, width=130),
         ]
-    floor = "grey bars are the AABSA of noise alone" * rows.has_intervals
+    floor = ("grey bars are the AABSA of noise alone") if (rows.has_intervals) else ""
     chart = alt.hconcat(*parts, remarks(chosen, order, models), spacing=16)
     return finished(
         chart, f"Effects on {rows.outcome.text}", view.caption(view.intervals, floor, group=group)

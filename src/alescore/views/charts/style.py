@@ -11,8 +11,12 @@ import pandas as pd
 COLOURS = ["#0072B2", "#D55E00", "#222222", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#999933"]
 _SHAPES = ["circle", "square", "diamond", "triangle-up", "triangle-down", "cross"]
 _DASHES = [[1, 0], [6, 3], [2, 2], [8, 3, 2, 3]]
-INK, GREY, PALE = "#222222", "#767676", "#dcdcdc"
-PANEL_WIDTH, PANEL_HEIGHT, DENSITY_HEIGHT = 250, 200, 22
+INK = "#222222"
+GREY = "#767676"
+PALE = "#dcdcdc"
+PANEL_WIDTH = 250
+PANEL_HEIGHT = 200
+DENSITY_HEIGHT = 22
 _LABEL_WIDTH = 360
 _LIGHTEST = 0.58  # of viridis: a lighter line would fall under a contrast of 3 to 1 on white
 CROSS = "\u00d7"  # marks what is absent
@@ -36,12 +40,20 @@ def finished(chart: Chart, title: str | None = None, subtitle: str = "") -> Char
         background="white",
         view=alt.ViewConfig(stroke=None),
         axis=alt.AxisConfig(
-            labelFontSize=11, titleFontSize=11, titleFontWeight="normal", gridColor="#eeeeee",
-            domainColor=GREY, tickColor=GREY, labelLimit=_LABEL_WIDTH, titleLimit=420,
+            labelFontSize=11,
+            titleFontSize=11,
+            titleFontWeight="normal",
+            gridColor="#eeeeee",
+            domainColor=GREY,
+            tickColor=GREY,
+            labelLimit=_LABEL_WIDTH,
+            titleLimit=420,
         ),
-        legend=alt.LegendConfig(orient="bottom", labelFontSize=11, titleFontWeight="normal", labelLimit=220),
+        legend=alt.LegendConfig(
+            orient="bottom", labelFontSize=11, titleFontWeight="normal", labelLimit=220
+        ),
         title=alt.TitleConfig(fontSize=13, subtitleColor="#555555"),
-    )  # fmt: skip
+    )
     return chart
 
 

@@ -38,7 +38,7 @@ class View:
 
     @property
     def overlaid(self) -> list[str]:
-        """Where lines overlap, the average would only crowd the models that it is made of."""
+        """Return where lines overlap, the average would only crowd the models that it is made of."""
         return [
             model for model in self.models if self.rows.roles[model] != "average"
         ] or self.models
@@ -61,7 +61,7 @@ class View:
         return across.find_group(self.record, pair[0]), across.find_group(self.record, pair[1])
 
     def compared(self, *, model: str | None = None) -> pd.DataFrame:
-        """The chosen metric, as groups are compared: MUA is read at one place for all."""
+        """Return the chosen metric, as groups are compared: MUA is read at one place for all."""
         frame = self.rows.at_common_places
         return self.select(frame[frame["metric"] == self.metric], model=model)
 
@@ -93,7 +93,9 @@ class View:
         return list(self.features) or ranked(frame.dropna(subset="estimate"), "feature")[:_PANELS]
 
     def caption(self, *parts: str, model: str | None = None, group: str = "") -> str:
-        where = [f"{self.rows.by} {group}"] * bool(group) + [f"model {model}"] * bool(model)
+        where = (([f"{self.rows.by} {group}"]) if (group) else []) + (
+            ([f"model {model}"]) if (model) else []
+        )
         return "; ".join([*where, *filter(None, parts)])
 
     @property
@@ -121,7 +123,9 @@ def place_title(rows: pd.DataFrame) -> list[str]:
     places = rows.dropna(subset="estimate")["where"].unique()
     return [
         rows["label"].iloc[0],
-        places[0] if len(places) == 1 else "each group's own extreme" * (len(places) > 1),
+        places[0]
+        if len(places) == 1
+        else (("each group's own extreme") if (len(places) > 1) else ""),
     ]
 
 

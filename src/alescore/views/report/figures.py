@@ -20,10 +20,8 @@ from alescore.views.charts.view import View, with_positions
 from alescore.views.report.packing import packed
 from alescore.views.rows import Rows
 
-_WHAT, _FEATURE = (
-    "{what}",
-    "{feature}",
-)  # the page puts the chosen metric and feature in their place
+_WHAT = "{what}"
+_FEATURE = "{feature}"  # the page puts the chosen metric and feature in their place
 _FIELDS = {
     "estimates": "group within model feature label name kind family metric estimate low high "
     "floor where flags",
@@ -39,8 +37,11 @@ def _template(chart: Chart) -> dict[str, object]:
 
 
 def _templates(rows: Rows, data: Mapping[str, pd.DataFrame]) -> dict[str, Chart]:
-    models, title, effect = rows.record.models, rows.axis_title(_WHAT), rows.axis_title("ALE")
-    curve, estimate = data["curves"].head(1), rows.estimates.head(1).assign(floor=0.0)
+    models = rows.record.models
+    title = rows.axis_title(_WHAT)
+    effect = rows.axis_title("ALE")
+    curve = data["curves"].head(1)
+    estimate = rows.estimates.head(1).assign(floor=0.0)
     overlaid = rows.groups if rows.record.kind == "regions" else []
     drawn: dict[str, Chart] = {
         "dots": dots(estimate, [], models, title),
@@ -59,7 +60,8 @@ def _templates(rows: Rows, data: Mapping[str, pd.DataFrame]) -> dict[str, Chart]
 
 
 def figures(rows: Rows, estimates: pd.DataFrame, contrasts: Sequence[Between]) -> dict[str, Any]:
-    record, fixed = rows.record, {}
+    record = rows.record
+    fixed = {}
     floor = estimates["floor"].where(estimates["metric"] == "aabsa")
     data = {
         "estimates": estimates.assign(

@@ -51,7 +51,7 @@ def _in_ranked_order(rows: Rows) -> pd.DataFrame:
 
 
 def _sentences(rows: Rows) -> list[dict[str, object]]:
-    """Each with the model and group that it speaks of."""
+    """Return each with the model and group that it speaks of."""
     if rows.record.kind == "regions":
         return [{"list": "effects", **sentence._asdict()} for sentence in findings.regions(rows)]
     said = [
@@ -88,7 +88,8 @@ def _asset(name: str) -> str:
 
 
 def report(record: Record, path: PathLike, contrasts: Sequence[Between] = ()) -> Path:
-    bundle, rows = vega_bundle(), Rows(record)
+    bundle = vega_bundle()
+    rows = Rows(record)
     estimates = _in_ranked_order(rows)
     metrics = {
         metric: text for metric, text in _MENU.items() if (estimates["metric"] == metric).any()

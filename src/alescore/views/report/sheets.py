@@ -63,7 +63,7 @@ def _estimated(
     *,
     fine: bool = True,
 ) -> Sheet | None:
-    """A table of estimates, whose p-values are in the column `p`."""
+    """Return a table of estimates, whose p-values are in the column `p`."""
     frame = frame.assign(
         value=[
             rows.number(row.estimate, signed=row.metric != "aabsa" or fine, fine=fine)
@@ -102,7 +102,8 @@ def _in_units(rows: Rows, frame: pd.DataFrame, *columns: str) -> pd.DataFrame:
 
 
 def _comparing(rows: Rows, contrasts: Sequence[Between]) -> dict[str, Sheet | None]:
-    record, found = rows.record, dict[str, Sheet | None]()
+    record = rows.record
+    found = dict[str, Sheet | None]()
     if contrasts:
         found["contrasts"] = _estimated(
             rows,
@@ -154,7 +155,8 @@ def _comparing(rows: Rows, contrasts: Sequence[Between]) -> dict[str, Sheet | No
 
 
 def _beside(rows: Rows) -> dict[str, Sheet | None]:
-    record, pairs = rows.record, beside.interactions(rows.record)
+    record = rows.record
+    pairs = beside.interactions(rows.record)
     pairs = pairs.assign(a=pairs["feature_a"].map(rows.label), b=pairs["feature_b"].map(rows.label))
     quality = {
         "model": "Model",
