@@ -89,7 +89,8 @@ def paper():
     """The study runs on threads, so that the fits can be clocked from here."""
     import joblib
 
-    from alescore.studies import fits, learners
+    from alescore import learners
+    from alescore.learners import fits
 
     spent = {"fit": 0.0, "run": 0.0}
 

@@ -25,7 +25,7 @@ from threadpoolctl import threadpool_limits
 import alescore
 from alescore.data.table import Table
 from alescore.grid.links import Links
-from alescore.studies.presets import PRESETS
+from alescore.learners.presets import PRESETS
 
 MODELS = ["forest", "histogram", "lightgbm", "adaboost", "xgboost", "logistic", "network"]
 PEERS = ["effector", "PyALE", "hidimstat", "seaborn"]  # hidimstat's ALE imports seaborn

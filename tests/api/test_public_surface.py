@@ -8,8 +8,8 @@ import pandas as pd
 import alescore
 from alescore.cli.app import app
 from alescore.core.flags import FLAGS
-from alescore.core.options import COMPARATORS
-from alescore.studies.presets import PRESETS
+from alescore.learners.presets import PRESETS
+from alescore.spec.options import COMPARATORS
 from alescore.views.charts.kinds import KINDS
 
 HERE = Path(__file__).parent.parent

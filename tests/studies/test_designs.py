@@ -12,7 +12,7 @@ from scipy import stats
 import alescore
 from alescore import AlescoreError, AlescoreWarning
 from alescore.inference.replication import jackknives
-from alescore.studies import sampling
+from alescore.samples import design as sampling
 
 pytestmark = quietly
 FOLDER = Path(__file__).parents[1] / "reference/survey"

@@ -15,13 +15,12 @@ from sklearn.tree import DecisionTreeClassifier
 
 import alescore
 from alescore import AlescoreError, AlescoreWarning
-from alescore.core.design import Design
-from alescore.core.options import Options
 from alescore.data.table import Table
 from alescore.inference.testing import benjamini_hochberg
-from alescore.studies import scheduling
-from alescore.studies.members import split
-from alescore.studies.presets import PRESETS
+from alescore.learners.presets import PRESETS
+from alescore.samples.members import split
+from alescore.spec.design import Design
+from alescore.spec.options import Options
 
 # Tiny simulated studies are often no better than chance; the tests that care ask for the warning.
 pytestmark = pytest.mark.filterwarnings("ignore:Model .* is flagged")
@@ -177,7 +176,7 @@ def test_every_preset_runs_on_a_fast_engine(people, preset):
 
 
 def test_workers_and_containers_change_nothing(waves, monkeypatch):
-    monkeypatch.setattr(scheduling, "WORTH_WORKERS", 0)
+    monkeypatch.setattr("alescore.learners.scheduling._JOBS_WORTH_PROCESSES", 0)
     data = waves.drop(columns="degree")
     options = {
         "by": "year",
@@ -279,7 +278,7 @@ def test_separation_is_flagged(people):
 
 
 def members_of(data, **options):
-    design = Design.checked({"target": "y", "by": "year", "folds": 5} | options)
+    design = Design.checked(**{"target": "y", "by": "year", "folds": 5} | options)
     return split(Table.of(data), design, Options()).members
 
 

@@ -2,10 +2,10 @@
 
 import pandas as pd
 
-from alescore.results import across, paired
-from alescore.results.readings import Statistics, every_metric
+from alescore.estimands.readings import Statistics, every_metric
 from alescore.results.records import Record
-from alescore.results.summary import published
+from alescore.tables import across, paired
+from alescore.tables.frames import published
 
 
 class Comparing:

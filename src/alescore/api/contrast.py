@@ -9,11 +9,11 @@ import pandas as pd
 from alescore.api.comparing import Comparing
 from alescore.core.errors import AlescoreError
 from alescore.core.files import PathLike
-from alescore.results import across
-from alescore.results.readings import Between, Statistics, all_of
+from alescore.estimands.contrasts import Endpoints, all_of
+from alescore.estimands.readings import Statistics
 from alescore.results.records import Record
-from alescore.results.summary import published
-from alescore.results.tables import INTERVAL
+from alescore.tables import across
+from alescore.tables.frames import INTERVAL, published
 
 if TYPE_CHECKING:
     import altair as alt
@@ -27,7 +27,7 @@ class Contrast(Comparing):
     """
 
     _record: Record
-    _contrasts: tuple[Between, ...]
+    _contrasts: tuple[Endpoints, ...]
 
     @property
     def _statistics(self) -> Statistics:

@@ -6,13 +6,16 @@ from typing import Literal
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from alescore.analysis.explanation import explanation, margins_of, pair_record
+from alescore.analysis.regions import regions_record
 from alescore.api.hints import ByColumn, Levels, Names
 from alescore.api.results import Explanation, Interaction, Regions
 from alescore.core.arrays import Estimator, Frame
 from alescore.core.checking import fraction, whole_number
-from alescore.core.design import Design
 from alescore.core.grid import Axis, Grid
-from alescore.core.options import (
+from alescore.samples.models import Request
+from alescore.spec.design import Design
+from alescore.spec.options import (
     DEFAULT_BATCH_SIZE,
     MIN_CELL,
     Comparator,
@@ -22,9 +25,6 @@ from alescore.core.options import (
     Options,
     Scale,
 )
-from alescore.explanations.explaining import explanation, margins_of, pair_record
-from alescore.explanations.regional import regions_record
-from alescore.explanations.request import Request
 
 
 def explain(
@@ -147,7 +147,31 @@ def explain(
     0      x0  numeric  0.50         0     10
     1      x1   binary -0.08         0      1
     """
-    options = Options.checked(locals())
+    options = Options.checked(
+        features=features,
+        pos_label=pos_label,
+        scale=scale,
+        bins=bins,
+        grid=grid,
+        trim=trim,
+        at=at,
+        categories=categories,
+        reference=reference,
+        convention=convention,
+        engine=engine,
+        batch_size=batch_size,
+        comparators=comparators,
+        row=row,
+        interactions=interactions,
+        sensitivity=sensitivity,
+        labels=labels,
+        families=families,
+        one_hot=one_hot,
+        derived=derived,
+        special=special,
+        extra_edges=extra_edges,
+        min_cell=min_cell,
+    )
     request = Request(
         model=model,
         data=X,
@@ -158,7 +182,7 @@ def explain(
         by=by,
     )
     level = None if conf_level is None else fraction("conf_level", conf_level)
-    return Explanation(explanation(request, holdout, level, Design.checked({"time": time}).time))
+    return Explanation(explanation(request, holdout, level, Design.checked(time=time).time))
 
 
 def interaction(
@@ -207,7 +231,20 @@ def interaction(
     >>> round(interaction(lambda X: X[:, 0] + X[:, 1] ** 2, X, "x0", "x1").strength, 12)
     0.0
     """
-    options = Options.checked(locals())
+    options = Options.checked(
+        pos_label=pos_label,
+        scale=scale,
+        bins=bins,
+        grid=grid,
+        trim=trim,
+        categories=categories,
+        batch_size=batch_size,
+        labels=labels,
+        one_hot=one_hot,
+        derived=derived,
+        special=special,
+        min_cell=min_cell,
+    )
     request = Request(
         model=model,
         data=X,
@@ -271,7 +308,19 @@ def marginal_effects(
     0     age    ame      0.01   1.0
     1     age    mem      0.01   1.0
     """
-    options = Options.checked(locals() | {"row": None, "min_cell": 1})
+    options = Options.checked(
+        features=features,
+        pos_label=pos_label,
+        scale=scale,
+        categories=categories,
+        reference=reference,
+        engine=engine,
+        batch_size=batch_size,
+        one_hot=one_hot,
+        derived=derived,
+        special=special,
+        min_cell=1,
+    )
     return margins_of(
         Request(
             model=model,
@@ -340,7 +389,22 @@ def regions(
     1  urban = 0  0.0
     2  urban = 1  0.6
     """
-    options = Options.checked(locals())
+    options = Options.checked(
+        pos_label=pos_label,
+        scale=scale,
+        bins=bins,
+        grid=grid,
+        trim=trim,
+        categories=categories,
+        reference=reference,
+        engine=engine,
+        batch_size=batch_size,
+        labels=labels,
+        one_hot=one_hot,
+        derived=derived,
+        special=special,
+        min_cell=min_cell,
+    )
     seed = whole_number("random_state", random_state, 0)
     request = Request(
         model=model,

@@ -14,10 +14,10 @@ import pandas as pd
 from alescore.api.contrast import Contrast
 from alescore.core.files import PathLike
 from alescore.core.grid import Grid
-from alescore.core.options import AnyMetric
-from alescore.results import saving, tables
+from alescore.results import saving
 from alescore.results.records import Record, freeze
-from alescore.results.summary import published
+from alescore.tables import effects
+from alescore.tables.frames import published
 
 if TYPE_CHECKING:
     import altair as alt
@@ -80,17 +80,17 @@ class Result:
 
     def importance(self) -> pd.DataFrame:
         """Return a row for each feature: the four metrics, where they are read, and the flags."""
-        return self._shown(tables.importance(self._record))
+        return self._shown(effects.importance(self._record))
 
     def curves(self) -> pd.DataFrame:
         """Return a row for each edge or level."""
-        return self._shown(tables.curves(self._record))
+        return self._shown(effects.curves(self._record))
 
     def plot(
         self,
         kind: ChartKind | None = None,
         *,
-        metric: AnyMetric = "mua",
+        metric: str = "mua",
         features: Iterable[str] | None = None,
         model: str | tuple[str, str] | None = None,
         group: object = None,
@@ -148,9 +148,7 @@ class Result:
 
         return report(self._record, path, contrasts._contrasts if contrasts else ())
 
-    def export(
-        self, path: PathLike, *, metric: AnyMetric = "mua", model: str | None = None
-    ) -> Path:
+    def export(self, path: PathLike, *, metric: str = "mua", model: str | None = None) -> Path:
         """Write a table for a manuscript.
 
         Parameters

@@ -11,12 +11,12 @@ from alescore.api.result import Result
 from alescore.checks.audit import Audit
 from alescore.core.errors import AlescoreError
 from alescore.core.files import PathLike
-from alescore.core.options import Metric
-from alescore.results import beside, saving, tables
+from alescore.estimands.contrasts import Endpoints
+from alescore.results import saving
 from alescore.results.comparing import compared
-from alescore.results.readings import Between
 from alescore.results.records import by_series
-from alescore.results.summary import published
+from alescore.tables import effects, extras
+from alescore.tables.frames import published
 
 # The columns that a fixed model's tables have only where they say something.
 _OF_INTERVALS = (
@@ -39,7 +39,7 @@ class _Analysis(Comparing, Result):
 
     def estimates(self) -> pd.DataFrame:
         """Return each metric with its interval, degrees of freedom and imputations' share of variance."""
-        return published(self._record, tables.estimates(self._record))
+        return published(self._record, effects.estimates(self._record))
 
     def contrast(self, feature: str, a: object, b: object) -> Contrast:
         """Return the curve at b, minus the curve at a.
@@ -51,39 +51,39 @@ class _Analysis(Comparing, Result):
         a, b : number, level or list
             The two ends. Several levels are pooled by their shares of the rows.
         """
-        return Contrast(self._record, (Between.checked(self._record, feature, a, b),))
+        return Contrast(self._record, (Endpoints.checked(self._record, feature, a, b),))
 
     def problems(self) -> pd.DataFrame:
         """Return the groups that were skipped and the fits that failed, with the reasons."""
-        return published(self._record, tables.problems(self._record))
+        return published(self._record, effects.problems(self._record))
 
     def special(self) -> pd.DataFrame:
         """Return each `special` code's effect: the mean change when a row that has a value gets the code."""
-        return self._shown(tables.special(self._record))
+        return self._shown(effects.special(self._record))
 
     def comparators(self) -> pd.DataFrame:
         """Return the familiar measures, each in its own unit; a missing one has its reason in `note`."""
-        return self._shown(beside.comparators(self._record))
+        return self._shown(extras.comparators(self._record))
 
     def side_by_side(self) -> pd.DataFrame:
         """Return a row for each feature: the four metrics, then the comparators."""
-        return self._shown(beside.side_by_side(self._record))
+        return self._shown(extras.side_by_side(self._record))
 
     def agreement(self) -> pd.DataFrame:
         """Return how each metric agrees with each comparator, in rank of size and in sign."""
-        return self._shown(beside.measure_agreement(self._record))
+        return self._shown(extras.measure_agreement(self._record))
 
     def interactions(self) -> pd.DataFrame:
         """Return pairs of the leading features, strongest interaction first."""
-        return self._shown(beside.interactions(self._record))
+        return self._shown(extras.interactions(self._record))
 
     def surfaces(self) -> pd.DataFrame:
         """Return those pairs' second-order effects."""
-        return self._shown(beside.surfaces(self._record))
+        return self._shown(extras.surfaces(self._record))
 
     def sensitivity(self) -> pd.DataFrame:
         """Return each numeric feature's metrics under other `bins` and `trim`."""
-        return self._shown(beside.sensitivity(self._record))
+        return self._shown(extras.sensitivity(self._record))
 
 
 class _OneModel(Result):
@@ -120,7 +120,7 @@ class Interaction(_OneModel):
 
     def surface(self) -> pd.DataFrame:
         """Return a row for each pair of points. `n_rows` counts the cell that ends there; 0 is empty."""
-        return self._shown(beside.surfaces(self._record))
+        return self._shown(extras.surfaces(self._record))
 
 
 class Regions(_OneModel):
@@ -128,7 +128,7 @@ class Regions(_OneModel):
 
     def table(self) -> pd.DataFrame:
         """Return each region's rule, share and metrics. The first row is everyone."""
-        return published(self._record, tables.regions(self._record))
+        return published(self._record, effects.regions(self._record))
 
 
 class Study(_Analysis):
@@ -141,15 +141,15 @@ class Study(_Analysis):
 
     def folds(self) -> pd.DataFrame:
         """Return the metrics in each training set. Their spread is far less than the standard error."""
-        return self._shown(tables.folds(self._record))
+        return self._shown(effects.folds(self._record))
 
     def performance(self) -> pd.DataFrame:
         """Return how well each model predicts its held-out rows."""
-        return self._shown(tables.performance(self._record))
+        return self._shown(effects.performance(self._record))
 
     def calibration(self) -> pd.DataFrame:
         """Observed against held-out predicted values, by decile."""
-        return self._shown(tables.calibration(self._record))
+        return self._shown(effects.calibration(self._record))
 
 
 class Comparison(Result):
@@ -157,9 +157,9 @@ class Comparison(Result):
 
     def estimates(self) -> pd.DataFrame:
         """Return each metric, with its interval where it has one, at that result's `conf_level`."""
-        return self._shown(tables.estimates(self._record))
+        return self._shown(effects.estimates(self._record))
 
-    def side_by_side(self, metric: Metric = "mua") -> pd.DataFrame:
+    def side_by_side(self, metric: str = "mua") -> pd.DataFrame:
         """Return a row for each group and feature, and a column for each result's model.
 
         Parameters
@@ -167,11 +167,11 @@ class Comparison(Result):
         metric : {"mua", "aua", "uas", "aabsa"}
             The number in the cells.
         """
-        return beside.by_model(by_series(self._record), metric)
+        return extras.by_model(by_series(self._record), metric)
 
     def agreement(self) -> pd.DataFrame:
         """Return how each pair of models agrees, in rank of size and in sign."""
-        return self._shown(beside.model_agreement(by_series(self._record)))
+        return self._shown(extras.model_agreement(by_series(self._record)))
 
 
 _KINDS = {

@@ -1,18 +1,23 @@
 """The public function that fits models and measures their effects with intervals."""
 
+import contextlib
 from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
 from typing import Literal
 
 from numpy.typing import ArrayLike
 
+from alescore.analysis.study import study_record
 from alescore.api.hints import ByColumn, Levels, Names
 from alescore.api.results import Study
 from alescore.core.arrays import Estimator, Frame
 from alescore.core.checking import worker_count
-from alescore.core.design import Design, Lonely, Missing, Preset, ReplicateMethod, TargetType
 from alescore.core.files import PathLike
 from alescore.core.grid import Axis, Grid
-from alescore.core.options import (
+from alescore.learners.scheduling import Execution
+from alescore.spec.design import Design, Lonely, Missing, Preset, ReplicateMethod, TargetType
+from alescore.spec.options import (
     DEFAULT_BATCH_SIZE,
     MIN_CELL,
     STUDY_TRIM,
@@ -23,7 +28,6 @@ from alescore.core.options import (
     Options,
     Scale,
 )
-from alescore.studies.running import Running, study_record
 
 
 def study(
@@ -178,6 +182,63 @@ def study(
     2   mean radius      -0.8        0.0
     7  mean texture      -0.3        0.0
     """
-    given = dict(locals())
-    running = Running(worker_count(n_jobs), checkpoint, progress)
-    return Study(study_record(data, Design.checked(given), Options.checked(given), running))
+    design = Design.checked(
+        target=target,
+        exclude=exclude,
+        by=by,
+        models=models,
+        folds=folds,
+        cluster=cluster,
+        sample_weight=sample_weight,
+        top_fraction=top_fraction,
+        max_rows=max_rows,
+        conf_level=conf_level,
+        random_state=random_state,
+        debias=debias,
+        smooth=smooth,
+        missing=missing,
+        target_type=target_type,
+        strata=strata,
+        lonely=lonely,
+        replicate_weights=replicate_weights,
+        replicate_method=replicate_method,
+        replicate_scale=replicate_scale,
+        jackknife_zones=jackknife_zones,
+        fpc=fpc,
+        imputation=imputation,
+        population=population,
+        time=time,
+    )
+    options = Options.checked(
+        features=features,
+        pos_label=pos_label,
+        scale=scale,
+        bins=bins,
+        grid=grid,
+        trim=trim,
+        at=at,
+        categories=categories,
+        reference=reference,
+        convention=convention,
+        engine=engine,
+        batch_size=batch_size,
+        comparators=comparators,
+        row=row,
+        interactions=interactions,
+        sensitivity=sensitivity,
+        labels=labels,
+        families=families,
+        one_hot=one_hot,
+        derived=derived,
+        special=special,
+        extra_edges=extra_edges,
+        min_cell=min_cell,
+    )
+    execution = Execution(worker_count(n_jobs), None if checkpoint is None else Path(checkpoint))
+    if not progress:
+        return Study(study_record(data, design, options, execution))
+
+    from alescore.views.progress import TerminalProgress
+
+    with contextlib.closing(TerminalProgress()) as terminal:
+        return Study(study_record(data, design, options, replace(execution, progress=terminal)))

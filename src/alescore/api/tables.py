@@ -8,12 +8,12 @@ import pandas as pd
 from alescore.api.hints import ByColumn, Levels, Names
 from alescore.checks.audit import Audit
 from alescore.core.arrays import Frame
-from alescore.core.design import Design, TargetType
 from alescore.core.files import PathLike
-from alescore.core.options import Derivation, Options
 from alescore.data.reading.reader import read_files
 from alescore.preparing.steps import prepared
-from alescore.studies.screening import screen
+from alescore.samples.screening import screen
+from alescore.spec.design import Design, TargetType
+from alescore.spec.options import Derivation, Options
 
 
 def read_table(
@@ -77,7 +77,22 @@ def read_table(
     0  31.0    1.75
     1   NaN    1.60
     """
-    return read_files(**locals())
+    return read_files(
+        paths=paths,
+        columns=columns,
+        source=source,
+        encoding=encoding,
+        separator=separator,
+        decimal=decimal,
+        header_row=header_row,
+        skip_rows=skip_rows,
+        sheet=sheet,
+        index_name=index_name,
+        na_values=na_values,
+        text=text,
+        letter_case=letter_case,
+        quiet=quiet,
+    )
 
 
 def prepare(
@@ -140,7 +155,22 @@ def prepare(
     0       1    0.5    3.0       2
     1       2    0.0    5.0       1
     """
-    return prepared(**locals())
+    return prepared(
+        data=data,
+        mean_of=mean_of,
+        keep=keep,
+        unit=unit,
+        min_rows=min_rows,
+        near_constant=near_constant,
+        clip=clip,
+        by=by,
+        cluster=cluster,
+        sample_weight=sample_weight,
+        categories=categories,
+        leave=leave,
+        quiet=quiet,
+        strata=strata,
+    )
 
 
 def audit(
@@ -179,5 +209,10 @@ def audit(
     [['age', 'missing-code']]
     """
     # Whoever has the table may see all its values, and an audit alone is never saved.
-    given = locals() | {"folds": 2, "min_cell": 1}
-    return screen(data, Design.checked(given), Options.checked(given)).audit
+    design = Design.checked(
+        target=target, by=by, top_fraction=top_fraction, target_type=target_type, folds=2
+    )
+    options = Options.checked(
+        pos_label=pos_label, one_hot=one_hot, derived=derived, special=special, min_cell=1
+    )
+    return screen(data, design, options).audit

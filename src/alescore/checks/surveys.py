@@ -9,9 +9,9 @@ import numpy as np
 from alescore.ale.tally import tally
 from alescore.checks.findings import Finding
 from alescore.core.checking import names
-from alescore.core.design import Design
 from alescore.core.errors import listing
 from alescore.data.table import Table
+from alescore.spec.design import Design
 
 
 class SurveyColumns(NamedTuple):

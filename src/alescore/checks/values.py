@@ -11,9 +11,9 @@ from alescore.ale.tally import Tally, tally
 from alescore.checks.findings import Finding
 from alescore.core.arrays import Floats
 from alescore.core.errors import listing
-from alescore.core.options import Options
 from alescore.core.text import counted, short_number
 from alescore.data.table import Column, Table
+from alescore.spec.options import Options
 
 _CODE = re.compile(r"-9+[5-8]?|-[178]|-?9{2,}(\.9+)?|9+[5-8]|-?8{2,}|-?7{2,}|6{3,}")
 _CODES_AFTER_A_SCALE = (7, 8, 9)

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 from cyclopts import Group, Parameter
 
 from alescore.core.checking import several
-from alescore.core.declaring import Option
-from alescore.core.design import Design
-from alescore.core.options import AnyMetric, Options
+from alescore.spec.declaring import Option
+from alescore.spec.design import Design
+from alescore.spec.options import Options
 
 Repeated = Annotated[list[str] | None, Parameter(allow_leading_hyphen=True, json_list=False)]
 Text = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
@@ -190,7 +190,7 @@ class Showing:
     """Write the effects or contrasts, and no other table, for a manuscript: .md, .tex, .xlsx or .csv."""
     plot: Repeated = None
     """KIND=FILE: write a chart as .svg, .pdf or .png. Repeatable."""
-    metric: AnyMetric = "mua"
+    metric: str = "mua"
     """The metric of --export and --plot."""
 
 

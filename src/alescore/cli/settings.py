@@ -11,10 +11,10 @@ from typing import Any
 import alescore
 from alescore.cli.flags import Designing, Measuring, Reading
 from alescore.core.checking import several
-from alescore.core.design import Design
 from alescore.core.errors import AlescoreError, unknown
-from alescore.core.options import STUDY_TRIM, Options
 from alescore.core.text import fold
+from alescore.spec.design import Design
+from alescore.spec.options import STUDY_TRIM, Options
 
 Settings = dict[str, Any]
 

@@ -57,3 +57,8 @@ def need(module: str, purpose: str, package: str | None = None) -> ModuleType:
             f"{purpose} needs a package that is not installed. "
             f'Install it with: pip install "{package or module.partition(".")[0]}"'
         ) from error
+
+
+def error_text(error: Exception) -> str:
+    """Return another library's exception as one short line."""
+    return f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"

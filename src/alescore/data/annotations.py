@@ -23,7 +23,7 @@ class Annotations:
         For each number, the values that its file labels as codes for missing.
     preparation : sentences
         What `prepare` did to it.
-    doubts : sentences
+    cautions : sentences
         What `prepare` saw and a study no longer can.
     shares : dict
         For each column that was averaged to units, the shares that it became.
@@ -34,7 +34,7 @@ class Annotations:
     labels: Mapping[str, str] = field(default_factory=dict)
     codes: Mapping[str, Sequence[float]] = field(default_factory=dict)
     preparation: Sequence[str] = ()
-    doubts: Sequence[str] = ()
+    cautions: Sequence[str] = ()
     shares: Mapping[str, Sequence[str]] = field(default_factory=dict)
     filtered: bool = False
 

@@ -9,7 +9,7 @@ from alescore.debiasing import floors, smoothing
 from alescore.debiasing.matrix import DesignMatrix
 from alescore.debiasing.readout import Readout, readouts_of
 from alescore.debiasing.regression import Regression, choose_products, solve
-from alescore.debiasing.sample import Sample, varies_only_between_clusters
+from alescore.debiasing.sample import RegressionSample, varies_only_between_clusters
 from alescore.debiasing.terms import Term
 from alescore.debiasing.variance import replicate_moves
 from alescore.inference.influence import LinearisedCurve
@@ -27,7 +27,7 @@ class DebiasedFit:
     df: float
 
 
-def _design_matrix(sample: Sample) -> DesignMatrix:
+def _design_matrix(sample: RegressionSample) -> DesignMatrix:
     table = sample.table
     terms = [Term.of(table, name, sample.knots.get(name), sample.weights) for name in table.names]
     additive = DesignMatrix.additive(table, terms, sample.cluster).filled(sample.weights)
@@ -46,7 +46,7 @@ def _design_matrix(sample: Sample) -> DesignMatrix:
 
 
 def _independent_errors(
-    sample: Sample,
+    sample: RegressionSample,
     regression: Regression,
     readout: Readout,
     *,
@@ -76,7 +76,7 @@ def _independent_errors(
     return np.pad(rows, ((0, 0), (0, errors.shape[1] - size)))
 
 
-def _restore_sum_of_classes(fit: DebiasedFit, sample: Sample) -> None:
+def _restore_sum_of_classes(fit: DebiasedFit, sample: RegressionSample) -> None:
     """Make the curves of all the classes sum to 0 again, after each has had its own smoother."""
     variances = sample.outcomes.var(axis=0)
     for name in fit.unsmoothed[0]:
@@ -90,7 +90,7 @@ def _restore_sum_of_classes(fit: DebiasedFit, sample: Sample) -> None:
             curves[name] = replace(curves[name], point=point)
 
 
-def fit_debiased(sample: Sample, *, smooth: bool) -> DebiasedFit:
+def fit_debiased(sample: RegressionSample, *, smooth: bool) -> DebiasedFit:
     """Return the debiased curves of one group. The package's docstring gives the steps."""
     matrix = _design_matrix(sample)
     responses = sample.outcomes

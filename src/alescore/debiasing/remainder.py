@@ -9,11 +9,11 @@ from alescore.ale.edges import lay_edges, range_without_strays, with_tail_edges
 from alescore.ale.steps import level_of
 from alescore.core.arrays import Floats
 from alescore.core.grid import Axis
-from alescore.core.options import Options
 from alescore.effects.subject import Subject
 from alescore.effects.sums import Sums, curves_of, sum_effects
 from alescore.grid.placing import Placement, place_on, similarity_in, tally_of
 from alescore.grid.ruler import own_axis
+from alescore.spec.options import Options
 
 _FINE_BINS = 20
 _FINER_BINS = 40

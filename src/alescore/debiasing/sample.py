@@ -13,7 +13,7 @@ from alescore.inference.replication import Plan
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sample:
+class RegressionSample:
     """One group's rows, and how they were drawn.
 
     Attributes

@@ -21,7 +21,7 @@ from alescore.debiasing.balancing import BalanceCorrection
 from alescore.debiasing.matrix import Block
 from alescore.debiasing.readout import Readout
 from alescore.debiasing.regression import Regression
-from alescore.debiasing.sample import Sample
+from alescore.debiasing.sample import RegressionSample
 from alescore.inference.least_squares import leave_out_residuals
 
 
@@ -83,7 +83,7 @@ def _filling_influence(
 
 
 def replicate_moves(
-    sample: Sample, regression: Regression, readouts: Sequence[Readout]
+    sample: RegressionSample, regression: Regression, readouts: Sequence[Readout]
 ) -> ReplicateMoves:
     """Return what each replicate would do to every curve, from one pass over the matrix."""
     n_outcomes = sample.outcomes.shape[1]

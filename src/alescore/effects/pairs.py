@@ -12,9 +12,9 @@ from alescore.ale.tally import tally
 from alescore.core.arrays import Floats, Ints
 from alescore.core.errors import AlescoreError
 from alescore.core.grid import Axis
-from alescore.core.options import Options
 from alescore.effects.subject import Subject
 from alescore.grid.placing import place_feature, similarity_in
+from alescore.spec.options import Options
 
 _MOST_CELLS = 250_000
 

@@ -15,18 +15,19 @@ from alescore.core.arrays import Floats, Frame, Ints
 from alescore.core.checking import names
 from alescore.core.coverage import Apart, Coverage
 from alescore.core.errors import AlescoreError, listing
-from alescore.core.options import MAX_LEVELS, Options
 from alescore.core.text import as_text
 from alescore.data.grouping import MAX_GROUPS
 from alescore.data.strata import combinations_of
 from alescore.data.table import Table
-from alescore.effects.given import Given, inputs_of, is_names
-from alescore.effects.segments import Tallied, tallied
+from alescore.effects.inputs import ModelInputs, inputs_of, is_names
+from alescore.effects.segments import SegmentSums, sum_segment
 from alescore.effects.subject import Subject, checked_weights
 from alescore.engines.model import Model
+from alescore.grid.laying import FeatureCounts
 from alescore.grid.linked import LinkedTable, apart_in, linked, over
 from alescore.grid.links import Links
 from alescore.grid.placing import Placement, place_on, tally_of
+from alescore.spec.options import MAX_LEVELS, Options
 
 SAMPLE_ROWS = 200_000
 SAMPLE_SEED = 0
@@ -81,7 +82,7 @@ class _Column:
 
 
 @dataclass(frozen=True)
-class _Glimpse:
+class _PartitionSummary:
     columns: dict[Hashable, dict[str, _Column]]  # by segment
     sizes: dict[Hashable, int]
     donors: pd.DataFrame  # a row for every level, and every segment
@@ -91,7 +92,7 @@ class _Glimpse:
     digest: str
 
 
-def _glimpse_column(
+def _summarise_column(
     table: Table, name: str, weights: Floats | None, at: Ints, options: Options
 ) -> _Column:
     rows = tally_of(table, name, weights, at)
@@ -110,7 +111,9 @@ def _glimpse_column(
     return _Column(rows.where(keep), None, False, apart)
 
 
-def _glimpse(part: pd.DataFrame, number: int, reading: _Reading, quota: int) -> _Glimpse | None:
+def _summarise_partition(
+    part: pd.DataFrame, number: int, reading: _Reading, quota: int
+) -> _PartitionSummary | None:
     frame, weights = reading.rows(part)
     if not len(frame):
         return None
@@ -119,7 +122,7 @@ def _glimpse(part: pd.DataFrame, number: int, reading: _Reading, quota: int) -> 
     table = linked(source, Links.declared(source, replace(options, derived={})), source.names)
     segments = reading.segments(source)
     columns = {
-        key: {name: _glimpse_column(table, name, weights, rows, options) for name in table.names}
+        key: {name: _summarise_column(table, name, weights, rows, options) for name in table.names}
         for key, rows in segments
     }
     levelled = (name for name in table.names if table.column(name).levels is not None)
@@ -131,7 +134,7 @@ def _glimpse(part: pd.DataFrame, number: int, reading: _Reading, quota: int) -> 
         np.unique(np.concatenate([[0], *firsts, *(rows[:1] for _, rows in segments)]))
     ]
     sizes = {key: len(rows) for key, rows in segments}
-    return _Glimpse(
+    return _PartitionSummary(
         columns, sizes, donors, frame.iloc[drawn], scaled, len(frame), table.digest(weights)
     )
 
@@ -159,24 +162,24 @@ def _summed(counts: Iterable[tuple[Apart, ...]]) -> tuple[Apart, ...]:
 
 
 @dataclass(frozen=True)
-class Survey:
-    given: Given  # the sample, with a row for every level
-    glimpses: Sequence[_Glimpse]
+class PartitionScan:
+    given: ModelInputs  # the sample, with a row for every level
+    summaries: Sequence[_PartitionSummary]
     parts: list[Frame]
     reading: _Reading
 
     @property
     def n_rows(self) -> int:
-        return sum(glimpse.n_rows for glimpse in self.glimpses)
+        return sum(summary.n_rows for summary in self.summaries)
 
     @property
     def n_sampled(self) -> int:
-        return sum(len(glimpse.sample) for glimpse in self.glimpses)
+        return sum(len(summary.sample) for summary in self.summaries)
 
     @property
     def digest(self) -> str:
         return hashlib.sha256(
-            "".join(glimpse.digest for glimpse in self.glimpses).encode()
+            "".join(summary.digest for summary in self.summaries).encode()
         ).hexdigest()
 
     @property
@@ -201,21 +204,19 @@ class Survey:
 
     def size(self, rows: Ints) -> int:
         keys = self.keys(rows)
-        return sum(count for g in self.glimpses for key, count in g.sizes.items() if key in keys)
+        return sum(count for g in self.summaries for key, count in g.sizes.items() if key in keys)
 
-    def counted(self, rows: Ints) -> Callable[[str], tuple[Tally, tuple[Apart, ...]]]:
+    def counted(self, rows: Ints) -> Callable[[str], FeatureCounts]:
         """For a segment: each feature's tally over all the partitions, and what lies off its curve."""
         keys = self.keys(rows)
         columns = [
-            own for glimpse in self.glimpses for key, own in glimpse.columns.items() if key in keys
+            own for summary in self.summaries for key, own in summary.columns.items() if key in keys
         ]
         return lambda name: self._merged(
             name, [own[name] for own in columns], rows[rows < self.n_sampled]
         )
 
-    def _merged(
-        self, name: str, parts: Sequence[_Column], sampled_rows: Ints
-    ) -> tuple[Tally, tuple[Apart, ...]]:
+    def _merged(self, name: str, parts: Sequence[_Column], sampled_rows: Ints) -> FeatureCounts:
         table = self.given.table
         apart = _summed(part.apart for part in parts)
         column = table.column(name)
@@ -232,15 +233,15 @@ class Survey:
                 known.where(~off), n_missing=known.n_missing + int(known.counts[off].sum())
             )
         if all(part.exact for part in parts):
-            return known, apart
+            return FeatureCounts(known, apart)
         sampled = tally_of(table, name, self.given.weights, sampled_rows)
         least = np.full(len(known), _NO_SAY * (sampled.weights.sum() / len(known) or 1))
-        return pool([sampled, Tally(known.values, least, least)]), apart
+        return FeatureCounts(pool([sampled, Tally(known.values, least, least)]), apart)
 
 
-def survey(
+def scan_partitions(
     models: Sequence[Model], data: Frame, weight: object, by: object, options: Options
-) -> Survey:
+) -> PartitionScan:
     import dask
 
     columns = tuple(str(label) for label in data.columns)
@@ -260,15 +261,15 @@ def survey(
     reading = _Reading(needed, weight, names(by), options)
     parts = data[[label for label in data.columns if str(label) in (*needed, weight)]].to_delayed()
     quota = max(SAMPLE_ROWS // len(parts), 100)
-    glimpse_at = dask.delayed(partial(_glimpse, reading=reading, quota=quota))
-    tasks = [glimpse_at(part, number) for number, part in enumerate(parts)]
-    glimpses = [glimpse for glimpse in dask.compute(*tasks) if glimpse is not None]
-    if not glimpses:
+    summarise = dask.delayed(partial(_summarise_partition, reading=reading, quota=quota))
+    tasks = [summarise(part, number) for number, part in enumerate(parts)]
+    summaries = [summary for summary in dask.compute(*tasks) if summary is not None]
+    if not summaries:
         raise AlescoreError("The data has no rows, or none with weight.")
-    weights = np.concatenate([glimpse.weights for glimpse in glimpses])
-    sample = Table.of(_stacked([*(g.sample for g in glimpses), *(g.donors for g in glimpses)]))
+    weights = np.concatenate([summary.weights for summary in summaries])
+    sample = Table.of(_stacked([*(g.sample for g in summaries), *(g.donors for g in summaries)]))
     padded = np.append(weights, np.full(sample.n_rows - len(weights), _NO_SAY * weights.mean()))
-    given = Given(
+    given = ModelInputs(
         whole=sample,
         inputs=inputs,
         weights=padded,
@@ -276,11 +277,11 @@ def survey(
         keys=sample.select(reading.by),
         unread=columns,
     )
-    return Survey(given, glimpses, parts, reading)
+    return PartitionScan(given, summaries, parts, reading)
 
 
 @dataclass(frozen=True)
-class _Orders:
+class _WorkerInputs:
     """All that a worker needs besides its partition. It travels to each worker once."""
 
     subjects: Sequence[Subject]  # whose tables are the donors
@@ -292,20 +293,20 @@ class _Orders:
 
 
 def _sum_partition(
-    part: pd.DataFrame, orders: _Orders
-) -> dict[int, tuple[Tallied, list[Coverage]]]:
-    frame, weights = orders.reading.rows(part)
+    part: pd.DataFrame, shared: _WorkerInputs
+) -> dict[int, tuple[SegmentSums, list[Coverage]]]:
+    frame, weights = shared.reading.rows(part)
     if not len(frame):
         return {}
     # The donors bring the levels that this partition lacks; they are never explained.
-    source = Table.of(_stacked([orders.donors, frame]))
-    skipped = len(orders.donors)
+    source = Table.of(_stacked([shared.donors, frame]))
+    skipped = len(shared.donors)
     weights = None if weights is None else np.append(np.zeros(skipped), weights)
-    subjects = [replace(s, table=over(s.table, source), weights=weights) for s in orders.subjects]
-    table = over(orders.features, source)
-    present = orders.reading.segments(source)
+    subjects = [replace(s, table=over(s.table, source), weights=weights) for s in shared.subjects]
+    table = over(shared.features, source)
+    present = shared.reading.segments(source)
     found = {}
-    for i, (keys, placements) in enumerate(orders.segments):
+    for i, (keys, placements) in enumerate(shared.segments):
         rows = np.concatenate([own[own >= skipped] for key, own in present if key in keys])
         if len(rows):
             counted = (
@@ -316,7 +317,7 @@ def _sum_partition(
                 for name in [p.axis.feature]
             )
             found[i] = (
-                tallied(subjects, placements, rows, errors=orders.errors),
+                sum_segment(subjects, placements, rows, errors=shared.errors),
                 [p.coverage for p in counted],
             )
     return found
@@ -336,25 +337,27 @@ def _recounted(placed: Placement, parts: Sequence[Coverage]) -> Placement:
 
 
 def sum_partitions(
-    found: Survey,
+    found: PartitionScan,
     subjects: Sequence[Subject],
     segments: Sequence[tuple[Ints, Sequence[Placement]]],
     *,
     errors: bool,
-) -> list[tuple[Tallied, list[Placement]]]:
+) -> list[tuple[SegmentSums, list[Placement]]]:
     """Return, for each segment, the sums over all rows, and its placements with exact counts."""
     import dask
 
-    donors = _stacked([glimpse.donors for glimpse in found.glimpses])
+    donors = _stacked([summary.donors for summary in found.summaries])
     small = Table.of(donors)
     light = [
         replace(s, table=over(s.table, small), rows=np.arange(0), weights=None, n_jobs=1)
         for s in subjects
     ]
     keyed = [(found.keys(rows), placements) for rows, placements in segments]
-    orders = _Orders(light, over(found.given.table, small), keyed, found.reading, donors, errors)
-    # Wrapped in a function, the orders are one node of the graph, which Dask does not take apart.
-    node = dask.delayed(partial(_same, orders))()
+    shared = _WorkerInputs(
+        light, over(found.given.table, small), keyed, found.reading, donors, errors
+    )
+    # Wrapped in a function, the shared are one node of the graph, which Dask does not take apart.
+    node = dask.delayed(partial(_same, shared))()
     done = dask.compute(*(dask.delayed(_sum_partition)(part, node) for part in found.parts))
     totals = []
     for i, (_, placements) in enumerate(segments):
@@ -368,5 +371,5 @@ def sum_partitions(
     return totals
 
 
-def _same(orders: _Orders) -> _Orders:
-    return orders
+def _same(shared: _WorkerInputs) -> _WorkerInputs:
+    return shared

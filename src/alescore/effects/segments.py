@@ -14,12 +14,12 @@ from alescore.grid.placing import Placement
 
 
 @dataclass(frozen=True)
-class Tallied:
+class SegmentSums:
     sums: list[list[Sums]]  # by model and output
     moments: dict[str, Moments]  # by feature, over the curves of every model that has it
 
-    def __add__(self, other: "Tallied") -> "Tallied":
-        return Tallied(
+    def __add__(self, other: "SegmentSums") -> "SegmentSums":
+        return SegmentSums(
             [added(pair) for pair in zip(self.sums, other.sums, strict=True)],
             {name: moments + other.moments[name] for name, moments in self.moments.items()},
         )
@@ -29,14 +29,14 @@ def used_by(subject: Subject, placements: Sequence[Placement]) -> list[Placement
     return [placed for placed in placements if placed.axis.feature in subject.table.names]
 
 
-def tallied(
+def sum_segment(
     subjects: Sequence[Subject], placements: Sequence[Placement], rows: Ints, *, errors: bool
-) -> Tallied:
+) -> SegmentSums:
     owners = {name: subject.table for subject in subjects for name in subject.table.names}
     layouts = (placed.layout(owners[placed.axis.feature]) for placed in placements)
     step_maps = {layout.axis.feature: StepMap.of(layout) for layout in layouts if layout and errors}
 
-    def tally_batch(batch: Ints) -> Tallied:
+    def tally_batch(batch: Ints) -> SegmentSums:
         sums, local = zip(
             *(sum_batch(s, used_by(s, placements), batch, keep=errors) for s in subjects),
             strict=True,
@@ -51,6 +51,6 @@ def tallied(
             )
             for name, step_map in step_maps.items()
         }
-        return Tallied(list(sums), moments)
+        return SegmentSums(list(sums), moments)
 
     return reduce(operator.add, subjects[0].on(rows).each_batch(tally_batch))

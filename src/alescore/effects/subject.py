@@ -16,12 +16,12 @@ from threadpoolctl import ThreadpoolController
 from alescore.core.arrays import Floats, Ints
 from alescore.core.checking import worker_count
 from alescore.core.errors import AlescoreError
-from alescore.core.options import Options
 from alescore.core.outcome import log_odds
 from alescore.data.table import Edits, Table
 from alescore.engines.base import Answer, Engine, Replacement
 from alescore.engines.choice import choose_engine
 from alescore.engines.model import Model
+from alescore.spec.options import Options
 
 T = TypeVar("T")
 _ROUNDING = 1e-6

@@ -26,7 +26,7 @@ class Interface:
     positive: str | None = None  # the class that it models, where that is not a matter of order
     optional: tuple[str, ...] = ()  # inputs that it can do without
     counted: bool = False  # it was fitted on rows that stand for several cases
-    doubts: tuple[str, ...] = ()
+    cautions: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     # Gives copies of the model, each with its coefficients moved by this multiple of one row of a
     # root of their covariance.

@@ -122,7 +122,7 @@ def statsmodels_interface(result: Estimator) -> Interface:
         classes,
         positive=positive,
         counted=any(np.ptp(count) > 0 for count in counts if count is not None),
-        doubts=(((_NO_OFFSET,)) if (shifted) else ()),
+        cautions=(((_NO_OFFSET,)) if (shifted) else ()),
         nearby=partial(_nearby, result),
     )
     if formula := getattr(model, "formula", None):

@@ -14,8 +14,8 @@ from sklearn.model_selection import StratifiedKFold
 
 import alescore
 from alescore.core.arrays import Estimator
-from alescore.core.options import Comparator
 from alescore.experiments.outputs import Outputs
+from alescore.spec.options import Comparator
 from alescore.views.charts.style import Chart
 
 METRICS = ["aua", "uas", "mua", "aabsa"]

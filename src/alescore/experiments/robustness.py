@@ -16,10 +16,10 @@ from sklearn.neural_network import MLPClassifier
 import alescore
 from alescore.core.arrays import Estimator, Floats, Ints
 from alescore.core.errors import need
-from alescore.core.options import Comparator
 from alescore.core.penalty import NO_PENALTY
 from alescore.experiments.local_effect import drawing
 from alescore.experiments.outputs import Outputs
+from alescore.spec.options import Comparator
 from alescore.views.charts.style import Chart
 
 ROWS = 5_000

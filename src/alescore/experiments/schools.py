@@ -14,8 +14,8 @@ from scipy.special import ndtr, ndtri
 
 import alescore
 from alescore.core.arrays import Floats
-from alescore.core.design import Preset
 from alescore.experiments.outputs import Outputs
+from alescore.spec.design import Preset
 from alescore.views.charts.style import Chart
 
 YEARS = range(2009, 2020)

@@ -13,10 +13,10 @@ from alescore.ale.tally import Tally, pool, tally
 from alescore.core.arrays import Floats, Ints
 from alescore.core.coverage import Apart, Coverage
 from alescore.core.grid import Axis
-from alescore.core.options import Options
 from alescore.core.text import short_number
 from alescore.data.table import Column, Rows, Table
 from alescore.grid.ruler import Similarity, lay_axis, own_axis, share_left_out
+from alescore.spec.options import Options
 
 _NARROW = 0.1
 _MOSTLY = 0.5
@@ -99,10 +99,9 @@ def place_feature(
     tallies: Sequence[Tally],
     options: Options,
     similarity: Similarity,
-    pooled: Tally | None = None,
 ) -> tuple[Axis | None, list[Placement]]:
     """Return the shared axis, if there is one, and each group's placement."""
-    shared = lay_axis(column, tallies, pooled or pool(tallies), options, similarity)
+    shared = lay_axis(column, tallies, pool(tallies), options, similarity)
     placements = []
     for rows in tallies:
         placed = place_on(shared, column, rows, options.min_cell) if shared else None
@@ -152,7 +151,7 @@ def similarity_in(table: Table, weights: Floats | None, rows: Rows = slice(None)
     return order
 
 
-def range_doubt(axis: Axis) -> list[str]:
+def range_cautions(axis: Axis) -> list[str]:
     if not axis.numeric or axis.at is None or axis.edges[0] <= axis.at <= axis.edges[-1]:
         return []
     return [

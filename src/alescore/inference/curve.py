@@ -61,11 +61,6 @@ class CurveEstimate:
     def of(self, statistic: Statistic) -> Estimate:
         return self.scheme.estimate(statistic(self.point)[0], statistic(self.replicates))
 
-    def each(self, statistics: Callable[[Curves], dict[str, Floats]]) -> dict[str, Estimate]:
-        values = statistics(self.point)
-        replicates = statistics(self.replicates)
-        return {name: self.scheme.estimate(values[name][0], replicates[name]) for name in values}
-
     def tested(self, statistic: Statistic) -> Estimate:
         """Return the same, at the centre from which its errors are measured."""
         found = self.of(statistic)

@@ -11,7 +11,7 @@ from alescore.core.arrays import Array, Floats, Ints
 from alescore.core.errors import AlescoreError, listing, need
 from alescore.core.outcome import Outcome
 from alescore.data.table import Table
-from alescore.effects.given import Given, by_label
+from alescore.effects.inputs import ModelInputs, by_label
 from alescore.effects.subject import Subject
 from alescore.engines.base import Replacement
 from alescore.engines.encoding import Encoding, Unsupported
@@ -19,7 +19,7 @@ from alescore.engines.libraries import final_step
 from alescore.engines.traits import is_smooth, penalty_note, read_as_levels
 from alescore.grid.placing import tally_of
 from alescore.measures import margins
-from alescore.measures.values import Measure
+from alescore.results.measures import Measure
 
 _PERMUTATIONS = 5
 _SHAP_ROWS = 100
@@ -40,7 +40,7 @@ class HeldOut:
             raise AlescoreError("`holdout` must be (X, y) or (X, y, weights).")
         data, y = holdout[:2]
         weights = by_label(holdout[2], data, "The `holdout` weight") if len(holdout) == 3 else None
-        given = Given.of([subject.model], data, weights, feature_names, subject.options)
+        given = ModelInputs.of([subject.model], data, weights, feature_names, subject.options)
         target = _target(subject, np.asarray(by_label(y, data, "The `holdout` target")), len(data))
         target = target if weights is None else target[np.asarray(weights) > 0]
         rows = np.arange(given.table.n_rows)

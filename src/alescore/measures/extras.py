@@ -1,21 +1,24 @@
 """What can be asked for beside the four metrics: comparators, interactions and sensitivity."""
 
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import combinations, product
 
 import numpy as np
 
-from alescore.ale.metrics import metrics, peak
+from alescore.ale.reading import peak
 from alescore.ale.surfaces import Surface
-from alescore.core.options import Options
 from alescore.data.table import Table
 from alescore.effects.pairs import NoSurface, pair_options, surface_of
 from alescore.effects.subject import Subject
 from alescore.effects.sums import curves_of, sum_effects
+from alescore.estimands.metrics import METRICS, Site, universal_metrics
+from alescore.estimands.summary import Summary
 from alescore.grid.placing import Placement, place_feature, similarity_in, tally_of
 from alescore.measures import margins
-from alescore.measures.values import Variant
+from alescore.results.measures import Variant
+from alescore.results.records import Cell
+from alescore.spec.options import Options
 
 _BINS = (5, 10, 20, 40)
 _TRIMS = (0.0, 0.01, 0.05)
@@ -27,12 +30,11 @@ def check_extras(options: Options, table: Table) -> None:
     margins.given_row(table, {}, options.row or {}, table.names)
 
 
-def paired_features(
-    options: Options, inputs: Sequence[str], sizes: Mapping[str, float]
-) -> tuple[str, ...]:
-    """Return those whose pairs get a surface: the named ones, or the largest."""
+def paired_features(options: Options, cell: Cell) -> tuple[str, ...]:
+    """Return the features whose pairs get a surface: those named, or the largest."""
     if isinstance(options.interactions, tuple):
-        return tuple(name for name in options.interactions if name in inputs)
+        return tuple(name for name in options.interactions if name in cell.inputs)
+    sizes = {effect.axis.feature: Summary(cell, effect).values["aabsa"] for effect in cell.effects}
     ranked = sorted((n for n in sizes if np.isfinite(sizes[n])), key=lambda name: -sizes[name])
     return tuple(ranked[: options.interactions])
 
@@ -67,5 +69,9 @@ def variants_of(subject: Subject, placements: Sequence[Placement]) -> Iterator[V
         sums = sum_effects(other, laid)[subject.output]
         for placed in laid:
             curves = curves_of(placed, other, sums)
-            values = metrics(placed.axis, curves, peak(curves.effect[0]), options.convention)
-            yield Variant(placed.axis.feature, bins, trim, np.concatenate(list(values.values())))
+            if (place := peak(curves.effect[0])) is not None:
+                site = Site(placed.axis, place, curves.mass[0], options.convention)
+                values = (
+                    (n, float(METRICS[n].function(curves, site)[0])) for n in universal_metrics()
+                )
+                yield Variant(placed.axis.feature, bins, trim, tuple(values))

@@ -14,7 +14,7 @@ from alescore.core.checking import by_name
 from alescore.core.errors import AlescoreError, warn
 from alescore.core.text import as_number, as_text, find
 from alescore.data.table import Table
-from alescore.effects.given import Given
+from alescore.effects.inputs import ModelInputs
 from alescore.effects.subject import Subject
 from alescore.effects.sums import outcome_of, sum_effects
 from alescore.engines.base import Replacement
@@ -195,7 +195,7 @@ def _terms(
 
 
 def margin_table(
-    subject: Subject, given: Given, row: object, steps: Mapping[str, object]
+    subject: Subject, given: ModelInputs, row: object, steps: Mapping[str, object]
 ) -> pd.DataFrame:
     features = subject.options.features
     outcome = outcome_of(subject, sum_effects(subject, [])[subject.output])

@@ -18,7 +18,6 @@ from alescore.checks.values import missing_codes
 from alescore.core.arrays import Floats, Frame, Ints
 from alescore.core.checking import by_name, fraction, names, whole_number
 from alescore.core.errors import AlescoreError, listing, warn
-from alescore.core.options import MIN_CELL, Options
 from alescore.core.text import printable, short_number
 from alescore.data.annotations import Annotations
 from alescore.data.containers import container_of, to_pandas
@@ -26,6 +25,7 @@ from alescore.data.strata import count_column, unit_counts
 from alescore.data.table import Table
 from alescore.preparing.keeping import kept_rows
 from alescore.preparing.units import COUNT, Roles, averaged_to_units
+from alescore.spec.options import MIN_CELL, Options
 
 Step = tuple[pd.DataFrame, list[str]]
 
@@ -50,14 +50,14 @@ def prepared(
     frame = data if isinstance(data, pd.DataFrame) else to_pandas(container_of(data))
     earlier = Annotations.of(data)
     notes = list(earlier.preparation)
-    doubts = list(earlier.doubts)
+    cautions = list(earlier.cautions)
     told = len(notes)
     frame = frame.set_axis(Table.of(frame).names, axis=1).reset_index(drop=True)
     means = {name: names(parts) for name, parts in by_name("mean_of", mean_of).items()}
     groups = names(by)
     units = names(unit)
     weight = names(sample_weight)
-    levelled = Options.checked({"categories": categories}).categories
+    levelled = Options.checked(categories=categories).categories
     if whole_number("min_rows", min_rows, 1) > 1 and not units:
         raise AlescoreError("`min_rows` counts the rows of a unit, so it needs `unit`.")
     if len(weight) > 1:
@@ -78,11 +78,11 @@ def prepared(
     for name, parts in means.items():
         frame = after(_with_mean(frame, name, parts))
         if plausible_values(parts):
-            doubts.append(
+            cautions.append(
                 f"{name!r} averages plausible values, which hides their variance and biases any "
                 "top share. List them all as the study's `target` instead."
             )
-            warn(doubts[-1])
+            warn(cautions[-1])
     counts_units = bool(names(strata)) and not units
     if counts_units:
         counts = count_column(names(strata), names(cluster))
@@ -110,9 +110,9 @@ def prepared(
         frame, done, shares = averaged_to_units(frame, roles, min_rows, _weights(frame, weight))
         notes += done
         left |= {COUNT, *(share for name in left for share in shares.get(name, ()))}
-    for doubt in _hidden_doubts(audit, shares):
-        warn(doubt)
-        doubts.append(doubt)
+    for caution in _hidden_doubts(audit, shares):
+        warn(caution)
+        cautions.append(caution)
     free = [name for name in frame if name not in left]
     weights = _weights(frame, weight)
     if near_constant is not None:
@@ -126,7 +126,7 @@ def prepared(
     replace(
         earlier,
         preparation=notes,
-        doubts=doubts,
+        cautions=cautions,
         shares=shares,
         filtered=earlier.filtered or (bool(keep) and not units and not counts_units),
     ).attach_to(frame)

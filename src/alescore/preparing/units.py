@@ -11,8 +11,8 @@ import pandas as pd
 from alescore.ale.tally import tally
 from alescore.core.arrays import Floats, Ints
 from alescore.core.errors import AlescoreError, listing
-from alescore.core.options import Category, declared_order
 from alescore.data.table import Table
+from alescore.spec.options import Category, declared_order
 
 COUNT = "n_rows"
 _MOST_SHARES = 30  # of one column

@@ -12,8 +12,8 @@ from alescore.core.arrays import Floats
 from alescore.core.outcome import Outcome
 from alescore.inference.curve import CurveEstimate
 from alescore.inference.estimate import Scheme
-from alescore.measures.values import Measure
-from alescore.results.plain import to_plain
+from alescore.results.measures import Measure
+from alescore.results.plain import to_plain, unpacked
 from alescore.results.records import AVERAGE
 
 Plain = dict[str, Any]
@@ -135,6 +135,11 @@ def _without_spline(curve: Plain | None) -> Plain | None:
     }
 
 
+def _named_metrics(packed: object) -> list[tuple[str, float]]:
+    values = unpacked(np.ndarray, packed).tolist()
+    return list(zip(("aua", "uas", "mua", "aabsa"), values, strict=True))
+
+
 def _from_version_2(old: Plain) -> Plain:
     """Format 2 had no splines, and pointwise intervals and p-values for every model."""
     cells = []
@@ -145,7 +150,13 @@ def _from_version_2(old: Plain) -> Plain:
             | {"unsmoothed": None, "coverage": effect["coverage"] | {"minor": []}}
             for effect in cell["effects"]
         ]
-        cells.append(cell | {"effects": effects, "tested": True, "simultaneous": False})
+        variants = [
+            variant | {"metrics": _named_metrics(variant["metrics"])}
+            for variant in cell["variants"]
+        ]
+        cells.append(
+            cell | {"effects": effects, "variants": variants, "tested": True, "simultaneous": False}
+        )
     if audit := old["audit"]:
         # It acted on nothing, but for the columns that it left out.
         findings = [

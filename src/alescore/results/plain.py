@@ -21,7 +21,7 @@ def _packed(array: Array) -> dict[str, object]:
     return {"dtype": dtype, "shape": list(array.shape), "base64": data}
 
 
-def _unpacked(kind: type, value: Any) -> Array:
+def unpacked(kind: type, value: Any) -> Array:
     if isinstance(value, np.ndarray):
         return value
     if value["dtype"] not in _DTYPES.values():
@@ -43,4 +43,4 @@ def to_plain(value: object) -> Any:
 
 def converted(kind: type[T], value: object) -> T:
     """From plain values, or from an object that has the same fields."""
-    return msgspec.convert(value, kind, strict=False, from_attributes=True, dec_hook=_unpacked)
+    return msgspec.convert(value, kind, strict=False, from_attributes=True, dec_hook=unpacked)

@@ -7,9 +7,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from alescore.core.errors import AlescoreError, unknown
-from alescore.core.options import Options
 from alescore.core.version import __version__
 from alescore.results.records import Naming
+from alescore.spec.options import Options
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "sklearn", "xgboost", "lightgbm", "statsmodels", "shap")
 

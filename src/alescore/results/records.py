@@ -16,7 +16,7 @@ from alescore.core.keys import Group
 from alescore.core.outcome import Outcome
 from alescore.inference.curve import CurveEstimate
 from alescore.inference.estimate import Scheme
-from alescore.measures.values import Measure, Variant
+from alescore.results.measures import Measure, Variant
 
 AVERAGE = "average"
 DEBIASED = "debiased"
@@ -36,18 +36,18 @@ class Effect:
     unsmoothed: CurveEstimate | None = None  # where `curve` is smoothed: the one that is tested
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Cell:
     """One model's effects on one outcome in one group."""
 
     model: str
     outcome: Outcome
     convention: str
-    engine: str
-    engine_reason: str
-    material: float  # the least move of a curve that is worth a flag
     effects: tuple[Effect, ...]
     n_rows: int
+    engine: str = "none"
+    engine_reason: str = "it asks no model"
+    material: float = 0.0  # the least move of a curve that is worth a flag
     group: Group | None = None
     conf_level: float = 0.95
     linear: bool = False

@@ -135,7 +135,7 @@ class Variant(_Part):
     feature: str
     bins: int | str
     trim: float
-    metrics: Array
+    metrics: tuple[tuple[str, float], ...]
 
 
 class Cell(_Part):

@@ -13,7 +13,7 @@ from alescore.core.errors import AlescoreError, need
 from alescore.core.files import PathLike, write_atomically
 from alescore.core.flags import FLAGS, in_order
 from alescore.core.text import as_number, printable
-from alescore.results.readings import Between
+from alescore.estimands.contrasts import Endpoints
 from alescore.results.records import Record
 from alescore.views.rows import METRIC_NAMES, Rows, checked_metric, ranked
 from alescore.views.wording import MEANINGS, OFF_THE_CURVE, p_text
@@ -58,7 +58,7 @@ def csv_file(frame: pd.DataFrame) -> bytes:
 class _Layout:
     """Features down the side; across the top the groups, or without groups the models."""
 
-    def __init__(self, record: Record, what: str | Sequence[Between], model: str | None) -> None:
+    def __init__(self, record: Record, what: str | Sequence[Endpoints], model: str | None) -> None:
         """`what` is a metric, or contrasts."""
         self.rows = rows = Rows(record, model)
         leading = [
@@ -225,7 +225,7 @@ def _excel(layout: _Layout) -> bytes:
 
 
 def export(
-    record: Record, path: PathLike, what: str | Sequence[Between], model: str | None
+    record: Record, path: PathLike, what: str | Sequence[Endpoints], model: str | None
 ) -> Path:
     writers: dict[str, Callable[[_Layout], str | bytes]] = {
         ".md": _markdown,

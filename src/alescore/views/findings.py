@@ -9,7 +9,7 @@ import pandas as pd
 
 from alescore.core.flags import FLAGS, in_order
 from alescore.core.text import counted
-from alescore.results.tables import quality_flags
+from alescore.tables.effects import quality_flags
 from alescore.views.rows import SIGNIFICANT, Rows, ranked
 from alescore.views.wording import joined
 

@@ -1,7 +1,4 @@
-"""Progress and notes, on standard error."""
-
-import contextlib
-from collections.abc import Callable, Iterator
+"""A study's progress and notes, on standard error."""
 
 from rich import progress
 from rich.console import Console
@@ -10,28 +7,28 @@ from rich.text import Text
 from alescore.core.text import printable
 
 
-def tell(*notes: str, kind: str = "Note", style: str = "dim") -> None:
-    for note in notes:
-        line = Text.assemble((f"{kind}: ", style), printable(note))
-        Console(stderr=True).print(line, soft_wrap=True)
+class TerminalProgress:
+    """A bar for the fits, with the notes above it. Call `close` when the study ends."""
 
+    def __init__(self) -> None:
+        self._display = progress.Progress(
+            "Fitting",
+            progress.BarColumn(),
+            progress.MofNCompleteColumn(),
+            progress.TimeRemainingColumn(elapsed_when_finished=True),
+            console=Console(stderr=True),
+            speed_estimate_period=600,
+        )
 
-@contextlib.contextmanager
-def bar(shown: bool, done: int, total: int) -> Iterator[Callable[[], None]]:
-    """Yields the function that counts one more finished fit."""
-    if not shown:
-        yield lambda: None
-        return
-    if done:
-        tell(f"Resuming: {done} of {total} fits were already done.")
-    columns = (
-        "Fitting",
-        progress.BarColumn(),
-        progress.MofNCompleteColumn(),
-        progress.TimeRemainingColumn(elapsed_when_finished=True),
-    )
-    with progress.Progress(
-        *columns, console=Console(stderr=True), speed_estimate_period=600
-    ) as display:
-        task = display.add_task("", total=total, completed=done)
-        yield lambda: display.advance(task)
+    def note(self, text: str) -> None:
+        line = Text.assemble(("Note: ", "dim"), printable(text))
+        self._display.console.print(line, soft_wrap=True)
+
+    def fitted(self, done: int, total: int) -> None:
+        if not self._display.tasks:
+            self._display.start()
+            self._display.add_task("", total=total, completed=done)
+        self._display.update(self._display.task_ids[0], total=total, completed=done)
+
+    def close(self) -> None:
+        self._display.stop()

@@ -11,17 +11,17 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from alescore.ale.metrics import METRICS
+METRICS = ("aua", "uas", "mua", "aabsa")
 from alescore.core.checking import names, one_of
 from alescore.core.errors import AlescoreError
 from alescore.core.flags import flag_text
 from alescore.core.keys import Part
 from alescore.core.text import find
+from alescore.estimands.contrasts import Endpoints
+from alescore.estimands.summary import Summary, summaries
 from alescore.inference.testing import benjamini_hochberg
-from alescore.results import across, tables
-from alescore.results.readings import Between
 from alescore.results.records import AVERAGE, Record, by_series
-from alescore.results.summary import Summary, summaries
+from alescore.tables import across, effects
 from alescore.views.wording import plain_number, short_names
 
 SIGNIFICANT = 0.05
@@ -169,7 +169,7 @@ class Rows:
     def estimates(self) -> pd.DataFrame:
         """Return a row for each group, model, feature and metric, with where the metric is read."""
         keys = ["group", "model", "feature"]
-        wide = self.in_units(tables.importance(self.record))
+        wide = self.in_units(effects.importance(self.record))
         wide["floor"] = wide["noise_floor"].astype(float) * self.outcome.factor
         wide["off"] = list(map(self._off_curve, summaries(self.record)))
         wide["last"] = [
@@ -178,7 +178,7 @@ class Rows:
         ]
         wide["p_flat"] = wide["p_flat_adjusted"]
         more = [*keys, "floor", "off", "kind", "p_flat", "reference", "mua_at", "uas_at", "last"]
-        frame = self.in_units(tables.estimates(self.record)).merge(wide[more], on=keys)
+        frame = self.in_units(effects.estimates(self.record)).merge(wide[more], on=keys)
         frame = frame.rename(columns={"reference": "start"}).astype({"p_flat": float})
         ends = {"mua": "mua_at", "uas": "uas_at", "slope": "last"}
         frame["end"] = [
@@ -299,7 +299,7 @@ class Rows:
         frame["start"] = frame["feature"].map({a.feature: a.point_text(a.reference) for a in axes})
         return self._placed(frame)
 
-    def contrasts(self, contrasts: Sequence[Between]) -> pd.DataFrame:
+    def contrasts(self, contrasts: Sequence[Endpoints]) -> pd.DataFrame:
         frame = self.in_units(across.contrast_estimates(self.record, contrasts))
         ends = {(between.feature, between.text): between.ends for between in contrasts}
         frame[["start", "end"]] = [
@@ -343,7 +343,7 @@ def _curve_rows(summary: Summary) -> Iterator[dict[str, Any]]:
         "model": cell.model,
     }
     support = summary.effect.coverage.support
-    points = list(tables.curve_rows(summary))
+    points = list(effects.curve_rows(summary))
     density = support / np.diff(axis.edges) if axis.numeric else support
     density = density / density.max()
     # Partial dependence has its own level; shifted, its shape can be compared.

@@ -29,8 +29,7 @@ register("numba:compile", _Announcer())
 
 
 def compiled(function: Callable[..., object]) -> Any:
-    # Nothing compiled allocates, so Numba's reference counting, an atomic operation a node, can go.
-    options: Any = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+    options: Any = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:
         return numba.njit(function, cache=True, **options)
     except RuntimeError:  # no folder is writable

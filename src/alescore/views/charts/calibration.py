@@ -7,7 +7,7 @@ import pandas as pd
 
 from alescore.core.errors import AlescoreError
 from alescore.core.outcome import Outcome
-from alescore.results import tables
+from alescore.tables import effects
 from alescore.views.charts.style import (
     GREY,
     PANEL_WIDTH,
@@ -45,7 +45,7 @@ def calibration_lines(rows: pd.DataFrame, models: Sequence[str], outcome: Outcom
 
 
 def calibration_rows(rows: Rows) -> pd.DataFrame:
-    frame = rows.in_units(tables.calibration(rows.record))
+    frame = rows.in_units(effects.calibration(rows.record))
     factor = 1 if rows.outcome.scale in ("prediction", "sd") else 100
     return frame.assign(x=frame["predicted"] * factor, y=frame["observed"] * factor)
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from alescore.core.checking import several
 from alescore.core.errors import AlescoreError
-from alescore.results import across, paired
+from alescore.tables import across, paired
 from alescore.views.charts.importance import dots, remarks
 from alescore.views.charts.style import Chart, finished
 from alescore.views.charts.view import View

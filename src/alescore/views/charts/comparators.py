@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import altair as alt
 import pandas as pd
 
-from alescore.ale.metrics import METRICS
+METRICS = ("aua", "uas", "mua", "aabsa")
 from alescore.core.checking import one_of
 from alescore.core.errors import AlescoreError
-from alescore.results import beside
+from alescore.tables import extras
 from alescore.views.charts.style import (
     COLOURS,
     CROSS,
@@ -44,8 +44,8 @@ def bars(rows: pd.DataFrame, order: Sequence[str], title: Title, *, labelled: bo
 def comparators(view: View) -> Chart:
     model = view.one_learner
     group = view.one_group
-    wide = beside.side_by_side(view.record)
-    measures = beside.measure_names(view.record)
+    wide = extras.side_by_side(view.record)
+    measures = extras.measure_names(view.record)
     wide = view.select(view.rows.in_units(wide), model=model, group=group)
     present = [name for name in measures if name != "odds_ratio" and wide[name].notna().any()]
     if not present:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from alescore.results.readings import Between
+from alescore.estimands.contrasts import Endpoints
 from alescore.results.records import Record
 from alescore.views.charts.history import timelines
 from alescore.views.charts.importance import dots
@@ -11,7 +11,7 @@ from alescore.views.charts.view import View
 from alescore.views.rows import Rows
 
 
-def contrast(record: Record, contrasts: Sequence[Between]) -> Chart:
+def contrast(record: Record, contrasts: Sequence[Endpoints]) -> Chart:
     view = View(Rows(record))
     frame = view.select(view.rows.contrasts(contrasts))
     title = view.rows.axis_title("Difference")

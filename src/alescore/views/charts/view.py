@@ -8,8 +8,8 @@ import pandas as pd
 from alescore.core.checking import several
 from alescore.core.errors import AlescoreError
 from alescore.core.keys import Group
-from alescore.results import across
 from alescore.results.records import Record
+from alescore.tables import across
 from alescore.views.rows import METRIC_NAMES, Rows, ranked
 
 _PANELS = 6

@@ -7,7 +7,7 @@ import pandas as pd
 from altair.utils.schemapi import debug_mode
 
 from alescore.core.checking import names
-from alescore.results.readings import Between
+from alescore.estimands.contrasts import Endpoints
 from alescore.views.charts.boxes import boxes
 from alescore.views.charts.calibration import calibration_lines, calibration_rows
 from alescore.views.charts.contrast import contrast
@@ -59,7 +59,7 @@ def _templates(rows: Rows, data: Mapping[str, pd.DataFrame]) -> dict[str, Chart]
     return drawn
 
 
-def figures(rows: Rows, estimates: pd.DataFrame, contrasts: Sequence[Between]) -> dict[str, Any]:
+def figures(rows: Rows, estimates: pd.DataFrame, contrasts: Sequence[Endpoints]) -> dict[str, Any]:
     record = rows.record
     fixed = {}
     floor = estimates["floor"].where(estimates["metric"] == "aabsa")

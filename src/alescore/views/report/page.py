@@ -15,9 +15,9 @@ import pandas as pd
 from alescore.core.checking import names
 from alescore.core.files import PathLike, write_atomically
 from alescore.core.flags import FLAGS, in_order
-from alescore.results import tables
-from alescore.results.readings import Between
+from alescore.estimands.contrasts import Endpoints
 from alescore.results.records import SHRINKS, Record
+from alescore.tables import effects
 from alescore.views import findings
 from alescore.views.charts.view import COMMON_MUA
 from alescore.views.methods import methods
@@ -77,7 +77,7 @@ def _measure_notes(record: Record) -> list[str]:
 def _flags_used(rows: Rows) -> list[str]:
     frames = [
         rows.estimates,
-        rows.in_units(tables.performance(rows.record)),
+        rows.in_units(effects.performance(rows.record)),
         *([rows.across.frame] if rows.across else []),
     ]
     return in_order(flag for frame in frames for flags in set(frame["flag_set"]) for flag in flags)
@@ -87,7 +87,7 @@ def _asset(name: str) -> str:
     return (resources.files("alescore.views.report") / "assets" / name).read_text(encoding="utf-8")
 
 
-def report(record: Record, path: PathLike, contrasts: Sequence[Between] = ()) -> Path:
+def report(record: Record, path: PathLike, contrasts: Sequence[Endpoints] = ()) -> Path:
     bundle = vega_bundle()
     rows = Rows(record)
     estimates = _in_ranked_order(rows)

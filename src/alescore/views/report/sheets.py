@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from alescore.ale.metrics import METRICS
-from alescore.results import beside, paired, tables
-from alescore.results.readings import Between
+METRICS = ("aua", "uas", "mua", "aabsa")
+from alescore.estimands.contrasts import Endpoints
+from alescore.tables import effects, extras, paired
 from alescore.views.report.packing import packed
 from alescore.views.rows import METRIC_NAMES, Rows
 from alescore.views.wording import p_text, plain_number
@@ -101,7 +101,7 @@ def _in_units(rows: Rows, frame: pd.DataFrame, *columns: str) -> pd.DataFrame:
     return rows.in_units(frame).assign(**texts)
 
 
-def _comparing(rows: Rows, contrasts: Sequence[Between]) -> dict[str, Sheet | None]:
+def _comparing(rows: Rows, contrasts: Sequence[Endpoints]) -> dict[str, Sheet | None]:
     record = rows.record
     found = dict[str, Sheet | None]()
     if contrasts:
@@ -147,7 +147,7 @@ def _comparing(rows: Rows, contrasts: Sequence[Between]) -> dict[str, Sheet | No
             )
     if record.kind == "comparison":
         found["compared"] = _sheet(
-            rows.in_units(beside.model_agreement(record)),
+            rows.in_units(extras.model_agreement(record)),
             {"a": "One", "b": "Other"} | _AGREEMENT,
             "group metric",
         )
@@ -156,7 +156,7 @@ def _comparing(rows: Rows, contrasts: Sequence[Between]) -> dict[str, Sheet | No
 
 def _beside(rows: Rows) -> dict[str, Sheet | None]:
     record = rows.record
-    pairs = beside.interactions(rows.record)
+    pairs = extras.interactions(rows.record)
     pairs = pairs.assign(a=pairs["feature_a"].map(rows.label), b=pairs["feature_b"].map(rows.label))
     quality = {
         "model": "Model",
@@ -171,20 +171,20 @@ def _beside(rows: Rows) -> dict[str, Sheet | None]:
         "flags": "Flags",
     }
     found = {
-        "quality": _sheet(rows.in_units(tables.performance(record)), quality, "group"),
+        "quality": _sheet(rows.in_units(effects.performance(record)), quality, "group"),
         "pairs": _sheet(
             _in_units(rows, pairs, "strength"),
             {"a": "Feature", "b": "With", "model": "Model", "strength": "Strength"},
             "group",
         ),
         "sensitivity": _sheet(
-            _in_units(rows, beside.sensitivity(record), *METRICS),
+            _in_units(rows, extras.sensitivity(record), *METRICS),
             {"model": "Model", "bins": "Bins", "trim": "Trim"} | _METRICS,
             "group feature",
         ),
     }
-    if measures := {name: name for name in beside.measure_names(record)}:
-        wide = _in_units(rows, beside.side_by_side(record), *METRICS).dropna(
+    if measures := {name: name for name in extras.measure_names(record)}:
+        wide = _in_units(rows, extras.side_by_side(record), *METRICS).dropna(
             subset=list(measures), how="all"
         )
         found["comparators"] = _sheet(
@@ -192,7 +192,7 @@ def _beside(rows: Rows) -> dict[str, Sheet | None]:
             {"label": "Feature", "model": "Model", "level": "Level"} | _METRICS | measures,
             "group",
         )
-        agreement = rows.in_units(beside.measure_agreement(record))
+        agreement = rows.in_units(extras.measure_agreement(record))
         found["agreement"] = _sheet(
             agreement, {"model": "Model", "measure": "Comparator"} | _AGREEMENT, "group metric"
         )
@@ -212,7 +212,7 @@ def _beside(rows: Rows) -> dict[str, Sheet | None]:
     return found
 
 
-def sheets(rows: Rows, estimates: pd.DataFrame, contrasts: Sequence[Between]) -> dict[str, Sheet]:
+def sheets(rows: Rows, estimates: pd.DataFrame, contrasts: Sequence[Endpoints]) -> dict[str, Sheet]:
     """By the ID of the table in the page. `estimates` are in their ranked order."""
     noise = [
         rows.number(row.floor, signed=False) * (row.metric == "aabsa")

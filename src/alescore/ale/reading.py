@@ -1,0 +1,51 @@
+"""Reading a curve: at its peak, at any value, and the spread of its local effects."""
+
+import numpy as np
+
+from alescore.ale.curves import Curves
+from alescore.ale.splines import reading_weights
+from alescore.core.arrays import Floats
+from alescore.core.grid import Axis
+
+# Engines agree to rounding error, so a tie must not hang on the last digit.
+_TIE = 1e-9
+
+
+def peak(effect: Floats) -> int | None:
+    """Where a curve is largest in size; the first place on a tie."""
+    size = np.nan_to_num(np.abs(effect), nan=-1.0)
+    if not len(size) or size.max() < 0:
+        return None
+    return int(np.argmax(size >= size.max() * (1 - _TIE)))
+
+
+def read_at(axis: Axis, curves: Curves, at: float | None, *, nearest: bool = False) -> Floats:
+    """Return each curve at a value, or at the position of a level. It is NaN outside the range."""
+    effect = curves.effect
+    if at is None or (axis.numeric and not axis.edges[0] <= at <= axis.edges[-1]):
+        return np.full(len(effect), np.nan)
+    if not axis.numeric:
+        return effect[:, int(at)]
+    edges = np.array(axis.edges)
+    if nearest:
+        return effect[:, np.argmin(np.abs(edges - at))]
+    above = int(np.searchsorted(edges, at))
+    if edges[above] == at:
+        return effect[:, above]
+    slope = (effect[:, above] - effect[:, above - 1]) / (edges[above] - edges[above - 1])
+    chord = effect[:, above - 1] + slope * (at - edges[above - 1])
+    if not curves.knots:
+        return np.asarray(chord)
+    _, bend = reading_weights(edges, np.array(curves.knots), np.array([at]))
+    return np.asarray(chord + curves.spline @ bend[0])
+
+
+def heterogeneity(axis: Axis, spread: Floats) -> float:
+    """Return how far rows differ over the whole curve: the steps' spreads, accumulated as the steps are.
+
+    A nominal feature's steps do not accumulate, so it gets the largest.
+    """
+    present = spread[np.isfinite(spread)]
+    if not len(present):
+        return np.nan
+    return float(present.sum() if axis.chained else present.max())

@@ -1,0 +1,199 @@
+"""`study`: from a table and an outcome to a record."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from alescore.analysis import diagnostics
+from alescore.analysis.facts import study_facts
+from alescore.checks.findings import refuse_if_needed
+from alescore.core.arrays import Frame
+from alescore.core.checking import names
+from alescore.core.errors import AlescoreError, warn
+from alescore.core.grid import Grid
+from alescore.data.annotations import Annotations
+from alescore.debiasing.knots import Splines
+from alescore.estimators.analysis import StudyAnalysis
+from alescore.estimators.choosing import study_estimators
+from alescore.estimators.debiased import CannotDebias, splines_for
+from alescore.grid.placing import range_cautions
+from alescore.learners.checkpoint import fingerprint
+from alescore.learners.cross_fitting import CrossFitting
+from alescore.learners.learner import Learner, learners_of
+from alescore.learners.scheduling import Execution
+from alescore.measures.extras import check_extras
+from alescore.results import disclosure
+from alescore.results.provenance import naming_of, settings_text, versions
+from alescore.results.records import Record
+from alescore.samples.design import SamplingDesign
+from alescore.samples.screening import screen
+from alescore.samples.study import StudySample, lay_study_grid, study_samples, without_empty_groups
+from alescore.spec.design import Design
+from alescore.spec.options import Options
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """One analysis, ready to run. Without `splines`, `obstacle` may say why it is not debiased."""
+
+    analysis: StudyAnalysis
+    splines: list[Splines | None]
+    obstacle: str | None
+
+
+def _plan(
+    samples: Sequence[StudySample],
+    sampling: SamplingDesign,
+    learners: Sequence[Learner],
+    *,
+    grid: Grid,
+    design: Design,
+    options: Options,
+    execution: Execution,
+) -> _Plan:
+    splines: list[Splines | None] = []
+    obstacle = None
+    if design.debias is not False:
+        try:
+            splines = splines_for(samples, options)
+        except CannotDebias as refusal:
+            obstacle, remedy = refusal.args
+            if design.debias:
+                raise AlescoreError(
+                    f"The debiased estimate cannot be made: {obstacle}. {remedy}, or leave out `debias`."
+                ) from None
+
+    cross_fitting = CrossFitting(
+        samples,
+        sampling,
+        learners,
+        options=options,
+        execution=execution,
+        debias=bool(splines),
+        # Learners that nobody named serve only the debiased estimate, which needs no refit.
+        refitted=design.models is not None or not splines,
+    )
+    analysis = StudyAnalysis(
+        samples=samples,
+        grid=grid,
+        design=sampling,
+        cross_fitting=cross_fitting,
+        options=options,
+        conf_level=design.conf_level,
+    )
+    return _Plan(analysis, splines, obstacle)
+
+
+def study_record(data: Frame, design: Design, options: Options, execution: Execution) -> Record:
+    """Return the record of `study`."""
+    # The audit mends or refuses, and decides the rows and the features.
+    annotations = Annotations.of(data)
+    screened = screen(data, design, options)
+    refuse_if_needed(screened.audit._findings)
+    if screened.grouping is None:
+        raise AlescoreError("Name the outcome's column in `target`.")
+    table = screened.table
+    design = screened.design
+    options = screened.options
+    features = screened.features
+    audit = screened.audit
+    naming = naming_of(options, [*table.names, *options.one_hot], annotations.labels)
+    learners = learners_of(design, screened.grouping.members[0].target)
+    grouping = without_empty_groups(features.table, screened.grouping, audit)
+    check_extras(options, features.table)
+
+    # The design, the grid and the samples.
+    members = grouping.members
+    sampling = SamplingDesign.of(table, design, grouping, filtered=annotations.filtered)
+    for learner in learners:
+        options = options.with_levels(learner.codes_read(features.table, members[0]))
+    grid, placements = lay_study_grid(features, members, options)
+    plan = partial(
+        _plan, learners=learners, grid=grid, design=design, options=options, execution=execution
+    )
+    main = plan(study_samples(features.table, members, placements, design), sampling)
+    cross_fitting = main.analysis.cross_fitting
+    tasks = cross_fitting.tasks
+
+    used = np.concatenate([one.rows for one in members])
+    facts = study_facts(tasks, grouping, sampling) | {
+        "features": features.table.names,
+        "preparation": annotations.preparation,
+        "spline_df": diagnostics.spline_df(main.splines),
+        "debias": bool(main.splines),
+        "not_debiased": main.obstacle,
+        "filled": any(features.table.unknown(name)[used].any() for name in features.table.names),
+    }
+    settings = settings_text(design.as_settings() | screened.options.as_settings() | facts)
+    digest = table.select(names([*design.columns, *features.table.columns_read])).digest()
+    if execution.checkpoint is not None:
+        estimators = [learner.estimator for learner in learners]
+        name = fingerprint(
+            settings, digest, estimators, options.held, options.derived, versions()[:6]
+        )
+        cross_fitting.execution = replace(execution, checkpoint=execution.checkpoint / name)
+
+    # What the caller should hear before the fits.
+    notes = [
+        *grouping.notes,
+        *(note for learner in cross_fitting.learners for note in learner.notes),
+        *diagnostics.of_pooling(tasks),
+        *diagnostics.of_trimming(options),
+        *diagnostics.of_splines(tasks, main.splines),
+        *diagnostics.of_unrefitted(tasks),
+    ]
+    cautions = [
+        *(finding.text for finding in audit._findings if finding.warns),
+        *grouping.cautions,
+        *sampling.cautions,
+        *(caution for axis in grid.axes for caution in range_cautions(axis)),
+        *diagnostics.of_skipped_groups(grouping),
+        *diagnostics.of_tied_scores(grouping),
+        *diagnostics.of_overlap(tasks),
+    ]
+    workload = diagnostics.of_work(tasks, cross_fitting.jobs)
+    if execution.progress:
+        for note in [*notes, *(f.text for f in audit._findings if not f.warns), *workload]:
+            execution.progress.note(note)
+    for caution in cautions if execution.progress else cautions + workload:
+        warn(caution)
+
+    cells = main.analysis.run(study_estimators(main.analysis, main.splines, smooth=design.smooth))
+
+    # What the fits said. A library's message may quote a level that few people hold.
+    n_imputations = len(grouping.copies) if design.imputation else 1
+    rare = disclosure.rare_levels(features.table, options.min_cell * n_imputations)
+    of_fits = [
+        disclosure.without_levels(text, rare)
+        for text in diagnostics.of_fits(tasks, cross_fitting.fits)
+    ]
+    of_fits += diagnostics.of_quality(cells)
+    for caution in of_fits:
+        warn(caution)
+    failures = [
+        replace(problem, reason=disclosure.without_levels(problem.reason, rare))
+        for problem in diagnostics.failures(tasks, cross_fitting.fits)
+    ]
+    notes += [
+        finding.text
+        for finding in audit._findings
+        if finding.action == "mend" and not finding.warns
+    ]
+    notes += diagnostics.of_shrinking(cells)
+
+    record = Record(
+        kind="study",
+        cells=tuple(cells),
+        grid=grid,
+        settings=settings,
+        versions=versions(),
+        data_hash=digest,
+        naming=naming,
+        by=design.by,
+        notes=(*notes, *annotations.cautions, *cautions, *of_fits),
+        problems=(*grouping.skipped, *failures),
+        audit=audit,
+    )
+    return disclosure.without_rare_codes(record, options.min_cell)

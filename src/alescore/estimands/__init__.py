@@ -1,0 +1,1 @@
+"""The named functions of a curve: metrics, contrasts and importance."""

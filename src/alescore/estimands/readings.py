@@ -1,0 +1,121 @@
+"""Statistics that are read at the same place in several cells, so that they can be compared."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from alescore.ale import shape
+from alescore.ale.curves import Curves
+from alescore.ale.reading import peak, read_at
+from alescore.core.arrays import Floats
+from alescore.core.flags import Flags
+from alescore.core.grid import Axis
+from alescore.estimands.metrics import METRICS, Site
+from alescore.estimands.summary import Summary
+from alescore.inference.estimate import Estimate
+
+
+class Reading(NamedTuple):
+    """One statistic in one cell."""
+
+    estimate: Estimate
+    flags: Flags
+
+
+class Readings(NamedTuple):
+    """One statistic in each of several cells."""
+
+    metric: str
+    at: str | None
+    readings: list[Reading]
+
+
+# From one feature's summaries in several cells, and those of them that decide where to read.
+Statistics = Callable[[Sequence[Summary], Sequence[Summary]], Iterator[Readings]]
+
+
+def shared_place(cells: Sequence[Summary]) -> int | None:
+    """Where their mean curve is largest; if it can be, a place that every replicate has."""
+    if not (all(s.axis == cells[0].axis for s in cells) and cells[0].axis.size > 1):
+        return None
+    mean = np.mean([summary.curve.effect for summary in cells], axis=0)
+    mean[cells[0].axis.reference] = np.nan
+    wanted = [np.all([summary.curve.complete for summary in cells], axis=0)]
+    if cells[0].axis.kind == "nominal":  # or the most extreme would be some tiny level
+        wanted.append(np.min([s.effect.coverage.support for s in cells], axis=0) >= shape.THIN_ROWS)
+    for places in wanted:
+        mean = np.where(places, mean, np.nan) if np.isfinite(mean[places]).any() else mean
+    return peak(mean)
+
+
+def rise_between(summary: Summary, starts: Sequence[float], ends: Sequence[float]) -> Reading:
+    """Return the curve's rise between two values, or two sets of levels' positions."""
+    axis = summary.axis
+    coverage = summary.effect.coverage
+    points = [*starts, *ends]
+    rise = summary.curve.of(lambda curves: _read(axis, curves, ends) - _read(axis, curves, starts))
+    if np.isnan(rise.value):
+        return Reading(rise, frozenset(coverage.flags or ["absent"]))
+    on_chords = axis.numeric and not summary.curve.point.knots
+    if on_chords and any(
+        shape.chord_misleads(axis, summary.curve.effect, point, summary.cell.material)
+        for point in points
+    ):
+        return Reading(rise.missing(), summary.setting_flags | {"interpolated"})
+    places = np.searchsorted(axis.edges, points) if axis.numeric else points
+    tests = {
+        "thin": shape.thin(axis, coverage, *map(int, places)),
+        "missing-fold": rise.lacks_a_replicate,
+        "interpolated": on_chords and any(shape.in_wide_bin(axis.edges, x) for x in points),
+        "out-of-bounds": summary.out_of_bounds(rise),
+    }
+    return Reading(rise, summary.setting_flags | {flag for flag in tests if tests[flag]})
+
+
+def _read(axis: Axis, curves: Curves, places: Sequence[float]) -> Floats:
+    """At one place; or at several levels, pooled by their shares of the rows."""
+    if len(places) < 2:
+        return read_at(axis, curves, places[0] if places else None)
+    mass, effect = (part[:, list(map(int, places))] for part in (curves.centring, curves.effect))
+    total = np.nansum(mass, axis=1)
+    return np.asarray(np.nansum(mass * effect, axis=1) / np.where(total > 0, total, np.nan))
+
+
+def at_place(summary: Summary, place: int) -> Reading:
+    """Return the curve at a point that several cells share, with the flags of that point."""
+    axis = summary.axis
+    ends = (
+        (axis.edges[axis.reference], axis.edges[place]) if axis.numeric else (axis.reference, place)
+    )
+    reading = rise_between(summary, ends[:1], ends[1:])
+    # The cell's own peak may lie elsewhere, so its flags about that peak do not apply.
+    own = summary.flags - {"thin", "missing-fold", "unstable-sign", "out-of-bounds"}
+    return reading._replace(flags=reading.flags | own)
+
+
+def every_metric(cells: Sequence[Summary], deciding: Sequence[Summary]) -> Iterator[Readings]:
+    """Yield each metric in all the cells, read at the site that the `deciding` ones share."""
+    axis = cells[0].axis
+    place = shared_place(deciding)
+    shared = None
+    if place is not None and all(summary.axis == axis for summary in cells):
+        mass = np.mean([summary.curve.mass for summary in deciding], axis=0)
+        shared = Site(axis, place, mass, cells[0].cell.convention)
+
+    for metric in METRICS.values():
+        if not all(summary.has(metric) for summary in cells):
+            continue
+        at = None
+        if metric.ends_at == "peak":
+            # Two groups' own peaks may lie anywhere, so without a shared one there is no number.
+            at = None if place is None else axis.point_text(place)
+            sites = [shared] * len(cells)
+            flags = [s.flags if place is None else at_place(s, place).flags for s in cells]
+        else:
+            if metric.ends_at == "at" and axis.size > 1 and all(s.axis == axis for s in cells):
+                at = axis.at_text
+            sites = [shared or summary.site for summary in cells]
+            flags = [summary.flags for summary in cells]
+        estimates = map(Summary.estimate, cells, [metric] * len(cells), sites)
+        yield Readings(metric.name, at, list(map(Reading, estimates, flags)))

@@ -1,0 +1,146 @@
+"""One effect read as numbers and flags. Every table starts here, so they cannot disagree."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from alescore.ale import shape
+from alescore.ale.reading import peak
+from alescore.core.flags import Flags
+from alescore.core.grid import Axis
+from alescore.estimands.metrics import METRICS, Metric, Site, universal_metrics
+from alescore.inference.curve import CurveEstimate
+from alescore.inference.estimate import Estimate, Interval
+from alescore.inference.testing import band, noise_quantile, p_flat
+from alescore.results.records import Cell, Effect, Record
+
+
+@dataclass(frozen=True)
+class Summary:
+    """One feature's effect in one cell."""
+
+    cell: Cell
+    effect: Effect
+
+    @property
+    def axis(self) -> Axis:
+        return self.effect.axis
+
+    @property
+    def curve(self) -> CurveEstimate:
+        return self.effect.curve
+
+    @cached_property
+    def place(self) -> int | None:
+        """Where MUA lies; None when there is no curve."""
+        return peak(self._candidates.value)
+
+    @cached_property
+    def _candidates(self) -> Estimate:
+        """Return the curve at the points where MUA may lie, and NaN at the others."""
+        gaps = np.zeros(self.axis.size)
+        gaps[list(self.effect.coverage.minor)] = np.nan
+        return self.curve.of(lambda curves: curves.effect + gaps)
+
+    @property
+    def comparable(self) -> bool:
+        """Tell whether it has a curve that may enter a test across groups."""
+        return self.place is not None and "small-group" not in self.effect.coverage.flags
+
+    @cached_property
+    def site(self) -> Site | None:
+        """Return where this curve alone is read, or None if there is no curve."""
+        if self.place is None:
+            return None
+        return Site(self.axis, self.place, self.curve.mass, self.cell.convention)
+
+    def has(self, metric: Metric) -> bool:
+        return metric.applies is None or metric.applies(self.cell, self.axis)
+
+    def estimate(self, metric: Metric, site: Site | None) -> Estimate:
+        """Return a metric with its errors. It is missing where there is no curve or no site."""
+        if site is None or self.place is None:
+            return self.curve.of(lambda curves: np.full(len(curves), np.nan))
+        return self.curve.of(lambda curves: metric.function(curves, site))
+
+    @cached_property
+    def estimates(self) -> dict[str, Estimate]:
+        """Return every metric that this effect has, at its own site."""
+        return {
+            name: self.estimate(one, self.site) for name, one in METRICS.items() if self.has(one)
+        }
+
+    def interval(self, metric: str) -> Interval:
+        """Return a metric's interval.
+
+        MUA picks the curve's largest point, so it takes the band's critical value. AABSA is positive
+        for pure noise, so its lower end allows for what noise alone can give.
+        """
+        level = self.cell.conf_level
+        plain = self.estimates[metric].interval(level)
+        if not (self.cell.simultaneous and np.isfinite(plain.std_error)):
+            return plain
+        if metric == "mua":
+            half = float(band(self._candidates, level)[self.place])
+            return plain._replace(conf_low=plain.estimate - half, conf_high=plain.estimate + half)
+        if metric == "aabsa":
+            low = min(plain.conf_low, plain.estimate - noise_quantile(self.curve, level))
+            return plain._replace(conf_low=max(low, 0.0))
+        return plain
+
+    @cached_property
+    def p_flat(self) -> float:
+        """Return the p-value of "no effect". Smoothing would make it too large, so it is left out."""
+        if self.place is None or not self.cell.tested:
+            return np.nan
+        return p_flat(self.axis, self.effect.unsmoothed or self.curve)
+
+    @property
+    def values(self) -> dict[str, float]:
+        return {metric: float(self.estimates[metric].value) for metric in universal_metrics()}
+
+    def out_of_bounds(self, change: Estimate) -> bool:
+        """A probability moves by 1 at most, also from the curve's lowest point to its highest."""
+        if self.cell.outcome.scale != "probability":
+            return False
+        reach = abs(change.value) + np.nan_to_num(change.margin(self.cell.conf_level))
+        span = np.nanmax(self.curve.effect) - np.nanmin(self.curve.effect)
+        return bool(np.maximum(reach, span) > 1 + 1e-9)
+
+    def apart(self, position: int) -> Estimate:
+        return self.curve.of(lambda curves: curves.apart[:, position])
+
+    def _reverses(self) -> bool:
+        """Beyond noise: by two standard errors, where there are any."""
+        if (ends := shape.reversal(self.axis, self.curve.effect, self.cell.material)) is None:
+            return False
+        move = self.curve.of(lambda curves: curves.effect[:, ends[1]] - curves.effect[:, ends[0]])
+        return not abs(move.value) <= 2 * move.std_error
+
+    @cached_property
+    def flags(self) -> Flags:
+        if self.place is None:
+            return frozenset(self.effect.coverage.flags or ["missing-fold"])
+        axis = self.axis
+        at_peak = self.curve.folds.effect[:, self.place]
+        tests = {
+            "non-monotone": self._reverses(),
+            "tail": shape.heavy_tail(axis, self.curve.effect, self.place, self.cell.material),
+            "thin": shape.thin(axis, self.effect.coverage, axis.reference, self.place),
+            "unstable-sign": (at_peak > 0).any() and (at_peak < 0).any(),
+            "missing-fold": self.estimates["mua"].lacks_a_replicate,
+            "out-of-bounds": self.out_of_bounds(self.estimates["mua"]),
+        }
+        return self.setting_flags | {flag for flag in tests if tests[flag]}
+
+    @property
+    def setting_flags(self) -> Flags:
+        """Return those of the rows and the model, which hold wherever the curve is read."""
+        at_chance = self.cell.scores is not None and self.cell.scores.at_chance
+        return frozenset([*self.effect.coverage.flags, *((["chance"]) if (at_chance) else [])])
+
+
+def summaries(record: Record) -> Iterator[Summary]:
+    return (Summary(cell, effect) for cell in record.cells for effect in cell.effects)

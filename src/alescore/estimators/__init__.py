@@ -1,0 +1,1 @@
+"""The estimators. Each takes an `Analysis`, and returns curves with their uncertainty."""

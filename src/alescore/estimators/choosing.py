@@ -1,0 +1,31 @@
+"""The estimators of a study, in the order of its tables. A new one is listed here."""
+
+from collections.abc import Sequence
+
+from alescore.debiasing.knots import Splines
+from alescore.estimators.analysis import CurveEstimator, StudyAnalysis
+from alescore.estimators.average import Average
+from alescore.estimators.debiased import Debiased
+from alescore.estimators.refitted import RefittedLearner
+from alescore.estimators.sandwich import SandwichLearner
+from alescore.learners.presets import UNPENALISED
+from alescore.samples.design import FOLDS
+
+
+def study_estimators(
+    analysis: StudyAnalysis, splines: Sequence[Splines | None], *, smooth: bool
+) -> list[CurveEstimator[StudyAnalysis]]:
+    """Return the estimators. The first one leads. Without `splines`, none is debiased."""
+    estimating = analysis.cross_fitting.tasks[0].estimating
+    learners = tuple(
+        SandwichLearner(position)
+        if learner.preset in UNPENALISED and estimating[position] == FOLDS
+        else RefittedLearner(position)
+        for position, learner in enumerate(analysis.cross_fitting.learners)
+    )
+    estimators: list[CurveEstimator[StudyAnalysis]] = [*learners]
+    if len(learners) > 1:
+        estimators.append(Average(learners))
+    if splines:
+        estimators.insert(0, Debiased(splines, learners, smooth))
+    return estimators

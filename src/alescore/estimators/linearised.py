@@ -1,0 +1,114 @@
+"""Effects from estimators that know each row's influence, and so need no refit."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from alescore.ale.curves import Curves
+from alescore.estimators.analysis import StudyAnalysis
+from alescore.inference.curve import CurveEstimate
+from alescore.inference.estimate import Scheme
+from alescore.inference.influence import LinearisedCurve, joint_estimates
+from alescore.inference.replication import Plan
+from alescore.learners.fits import Task
+from alescore.results.records import Effect
+from alescore.samples.study import StudySample
+
+CurvesByFeature = Mapping[str, LinearisedCurve]
+
+
+@dataclass(frozen=True)
+class LinearisedGroup:
+    """One group's curves. Each sequence has an entry for each outcome.
+
+    Attributes
+    ----------
+    own : sequence, optional
+        Where `curves` are on a common population, those on the group's own rows.
+    unsmoothed : sequence, optional
+        The curves before smoothing, of the features that were smoothed.
+    """
+
+    curves: Sequence[CurvesByFeature]
+    df: float
+    own: Sequence[CurvesByFeature] | None = None
+    unsmoothed: Sequence[CurvesByFeature] | None = None
+
+
+def count_points(samples: Sequence[StudySample]) -> int:
+    """Return the most edges and levels that any group has, over all its features."""
+    return max(sum(placed.axis.size for placed in sample.placements) for sample in samples)
+
+
+def _effects_of_feature(
+    tasks: Sequence[Task],
+    groups: Mapping[int, LinearisedGroup],
+    schemes: Mapping[int, Scheme],
+    *,
+    outcome: int,
+    position: int,
+) -> dict[int, Effect]:
+    """Return one feature's effect in each of some groups, with the covariance between them."""
+    name = tasks[0].placements[position].axis.feature
+    curves: dict[tuple[int, str], LinearisedCurve] = {}
+    for t, group in groups.items():
+        if name in group.curves[outcome]:
+            curves[t, "reported"] = group.curves[outcome][name]
+            if group.own:
+                curves[t, "own"] = group.own[outcome][name]
+    numbers = [t for t, _ in curves]
+    estimates = joint_estimates(list(curves.values()), [schemes[t] for t in numbers], numbers)
+    by_key = dict(zip(curves, estimates, strict=True))
+
+    effects = {}
+    for t in dict.fromkeys(numbers):
+        task = tasks[t]
+        placed = task.placements[position]
+        unsmoothed = None
+        if (before := groups[t].unsmoothed) and name in before[outcome]:
+            (unsmoothed,) = joint_estimates([before[outcome][name].at_edges()], [schemes[t]], [t])
+        effects[t] = Effect(
+            axis=placed.axis,
+            curve=by_key[t, "reported"],
+            coverage=placed.coverage,
+            own=by_key.get((t, "own")),
+            paired=curves[t, "reported"].paired(task.plans[task.paired].scheme),
+            unsmoothed=unsmoothed,
+        )
+    return effects
+
+
+def _absent_effect(task: Task, position: int) -> Effect:
+    placed = task.placements[position]
+    absent = CurveEstimate.exact(Curves.absent(placed.axis.size, len(placed.coverage.apart)))
+    return Effect(placed.axis, absent, placed.coverage, own=absent if task.common else None)
+
+
+def linearised_effects(
+    analysis: StudyAnalysis,
+    linearise: Callable[[int, Plan], LinearisedGroup | None],
+) -> list[list[list[Effect]]]:
+    """Return the effects of one estimator, by task, outcome and feature.
+
+    `linearise` takes a task's number and the plan for its errors. It gives None for a group that has
+    no estimate. Groups that share units are worked together, to keep their covariance.
+    """
+    tasks = analysis.cross_fitting.tasks
+    n_outcomes = len(tasks[0].members.target.outcomes)
+    linked: dict[tuple[int, int], list[int]] = {}
+    for t, task in enumerate(tasks):
+        linked.setdefault((analysis.design.component[t], task.members.copy), []).append(t)
+    n_changes = 3 * count_points(tasks) * n_outcomes * max(map(len, linked.values()))
+    plans = analysis.design.for_influence(n_changes)
+
+    effects: list[list[list[Effect]]] = [[[] for _ in range(n_outcomes)] for _ in tasks]
+    for numbers in linked.values():
+        groups = {t: group for t in numbers if (group := linearise(t, plans[t]))}
+        schemes = {t: replace(plans[t].scheme, df=group.df) for t, group in groups.items()}
+        for outcome in range(n_outcomes):
+            for position in range(len(tasks[0].placements)):
+                found = _effects_of_feature(
+                    tasks, groups, schemes, outcome=outcome, position=position
+                )
+                for t in numbers:
+                    effects[t][outcome].append(found.get(t) or _absent_effect(tasks[t], position))
+    return effects

@@ -1,0 +1,137 @@
+"""A learner that is refitted on each training set, with the jackknife's variance over those fits."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from alescore.ale.curves import Curves, mean_present
+from alescore.estimators.analysis import Estimates, StudyAnalysis
+from alescore.inference.curve import CurveEstimate
+from alescore.inference.estimate import Scheme
+from alescore.learners.cross_fitting import FitsByPlan, of_outcome
+from alescore.learners.fits import WHOLE, Fit, Job, OutcomeFit, Task
+from alescore.measures.extras import paired_features
+from alescore.results.measures import Measure
+from alescore.results.records import Cell, Effect
+from alescore.samples.design import FOLDS
+
+
+def _curve(
+    task: Task, fits: FitsByPlan, plan: str, output: int, position: int, *, own: bool = False
+) -> CurveEstimate:
+    """Return one feature's curve from a plan's fits. With `own`, it is on the group's own rows."""
+    placed = task.placements[position]
+    absent = Curves.absent(placed.axis.size, len(placed.coverage.apart))
+    curves = [
+        (fit.own if own else fit.curves)[position] if fit else absent
+        for fit in of_outcome(fits[plan], output)
+    ]
+    return CurveEstimate.of_fits(Curves.stack(curves), task.plans[plan].scheme)
+
+
+def _effects(task: Task, fits: FitsByPlan, plan: str, output: int) -> Iterator[Effect]:
+    has_other_plan = plan != task.paired and task.paired in fits
+    for position, placed in enumerate(task.placements):
+        dependence = [
+            fit.dependence[position]
+            for fit in of_outcome(fits[plan], output)
+            if fit and fit.dependence[position] is not None
+        ]
+        yield Effect(
+            axis=placed.axis,
+            curve=_curve(task, fits, plan, output, position),
+            coverage=placed.coverage,
+            dependence=mean_present(np.array(dependence)) if dependence else None,
+            own=_curve(task, fits, plan, output, position, own=True) if task.common else None,
+            paired=_curve(task, fits, task.paired, output, position) if has_other_plan else None,
+        )
+
+
+def _measures(found: Sequence[OutcomeFit | None], scheme: Scheme) -> Iterator[Measure]:
+    stacked: dict[tuple[str, str, str | None], Measure] = {}
+    for index, one in enumerate(found):
+        for measure in one.measures if one else ():
+            empty = replace(measure, replicates=np.full(len(found), np.nan))
+            stacked.setdefault(measure.key, empty).replicates[index] = measure.value
+    for measure in stacked.values():
+        values = measure.replicates
+        if scheme.folds:
+            yield replace(measure, value=float(mean_present(values)))
+        else:
+            yield replace(measure, value=float(values[0]), replicates=values[1:])
+
+
+@dataclass(frozen=True)
+class RefittedLearner:
+    """The estimator of the learner at this position among the study's."""
+
+    position: int
+
+    def estimate(self, analysis: StudyAnalysis) -> Estimates:
+        estimates = [
+            [
+                self._cell(analysis, t, output)
+                for output in range(len(sample.members.target.outcomes))
+            ]
+            for t, sample in enumerate(analysis.samples)
+        ]
+        if analysis.options.interactions or analysis.options.sensitivity:
+            self._add_surfaces_and_variants(analysis, estimates)
+        return estimates
+
+    def on_shared_replicates(self, analysis: StudyAnalysis) -> Estimates:
+        """Return cells that can be averaged with the other learners', replicate by replicate."""
+        return analysis.estimates(self)
+
+    def _cell(self, analysis: StudyAnalysis, t: int, output: int) -> Cell:
+        cross_fitting = analysis.cross_fitting
+        task = cross_fitting.tasks[t]
+        fits = cross_fitting.by_task[t][self.position]
+        plan = task.estimating[self.position]
+        scheme = task.plans[plan].scheme
+
+        measures = tuple(_measures(of_outcome(fits[plan], output), scheme))
+        if plan != FOLDS:  # permutation importance still comes from held-out rows
+            held_out = _measures(of_outcome(fits[FOLDS], output), task.members.folds.scheme)
+            measures += tuple(replace(m, replicates=np.full(len(scheme), np.nan)) for m in held_out)
+
+        finished = [fit for fit in fits[plan] if fit] or [
+            Fit((), "none", "every fit failed", linear=False)
+        ]
+        slowest = min(finished, key=lambda fit: fit.engine != "generic")
+        cell = analysis.new_cell(
+            task,
+            task.learners[self.position].name,
+            "learner",
+            task.members.target.outcomes[output],
+            _effects(task, fits, plan, output),
+        )
+        return replace(
+            cell,
+            engine=slowest.engine,
+            engine_reason=slowest.engine_reason,
+            linear=slowest.linear,
+            scores=task.members.scores(cross_fitting.held_out(t, self.position, output), output),
+            measures=measures,
+            scheme=scheme,
+        )
+
+    def _add_surfaces_and_variants(self, analysis: StudyAnalysis, estimates: Estimates) -> None:
+        """Add them from one more fit on all the rows, now that the features to pair are known."""
+        jobs = [
+            Job(
+                t,
+                self.position,
+                WHOLE,
+                leading=tuple(paired_features(analysis.options, c) for c in cells),
+            )
+            for t, cells in enumerate(estimates)
+            if analysis.samples[t].copy == 0
+        ]
+        for job, fit in analysis.cross_fitting.run(jobs).items():
+            if isinstance(fit, Fit):
+                estimates[job.task] = [
+                    replace(cell, surfaces=own.surfaces, variants=own.variants)
+                    for cell, own in zip(estimates[job.task], fit.outcomes, strict=True)
+                ]

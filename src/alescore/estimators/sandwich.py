@@ -1,0 +1,226 @@
+"""`linear` and `logit` without a survey design: one fit on all the rows, with a sandwich variance.
+
+No fold and no seed moves these numbers. A row's influence on a curve is that on the coefficients,
+carried through by the curve's numerical derivative, plus that of its own local effects and mass.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from alescore.ale.curves import Curves
+from alescore.ale.step_map import StepMap
+from alescore.core.arrays import Array, Floats
+from alescore.core.captured_warnings import captured_warnings
+from alescore.effects.subject import Subject
+from alescore.effects.sums import apart_effects, sum_batch, sum_effects
+from alescore.estimators.analysis import Estimates, StudyAnalysis
+from alescore.estimators.linearised import LinearisedGroup, linearised_effects
+from alescore.estimators.refitted import RefittedLearner
+from alescore.grid.placing import Placement
+from alescore.inference.curve import CurveEstimate
+from alescore.inference.estimate import Scheme
+from alescore.inference.influence import LinearisedCurve
+from alescore.inference.replication import Plan
+from alescore.learners.fits import OutcomeFit, Task, fitted_subject, outcome_fits, placements_in
+from alescore.learners.unpenalised import coefficient_influence, coefficients_of, with_coefficients
+from alescore.results.measures import WITH_INTERVALS
+from alescore.results.records import Cell
+
+_STEP = 1e-6  # of a coefficient, whose column is standardised or a dummy
+
+
+def _as_change(curves: Curves) -> Floats:
+    return np.concatenate([curves.effect[0], curves.mass[0], curves.apart[0]])
+
+
+def _derivative(base: Floats, shifted: Sequence[Floats], step: float) -> Floats:
+    """Return the forward differences, as coefficients x values, with 0 for a missing value."""
+    return np.nan_to_num((np.array(shifted).reshape(len(shifted), len(base)) - base) / step)
+
+
+def _sampling_moves(
+    subject: Subject, placements: Sequence[Placement], plan: Plan
+) -> list[dict[str, Floats]]:
+    """Return, by outcome and feature, each replicate's move of the curve with the model held fixed."""
+    table = subject.table
+    weights = np.ones(table.n_rows) if subject.weights is None else subject.weights
+    layouts = [layout for placed in placements if (layout := placed.layout(table))]
+    step_maps = {layout.axis.feature: StepMap.of(layout) for layout in layouts}
+    cell_weights: dict[str, Array] = {
+        name: np.bincount(
+            steps.cells(table.values(name, subject.rows)) + 1,
+            weights[subject.rows],
+            steps.n_cells + 1,
+        )[1:]
+        for name, steps in step_maps.items()
+    }
+    totals = sum_effects(subject, placements)
+    moves = [
+        {
+            name: np.zeros((len(plan.scheme), 2 * s.layout.axis.size))
+            for name, s in step_maps.items()
+        }
+        for _ in totals
+    ]
+    for rows in subject.batches():
+        _, local_effects = sum_batch(subject, placements, rows, keep=True)
+        for outcome, local in enumerate(local_effects):
+            for name, (ends, effects) in local.items():
+                steps = step_maps[name]
+                sums = totals[outcome].steps[name]
+                slot, row = np.nonzero(ends >= 0)
+                deviations = np.zeros((len(rows), len(steps.layout.kept)))
+                deviations[row, ends[slot, row]] = effects[slot, row] - sums.mean[ends[slot, row]]
+                mass = np.zeros(steps.layout.axis.size)
+                mass[steps.layout.kept] = sums.mass / sums.mass.sum()
+                influence = steps.sampling_influence(
+                    table.values(name, rows),
+                    weights[rows],
+                    deviations=deviations[:, steps.end],
+                    cell_weights=cell_weights[name],
+                    mass=mass,
+                )
+                if subject.options.convention == "paper":  # its masses are equal, whatever the rows
+                    influence[:, len(mass) :] = 0
+                moves[outcome][name] += plan.moves(rows, influence)
+    return moves
+
+
+def _linearise(
+    task: Task, learner: int, plan: Plan
+) -> tuple[LinearisedGroup, list[OutcomeFit], Scheme]:
+    """Return one group's curves; and its findings, whose comparators have that scheme's replicates."""
+    members = task.members
+    n_rows = len(members.rows)
+    with captured_warnings():  # the folds' fits have said the same
+        subject, labels = fitted_subject(task, learner, np.ones(n_rows))
+    pipeline = subject.model.raw
+    influence = coefficient_influence(
+        pipeline,
+        subject.table.frame(subject.rows),
+        labels,
+        weights=members.weights_or_ones,
+        cluster=members.cluster,
+        cutoff_sensitivity=members.target.sensitivity(members.values, members.weights),
+    )
+    scale = np.sqrt(plan.scheme.multipliers)[:, None]
+    coefficient_errors = plan.moves(subject.rows, influence) * scale
+    df = min(plan.scheme.df, max(n_rows - int(influence.any(axis=0).sum()), 1))
+
+    wanted = [name for name in task.options.comparators if name != "permutation"]
+    base = outcome_fits(task, subject, wanted)
+    coefficients = coefficients_of(pipeline)
+    step = _STEP * max(1.0, float(np.std(labels)))
+    shifted = []
+    for shift in np.eye(coefficients.size) * step:
+        model = with_coefficients(pipeline, coefficients + shift.reshape(coefficients.shape))
+        nearby = subject.with_nearby_model(task.learners[learner].model(model, members.target))
+        shifted.append(outcome_fits(task, nearby, [n for n in wanted if n in WITH_INTERVALS]))
+
+    placements = placements_in(task, subject)
+    sampling_moves = _sampling_moves(subject, placements, plan)
+    totals = sum_effects(subject, placements)
+
+    def linearised(outcome: int, field: str, *, sampled: bool) -> dict[str, LinearisedCurve]:
+        curves = {}
+        for position, placed in enumerate(placements):
+            point = getattr(base[outcome], field)[position]
+            nearby = [_as_change(getattr(found[outcome], field)[position]) for found in shifted]
+            errors = coefficient_errors @ _derivative(_as_change(point), nearby, step)
+            independent = errors[:0]
+            if sampled and placed.axis.feature in sampling_moves[outcome]:
+                own_errors = sampling_moves[outcome][placed.axis.feature] * scale
+                errors[:, : own_errors.shape[1]] += own_errors
+                code_errors = np.diag(np.nan_to_num(apart_effects(placed, totals[outcome])[1]))
+                independent = np.pad(code_errors, ((0, 0), (own_errors.shape[1], 0)))
+            curves[placed.axis.feature] = LinearisedCurve(point, errors, independent, errors[:0])
+        return curves
+
+    outcomes = range(len(base))
+    # The common population's rows are held fixed, so they add no error.
+    group = LinearisedGroup(
+        curves=[linearised(outcome, "curves", sampled=not task.common) for outcome in outcomes],
+        df=df,
+        own=[linearised(outcome, "own", sampled=True) for outcome in outcomes]
+        if task.common
+        else None,
+    )
+
+    root = np.linalg.qr(coefficient_errors, mode="r")
+    for outcome, found in enumerate(base):
+        nearby_values = [{m.key: m.value for m in near[outcome].measures} for near in shifted]
+        measures = []
+        for measure in found.measures:
+            values = np.array([near.get(measure.key, np.nan) for near in nearby_values])
+            replicates = measure.value + root @ (values - measure.value) / step
+            measures.append(replace(measure, replicates=replicates))
+        base[outcome] = replace(found, measures=tuple(measures))
+    return group, base, Scheme(np.arange(len(root)), np.ones(len(root)), df, df)
+
+
+def _with_point(folded: CurveEstimate | None, whole: CurveEstimate | None) -> CurveEstimate | None:
+    return replace(folded, point=whole.point) if folded and whole else None
+
+
+@dataclass(frozen=True)
+class SandwichLearner:
+    """The estimator of the unpenalised learner at this position. Its folds give held-out scores."""
+
+    position: int
+
+    def estimate(self, analysis: StudyAnalysis) -> Estimates:
+        tasks = analysis.cross_fitting.tasks
+        folded = analysis.estimates(RefittedLearner(self.position))
+        comparators: dict[int, tuple[list[OutcomeFit], Scheme]] = {}
+
+        def linearise(t: int, plan: Plan) -> LinearisedGroup:
+            group, fits, scheme = _linearise(tasks[t], self.position, plan)
+            comparators[t] = fits, scheme
+            return group
+
+        estimates: Estimates = []
+        for t, by_outcome in enumerate(linearised_effects(analysis, linearise)):
+            fits, scheme = comparators[t]
+            estimates.append([])
+            for cell, whole, fit in zip(folded[t], by_outcome, fits, strict=True):
+                effects = tuple(
+                    replace(
+                        own, dependence=dependence, paired=_with_point(on_folds.curve, own.curve)
+                    )
+                    for own, on_folds, dependence in zip(
+                        whole, cell.effects, fit.dependence, strict=True
+                    )
+                )
+                permutation = tuple(
+                    replace(measure, replicates=np.full(len(scheme), np.nan))
+                    for measure in cell.measures
+                    if measure.name == "permutation"
+                )
+                measures = fit.measures + permutation
+                estimates[t].append(
+                    replace(cell, effects=effects, measures=measures, scheme=scheme)
+                )
+        return estimates
+
+    def on_shared_replicates(self, analysis: StudyAnalysis) -> Estimates:
+        """Return the whole sample's curves with the folds' errors, which other learners share."""
+
+        def shared(folded: Cell, whole: Cell) -> Cell:
+            effects = (
+                replace(
+                    one,
+                    curve=replace(one.curve, point=other.curve.point),
+                    own=_with_point(one.own, other.own),
+                )
+                for one, other in zip(folded.effects, whole.effects, strict=True)
+            )
+            return replace(folded, effects=tuple(effects))
+
+        both = zip(
+            analysis.estimates(RefittedLearner(self.position)),
+            analysis.estimates(self),
+            strict=True,
+        )
+        return [list(map(shared, folded, whole)) for folded, whole in both]

@@ -1,1 +1,0 @@
-"""Models that are already fitted, from their rows to a record."""

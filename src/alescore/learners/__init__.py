@@ -1,0 +1,1 @@
+"""The models that a study fits: presets, training sets, workers and checkpoints."""

@@ -1,0 +1,111 @@
+"""Running a study's jobs through joblib."""
+
+import functools
+import os
+import threading
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from joblib import Parallel, delayed
+from joblib.parallel import get_active_backend
+
+from alescore.core.captured_warnings import routed
+from alescore.core.progress import Progress
+from alescore.effects.subject import thread_pools
+from alescore.learners.checkpoint import Checkpoint
+from alescore.learners.fits import Fit, Job, Task, run
+
+Fits = dict[Job, Fit | Exception]
+_JOBS_WORTH_PROCESSES = 100  # processes take seconds to start, and threads share the interpreter
+
+
+def _same(task: Task) -> Task:
+    return task
+
+
+class _Sent(Protocol):
+    def result(self) -> Task: ...
+
+
+def _shared(tasks: Sequence[Task]) -> Sequence[Task | _Sent]:
+    """On a Dask cluster, send each group once.
+
+    As a task's result, not scattered data: the scheduler can then replace a copy that dies with
+    its worker.
+    """
+    client = getattr(get_active_backend()[0], "client", None)
+    if client is None:
+        return tasks
+    return [client.submit(functools.partial(_same, task), pure=False) for task in tasks]
+
+
+@functools.cache
+def _end_with(parent: int) -> None:
+    """A worker process would otherwise go on fitting, or wait for ever, after its parent is killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    if os.getppid() == parent:
+        threading.Thread(target=watch, daemon=True).start()
+
+
+def _run_shared(task: Task | _Sent, job: Job, parent: int) -> tuple[Job, Fit | Exception]:
+    """With one worker thread left, joblib runs jobs itself, and nobody has fetched the task."""
+    _end_with(parent)
+    return run(task if isinstance(task, Task) else task.result(), job)
+
+
+@dataclass(frozen=True)
+class Execution:
+    """How the work is done. None of it changes a number."""
+
+    n_jobs: int | None = None
+    checkpoint: Path | None = None
+    progress: Progress | None = None
+
+
+class Scheduler:
+    """It runs the jobs of some tasks, and keeps each fit as soon as it is done."""
+
+    def __init__(self, tasks: Sequence[Task], execution: Execution) -> None:
+        self._tasks = _shared(tasks)
+        self._execution = execution
+        self._checkpoint = execution.checkpoint and Checkpoint(execution.checkpoint)
+
+    def _in_workers(self, jobs: Sequence[Job]) -> Iterable[tuple[Job, Fit | Exception]]:
+        streams = get_active_backend()[0].supports_return_generator
+        workers = Parallel(
+            self._execution.n_jobs,
+            prefer="threads" if len(jobs) <= _JOBS_WORTH_PROCESSES else None,
+            return_as="generator_unordered" if streams else "list",
+            batch_size=1,
+        )
+        calls = (delayed(_run_shared)(self._tasks[job.task], job, os.getpid()) for job in jobs)
+        yield from workers(calls)
+
+    def run(self, jobs: Sequence[Job]) -> Fits:
+        """Return each job's fit, or the exception with which it failed."""
+        progress = self._execution.progress
+        done: Fits = {}
+        if self._checkpoint:
+            done = {job: kept for job in jobs if (kept := self._checkpoint.load(job))}
+        if progress and done:
+            progress.note(f"Resuming: {len(done)} of {len(jobs)} fits were already done.")
+        if progress:
+            progress.fitted(len(done), len(jobs))
+
+        # Held from here too, so that threads cannot restore one another's settings out of turn.
+        with routed(), thread_pools().limit(limits=1):
+            for job, fit in self._in_workers([job for job in jobs if job not in done]):
+                done[job] = fit
+                if self._checkpoint and isinstance(fit, Fit):
+                    self._checkpoint.save(job, fit)
+                if progress:
+                    progress.fitted(len(done), len(jobs))
+        return {job: done[job] for job in jobs}

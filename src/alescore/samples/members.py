@@ -1,0 +1,262 @@
+"""From a table to a study's groups: their rows, targets, weights and folds."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from alescore.ale.scores import Scores
+from alescore.checks.leaks import GroupSample
+from alescore.core.arrays import Array, Bools, Floats, Ints
+from alescore.core.errors import AlescoreError, listing
+from alescore.core.keys import Group
+from alescore.core.text import counted
+from alescore.data.grouping import groups_of, order_notes
+from alescore.data.strata import combinations_of
+from alescore.data.table import Table
+from alescore.effects.subject import checked_weights
+from alescore.inference.replication import Folds
+from alescore.results.disclosure import small_groups_note
+from alescore.results.records import Problem
+from alescore.samples.copies import Copies, copies_of
+from alescore.samples.folds import cluster_folds, row_folds, seeded
+from alescore.samples.targets import Target, targets_of
+from alescore.spec.design import Design
+from alescore.spec.options import Options
+
+_MOST_SKIPPED = 20
+_LEAST_ROWS = 20
+
+
+@dataclass(frozen=True)
+class Members:
+    """A group's rows in the table, and, for each, what a fit needs besides the features."""
+
+    group: Group | None
+    rows: Ints
+    target: Target
+    values: Floats  # of the target
+    weights: Floats | None
+    folds: Folds
+    cluster: Ints | None
+    copy: int = 0  # the plausible value, or the imputation
+
+    @cached_property
+    def labels(self) -> Array:
+        return self.target.labels(self.values, self.weights)
+
+    @property
+    def weights_or_ones(self) -> Floats:
+        return np.ones(len(self.rows)) if self.weights is None else self.weights
+
+    @property
+    def outcome_range(self) -> float:
+        """Return the distance between the outcome's extremes, in the units of the effects."""
+        return float(np.ptp(self.target.observed(self.labels))) / self.target.unit
+
+    def scores(self, predicted: Floats, output: int) -> Scores | None:
+        """Return how well these held-out predictions do, over the rows that have one."""
+        known = np.isfinite(predicted)
+        if not known.any():
+            return None
+        observed = self.target.observed(self.labels)[output]
+        return self.target.scores(predicted[known], observed[known], self.weights_or_ones[known])
+
+    @property
+    def sample(self) -> GroupSample:
+        score = self.values if self.target.is_a_score else None
+        return GroupSample(str(self.group), self.rows, self.target.two_classes(self.labels), score)
+
+
+@dataclass(frozen=True)
+class Grouping:
+    members: list[Members]  # by group, and within it by copy
+    skipped: list[Problem]
+    notes: list[str]
+    cautions: list[str]
+    copies: Copies
+    unit: Ints  # of each of the table's rows: its cluster, or its person
+    unclustered: int  # rows that lack a cluster
+    dropped: dict[str, int]  # rows that are left out, by the reason
+
+    @property
+    def samples(self) -> list[GroupSample]:
+        return [members.sample for members in self.members if not members.copy]
+
+    def without(self, problems: Sequence[Problem]) -> "Grouping":
+        """Return a group that fails in one copy goes in all."""
+        first = {problem.group: problem for problem in reversed(problems)}
+        kept = [members for members in self.members if members.group not in first]
+        skipped = [first[group] for group in dict.fromkeys(p.group for p in problems)]
+        return replace(self, members=kept, skipped=self.skipped + skipped)
+
+
+def _units(table: Table, design: Design, copies: Copies, usable: Bools) -> Ints:
+    """Return a number for each row's cluster, nested in its stratum. A row without one is its own."""
+    for name in (*design.strata, *design.clusters) if design.stratified else ():
+        if count := int((np.isnan(table.values(name)) & usable).sum()):
+            raise AlescoreError(
+                f"{name!r} is missing in {counted(count, 'row')} that would be used. Leave those rows "
+                "out, or the groups that have no design."
+            )
+    if not design.clusters:
+        return copies.person
+    unit = combinations_of(table, [*design.strata, *design.clusters])
+    return unit if design.stratified else np.where(unit < 0, table.n_rows + copies.person, unit)
+
+
+def _crossing_cautions(table: Table, design: Design, unit: Ints, usable: Bools) -> list[str]:
+    """Several columns name one cluster together. They do not cluster two ways."""
+    count = len(np.unique(unit[usable]))
+    if len(design.clusters) < 2 or count <= max(
+        table.codes(name).max() + 1 for name in design.clusters
+    ):
+        return []
+    rows = int(usable.sum()) / count
+    return [
+        f"Each combination of {listing(design.clusters)} is one cluster, of {rows:.1f} rows on average, so "
+        "rows that share only one of them count as independent. That is right where one is numbered "
+        "within the other. If they cross, as firms and years do, name only the one whose rows are alike."
+    ]
+
+
+def _too_small(members: Members, design: Design) -> str | None:
+    least = max(_LEAST_ROWS, design.folds)
+    if len(members.rows) < least:
+        return (
+            f"the target is known in {counted(len(members.rows), 'row')}, and a fit needs {least}"
+        )
+    if reason := members.target.shortfall(members.labels):
+        return reason
+    units = len(members.rows if members.cluster is None else np.unique(members.cluster))
+    if (units < design.folds and not design.surveyed) or len(np.unique(members.folds.fold)) < 2:
+        return f"there are {units} clusters, too few for {design.folds} folds"
+    return None
+
+
+def _usable(
+    table: Table, design: Design, copies: Copies, incomplete: Bools | None
+) -> tuple[Bools, Floats | None, dict[str, int]]:
+    """Which rows can be used, their weights, and how many others there are for each reason."""
+    usable = copies.person >= 0
+    dropped = Counter[str]()
+    weights = None
+
+    def drop(rows: Bools, why: str) -> None:
+        if count := int((rows & usable).sum()):
+            dropped[why] += count
+        usable[rows] = False
+
+    for name in design.target:
+        drop(np.isnan(table.values(name)), "have no target")
+    for name in design.by:
+        drop(np.isnan(table.values(name)), f"have no {name}")
+    if design.sample_weight is not None:
+        if table.column(design.sample_weight).levels is not None:
+            raise AlescoreError(f"The weights in {design.sample_weight!r} must be numbers.")
+        weights = checked_weights(
+            np.where(usable, table.values(design.sample_weight), 0), table.n_rows
+        )
+        drop(np.asarray(weights == 0), "have weight 0")
+    if incomplete is not None:
+        drop(incomplete, "lack a feature")
+    return usable, weights, dict(dropped)
+
+
+def _check_enough(grouping: Grouping, offered: int, design: Design) -> None:
+    kept = grouping.members
+    skipped = grouping.skipped
+    if len(skipped) > _MOST_SKIPPED and 2 * sum(len(members.rows) for members in kept) < offered:
+        raise AlescoreError(
+            f"{listing(design.by)} has {len(grouping.samples) + len(skipped)} values, and "
+            "most rows are in groups too "
+            "small to fit. `by` is for a few large groups, such as years: merge its values into bands."
+        )
+    if not kept:
+        where = "No group can be fitted. In the first" if design.by else "The data cannot be fitted"
+        raise AlescoreError(f"{where}: {skipped[0].reason}.")
+
+
+def _rows_of_groups(
+    table: Table, design: Design, copies: Copies, usable: Bools
+) -> Iterator[tuple[Group | None, int, Ints]]:
+    """Groups are formed within each copy, since a `by` column may itself be imputed."""
+    for group, rows in groups_of(table, design.by, design.time):
+        inside = np.zeros(table.n_rows, dtype=bool)
+        inside[rows] = usable[rows]
+        for copy, own in enumerate(copies.rows):
+            own = own[inside[own]]
+            if (most := design.max_rows) is not None:
+                own = own[np.sort(seeded(design, group, 0).permutation(len(own))[:most])]
+            yield group, copy, own
+
+
+def split(
+    table: Table, design: Design, options: Options, incomplete: Bools | None = None
+) -> Grouping:
+    """Return the study's groups. `incomplete` rows are left out, and still count in the design."""
+    copies = copies_of(table, design)
+    usable, weights, dropped = _usable(table, design, copies, incomplete)
+    targets, notes = targets_of(
+        table, design, options, copies, np.where(usable, 1.0 if weights is None else weights, 0)
+    )
+    found = list(_rows_of_groups(table, design, copies, usable))
+    unit = _units(table, design, copies, usable)
+    # A person has one fold in every imputation.
+    tied = bool(design.clusters or design.imputation)
+    shared = cluster_folds(unit, [rows for *_, rows in found], design) if tied else None
+    everyone = []
+    for group, copy, rows in found:
+        fold = Folds(
+            row_folds(group, len(rows), design) if shared is None else shared[rows], design.folds
+        )
+        scaled = None if weights is None or not len(rows) else weights[rows] / weights[rows].mean()
+        values = table.values(copies.targets[copy], rows)
+        cluster = unit[rows] if design.clusters else None
+        everyone.append(
+            Members(
+                group=group,
+                rows=rows,
+                target=targets[copy],
+                values=values,
+                weights=scaled,
+                folds=fold,
+                cluster=cluster,
+                copy=copy,
+            )
+        )
+    cautions = _crossing_cautions(table, design, unit, usable)
+    notes += [f"{count:,} rows {why} and are left out." for why, count in dropped.items()]
+    grouping = Grouping(
+        members=everyone,
+        skipped=[],
+        notes=[*copies.notes, *notes],
+        cautions=cautions,
+        copies=copies,
+        unit=unit,
+        unclustered=0,
+        dropped=dropped,
+    )
+    grouping = grouping.without(
+        [Problem(m.group, why) for m in everyone if (why := _too_small(m, design))]
+    )
+    _check_enough(grouping, sum(len(rows) for *_, rows in found), design)
+    groups = groups_of(table, design.by, design.time)
+    least = options.min_cell * (len(copies) if design.imputation else 1)
+    small = {group for group, rows in groups if group and len(rows) < least}
+    if small:
+        named = [problem for problem in grouping.skipped if problem.group not in small]
+        cautions.append(small_groups_note(len(small), options.min_cell))
+        grouping = replace(
+            grouping, skipped=named, members=[m for m in grouping.members if m.group not in small]
+        )
+    alone = sum(int((unit[sample.rows] >= table.n_rows).sum()) for sample in grouping.samples)
+    notes = (
+        ([f"{counted(alone, 'row')} lack a cluster, and each counts as its own."])
+        if (alone)
+        else []
+    )
+    notes += order_notes(design.by, [m.group for m in grouping.members if m.group], table)
+    return replace(grouping, notes=grouping.notes + notes, unclustered=alone)

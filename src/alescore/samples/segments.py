@@ -1,0 +1,164 @@
+"""A fixed model's segments, and one grid for them all."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from alescore.ale.tally import Tally, pool
+from alescore.checks.drift import drift_findings
+from alescore.checks.findings import Finding
+from alescore.checks.kinds import is_named_identifier
+from alescore.checks.values import level_findings, number_findings
+from alescore.core.arrays import Ints
+from alescore.core.errors import AlescoreError, listing, warn
+from alescore.core.grid import Grid
+from alescore.core.keys import Group
+from alescore.core.text import counted
+from alescore.data.grouping import groups_of, order_notes
+from alescore.data.table import Column
+from alescore.grid.laying import FeatureCounts, assemble, count_feature, lay_feature
+from alescore.grid.placing import (
+    Placement,
+    range_cautions,
+    similarity_in,
+)
+from alescore.grid.ruler import obstacle
+from alescore.results.disclosure import small_groups_note
+from alescore.results.records import Problem
+from alescore.samples.models import FittedModels
+from alescore.spec.options import Options
+
+_LEAST_ROWS = 20
+
+
+@dataclass(frozen=True)
+class Segment:
+    """The rows on which a fixed model is explained together.
+
+    Of a partitioned table, `rows` are those of its sample, and `n_rows` counts all.
+    """
+
+    group: Group | None
+    rows: Ints
+    n_rows: int
+    placements: tuple[Placement, ...] = ()
+
+    @property
+    def copy(self) -> int:
+        return 0
+
+
+@dataclass(frozen=True)
+class Segmentation:
+    """The segments on their grid, with what was left out or noticed on the way."""
+
+    segments: list[Segment]
+    grid: Grid
+    skipped: list[Problem]
+    notes: list[str]
+    findings: list[Finding]
+
+
+def _segments(
+    models: FittedModels, time: Mapping[str, float]
+) -> tuple[list[Segment], list[Problem], list[str]]:
+    """Return the segments that are large enough, those that are not, and notes."""
+    keys = models.given.keys
+    min_cell = models.options.min_cell
+    if not keys.names:
+        rows: Ints = np.arange(models.given.whole.n_rows)
+        return [Segment(None, rows, models.scan.size(rows) if models.scan else len(rows))], [], []
+
+    groups = groups_of(keys, keys.names, time)
+    kept = []
+    skipped = []
+    n_unnamed = 0
+    for group, rows in groups:
+        size = models.scan.size(rows) if models.scan else len(rows)
+        if size < min_cell:
+            n_unnamed += 1
+        elif size < _LEAST_ROWS:
+            reason = f"there are {counted(size, 'row')}, and a segment needs {_LEAST_ROWS}"
+            skipped.append(Problem(group, reason))
+        else:
+            kept.append(Segment(group, rows, size))
+    if not kept:
+        raise AlescoreError(
+            f"No value of {listing(keys.names)} has {_LEAST_ROWS} rows. Merge its values into bands."
+        )
+
+    notes = []
+    if keys.n_rows > sum(len(rows) for _, rows in groups):
+        notes.append(f"Rows that have no {' or '.join(keys.names)} are left out.")
+    if n_unnamed:
+        notes.append(small_groups_note(n_unnamed, min_cell))
+    notes += order_notes(keys.names, [segment.group for segment in kept if segment.group], keys)
+    return kept, skipped, notes
+
+
+def _counter(models: FittedModels, segment: Segment) -> Callable[[str], FeatureCounts]:
+    if models.scan:
+        return models.scan.counted(segment.rows)
+    given = models.given
+    rows = segment.rows if given.keys.names else slice(None)
+    weights = None if given.weights is None else given.weights[rows]
+    return lambda name: count_feature(given.table, name, rows, weights)
+
+
+def _why_unexplained(column: Column, rows: Tally, options: Options) -> str | None:
+    """Return the reason to pass over a column that the caller did not name, if there is one."""
+    if options.features is not None:
+        return None
+    if problem := obstacle(column, rows, options):
+        return problem
+    if is_named_identifier(column, rows) and column.name not in options.categories:
+        return "it looks like an identifier. To explain it, name it in `features`"
+    return None
+
+
+def segment_rows(models: FittedModels, time: Mapping[str, float]) -> Segmentation:
+    """Return the segments on one grid. Only one column's tallies are in memory at a time."""
+    given = models.given
+    options = models.options
+    segments, skipped, notes = _segments(models, time)
+    cautions = [f"Skipped {str(problem.group)!r}, where {problem.reason}." for problem in skipped]
+    findings = list(given.features.findings)
+    counters = [_counter(models, segment) for segment in segments]
+    similarity = similarity_in(given.table, given.weights)
+
+    laid = []
+    for name in given.chosen():
+        column = given.table.column(name)
+        counts = [count(name) for count in counters]
+        pooled = pool([one.tally for one in counts])
+        if reason := _why_unexplained(column, pooled, options):
+            cautions.append(f"{name!r} is not explained: {reason}.")
+            continue
+        feature = lay_feature(given.features, name, counts, options=options, similarity=similarity)
+        laid.append(feature)
+
+        numeric = feature.placements[0].axis.numeric
+        if numeric:
+            findings += number_findings(name, pooled, options.min_cell)
+        else:
+            of_levels = level_findings(column, pooled, options.min_cell)
+            findings += [finding for finding in of_levels if finding.check == "small-cells"]
+        by_segment = {str(s.group): one.tally for s, one in zip(segments, counts, strict=True)}
+        findings += drift_findings(column, by_segment, numeric=numeric, min_cell=options.min_cell)
+        if feature.axis:
+            cautions += range_cautions(feature.axis)
+    if not laid:
+        raise AlescoreError(f"There is no feature to explain. {' '.join(cautions)}".strip())
+
+    for caution in cautions + [finding.text for finding in findings if finding.warns]:
+        warn(caution)
+    findings = models.findings + findings
+    grid, placements = assemble(laid)
+    return Segmentation(
+        segments=[replace(s, placements=own) for s, own in zip(segments, placements, strict=True)],
+        grid=grid,
+        skipped=skipped,
+        notes=cautions + notes + [finding.text for finding in findings],
+        findings=findings,
+    )

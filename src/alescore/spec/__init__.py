@@ -1,0 +1,1 @@
+"""The frozen specifications of an analysis: its options and its design."""

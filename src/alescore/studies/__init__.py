@@ -1,1 +1,0 @@
-"""A study: targets, groups, plans, presets, fits and checkpoints."""

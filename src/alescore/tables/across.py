@@ -1,0 +1,265 @@
+"""Changes, trends and tests of homogeneity: statistics of several groups' estimates."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from alescore.core.arrays import Floats
+from alescore.core.errors import AlescoreError, listing
+from alescore.core.keys import Group, Part, group_named
+from alescore.core.text import find
+from alescore.estimands.contrasts import Endpoints
+from alescore.estimands.readings import (
+    Reading,
+    Readings,
+    Statistics,
+    at_place,
+    every_metric,
+    shared_place,
+)
+from alescore.estimands.summary import Summary, summaries
+from alescore.inference import testing
+from alescore.inference.estimate import combined
+from alescore.inference.testing import benjamini_hochberg, slope_weights
+from alescore.results.records import Cell, Record
+from alescore.tables.frames import INTERVAL, Row, effect_keys, estimate_columns, table
+
+_SIZE_RATIO = 2.0
+_UNSHARED_MASS = 0.1
+_SHIFTED_MASS = 0.2  # of some feature, for two groups to be different populations
+_SIGNIFICANT = 0.05
+_INCOMPARABLE = {"own-grid", "small-group"}
+_ESTIMATES = f"group model feature metric {INTERVAL} at flags p_value df imputed_share"
+TESTED = f"model feature metric {INTERVAL} p_value p_adjusted at flags n_groups"
+
+# A group's parts, with None for the column that a trend runs over.
+Within = tuple[Part | None, ...]
+
+
+def _estimate_row(summary: Summary, reading: Reading, metric: str, at: str) -> Row:
+    row = effect_keys(summary) | estimate_columns(summary, reading.estimate)
+    if not summary.cell.tested:
+        row["p_value"] = np.nan
+    return row | {"metric": metric, "at": at, "flags": reading.flags}
+
+
+def series_of(record: Record, over: int | None = None) -> list[list[Summary]]:
+    """Return, for each model, outcome and feature, its summaries in the order of the groups.
+
+    With `over`, groups are split by their other `by` columns.
+    """
+    series: dict[Hashable, list[Summary]] = {}
+    for s in summaries(record):
+        key = _within(s, over), s.cell.model, s.cell.outcome, s.axis.feature
+        series.setdefault(key, []).append(s)
+    return list(series.values())
+
+
+def _within(summary: Summary, over: int | None) -> Within | None:
+    if over is None or summary.cell.group is None:
+        return None
+    return tuple(None if i == over else part for i, part in enumerate(summary.cell.group.parts))
+
+
+def peaks(record: Record) -> pd.DataFrame:
+    """Return each group's curve at the one place where its model's groups are compared."""
+    rows = []
+    for series in series_of(record):
+        present = [summary for summary in series if summary.place is not None]
+        deciding = [summary for summary in present if summary.comparable] or present
+        if present and (place := shared_place(deciding)) is not None:
+            at = deciding[0].axis.point_text(place)
+            on_axis = [s for s in present if s.axis == deciding[0].axis]
+            rows += [_estimate_row(s, at_place(s, place), "mua", at) for s in on_axis]
+    return table(record, rows, _ESTIMATES)
+
+
+def contrast_estimates(record: Record, contrasts: Sequence[Endpoints]) -> pd.DataFrame:
+    rows = (
+        _estimate_row(summary, between.reading(summary), "contrast", between.text)
+        for between in contrasts
+        for summary in summaries(record)
+        if summary.axis.feature == between.feature
+    )
+    return table(record, rows, _ESTIMATES)
+
+
+def _flags_across(groups: Sequence[Summary], readings: Sequence[Reading]) -> set[str]:
+    """A flag carries over when half the groups have it: over 35 waves, some wave has every flag."""
+    counts = Counter(flag for reading in readings for flag in reading.flags)
+    flags = {flag for flag, count in counts.items() if 2 * count >= len(readings)}
+    cells = [summary.cell for summary in groups]
+    sizes = [cell.n_rows for cell in cells]
+    flags |= _INCOMPARABLE & set(counts)
+    if (
+        not counts["own-grid"]
+        and not groups[0].axis.numeric
+        and all(summary.place is not None for summary in groups)
+    ):
+        mass = np.array([summary.curve.mass for summary in groups])
+        if np.nansum(mass[:, np.isnan(mass).any(axis=0)], axis=1).max() > _UNSHARED_MASS:
+            flags.add("different-levels")
+    if len({frozenset(cell.inputs) for cell in cells}) > 1:
+        flags.add("different-features")
+    if max(sizes) > _SIZE_RATIO * min(sizes) and not cells[0].linear and cells[0].role != "fixed":
+        flags.add("unequal-size")
+    return flags
+
+
+def _populations_differ(a: Cell, b: Cell) -> bool:
+    if a.role == "fixed":  # one model has one relationship, so there is nothing to tell apart
+        return False
+    return any(
+        one.own is None
+        and one.axis == other.axis
+        and np.nansum(np.abs(one.curve.point.centring - other.curve.point.centring))
+        > 2 * _SHIFTED_MASS
+        for one, other in zip(a.effects, b.effects, strict=True)
+    )
+
+
+def combined_row(groups: Sequence[Summary], read: Readings, weights: Floats | None) -> Row:
+    """Return a weighted sum of the readings, as a row of `TESTED`."""
+    flags = _flags_across(groups, read.readings)
+    found = read.readings[0].estimate.missing()
+    if weights is not None and not flags & _INCOMPARABLE:
+        found = combined([reading.estimate for reading in read.readings], weights)
+        flags |= {"missing-fold"} if found.lacks_a_replicate else set()
+    row = (
+        effect_keys(groups[0])
+        | estimate_columns(groups[0], found)
+        | {"metric": read.metric, "at": read.at}
+    )
+    if found.p_value < _SIGNIFICANT and _populations_differ(groups[0].cell, groups[-1].cell):
+        flags.add("different-population")
+    return row | {"flags": frozenset(flags), "n_groups": len({s.cell.group for s in groups})}
+
+
+def tested(record: Record, rows: Iterable[Row], columns: str = TESTED) -> pd.DataFrame:
+    """P-values are adjusted over the features, within everything else that tells rows apart."""
+    frame = table(record, rows, columns)
+    keys = frame.columns.intersection(["group", "within", "part", "model", "metric", "outcome"])
+    family = pd.factorize(
+        pd.Series(list(frame[keys].itertuples(index=False, name=None)), dtype=object)
+    )[0]
+    frame["p_adjusted"] = (
+        frame["p_value"].groupby(family).transform(lambda p: benjamini_hochberg(p.to_numpy()))
+    )
+    return frame
+
+
+def find_group(record: Record, value: object) -> Group:
+    skipped = {p.group: p.reason for p in record.problems if p.group and p.model is None}
+    if not record.groups:
+        raise AlescoreError("This result has no groups. Pass `by`.")
+    if (group := group_named(value, [*record.groups, *skipped], record.by)) in skipped:
+        raise AlescoreError(f"Group {group} was skipped: {skipped[group]}.")
+    return group
+
+
+def pairs_of(record: Record, a: object, b: object) -> Iterator[list[Summary]]:
+    ends = find_group(record, a), find_group(record, b)
+    if ends[0] == ends[1]:
+        raise AlescoreError(f"A change needs two different groups; got {ends[0].text} twice.")
+    pairs = (
+        [s for end in ends for s in series if s.cell.group == end] for series in series_of(record)
+    )
+    return (pair for pair in pairs if len(pair) == 2)
+
+
+def change(
+    record: Record, a: object, b: object, statistics: Statistics = every_metric
+) -> pd.DataFrame:
+    rows = (
+        combined_row(pair, read, np.array([-1.0, 1.0]))
+        for pair in pairs_of(record, a, b)
+        for read in statistics(pair, pair)
+    )
+    return tested(record, rows)
+
+
+def timed_columns(record: Record) -> list[int]:
+    """Return the `by` columns whose values have places of their own, as numbers and dates do."""
+    columns = (set(parts) for parts in zip(*(group.parts for group in record.groups), strict=False))
+    places = [[part.position for part in parts] for parts in columns]
+    return [i for i, own in enumerate(places) if None not in own and len(set(own)) == len(own) > 1]
+
+
+def _trend_column(record: Record, over: object) -> int:
+    timed = timed_columns(record)
+    chosen = timed if over is None else [find(over, record.by, "`by` column")]
+    if len(chosen) > 1:
+        raise AlescoreError(
+            f"Name the column that the trend runs over: one of {listing(record.by)}, in `over`."
+        )
+    if not chosen or chosen[0] not in timed:
+        raise AlescoreError(
+            "A trend needs two or more groups that are numbers or dates, or that `time` places. "
+            "To compare two groups of any kind, use `change(a, b)`."
+        )
+    return chosen[0]
+
+
+def _known(
+    series: Sequence[Summary], statistics: Statistics
+) -> Iterator[tuple[list[Summary], Readings, int]]:
+    """Yield each statistic in the groups that have it, with their number. Under two, in all the groups."""
+    present = [summary for summary in series if summary.comparable] or list(series)
+    for read in statistics(present, present):
+        known = [
+            i for i, reading in enumerate(read.readings) if np.isfinite(reading.estimate.value)
+        ]
+        used = known if len(known) > 1 else range(len(present))
+        yield (
+            [present[i] for i in used],
+            read._replace(readings=[read.readings[i] for i in used]),
+            len(known),
+        )
+
+
+def trend(
+    record: Record, statistics: Statistics = every_metric, over: object = None
+) -> pd.DataFrame:
+    rows = []
+    column = _trend_column(record, over)
+    for series in series_of(record, column):
+        for groups, read, count in _known(series, statistics):
+            positions = np.array(
+                [s.cell.group.parts[column].position for s in groups if s.cell.group]
+            )
+            row = combined_row(groups, read, slope_weights(positions) if count > 1 else None)
+            if sum(summary.comparable for summary in series) == 1:
+                row["flags"] = frozenset(
+                    f for s in series for f in s.flags & {"absent", "constant", "small-group"}
+                )
+            rows.append(row | {"n_groups": count, "within": _within(series[0], column)})
+    return tested(record, rows, f"{TESTED} within")
+
+
+def homogeneity(record: Record, statistics: Statistics = every_metric) -> pd.DataFrame:
+    if len(record.groups) < 2:
+        raise AlescoreError("A test of homogeneity needs two or more groups. Pass `by`.")
+    rows = []
+    for series in series_of(record):
+        for groups, read, count in _known(series, statistics):
+            flags = _flags_across(groups, read.readings)
+            parts = [
+                r.estimate.missing() if flags & _INCOMPARABLE else r.estimate for r in read.readings
+            ]
+            row = effect_keys(groups[0]) | testing.homogeneity(parts)._asdict()
+            rows.append(
+                row
+                | {
+                    "metric": read.metric,
+                    "at": read.at,
+                    "flags": frozenset(flags),
+                    "n_groups": count,
+                }
+            )
+    return tested(
+        record,
+        rows,
+        "model feature metric statistic df p_value p_adjusted i_squared at flags n_groups",
+    )
