@@ -9,7 +9,7 @@ from alescore.ale.steps import Layout, StepSums
 from alescore.core.arrays import Bools, Floats
 
 # The arrays that have a sampling error, and all the arrays.
-ESTIMATED = ("effect", "mass", "centring", "apart", "spline")
+ESTIMATED = ("effect", "mass", "centring", "level", "apart", "spline")
 _ARRAYS = (*ESTIMATED, "spread")
 
 
@@ -27,6 +27,8 @@ class Curves:
         The share of the rows at each point, m.
     centring : curves x points
         The weights of the centring constant. They are the masses, but for the paper's convention.
+    level : curves x 1
+        The mean outcome, or a model's mean prediction, in the rows that lie on the curve.
     spread : curves x points
         The standard deviation of the local effects in the step that arrives at each point.
     apart : curves x codes
@@ -40,6 +42,7 @@ class Curves:
     effect: Floats
     mass: Floats
     centring: Floats
+    level: Floats
     spread: Floats
     apart: Floats
     spline: Floats
@@ -52,6 +55,7 @@ class Curves:
             effect=np.full((1, size), np.nan),
             mass=np.full((1, size), np.nan),
             centring=np.full((1, size), np.nan),
+            level=np.full((1, 1), np.nan),
             spread=np.full((1, size), np.nan),
             apart=np.full((1, n_apart), np.nan),
             spline=np.empty((1, 0)),
@@ -74,6 +78,7 @@ class Curves:
             effect=effect,
             mass=first.mass + gaps,
             centring=first.centring + gaps,
+            level=np.mean([curves.level for curves in models], axis=0),
             spread=first.spread * np.nan,
             apart=np.mean([curves.apart for curves in models], axis=0),
         )
@@ -97,10 +102,37 @@ class Curves:
         return np.asarray(np.isfinite(self.effect).any(axis=1))
 
     @property
+    def mean(self) -> Floats:
+        """Return each curve's mean over its rows, as curves x 1."""
+        return np.asarray(np.nansum(self.centring * self.effect, axis=1, keepdims=True))
+
+    @property
     def centred(self) -> Floats:
         """Return each curve less its mean, as curves x points."""
-        constant = np.nansum(self.centring * self.effect, axis=1, keepdims=True)
-        return np.asarray(self.effect - constant)
+        return self.effect - self.mean
+
+    @property
+    def baseline(self) -> Floats:
+        """Return what turns each curve g into the risk, or the mean, h = g - mean g + level."""
+        return np.asarray((self.level - self.mean)[:, 0])
+
+    def from_logarithms(self, reference: int) -> "Curves":
+        """Return curves of a rate, given those of its logarithm and the rate's own level.
+
+        The rate is h = level exp(g) / mean exp(g), so its ratios are those of the log-linear model.
+        """
+        relative = np.exp(self.effect)
+        rate = (
+            self.level
+            * relative
+            / np.nansum(self.centring * relative, axis=1, keepdims=True).clip(min=1e-300)
+        )
+        return replace(
+            self,
+            effect=rate - rate[:, reference : reference + 1],
+            spread=self.spread * rate[:, : self.spread.shape[1]],
+            apart=self.level * np.expm1(self.apart),
+        )
 
     def pooled(self) -> "Curves":
         """Return their mean as one curve. A level that some curve lacks has no mass in that one."""
@@ -130,11 +162,13 @@ def accumulate(layout: Layout, sums: StepSums, convention: str) -> Curves:
     if axis.numeric:
         # The edge of an empty bin is interpolated, and has no mass.
         curves.effect[0] = np.interp(axis.edges, layout.values, effect)
+        curves.effect[0] -= curves.effect[0, axis.reference]
         curves.mass[0] = 0.0
     else:
         curves.effect[0, kept] = effect - effect[layout.reference]
     curves.mass[0, kept] = sums.mass / sums.mass.sum()
     curves.centring[0] = curves.mass[0]
+    curves.level[0] = sums.predicted / sums.mass.sum()
     curves.spread[0, kept] = np.sqrt(sums.squares / np.where(sums.weight > 0, sums.weight, np.nan))
     if convention == "paper":
         present = np.isfinite(curves.effect)

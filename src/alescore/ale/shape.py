@@ -45,7 +45,7 @@ def heavy_tail(axis: Axis, effect: Floats, place: int, material: float) -> bool:
         widths[end] > STRETCHED_END * widths[1:-1].sum()
         and steps[end] > max(_TAIL_SHARE * abs(effect[place]), material)
         for end in (0, len(widths) - 1)
-        if end < place
+        if min(place, axis.reference) <= end < max(place, axis.reference)
     )
 
 

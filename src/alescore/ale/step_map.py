@@ -48,6 +48,7 @@ class StepMap:
         if axis.numeric:
             touches = np.eye(len(end))
             accumulate = np.array([np.interp(axis.edges, layout.values, row) for row in reaches])
+            accumulate -= accumulate[:, [axis.reference]]
         else:
             touches = ((points[:, None] == start) | (points[:, None] == end)).astype(float)
             accumulate = np.zeros((len(end), axis.size))
@@ -101,15 +102,18 @@ class StepMap:
         deviations: Floats,
         cell_weights: Floats,
         mass: Floats,
+        from_level: Floats,
     ) -> Floats:
-        """Return each row's influence on a fixed function's curve and masses, as rows x 2 points.
+        """Return each row's influence on a fixed function's curve, masses and level, side by side.
 
         A step is a weighted mean, so a row moves it by its weight times its local effect less the
         step's, over the step's weight. `deviations` holds those differences, as rows x steps.
+        `from_level` is each row's outcome, or prediction, less the level.
         `cell_weights` and `mass` are those of the whole sample, of which these rows may be a part.
         """
         cells = self.cells(column)
         counted = np.where(cells >= 0, weights, 0.0)[:, None]
         on_steps = counted * self.touches[cells] * deviations / (cell_weights @ self.touches)
         on_masses = counted * (self.masses(column, cells) - mass) / cell_weights.sum()
-        return np.hstack([on_steps @ self.accumulate, on_masses])
+        on_level = counted * from_level[:, None] / cell_weights.sum()
+        return np.hstack([on_steps @ self.accumulate, on_masses, on_level])

@@ -43,6 +43,7 @@ class StepSums:
     total: Floats
     squares: Floats  # about the mean: raw squares would cancel to noise in an additive model
     mass: Floats
+    predicted: float  # the weighted sum of the own predictions of the rows on the curve
 
     @property
     def mean(self) -> Floats:
@@ -56,6 +57,7 @@ class StepSums:
             self.total + other.total,
             self.squares + other.squares + between * (self.mean - other.mean) ** 2,
             self.mass + other.mass,
+            self.predicted + other.predicted,
         )
 
     def or_else(self, other: "StepSums") -> "StepSums":
@@ -67,6 +69,7 @@ class StepSums:
             np.where(own, self.total, other.total * stand_in),
             np.where(own, self.squares, other.squares * stand_in),
             self.mass,
+            self.predicted,
         )
 
 
@@ -122,7 +125,8 @@ class NumericSteps:
         """Replacements x rows: the step that each local effect belongs to, or -1; and that effect."""
         return (self._step - (self._step == 0))[None], (moved[1] - moved[0])[None]
 
-    def sums(self, base: Floats, moved: Floats, weights: Floats | None) -> StepSums:
+    def sums(self, base: Floats, moved: Floats, weights: Floats | None, own: Floats) -> StepSums:
+        """Return the sums of the local effects, and of the rows' `own` predictions."""
         edges = self._edges
         step = self._step
         size = len(self._edges)
@@ -133,7 +137,8 @@ class NumericSteps:
         mass = np.zeros(size)
         mass[1:] += upper_mass
         mass[:-1] += weight[1:] - upper_mass
-        return StepSums(weight, total, squares, mass.clip(min=0))
+        predicted = float(_weighted(own, weights) @ (step > 0))
+        return StepSums(weight, total, squares, mass.clip(min=0), predicted)
 
 
 class LevelSteps:
@@ -154,14 +159,17 @@ class LevelSteps:
         effects = (moved - base) * (2.0 * forward - 1).take(self._level, axis=1)
         return step.take(self._level, axis=1), effects
 
-    def sums(self, base: Floats, moved: Floats, weights: Floats | None) -> StepSums:
+    def sums(self, base: Floats, moved: Floats, weights: Floats | None, own: Floats) -> StepSums:
+        """Return the sums of the local effects, and of the rows' `own` predictions."""
         size = len(self._layout.kept)
         (step, effects) = self.local(base, moved)
         repeated = None if weights is None else np.tile(weights, len(moved))
         # Rows that a replacement leaves alone go to a spare first step.
         moments = _moments(step.ravel() + 1, effects.ravel(), repeated, size + 1)
         weight, total, squares = (part[1:] for part in moments)
-        return StepSums(weight, total, squares, _totals(self._level + 1, weights, size + 1)[1:])
+        mass = _totals(self._level + 1, weights, size + 1)[1:]
+        predicted = float(_weighted(own, weights) @ (self._level >= 0))
+        return StepSums(weight, total, squares, mass, predicted)
 
 
 def _moves(layout: Layout) -> Ints:

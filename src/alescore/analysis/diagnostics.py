@@ -51,15 +51,9 @@ def of_tied_scores(grouping: Grouping) -> list[str]:
 
 def of_overlap(tasks: Sequence[Task]) -> list[str]:
     poor = list(dict.fromkeys(t.members.group for t in tasks if t.common and t.common.poor_overlap))
-    return (
-        (
-            [
-                f"The rows{_where(poor)} barely overlap the common ones, so their curves are flagged poor-overlap."
-            ]
-        )
-        if (poor)
-        else []
-    )
+    if not poor:
+        return []
+    return [f"The rows{_where(poor)} barely overlap the common ones, and are flagged poor-overlap."]
 
 
 def of_pooling(tasks: Sequence[Task]) -> list[str]:

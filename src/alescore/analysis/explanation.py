@@ -8,8 +8,9 @@ import pandas as pd
 
 from alescore.checks.audit import Audit
 from alescore.core.checking import by_name, names
-from alescore.core.errors import AlescoreError, listing, warn
+from alescore.core.errors import AlescoreError, listing, unknown, warn
 from alescore.effects.pairs import pair_options, surface_of
+from alescore.effects.segments import Wanted
 from alescore.estimators.analysis import Analysis
 from alescore.estimators.fixed import FixedModels
 from alescore.measures.comparators import HeldOut
@@ -30,6 +31,7 @@ def _with_one_outcome(cells: Sequence[Cell]) -> list[Cell]:
             "Name one in `pos_label`."
         )
     outcome = min(named, key=lambda outcome: outcome.classes == ("1",), default=cells[0].outcome)
+    outcome = replace(outcome, counts=all(cell.outcome.counts for cell in cells))
     return [replace(cell, outcome=outcome) for cell in cells]
 
 
@@ -46,7 +48,7 @@ def explanation_record(
     classes = names(label for cell in cells for label in cell.outcome.classes)
     settings = options.as_settings() | {
         "pos_label": classes[0] if len(classes) == 1 else options.pos_label,
-        "weighted": given.weights is not None,
+        "weighted": given.weights is not None and not models.subjects[0].rate,
     }
     return Record(
         kind="explanation",
@@ -63,6 +65,17 @@ def explanation_record(
     )
 
 
+def _check_directions(monotone: Mapping[str, str], segmentation: Segmentation) -> None:
+    axes = {placed.axis.feature: placed.axis for placed in segmentation.segments[0].placements}
+    for name in monotone:
+        if name not in axes:
+            raise unknown("feature, for `monotone`, named", name, axes)
+        if axes[name].kind == "nominal":
+            raise AlescoreError(
+                f"`monotone` needs an order, and {name!r} has none. List its levels in `categories`."
+            )
+
+
 def _explained(
     request: Request, holdout: object, conf_level: float | None, time: Mapping[str, float]
 ) -> tuple[Record, FittedModels]:
@@ -70,10 +83,12 @@ def _explained(
         request.in_memory("Comparators, interactions and sensitivity")
     if conf_level is not None and request.options.convention == "paper":
         raise AlescoreError("`conf_level` cannot go with convention='paper'. Leave one out.")
-    if holdout is not None and request.by is not None:
+    if holdout is not None and request.roles.by is not None:
         raise AlescoreError(
             "`holdout` cannot go with `by`. Explain each segment apart, with its own held-out rows."
         )
+    if request.roles.cluster is not None and conf_level is None:
+        conf_level = 0.95  # clusters matter only to intervals
 
     models = fitted_models(request)
     check_extras(models.options, models.given.table)
@@ -85,7 +100,11 @@ def _explained(
         conf_level=conf_level or 0.95,
     )
     held_out = partial(HeldOut.of, holdout=holdout, feature_names=request.feature_names)
-    cells = analysis.run([FixedModels(models, intervals=conf_level is not None, held_out=held_out)])
+    _check_directions(request.monotone, segmentation)
+    wanted = Wanted(
+        errors=conf_level is not None, tails=len(analysis.samples) > 1, monotone=request.monotone
+    )
+    cells = analysis.run([FixedModels(models, wanted, held_out)])
 
     if len({cell.outcome.scale for cell in cells}) > 1:
         raise AlescoreError(
@@ -93,7 +112,14 @@ def _explained(
         )
     if len(cells) == len(analysis.samples) * len(models.subjects):
         cells = _with_one_outcome(cells)
-    settings = {"conf_level": conf_level, "time": time, "by": models.given.keys.names}
+    settings = {
+        "conf_level": conf_level,
+        "time": time,
+        "by": models.given.keys.names,
+        "monotone": request.monotone,
+        "clustered": request.roles.cluster is not None,
+        "validation_folds": len(models.folds),
+    }
     return explanation_record(models, segmentation, cells, settings), models
 
 

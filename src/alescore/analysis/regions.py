@@ -101,7 +101,7 @@ def regions_record(request: Request, feature: Hashable, random_state: int) -> Re
     for rule, rows in [(EVERYONE, np.ones(table.n_rows, dtype=bool)), *regions]:
         shown = rows if rule == EVERYONE else rows & ~searched
         segment = Segment(Group((Part(rule),)), np.flatnonzero(shown), int(shown.sum()))
-        effects = [_region(placed, subject, steps.sums(base, moved, weights * shown), shown)]
+        effects = [_region(placed, subject, steps.sums(base, moved, weights * shown, base), shown)]
         cell = fixed_cell(
             analysis, segment, models.names[0], subject, sums=outputs, effects=effects
         )

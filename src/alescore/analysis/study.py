@@ -26,8 +26,9 @@ from alescore.learners.scheduling import Execution
 from alescore.measures.extras import check_extras
 from alescore.results import disclosure
 from alescore.results.provenance import naming_of, settings_text, versions
-from alescore.results.records import Record
+from alescore.results.records import Cell, Record
 from alescore.samples.design import SamplingDesign
+from alescore.samples.focus import adjusted_inputs, subgroup_design
 from alescore.samples.screening import screen
 from alescore.samples.study import StudySample, lay_study_grid, study_samples, without_empty_groups
 from alescore.spec.design import Design
@@ -42,12 +43,16 @@ class _Plan:
     splines: list[Splines | None]
     obstacle: str | None
 
+    def run(self, *, smooth: bool) -> list[Cell]:
+        return self.analysis.run(study_estimators(self.analysis, self.splines, smooth=smooth))
+
 
 def _plan(
     samples: Sequence[StudySample],
     sampling: SamplingDesign,
-    learners: Sequence[Learner],
+    adjustment: str | None,
     *,
+    learners: Sequence[Learner],
     grid: Grid,
     design: Design,
     options: Options,
@@ -82,6 +87,8 @@ def _plan(
         cross_fitting=cross_fitting,
         options=options,
         conf_level=design.conf_level,
+        focus=design.focus,
+        adjustment=adjustment,
     )
     return _Plan(analysis, splines, obstacle)
 
@@ -113,7 +120,33 @@ def study_record(data: Frame, design: Design, options: Options, execution: Execu
     plan = partial(
         _plan, learners=learners, grid=grid, design=design, options=options, execution=execution
     )
-    main = plan(study_samples(features.table, members, placements, design), sampling)
+    adjusted = adjusted_inputs(features.table, design)
+    nested = [
+        plan(study_samples(inputs, members, placements, design), sampling, label)
+        for label, inputs in adjusted.items()
+    ]
+    main = nested[-1]
+
+    # Subgroups are domains on the whole sample's grid, with the last set of adjusters.
+    within = []
+    of_subgroups: list[str] = []
+    for modifier, cuts in design.subgroups.items():
+        source = features.table if modifier in features.table.names else table
+        domains, skipped = subgroup_design(source, sampling, modifier, design, options.min_cell)
+        inputs = adjusted[main.analysis.adjustment]
+        inputs = inputs.select([name for name in inputs.names if cuts or name != modifier])
+        _, held = lay_study_grid(
+            replace(features, table=inputs), domains.members, replace(options, grid=dict(grid))
+        )
+        within.append(
+            plan(
+                study_samples(inputs, domains.members, held, design),
+                domains,
+                main.analysis.adjustment,
+            )
+        )
+        of_subgroups += skipped
+
     cross_fitting = main.analysis.cross_fitting
     tasks = cross_fitting.tasks
 
@@ -127,13 +160,23 @@ def study_record(data: Frame, design: Design, options: Options, execution: Execu
         "filled": any(features.table.unknown(name)[used].any() for name in features.table.names),
     }
     settings = settings_text(design.as_settings() | screened.options.as_settings() | facts)
-    digest = table.select(names([*design.columns, *features.table.columns_read])).digest()
+    digest = table.select(
+        names(
+            [
+                *design.columns,
+                *features.table.columns_read,
+                *(n for n in design.subgroups if n in table.names),
+            ]
+        )
+    ).digest()
     if execution.checkpoint is not None:
         estimators = [learner.estimator for learner in learners]
         name = fingerprint(
             settings, digest, estimators, options.held, options.derived, versions()[:6]
         )
-        cross_fitting.execution = replace(execution, checkpoint=execution.checkpoint / name)
+        for number, one in enumerate(nested + within):
+            folder = execution.checkpoint / f"{name}-{number}"
+            one.analysis.cross_fitting.execution = replace(execution, checkpoint=folder)
 
     # What the caller should hear before the fits.
     notes = [
@@ -148,6 +191,7 @@ def study_record(data: Frame, design: Design, options: Options, execution: Execu
         *(finding.text for finding in audit._findings if finding.warns),
         *grouping.cautions,
         *sampling.cautions,
+        *of_subgroups,
         *(caution for axis in grid.axes for caution in range_cautions(axis)),
         *diagnostics.of_skipped_groups(grouping),
         *diagnostics.of_tied_scores(grouping),
@@ -160,21 +204,24 @@ def study_record(data: Frame, design: Design, options: Options, execution: Execu
     for caution in cautions if execution.progress else cautions + workload:
         warn(caution)
 
-    cells = main.analysis.run(study_estimators(main.analysis, main.splines, smooth=design.smooth))
+    cells = [cell for one in nested for cell in one.run(smooth=design.smooth)]
+    subgroups = [cell for one in within for cell in one.run(smooth=design.smooth)]
 
     # What the fits said. A library's message may quote a level that few people hold.
     n_imputations = len(grouping.copies) if design.imputation else 1
     rare = disclosure.rare_levels(features.table, options.min_cell * n_imputations)
-    of_fits = [
-        disclosure.without_levels(text, rare)
-        for text in diagnostics.of_fits(tasks, cross_fitting.fits)
-    ]
-    of_fits += diagnostics.of_quality(cells)
+    fitted = [one.analysis.cross_fitting for one in nested + within]
+    messages = names(text for one in fitted for text in diagnostics.of_fits(one.tasks, one.fits))
+    of_fits = [disclosure.without_levels(text, rare) for text in messages]
+    of_fits += diagnostics.of_quality(
+        [cell for cell in cells if cell.adjustment == main.analysis.adjustment]
+    )
     for caution in of_fits:
         warn(caution)
     failures = [
         replace(problem, reason=disclosure.without_levels(problem.reason, rare))
-        for problem in diagnostics.failures(tasks, cross_fitting.fits)
+        for one in fitted
+        for problem in diagnostics.failures(one.tasks, one.fits)
     ]
     notes += [
         finding.text
@@ -195,5 +242,6 @@ def study_record(data: Frame, design: Design, options: Options, execution: Execu
         notes=(*notes, *annotations.cautions, *cautions, *of_fits),
         problems=(*grouping.skipped, *failures),
         audit=audit,
+        subgroups=tuple(subgroups),
     )
     return disclosure.without_rare_codes(record, options.min_cell)

@@ -12,7 +12,7 @@ from alescore.core.files import PathLike
 from alescore.estimands.contrasts import Endpoints, all_of
 from alescore.estimands.readings import Statistics
 from alescore.results.records import Record
-from alescore.tables import across
+from alescore.tables.contrasts import contrast_estimates, subgroups
 from alescore.tables.frames import INTERVAL, published
 
 if TYPE_CHECKING:
@@ -40,7 +40,11 @@ class Contrast(Comparing):
 
     def estimates(self) -> pd.DataFrame:
         """Return the contrast in each group and model, with its interval and p-value."""
-        return published(self._record, across.contrast_estimates(self._record, self._contrasts))
+        return published(self._record, contrast_estimates(self._record, self._contrasts))
+
+    def subgroups(self) -> pd.DataFrame:
+        """Return the contrast in each subgroup, with the p-value of each modifier's interaction."""
+        return published(self._record, subgroups(self._record, self._contrasts))
 
     def plot(self) -> "alt.TopLevelMixin":
         """Return the contrast over the groups."""

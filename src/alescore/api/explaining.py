@@ -11,8 +11,9 @@ from alescore.analysis.regions import regions_record
 from alescore.api.hints import ByColumn, Levels, Names
 from alescore.api.results import Explanation, Interaction, Regions
 from alescore.core.arrays import Estimator, Frame
-from alescore.core.checking import fraction, whole_number
+from alescore.core.checking import each, fraction, one_of, whole_number
 from alescore.core.grid import Axis, Grid
+from alescore.effects.inputs import RowRoles
 from alescore.samples.models import Request
 from alescore.spec.design import Design
 from alescore.spec.options import (
@@ -25,6 +26,10 @@ from alescore.spec.options import (
     Options,
     Scale,
 )
+
+
+def _direction(feature: str, direction: object) -> str:
+    return one_of(f"monotone[{feature!r}]", direction, ("increasing", "decreasing"))
 
 
 def explain(
@@ -60,6 +65,9 @@ def explain(
     by: Hashable | Names | ArrayLike | None = None,
     conf_level: float | None = None,
     time: ByColumn[float] | None = None,
+    cluster: Hashable | Names | ArrayLike | None = None,
+    exposure: str | ArrayLike | None = None,
+    monotone: ByColumn[Literal["increasing", "decreasing"]] | None = None,
     min_cell: int = MIN_CELL,
 ) -> Explanation:
     """Measure how each feature moves a fitted model's prediction.
@@ -68,7 +76,8 @@ def explain(
     ----------
     model : estimator or function
         Anything with `predict_proba`, a regressor, a pipeline, a booster, a statsmodels result or
-        a function of the rows. A dict of them, by name, puts rival models on one grid.
+        a function of the rows. A dict of them, by name, puts rival models on one grid. The result
+        of `cross_validate` has each of its models explained on its own held-out rows.
     X : array or table
         NumPy, pandas, Polars, Arrow or Dask. It is never changed.
     features : list, optional
@@ -89,7 +98,8 @@ def explain(
     categories : dict, optional
         `{feature: "nominal", "similarity" or [every level, in order]}`.
     reference : dict, optional
-        `{feature: level}`: where the curve is 0. By default the first or most frequent level.
+        `{feature: value}`: where the curve is 0. By default the lowest value, or the first or most
+        frequent level.
     sample_weight : array, optional
         The rows' weights. With a Dask table, a column's name.
     convention : {"rows", "paper"}
@@ -109,13 +119,13 @@ def explain(
     row : dict, optional
         `{feature: value}`: add marginal effects there. Others stay at their mean or mode.
     interactions : int or list
-        Rank the pairs among this many leading features, or among those listed.
+        Rank the pairs among this many features that interact most, or among those listed.
     sensitivity : bool
         Also measure on other bins and trims.
     labels : dict, optional
         `{feature: text}`, for outputs.
     families : dict, optional
-        `{name: [features]}`. Effects are shown by family, and never summed.
+        `{name: [features]}`. They are shown, and can be ranked, together.
     one_hot : dict, optional
         `{name: [columns]}`: 0/1 columns that are one nominal feature's levels.
     derived : dict, optional
@@ -130,6 +140,13 @@ def explain(
         Add intervals for the sampling of the rows. They say nothing of a refitted model.
     time : dict, optional
         `{label: number}`: each segment's place on the axis of a trend.
+    cluster : str or array, optional
+        The rows that are not independent, such as one customer's. It turns intervals on.
+    exposure : str or array, optional
+        Each row's time at risk, for a model of counts that was fitted with its logarithm as an
+        offset. Effects are then on the rate, and rows are weighted by their exposure.
+    monotone : dict, optional
+        `{feature: "increasing" or "decreasing"}`: directions that `monotonicity()` checks in every row.
     min_cell : int
         The result shows no level, group or outlying value that fewer rows hold.
 
@@ -175,11 +192,11 @@ def explain(
     request = Request(
         model=model,
         data=X,
-        sample_weight=sample_weight,
+        options=options,
+        roles=RowRoles(sample_weight=sample_weight, exposure=exposure, cluster=cluster, by=by),
+        monotone=each(_direction)("monotone", monotone),
         feature_names=feature_names,
         n_jobs=n_jobs,
-        options=options,
-        by=by,
     )
     level = None if conf_level is None else fraction("conf_level", conf_level)
     return Explanation(explanation(request, holdout, level, Design.checked(time=time).time))
@@ -248,10 +265,10 @@ def interaction(
     request = Request(
         model=model,
         data=X,
-        sample_weight=sample_weight,
+        options=options,
+        roles=RowRoles(sample_weight=sample_weight),
         feature_names=feature_names,
         n_jobs=n_jobs,
-        options=options,
     )
     return Interaction(pair_record(request, a, b))
 
@@ -325,10 +342,10 @@ def marginal_effects(
         Request(
             model=model,
             data=X,
-            sample_weight=sample_weight,
+            options=options,
+            roles=RowRoles(sample_weight=sample_weight),
             feature_names=feature_names,
             n_jobs=n_jobs,
-            options=options,
         ),
         row,
         step,
@@ -409,9 +426,9 @@ def regions(
     request = Request(
         model=model,
         data=X,
-        sample_weight=sample_weight,
+        options=options,
+        roles=RowRoles(sample_weight=sample_weight),
         feature_names=feature_names,
         n_jobs=n_jobs,
-        options=options,
     )
     return Regions(regions_record(request, feature, seed))

@@ -12,12 +12,14 @@ from typing import TYPE_CHECKING, Any, Literal
 import pandas as pd
 
 from alescore.api.contrast import Contrast
+from alescore.core.checking import one_of
 from alescore.core.files import PathLike
 from alescore.core.grid import Grid
 from alescore.results import saving
 from alescore.results.records import Record, freeze
 from alescore.tables import effects
 from alescore.tables.frames import published
+from alescore.tables.ranking import family_ranking, feature_ranking
 
 if TYPE_CHECKING:
     import altair as alt
@@ -81,6 +83,25 @@ class Result:
     def importance(self) -> pd.DataFrame:
         """Return a row for each feature: the four metrics, where they are read, and the flags."""
         return self._shown(effects.importance(self._record))
+
+    def ranking(self, by: Literal["feature", "family"] = "feature") -> pd.DataFrame:
+        """Return the features in order of importance over all rows, with a range for each rank.
+
+        Parameters
+        ----------
+        by : {"feature", "family"}
+            Whether to rank the features, or their `families`.
+        """
+        rank = (
+            family_ranking
+            if one_of("by", by, ("feature", "family")) == "family"
+            else feature_ranking
+        )
+        return published(self._record, rank(self._record)).drop(columns=self._unused_keys)
+
+    @property
+    def _unused_keys(self) -> list[str]:
+        return []
 
     def curves(self) -> pd.DataFrame:
         """Return a row for each edge or level."""

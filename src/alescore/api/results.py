@@ -11,18 +11,21 @@ from alescore.api.result import Result
 from alescore.checks.audit import Audit
 from alescore.core.errors import AlescoreError
 from alescore.core.files import PathLike
-from alescore.estimands.contrasts import Endpoints
+from alescore.estimands.contrasts import ContrastMeasure, Endpoints
 from alescore.results import saving
 from alescore.results.comparing import compared
 from alescore.results.records import by_series
 from alescore.tables import effects, extras
+from alescore.tables.contrasts import predictions
 from alescore.tables.frames import published
+from alescore.tables.validation import gap, monotonicity
 
 # The columns that a fixed model's tables have only where they say something.
 _OF_INTERVALS = (
     "noise_floor",
     "p_flat",
     "p_flat_adjusted",
+    "p_nonlinear",
     "std_error",
     "conf_low",
     "conf_high",
@@ -41,8 +44,10 @@ class _Analysis(Comparing, Result):
         """Return each metric with its interval, degrees of freedom and imputations' share of variance."""
         return published(self._record, effects.estimates(self._record))
 
-    def contrast(self, feature: str, a: object, b: object) -> Contrast:
-        """Return the curve at b, minus the curve at a.
+    def contrast(
+        self, feature: str, a: object, b: object, *, measure: ContrastMeasure = "difference"
+    ) -> Contrast:
+        """Return the effect of moving a feature from a to b.
 
         Parameters
         ----------
@@ -50,8 +55,26 @@ class _Analysis(Comparing, Result):
             The feature's name.
         a, b : number, level or list
             The two ends. Several levels are pooled by their shares of the rows.
+        measure : {"difference", "ratio", "odds-ratio"}
+            How the risk, or the mean, at b is set against that at a.
         """
-        return Contrast(self._record, (Endpoints.checked(self._record, feature, a, b),))
+        return Contrast(self._record, (Endpoints.checked(self._record, feature, a, b, measure),))
+
+    def predictions(self, feature: str, values: object = None) -> pd.DataFrame:
+        """Return the risk, or the mean, at some values of a feature, with the others as they are.
+
+        Parameters
+        ----------
+        feature : str
+            The feature's name.
+        values : list, optional
+            Numbers or levels. By default they are all its edges or levels.
+        """
+        return published(self._record, predictions(self._record, feature, values))
+
+    def coefficients(self) -> pd.DataFrame:
+        """Return the linear models' coefficients. They need `comparators="coefficient"`."""
+        return self._shown(extras.coefficients(self._record))
 
     def problems(self) -> pd.DataFrame:
         """Return the groups that were skipped and the fits that failed, with the reasons."""
@@ -87,12 +110,16 @@ class _Analysis(Comparing, Result):
 
 
 class _OneModel(Result):
+    @property
+    def _unused_keys(self) -> list[str]:
+        """Return the key columns that would hold one value throughout."""
+        unused = [] if self._record.by else ["group"]
+        return [*unused, "model"] if len(self._record.models) == 1 else unused
+
     def _shown(self, frame: pd.DataFrame) -> pd.DataFrame:
-        record = self._record
-        spare = ((["group"]) if (not record.by) else []) + (
-            (["model"]) if (len(record.models) == 1) else []
-        )
-        spare += _OF_INTERVALS * (self.settings.get("conf_level") is None)
+        spare = self._unused_keys
+        if self.settings.get("conf_level") is None:
+            spare += _OF_INTERVALS
         return super()._shown(frame).drop(columns=spare, errors="ignore")
 
     @property
@@ -108,6 +135,24 @@ class _OneModel(Result):
 
 class Explanation(_OneModel, _Analysis):
     """The effects in fitted models. Made by `alescore.explain`."""
+
+    def gap(self, a: object, b: object) -> pd.DataFrame:
+        """Return why the mean prediction of segment b differs from that of a, by feature.
+
+        Parameters
+        ----------
+        a, b : value or tuple
+            Two segments: a value of each `by` column.
+        """
+        return self._shown(gap(self._record, a, b))
+
+    def monotonicity(self) -> pd.DataFrame:
+        """Return, for each feature in `monotone`, the share of the rows that move against it."""
+        return self._shown(monotonicity(self._record))
+
+    def folds(self) -> pd.DataFrame:
+        """Return, for the result of `cross_validate`, each model's metrics on its held-out rows."""
+        return self._shown(effects.folds(self._record))
 
 
 class Interaction(_OneModel):

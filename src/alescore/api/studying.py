@@ -37,6 +37,10 @@ def study(
     features: Names | Literal["common"] | None = None,
     exclude: Names = (),
     by: Hashable | Names | None = None,
+    focus: Hashable | Names | None = None,
+    adjust: Mapping[str, Names] | Names | None = None,
+    subgroups: ByColumn[Iterable[float] | None] | Names | None = None,
+    exposure: Hashable | None = None,
     models: Iterable[Preset] | Mapping[str, Preset | Estimator] | Preset | None = None,
     folds: int = 5,
     cluster: Hashable | Names | None = None,
@@ -102,9 +106,19 @@ def study(
         Columns that are not features.
     by : str or list, optional
         The columns of groups, such as years, which are fitted apart and measured on one grid.
+    focus : str or list, optional
+        The features to report. The others only adjust.
+    adjust : dict or list, optional
+        `{name: [adjusters]}`: a study of the focus for each set, on the same rows. The last leads.
+        A list gives the sets "Crude" and "Adjusted".
+    subgroups : dict or list, optional
+        `{modifier: None or [cut points]}`: the focus within each of its levels, or bands.
+    exposure : str, optional
+        The column of each row's time at risk. The target is a count, and is explained as a rate.
     models : list or dict, optional
-        Presets (logistic, logit, linear, forest, adaboost, boosting, xgboost, lightgbm, catboost), or
-        `{name: preset or estimator}`. The default is logistic, or for a number linear, and boosting.
+        Presets (logistic, logit, linear, poisson, forest, adaboost, boosting, xgboost, lightgbm,
+        catboost), or `{name: preset or estimator}`. The default is boosting beside logistic; for a
+        number, beside linear; and for a rate, beside poisson.
     folds : int
         The training sets of each learner.
     cluster : str or list, optional
@@ -186,6 +200,10 @@ def study(
         target=target,
         exclude=exclude,
         by=by,
+        focus=focus,
+        adjust=adjust,
+        subgroups=subgroups,
+        exposure=exposure,
         models=models,
         folds=folds,
         cluster=cluster,

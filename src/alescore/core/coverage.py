@@ -13,6 +13,7 @@ class Apart:
 
     code: str | None
     n_rows: int
+    share: float = 0.0  # of the weight of all the group's rows
 
     @property
     def measured(self) -> bool:
@@ -28,6 +29,7 @@ class Coverage:
     apart: tuple[Apart, ...] = ()  # in the order of the curves' `apart`
     few_clusters: tuple[int, ...] = ()  # the bins or levels whose rows come from few
     minor: tuple[int, ...] = ()  # the levels with too few rows for MUA to be read at them
+    events: tuple[float, ...] = ()  # at each level, for a class or a rate
 
     @property
     def n_rows(self) -> int:

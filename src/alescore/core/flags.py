@@ -16,6 +16,8 @@ FLAGS = {
     "mostly-missing": "Over half of the rows lack this feature, and its curve describes the rest.",
     "interpolated": "An end of the contrast lies inside a wide bin, where the curve is only a chord. "
     "Add it with extra_edges.",
+    "no-ratio": "The risk or the mean at one end is not clear of 0, so a ratio cannot be formed. Use the "
+    "difference.",
     "models-disagree": "The models' own intervals do not overlap, so their average's interval "
     "overstates what is known.",
     "non-monotone": "The curve both rises and falls, so a sign is a poor summary. Read the curve.",

@@ -13,11 +13,12 @@ LOG_ODDS_CLIP = 1e-6
 @dataclass(frozen=True)
 class Outcome:
     # A score is a model's output that is not known to be a probability or a prediction.
-    scale: Literal["probability", "log-odds", "prediction", "sd", "score"]
+    scale: Literal["probability", "log-odds", "prediction", "sd", "score", "rate"]
     target: str | None = None  # a fitted model does not know its target's name
     classes: tuple[str, ...] = ()  # those explained together
     top_fraction: float | None = None
     mixed: bool = False  # it stands for several outcomes
+    counts: bool = False  # it is a count or a rate, whose ratios are what people compare
 
     @property
     def event(self) -> str | None:
@@ -37,6 +38,8 @@ class Outcome:
             return f"P({event})"
         if self.scale == "log-odds":
             return f"log-odds({event})"
+        if self.scale == "rate":
+            return self.event or "the rate for one unit of exposure"
         return self.event or ("the model's score" if self.scale == "score" else "the prediction")
 
     @property

@@ -98,7 +98,7 @@ def fit_debiased(sample: RegressionSample, *, smooth: bool) -> DebiasedFit:
         responses = np.column_stack([responses, sample.cutoff_sensitivity])
     regression = solve(matrix, responses, sample.weights)
     null_space = regression.factor.null_space()
-    readouts = readouts_of(matrix, sample.placements, sample.weights)
+    readouts = readouts_of(matrix, sample.placements, sample.weights, responses)
     moves = replicate_moves(sample, regression, readouts)
 
     scheme = sample.design.scheme
@@ -129,7 +129,7 @@ def fit_debiased(sample: RegressionSample, *, smooth: bool) -> DebiasedFit:
                 fit.unsmoothed[outcome][readout.name] = curve
                 curve = smoothing.smooth(
                     curve,
-                    edges=np.array(readout.placed.axis.edges),
+                    axis=readout.placed.axis,
                     model_root=regression.factor.whiten(readout.linear_map).T,
                     deviation=deviation,
                     df=df,

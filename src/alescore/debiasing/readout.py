@@ -18,6 +18,7 @@ from alescore.debiasing.matrix import Block, DesignMatrix
 from alescore.debiasing.regression import Regression
 from alescore.debiasing.terms import Spline, Term
 from alescore.grid.placing import Placement
+from alescore.inference.influence import n_sampled
 from alescore.inference.replication import indicators
 
 
@@ -37,6 +38,8 @@ class Readout:
         The weighted sums of the factors in those cells.
     mass : points
         The curve's masses.
+    levels : outcomes
+        Each outcome's mean in the rows that lie on the curve.
     """
 
     matrix: DesignMatrix
@@ -46,6 +49,7 @@ class Readout:
     cell_weights: Floats
     cell_factors: Floats
     mass: Floats
+    levels: Floats
 
     @property
     def name(self) -> str:
@@ -135,8 +139,8 @@ class Readout:
     @cached_property
     def linear_map(self) -> Floats:
         """Return the change in the curve for each coefficient, as changes x the matrix's columns."""
-        on_masses = np.zeros_like(self._effect_map)
-        return np.vstack([self._effect_map, on_masses, self._code_map, self._spline_map])
+        on_masses_and_level = np.zeros((self.placed.axis.size + 1, self.matrix.width))
+        return np.vstack([self._effect_map, on_masses_and_level, self._code_map, self._spline_map])
 
     def curve(self, regression: Regression, outcome: int, null_space: Floats) -> Curves:
         """Return the curve. Whatever collinear columns leave open is missing."""
@@ -163,40 +167,56 @@ class Readout:
             effect=effect[None],
             mass=mass[None],
             centring=mass[None],
+            level=np.array([[self.levels[outcome] if self.steps else np.nan]]),
             spread=np.full((1, len(effect)), np.nan),
             apart=apart[None],
             spline=(self._spline_map @ coefficients)[None],
             knots=tuple(self.knots.tolist()),
         )
 
-    def sampling_influence(self, block: Block, weights: Floats, product_slopes: Floats) -> Floats:
+    def change_for(self, regression: Regression, outcome: int) -> Floats:
+        """Return the curve of any fitted column as a change, with the masses held."""
+        change = self.linear_map @ regression.coefficients[:, outcome]
+        change[n_sampled(self.placed.axis.size) - 1] = self.levels[outcome]
+        return change
+
+    def sampling_influence(
+        self,
+        block: Block,
+        weights: Floats,
+        product_slopes: Floats,
+        *,
+        outcome: int,
+        observed: Floats,
+    ) -> Floats:
         """Return each row's influence on the curve with the coefficients held, as rows x changes.
 
         It comes from where the row lies, and from its own local effects, which the products vary.
         """
         values = self.matrix.table.values(self.name, block.rows)
-        size = self.placed.axis.size
+        first_code = n_sampled(self.placed.axis.size)
         influence = np.zeros((len(values), len(self.linear_map)))
         if self.steps:
             gradient = product_slopes @ self._step_rise[1].T
             step_means = (self._step_partners * gradient.T).sum(axis=1)
-            influence[:, : 2 * size] = self.steps.sampling_influence(
+            influence[:, :first_code] = self.steps.sampling_influence(
                 values,
                 weights,
                 deviations=block.factors @ gradient - step_means,
                 cell_weights=self.cell_weights[:-1],
                 mass=self.mass,
+                from_level=observed - self.levels[outcome],
             )
         if any(one.measured for one in self.placed.coverage.apart):
             gradient = product_slopes @ self._code_rise[1].T
             deviations = block.factors @ gradient - self._mean_partners @ gradient
             shares = np.where(np.isnan(values), 0, weights) / (self.cell_weights.sum() or 1.0)
-            influence[:, 2 * size : 2 * size + gradient.shape[1]] = shares[:, None] * deviations
+            influence[:, first_code : first_code + gradient.shape[1]] = shares[:, None] * deviations
         return influence
 
 
 def readouts_of(
-    matrix: DesignMatrix, placements: Sequence[Placement], weights: Floats
+    matrix: DesignMatrix, placements: Sequence[Placement], weights: Floats, outcomes: Floats
 ) -> list[Readout]:
     """Return the readout of each placed feature that the matrix has, from one pass over it."""
     table = matrix.table
@@ -214,6 +234,7 @@ def readouts_of(
                 cell_weights=np.zeros(n_cells),
                 cell_factors=np.zeros((n_cells, matrix.n_factors)),
                 mass=np.zeros(placed.axis.size),
+                levels=np.zeros(outcomes.shape[1]),
             )
             readouts.append(readout)
 
@@ -229,6 +250,8 @@ def readouts_of(
             readout.cell_factors[:] += members @ weighted_factors
             if readout.steps:
                 readout.mass[:] += block_weights @ readout.steps.masses(values, cells)
+                readout.levels[:] += (block_weights * (cells >= 0)) @ outcomes[block.rows]
     for readout in readouts:
+        readout.levels[:] /= readout.mass.sum() or 1.0
         readout.mass[:] /= readout.mass.sum() or 1.0
     return readouts

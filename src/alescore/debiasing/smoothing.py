@@ -21,6 +21,7 @@ from scipy.special import softmax
 
 from alescore.ale.splines import natural_spline_basis, reading_weights
 from alescore.core.arrays import Floats
+from alescore.core.grid import Axis
 from alescore.inference.influence import LinearisedCurve, moved
 
 # In standard deviations of the outcome: the prior deviation of the line's rise, and of a jump.
@@ -111,7 +112,7 @@ def smoother_of(heights: Floats, covariance: Floats, knots: Floats, deviation: f
 
 
 def smooth(
-    curve: LinearisedCurve, *, edges: Floats, model_root: Floats, deviation: float, df: float
+    curve: LinearisedCurve, *, axis: Axis, model_root: Floats, deviation: float, df: float
 ) -> LinearisedCurve:
     """Return the smoothed curve.
 
@@ -120,16 +121,19 @@ def smooth(
     to a factor, if the residuals were independent and alike. `df` is that of the errors.
     """
     point = curve.point
+    edges = np.array(axis.edges)
     knots = np.array(point.knots)
     if len(knots) < 3 or not point.estimable[0]:
         return curve
 
     # From a change in the curve to that in its heights at the knots, and back through the spline.
     n_heights = len(knots) - 1
-    n_between = len(edges) + point.apart.shape[1]
+    n_between = len(edges) + 1 + point.apart.shape[1]
     chord, bend = reading_weights(edges, knots, knots[1:])
+    chord[:, 0] -= 1  # heights are above the first knot, wherever the reference is
     to_heights = np.vstack([chord.T, np.zeros((n_between, n_heights)), bend.T])
     at_edges = natural_spline_basis(knots, edges)
+    at_edges -= at_edges[axis.reference].copy()
     from_heights = np.hstack([at_edges.T, np.zeros((n_heights, n_between)), np.eye(n_heights)])
 
     heights = chord @ point.effect[0] + bend @ point.spline[0]

@@ -116,7 +116,16 @@ def replicate_moves(
         for outcome in range(n_outcomes):
             slopes = product_slopes[outcome]
             influence = np.hstack(
-                [readout.sampling_influence(block, weights, slopes) for readout in readouts]
+                [
+                    readout.sampling_influence(
+                        block,
+                        weights,
+                        slopes,
+                        outcome=outcome,
+                        observed=sample.outcomes[rows, outcome],
+                    )
+                    for readout in readouts
+                ]
             )
             if corrections:
                 corrections[outcome].add(rows, influence)
@@ -125,7 +134,10 @@ def replicate_moves(
             if sample.cutoff_sensitivity is not None:
                 # A row above the cut-off raises it. The last outcome fitted is the sensitivity.
                 on_share = weights * (sample.outcomes[rows, 0] - top_share) / sample.weights.sum()
-                influence -= np.outer(on_share, linear_map @ regression.coefficients[:, -1])
+                per_share = np.concatenate(
+                    [readout.change_for(regression, -1) for readout in readouts]
+                )
+                influence -= np.outer(on_share, per_share)
             for total, plan in zip(moves, plans, strict=True):
                 total[outcome] += plan.moves(rows, influence)
 

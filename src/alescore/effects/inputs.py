@@ -8,12 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from alescore.core.arrays import Floats, Frame
+from alescore.core.arrays import Floats, Frame, Ints
 from alescore.core.checking import is_several, names, several
 from alescore.core.errors import AlescoreError, listing, warn
+from alescore.core.text import counted
 from alescore.data.containers import ArrayContainer
+from alescore.data.strata import combinations_of
 from alescore.data.table import Table
-from alescore.effects.subject import checked_weights
+from alescore.data.weights import checked_amounts
+from alescore.effects.moments import CLUSTER_SLOTS
 from alescore.engines.model import Model
 from alescore.grid.features import Features, features_of
 from alescore.grid.linked import with_inputs
@@ -65,17 +68,76 @@ def inputs_of(
     return tuple(found)
 
 
-def _segment_keys(whole: Table, data: Frame, by: object) -> Table:
-    if is_names(by, whole.names):
-        return whole.select(names(by))
-    if np.ndim(by) > 1:  # type: ignore[arg-type]
-        raise AlescoreError("For several `by` columns, put them in the table and pass their names.")
-    keys = pd.Series(by_label(by, data, "`by`"))
+def _key_columns(whole: Table, data: Frame, given: object, argument: str) -> Table:
+    """Return the columns that `by` or `cluster` names, or the values that it holds."""
+    if is_names(given, whole.names):
+        return whole.select(names(given))
+    if np.ndim(given) > 1:  # type: ignore[arg-type]
+        raise AlescoreError(
+            f"For several `{argument}` columns, put them in the table and pass their names."
+        )
+    keys = pd.Series(by_label(given, data, f"`{argument}`"))
     if len(keys) != whole.n_rows:
         raise AlescoreError(
-            f"`by` must name columns, or give a value for each of {whole.n_rows:,} rows; got {len(keys):,}."
+            f"`{argument}` must name columns, or give a value for each of {whole.n_rows:,} rows; got {len(keys):,}."
         )
     return Table.of(keys.to_frame("segment" if keys.name is None else keys.name))
+
+
+def refuse_missing_clusters(n_rows: int) -> None:
+    if n_rows:
+        raise AlescoreError(
+            f"`cluster` is missing in {counted(n_rows, 'row')}. Give each a value of its own."
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class RowRoles:
+    """What the caller says of the rows. Each is a column's name, or a value for each row."""
+
+    sample_weight: object = None
+    exposure: object = None
+    cluster: object = None
+    by: object = None
+
+    def spare_columns(self, models: Sequence[Model]) -> list[str]:
+        """Return the columns of exposure and clusters, which go to no model that does not name them."""
+        if isinstance(self.exposure, str) and any(
+            model.names_column(self.exposure) for model in models
+        ):
+            raise AlescoreError(
+                f"The model takes {self.exposure!r} as an input, so its prediction is no rate. Leave out "
+                "`exposure`, or pass a function that divides the prediction by it."
+            )
+        named = (name for name in (self.exposure, self.cluster) if isinstance(name, str))
+        return [name for name in named if not any(model.names_column(name) for model in models)]
+
+    def weights(self, whole: Table, data: Frame) -> Floats | None:
+        """Return each row's weight times its exposure."""
+        if isinstance(self.sample_weight, str):
+            raise AlescoreError("Here `sample_weight` is an array, with a weight for each row.")
+        weights = None
+        for argument in ("sample_weight", "exposure"):
+            if (given := getattr(self, argument)) is not None:
+                values = (
+                    whole.numbers(given, f"`{argument}`")
+                    if isinstance(given, str)
+                    else by_label(given, data, f"`{argument}`")
+                )
+                amounts = checked_amounts(argument, values, whole.n_rows)
+                weights = amounts if weights is None else weights * amounts
+        return weights
+
+    def cluster_slots(self, whole: Table, data: Frame) -> Ints | None:
+        """Return each row's cluster, with many pooled at random into `CLUSTER_SLOTS`."""
+        if self.cluster is None:
+            return None
+        keys = _key_columns(whole, data, self.cluster, "cluster")
+        cluster = combinations_of(keys, keys.names)
+        refuse_missing_clusters(int((cluster < 0).sum()))
+        return np.asarray(
+            np.random.default_rng(0).permutation(cluster.max() + 1)[cluster] % CLUSTER_SLOTS
+        )
 
 
 @dataclass(frozen=True)
@@ -86,29 +148,47 @@ class ModelInputs:
     options: Options
     keys: Table  # the columns that make the segments
     unread: tuple[str, ...] = ()  # columns of a Dask table that `whole` leaves out
+    cluster: Ints | None = None
+    kept: Ints | None = None  # the caller's rows that are used, if not all
 
     @classmethod
     def of(
         cls,
         models: Sequence[Model],
         data: Frame,
-        sample_weight: object,
+        roles: RowRoles,
+        *,
         feature_names: object,
         options: Options,
-        by: object = None,
+        rows: Ints | None = None,
     ) -> "ModelInputs":
+        """Return the caller's table as the models take it. With `rows`, only those are used."""
         whole = Table.of(data, feature_names)
-        keys = whole.select(()) if by is None else _segment_keys(whole, data, by)
+        keys = whole.select(()) if roles.by is None else _key_columns(whole, data, roles.by, "by")
+        weights = roles.weights(whole, data)
+        cluster = roles.cluster_slots(whole, data)
+        spare = roles.spare_columns(models)
+        whole = whole.select([name for name in whole.names if name not in spare])
         inputs = inputs_of(models, whole, keys.names, feature_names)
-        if isinstance(sample_weight, str):
-            raise AlescoreError("Here `sample_weight` is an array, with a weight for each row.")
-        weights = checked_weights(by_label(sample_weight, data, "`sample_weight`"), whole.n_rows)
-        if weights is not None and not weights.all():
-            rows = np.flatnonzero(weights)
-            whole = whole.take(rows)
-            keys = keys.take(rows) if keys.names else keys
-            weights = weights[rows]
-        return cls(whole, inputs, weights, options, keys)
+
+        if rows is not None and rows.max() >= whole.n_rows:
+            raise AlescoreError(
+                "The folds' indices pass the table's end. Pass the table that `cross_validate` got."
+            )
+        kept = np.arange(whole.n_rows) if rows is None else rows
+        if weights is not None:
+            kept = kept[weights[kept] > 0]
+        if len(kept) == whole.n_rows:
+            return cls(whole, inputs, weights, options, keys, cluster=cluster)
+        return cls(
+            whole=whole.take(kept),
+            inputs=inputs,
+            weights=None if weights is None else weights[kept],
+            options=options,
+            keys=keys.take(kept) if keys.names else keys,
+            cluster=None if cluster is None else cluster[kept],
+            kept=kept,
+        )
 
     @cached_property
     def links(self) -> Links:

@@ -2,7 +2,7 @@
 
 import hashlib
 import operator
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 
@@ -19,9 +19,17 @@ from alescore.core.text import as_text
 from alescore.data.grouping import MAX_GROUPS
 from alescore.data.strata import combinations_of
 from alescore.data.table import Table
-from alescore.effects.inputs import ModelInputs, inputs_of, is_names
-from alescore.effects.segments import SegmentSums, sum_segment
-from alescore.effects.subject import Subject, checked_weights
+from alescore.data.weights import checked_amounts
+from alescore.effects.inputs import (
+    ModelInputs,
+    RowRoles,
+    inputs_of,
+    is_names,
+    refuse_missing_clusters,
+)
+from alescore.effects.moments import CLUSTER_SLOTS
+from alescore.effects.segments import SegmentSums, Wanted, sum_segment
+from alescore.effects.subject import Subject
 from alescore.engines.model import Model
 from alescore.grid.laying import FeatureCounts
 from alescore.grid.linked import LinkedTable, apart_in, linked, over
@@ -41,22 +49,34 @@ def is_partitioned(data: Frame) -> bool:
 
 @dataclass(frozen=True)
 class _Reading:
-    """Which columns to read, and how."""
+    """Which columns to read, and how. `amounts` names, by argument, those whose product is the weight."""
 
     columns: tuple[str, ...]
-    weight: str | None
+    amounts: Mapping[str, str]
+    cluster: str | None
     by: tuple[str, ...]
     options: Options
 
-    def rows(self, part: pd.DataFrame) -> tuple[pd.DataFrame, Floats | None]:
+    def rows(self, part: pd.DataFrame) -> tuple[pd.DataFrame, Floats | None, Ints | None]:
+        """Return the rows that have weight, with their weights and their clusters' slots."""
         labels = {str(label): label for label in part.columns}
-        frame = part[[labels[name] for name in self.columns]]
-        if self.weight is None:
-            return frame, None
-        weights = part[labels[self.weight]].to_numpy(dtype=float, na_value=np.nan)
-        if weights.any():
-            checked_weights(weights, len(part))
-        return frame[weights > 0], weights[weights > 0]
+        weights = None
+        for argument, name in self.amounts.items():
+            amounts = part[labels[name]].to_numpy(dtype=float, na_value=np.nan)
+            if amounts.any():
+                checked_amounts(argument, amounts, len(part))
+            weights = amounts if weights is None else weights * amounts
+        if weights is not None:
+            part = part[weights > 0]
+            weights = weights[weights > 0]
+        slots = None
+        if self.cluster is not None:
+            cluster = part[labels[self.cluster]]
+            refuse_missing_clusters(int(cluster.isna().sum()))
+            slots = (
+                pd.util.hash_pandas_object(cluster, index=False).to_numpy() % CLUSTER_SLOTS
+            ).astype(np.intp)
+        return part[[labels[name] for name in self.columns]], weights, slots
 
     def segments(self, table: Table) -> list[tuple[Hashable, Ints]]:
         """Keyed by their values' text, which is the same in every partition."""
@@ -79,6 +99,7 @@ class _Column:
     levels: tuple[str, ...] | None
     exact: bool
     apart: tuple[Apart, ...]
+    weight: float  # of all the segment's rows here
 
 
 @dataclass(frozen=True)
@@ -97,9 +118,10 @@ def _summarise_column(
 ) -> _Column:
     rows = tally_of(table, name, weights, at)
     column = table.column(name)
-    apart = apart_in(table, name, at)
+    apart = apart_in(table, name, at, None if weights is None else weights[at])
+    weight = float(len(at) if weights is None else weights[at].sum())
     if len(rows) <= _EXACT_VALUES:
-        return _Column(rows, column.levels and column.texts(rows.values), True, apart)
+        return _Column(rows, column.levels and column.texts(rows.values), True, apart, weight)
     if column.levels is not None:
         raise AlescoreError(f"{name!r} has over {_EXACT_VALUES:,} levels. Merge its rare levels.")
     keep = np.zeros(len(rows), dtype=bool)
@@ -108,13 +130,13 @@ def _summarise_column(
     # So that a given bin with rows is never taken for empty.
     if edges := options.edges.get(name) or (held and held.edges):
         keep[np.unique(bin_of(np.array(edges), rows.values), return_index=True)[1]] = True
-    return _Column(rows.where(keep), None, False, apart)
+    return _Column(rows.where(keep), None, False, apart, weight)
 
 
 def _summarise_partition(
     part: pd.DataFrame, number: int, reading: _Reading, quota: int
 ) -> _PartitionSummary | None:
-    frame, weights = reading.rows(part)
+    frame, weights, _ = reading.rows(part)
     if not len(frame):
         return None
     source = Table.of(frame)
@@ -155,9 +177,15 @@ def _stacked(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
     return stacked
 
 
-def _summed(counts: Iterable[tuple[Apart, ...]]) -> tuple[Apart, ...]:
+def _summed(parts: Sequence[_Column]) -> tuple[Apart, ...]:
+    weights = [part.weight for part in parts]
     return tuple(
-        Apart(same[0].code, sum(one.n_rows for one in same)) for same in zip(*counts, strict=True)
+        Apart(
+            same[0].code,
+            sum(one.n_rows for one in same),
+            float(np.average([one.share for one in same], weights=weights)),
+        )
+        for same in zip(*(part.apart for part in parts), strict=True)
     )
 
 
@@ -185,7 +213,7 @@ class PartitionScan:
     @property
     def settings(self) -> dict[str, object]:
         sample = {"rows": self.n_sampled, "seed": SAMPLE_SEED, "partitions": len(self.parts)}
-        return {"weighted": self.reading.weight is not None, "grid_sample": sample}
+        return {"weighted": "sample_weight" in self.reading.amounts, "grid_sample": sample}
 
     @property
     def notes(self) -> list[str]:
@@ -218,7 +246,7 @@ class PartitionScan:
 
     def _merged(self, name: str, parts: Sequence[_Column], sampled_rows: Ints) -> FeatureCounts:
         table = self.given.table
-        apart = _summed(part.apart for part in parts)
+        apart = _summed(parts)
         column = table.column(name)
         # A partition's codes are its own; pooling sorts the whole table's codes again.
         known = pool(
@@ -240,26 +268,43 @@ class PartitionScan:
 
 
 def scan_partitions(
-    models: Sequence[Model], data: Frame, weight: object, by: object, options: Options
+    models: Sequence[Model], data: Frame, roles: RowRoles, options: Options
 ) -> PartitionScan:
+    """Return what one pass over the partitions finds: tallies, and a sample of the rows."""
     import dask
 
+    by = roles.by
     columns = tuple(str(label) for label in data.columns)
-    if weight is not None and not (isinstance(weight, str) and weight in columns):
-        raise AlescoreError("With a Dask table, `sample_weight` is the name of one of its columns.")
+    named = {}
+    for argument in ("sample_weight", "exposure", "cluster"):
+        if (given := getattr(roles, argument)) is not None:
+            if not (isinstance(given, str) and given in columns):
+                raise AlescoreError(
+                    f"With a Dask table, `{argument}` is the name of one of its columns."
+                )
+            named[argument] = given
     if not (by is None or is_names(by, columns)):
         raise AlescoreError(
             f"With a Dask table, `by` names some of its columns: {listing(columns)}."
         )
-    others = [name for name in columns if name != weight]
+    others = [
+        name
+        for name in columns
+        if name != named.get("sample_weight") and name not in roles.spare_columns(models)
+    ]
     inputs = inputs_of(
         models, Table.of(pd.DataFrame([[0] * len(others)], columns=others)), names(by), None
     )
     options.check_names([*columns, *options.one_hot])
     used = {*names(by), *(name for own in inputs for name in own)}
     needed = tuple(name for name in others if name in used or options.derived or options.one_hot)
-    reading = _Reading(needed, weight, names(by), options)
-    parts = data[[label for label in data.columns if str(label) in (*needed, weight)]].to_delayed()
+    amounts = {argument: name for argument, name in named.items() if argument != "cluster"}
+    reading = _Reading(
+        columns=needed, amounts=amounts, cluster=named.get("cluster"), by=names(by), options=options
+    )
+    parts = data[
+        [label for label in data.columns if str(label) in (*needed, *named.values())]
+    ].to_delayed()
     quota = max(SAMPLE_ROWS // len(parts), 100)
     summarise = dask.delayed(partial(_summarise_partition, reading=reading, quota=quota))
     tasks = [summarise(part, number) for number, part in enumerate(parts)]
@@ -269,7 +314,7 @@ def scan_partitions(
     weights = np.concatenate([summary.weights for summary in summaries])
     sample = Table.of(_stacked([*(g.sample for g in summaries), *(g.donors for g in summaries)]))
     padded = np.append(weights, np.full(sample.n_rows - len(weights), _NO_SAY * weights.mean()))
-    given = ModelInputs(
+    inputs_of_sample = ModelInputs(
         whole=sample,
         inputs=inputs,
         weights=padded,
@@ -277,7 +322,7 @@ def scan_partitions(
         keys=sample.select(reading.by),
         unread=columns,
     )
-    return PartitionScan(given, summaries, parts, reading)
+    return PartitionScan(inputs_of_sample, summaries, parts, reading)
 
 
 @dataclass(frozen=True)
@@ -289,19 +334,20 @@ class _WorkerInputs:
     segments: Sequence[tuple[set[Hashable], Sequence[Placement]]]
     reading: _Reading
     donors: pd.DataFrame
-    errors: bool
+    wanted: Wanted
 
 
 def _sum_partition(
     part: pd.DataFrame, shared: _WorkerInputs
 ) -> dict[int, tuple[SegmentSums, list[Coverage]]]:
-    frame, weights = shared.reading.rows(part)
+    frame, weights, cluster = shared.reading.rows(part)
     if not len(frame):
         return {}
     # The donors bring the levels that this partition lacks; they are never explained.
     source = Table.of(_stacked([shared.donors, frame]))
     skipped = len(shared.donors)
     weights = None if weights is None else np.append(np.zeros(skipped), weights)
+    cluster = None if cluster is None else np.append(np.zeros(skipped, dtype=np.intp), cluster)
     subjects = [replace(s, table=over(s.table, source), weights=weights) for s in shared.subjects]
     table = over(shared.features, source)
     present = shared.reading.segments(source)
@@ -317,7 +363,7 @@ def _sum_partition(
                 for name in [p.axis.feature]
             )
             found[i] = (
-                sum_segment(subjects, placements, rows, errors=shared.errors),
+                sum_segment(subjects, placements, rows, shared.wanted, cluster),
                 [p.coverage for p in counted],
             )
     return found
@@ -340,8 +386,7 @@ def sum_partitions(
     found: PartitionScan,
     subjects: Sequence[Subject],
     segments: Sequence[tuple[Ints, Sequence[Placement]]],
-    *,
-    errors: bool,
+    wanted: Wanted,
 ) -> list[tuple[SegmentSums, list[Placement]]]:
     """Return, for each segment, the sums over all rows, and its placements with exact counts."""
     import dask
@@ -354,7 +399,7 @@ def sum_partitions(
     ]
     keyed = [(found.keys(rows), placements) for rows, placements in segments]
     shared = _WorkerInputs(
-        light, over(found.given.table, small), keyed, found.reading, donors, errors
+        light, over(found.given.table, small), keyed, found.reading, donors, wanted
     )
     # Wrapped in a function, the shared are one node of the graph, which Dask does not take apart.
     node = dask.delayed(partial(_same, shared))()

@@ -49,6 +49,8 @@ class Subject:
     n_jobs: int | None = None
     output: int = 0  # the one that `ask`, `predict` and `predictions` speak of
     unit: float = 1.0  # for scale="sd": the target's standard deviation
+    rate: bool = False  # its predictions are for one unit of exposure
+    logarithmic: bool = False  # its local effects are ratios, which accumulate as logarithms
 
     @classmethod
     def of(
@@ -98,6 +100,12 @@ class Subject:
             )
         return log_odds(predictions)
 
+    def accumulated(self, predictions: Floats) -> Floats:
+        """Return predictions on the scale on which local effects are taken."""
+        return (
+            np.log(predictions.clip(min=1e-300)) if self.logarithmic else self.scaled(predictions)
+        )
+
     def ask(self, rows: Ints, replacements: Sequence[Replacement]) -> Answer:
         base, moved = self.engine.ask(self.table, rows, replacements)
         return Answer(self.scaled(base[self.output]), [self.scaled(m[self.output]) for m in moved])
@@ -134,22 +142,3 @@ class Subject:
 
     def predictions(self) -> Floats:
         return self.scaled(self.responses()[self.output])
-
-
-def checked_weights(weights: object, n_rows: int) -> Floats | None:
-    if weights is None:
-        return None
-    try:
-        values = np.array(weights, dtype=float)
-    except (TypeError, ValueError) as error:
-        raise AlescoreError(f"`sample_weight` must be numbers: {error}.") from error
-    if values.shape != (n_rows,):
-        raise AlescoreError(f"`sample_weight` has shape {values.shape} for {n_rows} rows.")
-    if bad := np.count_nonzero(~np.isfinite(values) | (values < 0)):
-        raise AlescoreError(
-            f"`sample_weight` is missing, infinite or negative in {bad:,} rows. "
-            "Drop those rows, or give them weight 0."
-        )
-    if not values.any():
-        raise AlescoreError("`sample_weight` is 0 in every row.")
-    return values

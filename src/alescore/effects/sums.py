@@ -1,9 +1,10 @@
 """Asking a model for the local effects of placed features, and summing them."""
 
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,24 +19,48 @@ from alescore.engines.interface import NO_LABELS
 from alescore.grid.placing import Placement
 
 
+def _added(first: Mapping[str, Any], second: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: own + second[name] for name, own in first.items()}
+
+
 @dataclass(frozen=True)
 class Sums:
-    """All that batches, threads and partitions merge, for one output."""
+    """All that batches, threads and partitions merge, for one output.
+
+    Attributes
+    ----------
+    low, high, predicted : float
+        The extremes of the rows' own predictions, and their weighted sum.
+    apart, tails, against : dict
+        By feature, the sums of `_apart_totals` here, and of two functions in `segments.py`.
+    """
 
     steps: dict[str, StepSums]
-    low: float  # of the rows' own predictions
+    low: float
     high: float
     only_labels: bool
-    apart: dict[str, Floats] = field(default_factory=dict)  # from `_apart_totals`
+    weight: float = 0.0
+    predicted: float = 0.0
+    apart: dict[str, Floats] = field(default_factory=dict)
+    tails: dict[str, Floats] = field(default_factory=dict)
+    against: dict[str, Floats] = field(default_factory=dict)
 
     def __add__(self, other: "Sums") -> "Sums":
         return Sums(
-            steps={name: sums + other.steps[name] for name, sums in self.steps.items()},
+            steps=_added(self.steps, other.steps),
             low=min(self.low, other.low),
             high=max(self.high, other.high),
             only_labels=self.only_labels and other.only_labels,
-            apart={name: totals + other.apart[name] for name, totals in self.apart.items()},
+            weight=self.weight + other.weight,
+            predicted=self.predicted + other.predicted,
+            apart=_added(self.apart, other.apart),
+            tails=_added(self.tails, other.tails),
+            against=_added(self.against, other.against),
         )
+
+    def without_features(self) -> "Sums":
+        """Return only what is known of the rows' own predictions."""
+        return replace(self, steps={}, apart={}, tails={}, against={})
 
 
 def layouts_of(subject: Subject, placements: Sequence[Placement]) -> list[Layout]:
@@ -68,40 +93,51 @@ def _apart_totals(
     totals = {}
     for (name, replacement), predictions in zip(asked.items(), moved, strict=True):
         counted = (replacement.picks[0] >= 0) * (1.0 if weights is None else weights)
-        effects = subject.scaled(predictions) - subject.scaled(base)[:, None]
+        effects = subject.accumulated(predictions) - subject.accumulated(base)[:, None]
         powers = ((0, 1), (1, 1), (0, 2), (1, 2), (2, 2))
         totals[name] = np.stack([effects**e @ counted**w for e, w in powers], axis=1)
     return totals
 
 
-# For each output and feature: the local effects' steps, and their values.
-Locals = list[dict[str, tuple[Ints, Floats]]]
+class LocalEffects(NamedTuple):
+    """One output in some rows: their own predictions, and each feature's steps and local effects."""
+
+    own: Floats
+    by_feature: dict[str, tuple[Ints, Floats]]
 
 
 def sum_batch(
     subject: Subject, placements: Sequence[Placement], rows: Ints, *, keep: bool = False
-) -> tuple[list[Sums], Locals]:
-    """For each output. With `keep`, also the local effects themselves."""
+) -> tuple[list[Sums], list[LocalEffects]]:
+    """Return each output's sums over these rows, and with `keep` the local effects themselves."""
     layouts = layouts_of(subject, placements)
     steps, answer = local_effects(subject, layouts, rows)
     weights = subject.weights_of(rows)
     apart = _apart_totals(subject, placements, rows)
-    found = []
-    kept = Locals()
+    summed = []
+    kept = []
     for output, raw in enumerate(answer.base):
-        base = subject.scaled(raw)
+        base = subject.accumulated(raw)
+        local = LocalEffects(subject.scaled(raw), {})
         sums = {}
-        local = dict[str, tuple[Ints, Floats]]()
         for layout, step, moved in zip(layouts, steps, answer.moved, strict=True):
-            ends = subject.scaled(moved[output])
-            sums[layout.axis.feature] = step.sums(base, ends, weights)
-            local |= {layout.axis.feature: step.local(base, ends)} if keep else {}
-        own = {name: totals[output] for name, totals in apart.items()}
-        found.append(
-            Sums(steps=sums, low=raw.min(), high=raw.max(), only_labels=only_labels(raw), apart=own)
+            ends = subject.accumulated(moved[output])
+            sums[layout.axis.feature] = step.sums(base, ends, weights, local.own)
+            if keep:
+                local.by_feature[layout.axis.feature] = step.local(base, ends)
+        summed.append(
+            Sums(
+                steps=sums,
+                low=raw.min(),
+                high=raw.max(),
+                only_labels=only_labels(raw),
+                apart={name: totals[output] for name, totals in apart.items()},
+                weight=len(rows) if weights is None else float(weights.sum()),
+                predicted=float(local.own.sum() if weights is None else local.own @ weights),
+            )
         )
         kept.append(local)
-    return found, kept
+    return summed, kept
 
 
 def sum_effects(subject: Subject, placements: Sequence[Placement]) -> list[Sums]:
@@ -154,9 +190,11 @@ def outcome_of(subject: Subject, sums: Sums) -> Outcome:
         raise AlescoreError(f"The function returned class labels: only 0, 1 or -1. {NO_LABELS}")
     if subject.options.scale == "log-odds":
         return Outcome("log-odds", classes=classes)
+    if subject.rate:
+        return Outcome("rate", counts=True)
     if model.interface.score:
         return Outcome("score")
     within_one = model.interface.function and sums.low >= 0 and sums.high <= 1
     if model.outputs is not None or within_one:
         return Outcome("probability", classes=classes)
-    return Outcome("prediction")
+    return Outcome("prediction", model.interface.target, counts=model.interface.counts)

@@ -11,6 +11,7 @@ from alescore.core.text import as_text
 from alescore.engines.interface import NO_LABELS, TWO_CLASSES, Interface, own_names
 
 _PROBABILITIES = ("binary:logistic", "reg:logistic", "binary", "cross_entropy")
+_COUNTS = ("count:poisson", "reg:tweedie", "poisson", "tweedie")
 _RAW = ("binary:logitraw", "rank:", "lambdarank", "rank_xendcg", "custom", "cross_entropy_lambda")
 
 
@@ -59,7 +60,7 @@ def xgboost_interface(model: Estimator, wrapper: Interface | None) -> Interface:
         needs="pandas",
     )
     found = replace(found, notes=_rounds_note(booster, wrapped=wrapper is not None))
-    return replace(found, score=objective.startswith(_RAW))
+    return replace(found, score=objective.startswith(_RAW), counts=objective in _COUNTS)
 
 
 def lightgbm_interface(model: Estimator, wrapper: Interface | None) -> Interface:
@@ -81,7 +82,7 @@ def lightgbm_interface(model: Estimator, wrapper: Interface | None) -> Interface
         found = replace(found, notes=(note,))
     # A regressor's own loss leaves its predictions in the target's units.
     raw = objective.startswith(_RAW) and type(model).__name__ != "LGBMRegressor"
-    return replace(found, score=raw)
+    return replace(found, score=raw, counts=objective in _COUNTS)
 
 
 def catboost_interface(model: Estimator) -> Interface:
@@ -101,4 +102,9 @@ def catboost_interface(model: Estimator) -> Interface:
         return replace(
             found, predict=partial(model.predict, prediction_type="Probability"), classes=classes
         )
-    return replace(found, score=type(model).__name__ != "CatBoostRegressor")
+    loss = str(model.get_all_params().get("loss_function")).partition(":")[0].lower()
+    if loss in _COUNTS:
+        return replace(
+            found, predict=partial(model.predict, prediction_type="Exponent"), counts=True
+        )
+    return replace(found, score=not hasattr(model, "score"))

@@ -23,6 +23,8 @@ class Interface:
     formula: str | None = None
     function: bool = False
     score: bool = False  # it gives raw margins, in no known unit
+    counts: bool = False  # its objective is that of a count, with a log link
+    target: str | None = None  # what it predicts, where it says so
     positive: str | None = None  # the class that it models, where that is not a matter of order
     optional: tuple[str, ...] = ()  # inputs that it can do without
     counted: bool = False  # it was fitted on rows that stand for several cases

@@ -59,6 +59,21 @@ def interface_of(model: Estimator) -> Interface:
     )
 
 
+def _fits_counts(model: Estimator) -> bool:
+    """Tell whether a scikit-learn regressor has the loss of a count, with a log link."""
+    model = final_step(getattr(model, "best_estimator_", model))
+    tweedie = (
+        class_name(model) == "sklearn.TweedieRegressor"
+        and 1 <= model.power < 2
+        and model.link != "identity"
+    )
+    return (
+        tweedie
+        or class_name(model) == "sklearn.PoissonRegressor"
+        or getattr(model, "loss", None) == "poisson"
+    )
+
+
 def _estimator(model: Estimator) -> Interface:
     unfitted = AlescoreError("The model is not fitted. Fit it and pass the result.")
     booster = library(final_step(model)) in _BOOSTERS
@@ -80,7 +95,7 @@ def _estimator(model: Estimator) -> Interface:
     if not hasattr(model, "predict_proba"):
         if classes is not None:
             raise AlescoreError(f"{type(model).__name__} has no `predict_proba`. {NO_LABELS}")
-        return found
+        return replace(found, counts=_fits_counts(final_step(model)))
     if classes is None:
         if hasattr(model, "get_params") and width is None:
             raise unfitted

@@ -1,8 +1,10 @@
 """Any model as one function from rows to the numbers explained."""
 
+import copy
+import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -54,6 +56,30 @@ class Model:
         if self.interface.classes is None or self.outputs is None:
             return (str(output),) if self.pos_label == "all" else names(self.pos_label)
         return tuple(self.interface.classes[k] for k in self.outputs[output])
+
+    def names_column(self, name: str) -> bool:
+        """Tell whether the model is known to take a column of this name."""
+        formula = self.interface.formula
+        return name in (self.interface.inputs or ()) or (
+            formula is not None and _mentions(formula, name)
+        )
+
+    def per_unit_of_exposure(self) -> "Model":
+        """Return the model whose predictions are rates: that with an offset of log 1."""
+        if self.interface.classes is not None or self.interface.score:
+            raise AlescoreError(
+                f"`exposure` is for a model of counts, and {self.name} gives classes or scores."
+            )
+        if library(final_step(self.raw)) != "xgboost" or not self.interface.counts:
+            return replace(self, interface=replace(self.interface, cautions=()))
+        # XGBoost starts from the offset that it is given, or else from a base score of its own.
+        model = copy.deepcopy(self.raw)
+        final = final_step(model)
+        booster = final.get_booster() if hasattr(final, "get_booster") else final
+        saved = json.loads(booster.save_raw("json"))
+        saved["learner"]["learner_model_param"]["base_score"] = "[1]"
+        booster.load_model(bytearray(json.dumps(saved).encode()))
+        return Model.of(model)
 
     def inputs_of(self, table: Table, *, named: bool) -> tuple[str, ...]:
         """Return the columns that the model takes, in its order. `named`: the table's names are real."""

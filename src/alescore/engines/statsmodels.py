@@ -15,7 +15,7 @@ from alescore.engines.interface import TWO_CLASSES, Interface
 
 _NO_OFFSET = (
     "The model was fitted with an offset or exposure, and is explained at offset 0 and exposure 1. "
-    "To use each row's own, pass a function that hands them to `predict`."
+    "For a rate, pass `exposure`."
 )
 _CHECKED_ROWS = 50
 
@@ -76,6 +76,16 @@ def _classes(model: Estimator) -> tuple[tuple[str, ...] | None, str | None]:
     return (names[1], names[0]), names[0]
 
 
+def _fits_counts(model: Estimator) -> bool:
+    family = getattr(model, "family", None)
+    if family is not None and type(family.link).__name__.lower() != "log":
+        return False
+    return any(
+        name in type(family or model).__name__
+        for name in ("Poisson", "NegativeBinomial", "Tweedie")
+    )
+
+
 def _check(result: Estimator, interface: Interface) -> None:
     """On rows that it was fitted on, the adapter must give the model's own predictions."""
     model = result.model
@@ -121,6 +131,7 @@ def statsmodels_interface(result: Estimator) -> Interface:
         partial(_predict, result, inflation),
         classes,
         positive=positive,
+        counts=_fits_counts(model),
         counted=any(np.ptp(count) > 0 for count in counts if count is not None),
         cautions=(((_NO_OFFSET,)) if (shifted) else ()),
         nearby=partial(_nearby, result),
@@ -128,7 +139,8 @@ def statsmodels_interface(result: Estimator) -> Interface:
     if formula := getattr(model, "formula", None):
         others = [str(source) for source in inflation if source is not None]
         right = " + ".join([str(formula).partition("~")[2], *others])
-        return replace(found, needs="pandas", formula=right)
+        left = str(formula).partition("~")[0].strip()
+        return replace(found, needs="pandas", formula=right, target=left or None)
     _check(result, found)
     if not isinstance(exog := model.data.orig_exog, pd.DataFrame):
         return found

@@ -10,6 +10,7 @@ import numpy as np
 from alescore.core.arrays import Estimator
 from alescore.data.table import Table
 from alescore.engines.encoding import Source, leading_steps, through
+from alescore.engines.interface import TWO_CLASSES
 from alescore.engines.libraries import class_name, final_step, interface_of, library, parts
 from alescore.engines.linear import LOGISTIC, read_linear
 from alescore.engines.model import Model
@@ -43,6 +44,14 @@ _SMOOTH_STEPS = {
 }
 
 
+# By the name of a statsmodels link, or of a model that has only one.
+_LINKS = {
+    "Logit": "logit",
+    **dict.fromkeys(["Identity", "OLS", "WLS", "GLS"], "identity"),
+    **dict.fromkeys(["Log", "Poisson", "NegativeBinomial"], "log"),
+}
+
+
 def is_linear(model: Estimator) -> bool:
     return read_linear(final_step(model), None) is not None
 
@@ -61,19 +70,24 @@ def is_smooth(model: Estimator) -> bool:
     )
 
 
-def penalty_note(model: Estimator) -> str | None:
-    """For a logistic regression, whether it is penalised. None for any other model."""
-    final = final_step(model)
+def linear_link(model: Model) -> tuple[str | None, bool]:
+    """Return a linear model's link (identity, logit or log), and whether it is penalised."""
+    final = final_step(model.raw)
+    if len(model.interface.classes or TWO_CLASSES) > 2:
+        return None, False
+    if library(final) == "statsmodels":
+        link = getattr(getattr(final.model, "family", None), "link", final.model)
+        return _LINKS.get(type(link).__name__), bool(
+            re.match("L1|Regularized", type(final).__name__)
+        )
     if class_name(final) in LOGISTIC:
         off = {"C": float("inf"), "alpha": 0, "penalty": None}
-        free = any(getattr(final, name, "") == value for name, value in off.items())
-        return "" if free else "penalised: shrunk towards 0"
-    if library(model) != "statsmodels":
-        return None
-    link = getattr(getattr(model.model, "family", None), "link", model.model)
-    if type(link).__name__ != "Logit":
-        return None
-    return "penalised: shrunk towards 0" if re.match("L1|Regularized", type(model).__name__) else ""
+        return "logit", not any(getattr(final, name, "") == value for name, value in off.items())
+    if model.interface.classes is None and (scorer := read_linear(final, None)):
+        return "log" if scorer.link.kind == "exp" else "identity", bool(
+            getattr(final, "alpha_", getattr(final, "alpha", 0))
+        )
+    return None, False
 
 
 def fitted_members(model: Estimator) -> list[Estimator]:

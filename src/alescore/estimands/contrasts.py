@@ -1,64 +1,138 @@
-"""Contrasts: a curve between two values that the caller names."""
+"""Contrasts and predictions: a curve between, or at, values that the caller names."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, get_args
 
 import numpy as np
 
-from alescore.core.checking import names, several
+from alescore.core.checking import names, one_of, several
 from alescore.core.errors import AlescoreError, unknown
+from alescore.core.grid import Axis
 from alescore.core.text import as_number, as_text, find, short_number
-from alescore.estimands.readings import Reading, Readings, Statistics, rise_between
+from alescore.estimands.readings import Reading, Readings, Statistics, read_pooled, rise_between
 from alescore.estimands.summary import Summary, summaries
+from alescore.inference.estimate import Estimate
 from alescore.results.records import Record
+
+ContrastMeasure = Literal["difference", "ratio", "odds-ratio"]
+
+
+def _axes_of(record: Record, feature: object) -> list[Axis]:
+    if str(feature) not in record.features:
+        raise unknown("feature", feature, record.features)
+    return [summary.axis for summary in summaries(record) if summary.axis.feature == str(feature)]
+
+
+def checked_value(record: Record, feature: object, value: object) -> tuple[str, ...]:
+    """Return a number, or one or more levels, as the feature's axes spell them."""
+    axes = _axes_of(record, feature)
+    if not any(axis.numeric and axis.size > 1 for axis in axes):
+        levels = names(level for axis in axes for level in axis.levels)
+        return names(
+            levels[find(one, levels, f"level of {feature!r}:")] for one in several(value) or [value]
+        )
+    edges = [edge for axis in axes for edge in axis.edges]
+    if not min(edges) <= as_number(as_text(value)) <= max(edges):
+        raise AlescoreError(
+            f"{feature!r} needs numbers from {short_number(min(edges))} to {short_number(max(edges))}, "
+            f"the range of its grid; got {value!r}. To widen a trimmed grid, add the values with `extra_edges`."
+        )
+    return (as_text(value),)
+
+
+def check_measure(record: Record, measure: object) -> ContrastMeasure:
+    """Return the measure, if the result's outcome and curves can give it."""
+    chosen: ContrastMeasure = one_of("measure", measure, get_args(ContrastMeasure))
+    if chosen == "difference":
+        return chosen
+    check_levels(record)
+    scale = record.outcome.scale
+    if scale in ("log-odds", "score") or (chosen == "odds-ratio" and scale != "probability"):
+        raise AlescoreError(
+            f"measure={chosen!r} cannot go with an outcome on the scale {scale!r}. Use a difference."
+        )
+    return chosen
+
+
+def check_levels(record: Record) -> None:
+    """Refuse a result whose curves were saved without their levels."""
+    curves = [summary.curve.point for summary in summaries(record)]
+    if any(one.estimable[0] and np.isnan(one.level).all() for one in curves):
+        raise AlescoreError(
+            "This result was saved before alescore 0.3, without its curves' levels, so it has no "
+            "predictions or ratios. Run the analysis again."
+        )
+
+
+def places_of(summary: Summary, texts: Sequence[str]) -> list[float]:
+    """Return a number as itself, or levels as the positions of those that have rows."""
+    axis = summary.axis
+    if axis.numeric:
+        return [as_number(texts[0])] if axis.size > 1 else []
+    present = np.isfinite(summary.curve.effect)
+    return [i for i, level in enumerate(axis.levels) if level in texts and present[i]]
+
+
+def level_at(summary: Summary, places: Sequence[float]) -> Estimate:
+    """Return the risk, or the mean, at a value with the other features as they are."""
+    return summary.curve.of(
+        lambda curves: read_pooled(summary.axis, curves, places) + curves.baseline
+    )
+
+
+def _log_of(level: Estimate, conf_level: float, *, odds: bool) -> Estimate:
+    """Return log h, or logit h, by the delta method. It is missing unless h is clear of its bounds."""
+    margin = np.nan_to_num(level.margin(conf_level))
+    value = level.value
+    if not (value - margin > 0 and (value + margin < 1 or not odds)):
+        return level.missing()
+    if odds:
+        return replace(
+            level, value=np.log(value / (1 - value)), errors=level.errors / (value * (1 - value))
+        )
+    return replace(level, value=np.log(value), errors=level.errors / value)
+
+
+def e_value(risk_ratio: float) -> float:
+    """Return R + sqrt(R (R - 1)), of the ratio R or its inverse (VanderWeele and Ding, 2017)."""
+    larger = np.maximum(risk_ratio, 1 / risk_ratio)
+    return float(larger + np.sqrt(larger * (larger - 1)))
 
 
 @dataclass(frozen=True)
 class Endpoints:
-    """A contrast: the curve at `end` minus the curve at `start`. Several levels are pooled."""
+    """A contrast: the curve at `end` against the curve at `start`. Several levels are pooled."""
 
     feature: str
     start: tuple[str, ...]
     end: tuple[str, ...]
+    measure: ContrastMeasure = "difference"
 
     @classmethod
-    def checked(cls, record: Record, feature: object, start: object, end: object) -> "Endpoints":
-        if (name := str(feature)) not in record.features:
-            raise unknown("feature", feature, record.features)
-        axes = [s.axis for s in summaries(record) if s.axis.feature == name]
-        if any(axis.numeric and axis.size > 1 for axis in axes):
-            edges = [edge for axis in axes for edge in axis.edges]
-            for value in (start, end):
-                if not min(edges) <= as_number(as_text(value)) <= max(edges):
-                    raise AlescoreError(
-                        f"A contrast of {feature!r} needs two numbers from {short_number(min(edges))} "
-                        f"to {short_number(max(edges))}, the range of its grid; got {value!r}. "
-                        "To widen a trimmed grid, add the values with `extra_edges`."
-                    )
-            between = cls(name, (as_text(start),), (as_text(end),))
-            readings = [between.reading(s) for s in summaries(record) if s.axis.feature == name]
-            if all(np.isnan(reading.estimate.value) for reading in readings) and any(
-                "interpolated" in reading.flags for reading in readings
-            ):
-                raise AlescoreError(
-                    f"This contrast of {feature!r} ends inside a wide bin in which the curve bends, "
-                    "so its size is not known. Run the analysis again with "
-                    f"extra_edges={{{name!r}: [{as_text(start)}, {as_text(end)}]}}."
-                )
-            return between
-        levels = list(dict.fromkeys(level for axis in axes for level in axis.levels))
-        a, b = (
-            names(
-                levels[find(one, levels, f"level of {feature!r}:")]
-                for one in several(side) or [side]
-            )
-            for side in (start, end)
-        )
-        if a != b and set(a) & set(b):
+    def checked(
+        cls, record: Record, feature: object, start: object, end: object, measure: object
+    ) -> "Endpoints":
+        """Return the caller's contrast, if this result can give it."""
+        name = str(feature)
+        first = checked_value(record, feature, start)
+        second = checked_value(record, feature, end)
+        if first != second and (both := set(first) & set(second)):
+            raise AlescoreError(f"{min(both)!r} is on both sides of the contrast. Keep it on one.")
+        contrast = cls(name, first, second, check_measure(record, measure))
+
+        readings = [contrast.reading(s) for s in summaries(record) if s.axis.feature == name]
+        unknown_size = all(np.isnan(reading.estimate.value) for reading in readings)
+        if unknown_size and any(
+            reading.flags & {"interpolated", "no-ratio"} == {"interpolated"} for reading in readings
+        ):
             raise AlescoreError(
-                f"{min(set(a) & set(b))!r} is on both sides of the contrast. Keep it on one."
+                f"This contrast of {feature!r} ends inside a wide bin in which the curve bends, "
+                "so its size is not known. Run the analysis again with "
+                f"extra_edges={{{name!r}: [{first[0]}, {second[0]}]}}."
             )
-        return cls(name, a, b)
+        return contrast
 
     @property
     def ends(self) -> tuple[str, str]:
@@ -68,21 +142,92 @@ class Endpoints:
     def text(self) -> str:
         return " against ".join(reversed(self.ends))
 
+    @property
+    def metric(self) -> str:
+        """Return what the tables call it."""
+        return "contrast" if self.measure == "difference" else self.measure
+
     def reading(self, summary: Summary) -> Reading:
-        axis = summary.axis
-        present = np.isfinite(summary.curve.effect)
-
-        def places(texts: Sequence[str]) -> list[float]:
-            if axis.numeric:
-                return ([as_number(texts[0])]) if (axis.size > 1) else []
-            return [i for i, level in enumerate(axis.levels) if level in texts and present[i]]
-
-        return rise_between(summary, places(self.start), places(self.end))
+        """Return the contrast in one cell. A ratio is carried as its logarithm."""
+        starts = places_of(summary, self.start)
+        ends = places_of(summary, self.end)
+        rise = rise_between(summary, starts, ends)
+        if self.measure == "difference":
+            return rise
+        if np.isnan(rise.estimate.value):
+            return rise._replace(estimate=replace(rise.estimate, log=True))
+        odds = self.measure == "odds-ratio"
+        first, second = (
+            _log_of(level_at(summary, at), summary.cell.conf_level, odds=odds)
+            for at in (starts, ends)
+        )
+        log_ratio = replace(
+            second, value=second.value - first.value, errors=second.errors - first.errors, log=True
+        )
+        return Reading(
+            log_ratio, rise.flags | {"no-ratio"} if np.isnan(log_ratio.value) else rise.flags
+        )
 
 
 def all_of(contrasts: Sequence[Endpoints]) -> Statistics:
-    return lambda cells, _: (
-        Readings("contrast", between.text, [between.reading(summary) for summary in cells])
-        for between in contrasts
-        if between.feature == cells[0].axis.feature
+    """Return the contrasts as statistics, for changes, trends and tests."""
+
+    def statistics(cells: Sequence[Summary], deciding: Sequence[Summary]) -> Iterator[Readings]:
+        for contrast in contrasts:
+            if contrast.feature == cells[0].axis.feature:
+                yield Readings(
+                    contrast.metric, contrast.text, [contrast.reading(summary) for summary in cells]
+                )
+
+    return statistics
+
+
+def _round_quantiles(summary: Summary, shares: Sequence[float]) -> list[float]:
+    """Return round numbers near these quantiles of the rows on a numeric curve."""
+    edges = np.array(summary.axis.edges)
+    below = (
+        np.append(0, np.cumsum(summary.effect.coverage.support)) / summary.effect.coverage.n_rows
     )
+    quantiles = np.interp(shares, below, edges)
+    spread = np.ptp(np.interp([0.1, 0.9], below, edges)) or np.ptp(edges)
+    power = 10.0 ** np.floor(np.log10(spread / 3))
+    unit = power * max(step for step in (1, 2, 5) if step * power <= spread / 3 * (1 + 1e-9))
+    if not (edges % 1).any():
+        unit = max(unit, 1.0)
+    rounded = np.round(np.round(quantiles / unit) * unit, 12)
+    return [
+        float(value)
+        for value in np.where(
+            (edges[0] <= rounded) & (rounded <= edges[-1]), rounded, np.round(quantiles, 12)
+        )
+    ]
+
+
+def usual_reference(record: Record, summary: Summary) -> str:
+    """Return the feature's reference. For a number that was given none, it is near the median."""
+    axis = summary.axis
+    if not axis.numeric:
+        return axis.levels[axis.reference]
+    if axis.feature in json.loads(record.settings).get("reference", {}):
+        return as_text(axis.edges[axis.reference])
+    return as_text(_round_quantiles(summary, [0.5])[0])
+
+
+def usual_contrasts(record: Record, summary: Summary, measure: ContrastMeasure) -> list[Endpoints]:
+    """Return each level against the reference; of a number, its `extra_edges` or round quantiles."""
+    axis = summary.axis
+    if summary.place is None:
+        return []
+    reference = usual_reference(record, summary)
+    values = [
+        level for level, n in zip(axis.levels, summary.effect.coverage.support, strict=False) if n
+    ]
+    if axis.numeric:
+        chosen = json.loads(record.settings).get("extra_edges", {}).get(axis.feature)
+        numbers = chosen or _round_quantiles(summary, [0.1, 0.25, 0.5, 0.75, 0.9])
+        values = list(names(map(as_text, sorted(numbers))))
+    return [
+        Endpoints(axis.feature, (reference,), (value,), measure)
+        for value in values
+        if value != reference
+    ]

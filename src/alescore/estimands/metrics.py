@@ -56,6 +56,8 @@ class Metric:
         The point to which it measures the difference from the reference, if there is one.
     signed : bool
         Whether it has a direction.
+    ratio : bool
+        Whether the function returns the logarithm of a ratio.
     applies : function, optional
         It tells whether a cell's feature has the metric. By default all do.
     """
@@ -67,6 +69,7 @@ class Metric:
     meaning: str
     ends_at: Literal["peak", "at", "last"] | None = None
     signed: bool = True
+    ratio: bool = False
     applies: Callable[[Cell, Axis], bool] | None = None
 
 
@@ -155,3 +158,18 @@ def slope(curves: Curves, site: Site) -> Floats:
     if np.count_nonzero(site.mass[used]) < 2:
         return np.full(len(curves), np.nan)
     return curves.effect[:, used] @ slope_contrast(site.mass[used])
+
+
+@metric(
+    label="Ratio",
+    title="Largest ratio",
+    meaning=f"The ratio is the rate where a feature's effect is largest, over that at {_START}.",
+    ends_at="peak",
+    ratio=True,
+    applies=lambda cell, axis: cell.outcome.counts,
+)
+def ratio(curves: Curves, site: Site) -> Floats:
+    """Return log(h at the peak / h at the reference), which is missing unless both are positive."""
+    rates = curves.effect[:, [site.peak, site.axis.reference]] + curves.baseline[:, None]
+    logarithms = np.log(np.where(rates > 0, rates, np.nan))
+    return logarithms[:, 0] - logarithms[:, 1]

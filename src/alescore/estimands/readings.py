@@ -54,7 +54,9 @@ def rise_between(summary: Summary, starts: Sequence[float], ends: Sequence[float
     axis = summary.axis
     coverage = summary.effect.coverage
     points = [*starts, *ends]
-    rise = summary.curve.of(lambda curves: _read(axis, curves, ends) - _read(axis, curves, starts))
+    rise = summary.curve.of(
+        lambda curves: read_pooled(axis, curves, ends) - read_pooled(axis, curves, starts)
+    )
     if np.isnan(rise.value):
         return Reading(rise, frozenset(coverage.flags or ["absent"]))
     on_chords = axis.numeric and not summary.curve.point.knots
@@ -73,8 +75,8 @@ def rise_between(summary: Summary, starts: Sequence[float], ends: Sequence[float
     return Reading(rise, summary.setting_flags | {flag for flag in tests if tests[flag]})
 
 
-def _read(axis: Axis, curves: Curves, places: Sequence[float]) -> Floats:
-    """At one place; or at several levels, pooled by their shares of the rows."""
+def read_pooled(axis: Axis, curves: Curves, places: Sequence[float]) -> Floats:
+    """Return each curve at one place, or at several levels pooled by their shares of the rows."""
     if len(places) < 2:
         return read_at(axis, curves, places[0] if places else None)
     mass, effect = (part[:, list(map(int, places))] for part in (curves.centring, curves.effect))

@@ -1,7 +1,7 @@
 """One effect read as numbers and flags. Every table starts here, so they cannot disagree."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,7 +13,7 @@ from alescore.core.grid import Axis
 from alescore.estimands.metrics import METRICS, Metric, Site, universal_metrics
 from alescore.inference.curve import CurveEstimate
 from alescore.inference.estimate import Estimate, Interval
-from alescore.inference.testing import band, noise_quantile, p_flat
+from alescore.inference.testing import band, noise_quantile, p_flat, p_nonlinear
 from alescore.results.records import Cell, Effect, Record
 
 
@@ -63,7 +63,9 @@ class Summary:
         """Return a metric with its errors. It is missing where there is no curve or no site."""
         if site is None or self.place is None:
             return self.curve.of(lambda curves: np.full(len(curves), np.nan))
-        return self.curve.of(lambda curves: metric.function(curves, site))
+        return replace(
+            self.curve.of(lambda curves: metric.function(curves, site)), log=metric.ratio
+        )
 
     @cached_property
     def estimates(self) -> dict[str, Estimate]:
@@ -86,7 +88,10 @@ class Summary:
             half = float(band(self._candidates, level)[self.place])
             return plain._replace(conf_low=plain.estimate - half, conf_high=plain.estimate + half)
         if metric == "aabsa":
-            low = min(plain.conf_low, plain.estimate - noise_quantile(self.curve, level))
+            low = min(
+                plain.conf_low,
+                plain.estimate - noise_quantile(self.centred, self.curve.mass, level),
+            )
             return plain._replace(conf_low=max(low, 0.0))
         return plain
 
@@ -96,6 +101,24 @@ class Summary:
         if self.place is None or not self.cell.tested:
             return np.nan
         return p_flat(self.axis, self.effect.unsmoothed or self.curve)
+
+    @property
+    def p_nonlinear(self) -> float:
+        """Return the p-value of "a straight line". Only a debiased curve is free to bend."""
+        if self.cell.role != "debiased" or len(self.curve.point.knots) < 3 or self.place is None:
+            return np.nan
+        return p_nonlinear(self.axis, self.effect.unsmoothed or self.curve)
+
+    @property
+    def p_trend(self) -> float:
+        """Return the p-value of the curve's slope in rank, for a feature whose values have an order."""
+        if self.axis.kind == "nominal" or not self.cell.tested:
+            return np.nan
+        return float(self.estimate(METRICS["slope"], self.site).p_value)
+
+    @cached_property
+    def centred(self) -> Estimate:
+        return self.curve.of(lambda curves: curves.centred)
 
     @property
     def values(self) -> dict[str, float]:

@@ -10,9 +10,12 @@ from typing import Generic, Protocol, Self, TypeVar
 
 import numpy as np
 
+from alescore.ale.steps import level_of
+from alescore.core.arrays import Array, Floats
 from alescore.core.grid import Grid
 from alescore.core.keys import Group
 from alescore.core.outcome import Outcome
+from alescore.estimators.families import with_family_weights
 from alescore.estimators.pooling import pooled_cell
 from alescore.estimators.withholding import without_impossible_effects
 from alescore.learners.cross_fitting import CrossFitting
@@ -70,10 +73,10 @@ class Analysis(Generic[_Sample]):
         for start in range(0, len(self.samples), n_copies):
             for estimates in by_estimator:
                 for copies in zip(*estimates[start : start + n_copies], strict=True):
-                    cells.append(self._checked(pooled_cell(copies), self.samples[start]))
+                    cells.append(self._finished(pooled_cell(copies), self.samples[start]))
         return cells
 
-    def _checked(self, cell: Cell, sample: _Sample) -> Cell:
+    def _finished(self, cell: Cell, sample: _Sample) -> Cell:
         return cell
 
     def new_cell(
@@ -92,15 +95,41 @@ class Analysis(Generic[_Sample]):
         )
 
 
+def _with_events(effect: Effect, sample: StudySample, events: Floats) -> Effect:
+    """Return the effect with the number of events at each of its levels that may be shown."""
+    axis = effect.axis
+    counts: Array = np.zeros(len(axis.levels))
+    if axis.levels and axis.feature in sample.table.names:
+        stored = sample.table.column(axis.feature).stored(axis.levels)
+        level = level_of(stored, sample.table.values(axis.feature, np.arange(sample.n_rows)))
+        counts = np.bincount(level + 1, events, axis.size + 1)[1:] * (effect.coverage.support > 0)
+    return replace(effect, coverage=replace(effect.coverage, events=tuple(counts.tolist())))
+
+
 @dataclass(frozen=True, kw_only=True)
 class StudyAnalysis(Analysis[StudySample]):
     """An analysis of an outcome, with its sampling design and the fits of its learners."""
 
     design: SamplingDesign
     cross_fitting: CrossFitting
+    focus: tuple[str, ...] = ()  # the features to report, if not all
+    adjustment: str | None = None
 
-    def _checked(self, cell: Cell, sample: StudySample) -> Cell:
-        return without_impossible_effects(cell, sample.members.outcome_range)
+    def reports(self, feature: str) -> bool:
+        return not self.focus or feature in self.focus
+
+    def _finished(self, cell: Cell, sample: StudySample) -> Cell:
+        """Return the cell with only the effects that are wanted, and that mean something."""
+        cell = replace(
+            cell,
+            effects=tuple(effect for effect in cell.effects if self.reports(effect.axis.feature)),
+            measures=tuple(measure for measure in cell.measures if self.reports(measure.feature)),
+        )
+        cell = without_impossible_effects(cell, sample.members.outcome_range)
+        rows = np.arange(sample.n_rows)
+        return with_family_weights(
+            cell, sample.table, rows, sample.members.weights, self.options.families
+        )
 
     def new_cell(
         self,
@@ -112,8 +141,14 @@ class StudyAnalysis(Analysis[StudySample]):
     ) -> Cell:
         members = sample.members
         target = members.target
+        events = members.events_of(target.outcomes.index(outcome))
+        if events is not None:
+            effects = [_with_events(effect, sample, events) for effect in effects]
         return replace(
             super().new_cell(sample, model, role, outcome, effects),
+            adjustment=self.adjustment,
+            subgroup=members.subgroup,
+            n_events=None if events is None else float(events.sum()),
             material=outcome.material(float(np.ptp(members.labels)) / target.unit),
             inputs=sample.table.names,
             cutoff=target.cutoff(members.values, members.weights),

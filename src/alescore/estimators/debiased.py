@@ -169,7 +169,10 @@ class Debiased:
 
         def fit(*, reweighted: bool) -> DebiasedFit:
             sample = _sample(task, fits, cells, splines=splines, plan=plan, reweighted=reweighted)
-            return fit_debiased(sample, smooth=self.smooth)
+            reported = [
+                placed for placed in task.placements if analysis.reports(placed.axis.feature)
+            ]
+            return fit_debiased(replace(sample, placements=reported), smooth=self.smooth)
 
         own = fit(reweighted=False)
         if not task.common:

@@ -1,8 +1,10 @@
 """Models that came fitted. Their intervals cover the sampling of the rows, and no refit."""
 
 import math
+import operator
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -12,18 +14,26 @@ from alescore.ale.step_map import StepMap
 from alescore.core.arrays import Floats
 from alescore.effects import partitions
 from alescore.effects.moments import errors_of
-from alescore.effects.segments import SegmentSums, sum_segment, used_by
+from alescore.effects.segments import SegmentSums, Wanted, sum_segment, used_by
 from alescore.effects.subject import Subject
 from alescore.effects.sums import Sums, added, apart_effects, curves_of, layouts_of, outcome_of
 from alescore.engines.model import Model
 from alescore.estimators.analysis import Analysis, Estimates
+from alescore.estimators.families import with_family_weights
 from alescore.grid.placing import Placement
 from alescore.inference.curve import CurveEstimate
-from alescore.inference.influence import IDS_OF_A_GROUP, CovarianceRoot, delta_method_estimate
+from alescore.inference.estimate import Scheme
+from alescore.inference.influence import (
+    IDS_OF_A_GROUP,
+    CovarianceRoot,
+    as_change,
+    compress,
+    delta_method_estimate,
+)
 from alescore.measures import comparators
 from alescore.measures.comparators import HeldOut
 from alescore.measures.extras import paired_features, surfaces_among, variants_of
-from alescore.results.records import Cell, Effect
+from alescore.results.records import Cell, Composition, Effect, Monotonicity
 from alescore.samples.models import FittedModels
 from alescore.samples.segments import Segment
 
@@ -31,73 +41,110 @@ _COEFFICIENT_STEP = 1e-4  # of a standard error
 _COEFFICIENT_IDS = 1 << 56
 
 
+# One curve: a segment's number, a model's and an output's.
+_Key = tuple[int, int, int]
+
+
 def _coefficient_errors(
     subject: Subject, placed: Placement, point: Curves, nearby: Sequence[Sums]
 ) -> Floats:
     """Return the curve's errors from the model's own coefficients, as coefficients x changes."""
-    errors = np.zeros((len(nearby), 2 * placed.axis.size + point.apart.size))
-    for row, sums in zip(errors, nearby, strict=True):
-        moved = curves_of(placed, subject, sums)
-        row[: placed.axis.size] = moved.effect[0] - point.effect[0]
-        row[2 * placed.axis.size :] = moved.apart[0] - point.apart[0]
-    return np.nan_to_num(errors) / _COEFFICIENT_STEP
+    changes = [as_change(curves_of(placed, subject, sums)) - as_change(point) for sums in nearby]
+    return np.asarray(np.nan_to_num(changes) / _COEFFICIENT_STEP)
 
 
 def _curves(
-    models: FittedModels,
-    placed: Placement,
-    found: SegmentSums,
-    nearby: Sequence[SegmentSums | None],
-    number: int,
-) -> dict[tuple[int, int], CurveEstimate]:
-    """Return a segment's curves by model and output, for the models that use the feature.
+    subjects: Sequence[Subject],
+    placements: Sequence[Placement],
+    totals: Sequence[SegmentSums],
+    nearby: Sequence[Sequence[SegmentSums] | None],
+) -> dict[_Key, CurveEstimate]:
+    """Return one feature's curves, for the models that use it.
 
-    `nearby` holds, for each model that has a covariance, the sums of its copies with moved coefficients.
+    `placements` and `totals` are by segment. `nearby` holds, for each model that has a covariance, the
+    sums of its copies with moved coefficients.
     """
-    name = placed.axis.feature
-    having = {
-        (m, output): sums
-        for m, subject in enumerate(models.subjects)
-        for output, sums in enumerate(found.sums[m])
-        if name in subject.table.names
-    }
-    points = {key: curves_of(placed, models.subjects[key[0]], sums) for key, sums in having.items()}
-    if name not in found.moments or (layout := placed.layout(models.given.table)) is None:
-        return {key: CurveEstimate.exact(point) for key, point in points.items()}
+    name = placements[0].axis.feature
+    using = [m for m, subject in enumerate(subjects) if name in subject.table.names]
+    points: dict[_Key, Curves] = {}
+    roots: dict[_Key, CovarianceRoot] = {}
+    degrees: dict[int, int] = {}
+    clustered = False
+    for number, (placed, total) in enumerate(zip(placements, totals, strict=True)):
+        having = {
+            (number, m, output): sums for m in using for output, sums in enumerate(total.sums[m])
+        }
+        points |= {key: curves_of(placed, subjects[key[1]], sums) for key, sums in having.items()}
+        if name not in total.moments or (layout := placed.layout(subjects[using[0]].table)) is None:
+            continue
+        moments = total.moments[name]
+        clustered = moments.clustered
+        step_sums = [sums.steps[name] for sums in having.values()]
+        errors, degrees[number] = errors_of(
+            StepMap.of(layout), moments, step_sums, placed.coverage.n_rows
+        )
+        for (key, sums), sampled in zip(having.items(), errors, strict=True):
+            _, m, output = key
+            code_errors = np.diag(np.nan_to_num(apart_effects(placed, sums)[1]))
+            rows = block_diag(sampled, code_errors) if len(code_errors) else sampled
+            ids = (1 + number) * IDS_OF_A_GROUP + np.arange(len(rows))
+            if clustered:  # a cluster may have rows in several segments
+                ids[: len(sampled)] = np.arange(len(sampled))
+            if copies := nearby[m]:
+                more = _coefficient_errors(
+                    subjects[m], placed, points[key], [own[output] for own in copies[number].sums]
+                )
+                # The same coefficients serve every segment, so these errors move together in all.
+                ids = np.append(ids, _COEFFICIENT_IDS + m * IDS_OF_A_GROUP + np.arange(len(more)))
+                rows = np.vstack([rows, more])
+            roots[key] = CovarianceRoot(ids, rows)
 
-    n_rows = placed.coverage.n_rows
-    step_map = StepMap.of(layout)
-    step_sums = [sums.steps[name] for sums in having.values()]
-    roots = {}
-    for (m, output), rows in zip(
-        having, errors_of(step_map, found.moments[name], step_sums, n_rows), strict=True
-    ):
-        if placed.coverage.apart:
-            code_errors = np.nan_to_num(apart_effects(placed, having[m, output])[1])
-            rows = block_diag(rows, np.diag(code_errors))
-        ids = number * IDS_OF_A_GROUP + np.arange(len(rows))
-        if copies := nearby[m]:
-            own = [sums[output] for sums in copies.sums]
-            more = _coefficient_errors(models.subjects[m], placed, points[m, output], own)
-            # The same coefficients serve every segment, so these errors move together in all.
-            ids = np.append(ids, _COEFFICIENT_IDS + m * IDS_OF_A_GROUP + np.arange(len(more)))
-            rows = np.vstack([rows, more])
-        roots[m, output] = CovarianceRoot(ids, rows)
-
-    df = max(n_rows - step_map.n_cells, 1)
-    size = max(float(np.abs(root.rows).max()) for root in roots.values())
+    if clustered:
+        roots = dict(zip(roots, compress(list(roots.values()), first_id=0), strict=True))
+    size = max((float(np.abs(root.rows).max()) for root in roots.values()), default=0.0)
+    design_df = max(degrees.values()) if clustered else math.inf
     return {
-        key: delta_method_estimate(points[key], root, df=df, design_df=math.inf, size=size)
-        for key, root in roots.items()
+        key: delta_method_estimate(
+            point, roots[key], df=degrees[key[0]], design_df=design_df, size=size
+        )
+        if key in roots
+        else CurveEstimate.exact(point)
+        for key, point in points.items()
     }
 
 
-def _effect(placed: Placement, curve: CurveEstimate | None) -> Effect:
-    """Return a feature's effect, which is absent for a model that does not use it."""
-    if curve is not None:
-        return Effect(placed.axis, curve, placed.coverage)
-    absent = CurveEstimate.exact(Curves.absent(placed.axis.size, len(placed.coverage.apart)))
-    return Effect(placed.axis, absent, replace(placed.coverage, flags=("absent",)))
+def _composition(placed: Placement, sums: Sums) -> Composition:
+    name = placed.axis.feature
+    steps = np.zeros(placed.axis.size)
+    if name in sums.steps:
+        steps[placed.kept] = sums.steps[name].weight / sums.weight
+    below, above, beyond = (sums.tails.get(name, np.zeros(3)) / sums.weight).tolist()
+    return Composition(steps, below, above, beyond)
+
+
+def _monotonicity(placed: Placement, sums: Sums, direction: str) -> Monotonicity:
+    name = placed.axis.feature
+    steps = sums.steps[name]
+    by_step = np.full(placed.axis.size, np.nan)
+    by_step[placed.kept] = sums.against[name][:-1] / steps.weight.clip(min=1e-300)
+    return Monotonicity(direction, float(sums.against[name][-1] / steps.mass.sum()), by_step)
+
+
+def _of_folds(
+    placed: Placement, subject: Subject, total: Sums, folds: Sequence[Sums]
+) -> CurveEstimate:
+    """Return each fold's curve. A step that a fold has no rows for is that of all the folds."""
+    name = placed.axis.feature
+    curves = [
+        curves_of(
+            placed,
+            subject,
+            replace(sums, steps={name: sums.steps[name].or_else(total.steps[name])}),
+        )
+        for sums in folds
+        if sums.steps[name].mass.any()
+    ]
+    return CurveEstimate.of_fits(Curves.stack(curves), Scheme.of_folds(len(curves), len(curves)))
 
 
 def _with_extras(
@@ -142,62 +189,116 @@ def fixed_cell(
 class FixedModels:
     """The estimator of rival models. They are worked together, so that their errors are paired.
 
-    Attributes
-    ----------
-    intervals : bool
-        Whether the curves get errors.
-    held_out : function
-        It gives a model's held-out rows, for permutation importance, if there are any.
+    `held_out` gives a model's held-out rows, for permutation importance, if there are any.
     """
 
     models: FittedModels
-    intervals: bool
+    wanted: Wanted
     held_out: Callable[[Subject], HeldOut | None]
 
     def estimate(self, analysis: Analysis[Segment]) -> Estimates:
         models = self.models
-        segments, totals = self._sums(models.subjects, analysis.samples, errors=self.intervals)
+        segments = analysis.samples
+        by_fold = [self._sums_of_folds(segment) for segment in segments]
+        if models.folds:
+            totals = [reduce(operator.add, folds) for folds in by_fold]
+        else:
+            segments, totals = self._sums(models.subjects, segments, self.wanted)
         nearby = [
             self._sums_of_nearby_models(subject, analysis.samples) for subject in models.subjects
         ]
+        by_feature = zip(*(segment.placements for segment in segments), strict=True)
+        curves = [_curves(models.subjects, placements, totals, nearby) for placements in by_feature]
         # A function is known by all that it returned, not by what it gave in one segment.
         overall = [
-            added([replace(sums, steps={}, apart={}) for sums in own] for own in by_segment)
+            added([sums.without_features() for sums in own] for own in by_segment)
             for by_segment in zip(*(total.sums for total in totals), strict=True)
         ]
 
-        estimates: Estimates = []
-        for number, (segment, total) in enumerate(zip(segments, totals, strict=True)):
-            copies = [by_segment[number] if by_segment else None for by_segment in nearby]
-            curves = [
-                _curves(models, placed, total, copies, number) for placed in segment.placements
-            ]
-            estimates.append([])
+        estimates: Estimates = [[] for _ in segments]
+        for number, segment in enumerate(segments):
             for m, (name, subject) in enumerate(zip(models.names, models.subjects, strict=True)):
-                for output, sums in enumerate(overall[m]):
+                for output, sums in enumerate(totals[number].sums[m]):
                     about = subject.about(output).on(segment.rows)
-                    effects = map(
-                        _effect, segment.placements, (own.get((m, output)) for own in curves)
+                    folds = [fold.sums[m][output] for fold in by_fold[number]]
+                    effects = [
+                        self._effect(placed, about, own.get((number, m, output)), sums, folds)
+                        for placed, own in zip(segment.placements, curves, strict=True)
+                    ]
+                    cell = replace(
+                        fixed_cell(
+                            analysis, segment, name, about, sums=overall[m][output], effects=effects
+                        ),
+                        tested=nearby[m] is not None,
+                        simultaneous=nearby[m] is not None,
+                        mean_prediction=sums.predicted / sums.weight,
+                        weight=sums.weight,
                     )
-                    cell = fixed_cell(analysis, segment, name, about, sums=sums, effects=effects)
-                    if copies[m] is not None:
-                        cell = replace(cell, tested=True, simultaneous=True)
                     if analysis.options.has_extras:
-                        placements = used_by(subject, segment.placements)
-                        cell = _with_extras(cell, about, placements, self.held_out(about))
-                    estimates[-1].append(cell)
+                        cell = _with_extras(
+                            cell, about, used_by(subject, segment.placements), self.held_out(about)
+                        )
+                    weights = about.weights_of(about.rows)
+                    cell = with_family_weights(
+                        cell, about.table, about.rows, weights, analysis.options.families
+                    )
+                    estimates[number].append(cell)
         return estimates
 
+    def _effect(
+        self,
+        placed: Placement,
+        subject: Subject,
+        curve: CurveEstimate | None,
+        sums: Sums,
+        folds: Sequence[Sums],
+    ) -> Effect:
+        """Return a feature's effect, which is absent for a model that does not use it."""
+        name = placed.axis.feature
+        if curve is None:
+            absent = CurveEstimate.exact(
+                Curves.absent(placed.axis.size, len(placed.coverage.apart))
+            )
+            return Effect(placed.axis, absent, replace(placed.coverage, flags=("absent",)))
+        effect = Effect(
+            axis=placed.axis,
+            curve=curve,
+            coverage=placed.coverage,
+            paired=_of_folds(placed, subject, sums, folds)
+            if folds and name in sums.steps
+            else None,
+            composition=_composition(placed, sums)
+            if self.wanted.tails and placed.axis.size
+            else None,
+            monotonicity=_monotonicity(placed, sums, self.wanted.monotone[name])
+            if name in sums.against
+            else None,
+        )
+        return effect.from_logarithms() if subject.logarithmic else effect
+
+    def _sums_of_folds(self, segment: Segment) -> list[SegmentSums]:
+        """Return the sums of each fold's model over its own held-out rows in the segment."""
+        folds = [
+            (subject, np.intersect1d(rows, segment.rows)) for subject, rows in self.models.folds
+        ]
+        cluster = self.models.given.cluster
+        return [
+            sum_segment([subject], segment.placements, rows, self.wanted, cluster)
+            for subject, rows in folds
+            if len(rows)
+        ]
+
     def _sums(
-        self, subjects: Sequence[Subject], segments: Sequence[Segment], *, errors: bool
+        self, subjects: Sequence[Subject], segments: Sequence[Segment], wanted: Wanted
     ) -> tuple[Sequence[Segment], list[SegmentSums]]:
         """Return the segments, with exact counts if the table is partitioned, and their sums."""
         if not self.models.scan:
+            cluster = self.models.given.cluster
             return segments, [
-                sum_segment(subjects, s.placements, s.rows, errors=errors) for s in segments
+                sum_segment(subjects, s.placements, s.rows, wanted, cluster) for s in segments
             ]
         asked = [(segment.rows, segment.placements) for segment in segments]
-        summed = partitions.sum_partitions(self.models.scan, subjects, asked, errors=errors)
+        summed = partitions.sum_partitions(self.models.scan, subjects, asked, wanted)
         counted = [
             replace(s, placements=tuple(exact))
             for s, (_, exact) in zip(segments, summed, strict=True)
@@ -209,11 +310,11 @@ class FixedModels:
     ) -> list[SegmentSums] | None:
         """Return, for a model that has a covariance, the sums of its copies with moved coefficients."""
         model = subject.model
-        if not (self.intervals and model.interface.nearby):
+        if not (self.wanted.errors and model.interface.nearby):
             return None
         copies = [
             subject.with_nearby_model(Model.of(moved, model.pos_label))
             for moved in model.interface.nearby(_COEFFICIENT_STEP)
         ]
         own = [replace(s, placements=tuple(used_by(subject, s.placements))) for s in segments]
-        return self._sums(copies, own, errors=False)[1] if copies else None
+        return self._sums(copies, own, Wanted())[1] if copies else None

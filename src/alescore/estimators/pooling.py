@@ -33,6 +33,7 @@ def _effect(copies: Sequence[Effect]) -> Effect:
     coverage = replace(
         first.coverage.flagged(*(flag for e in copies for flag in e.coverage.flags)),
         support=np.mean([e.coverage.support for e in copies], axis=0),
+        events=tuple(np.mean([e.coverage.events for e in copies], axis=0).tolist()),
     )
     return Effect(
         first.axis,
@@ -68,10 +69,14 @@ def _scores(copies: Sequence[Cell]) -> Scores | None:
     return replace(scores[0], **means)
 
 
+def _mean(values: Sequence[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return float(np.mean(known)) if known else None
+
+
 def pooled_cell(copies: Sequence[Cell]) -> Cell:
     if len(copies) == 1:
         return copies[0]
-    cutoffs = [cell.cutoff for cell in copies if cell.cutoff is not None]
     return replace(
         copies[0],
         effects=tuple(map(_effect, zip(*(cell.effects for cell in copies), strict=True))),
@@ -79,5 +84,7 @@ def pooled_cell(copies: Sequence[Cell]) -> Cell:
         scores=_scores(copies),
         measures=tuple(_measures(copies)),
         scheme=pooled_scheme([cell.scheme for cell in copies]),
-        cutoff=float(np.mean(cutoffs)) if cutoffs else None,
+        cutoff=_mean([cell.cutoff for cell in copies]),
+        n_events=_mean([cell.n_events for cell in copies]),
+        r_squared=_mean([cell.r_squared for cell in copies]),
     )

@@ -38,7 +38,7 @@ def _effects(task: Task, fits: FitsByPlan, plan: str, output: int) -> Iterator[E
             for fit in of_outcome(fits[plan], output)
             if fit and fit.dependence[position] is not None
         ]
-        yield Effect(
+        effect = Effect(
             axis=placed.axis,
             curve=_curve(task, fits, plan, output, position),
             coverage=placed.coverage,
@@ -46,6 +46,8 @@ def _effects(task: Task, fits: FitsByPlan, plan: str, output: int) -> Iterator[E
             own=_curve(task, fits, plan, output, position, own=True) if task.common else None,
             paired=_curve(task, fits, task.paired, output, position) if has_other_plan else None,
         )
+        logarithmic = any(fit and fit.logarithmic for fit in of_outcome(fits[plan], output))
+        yield effect.from_logarithms() if logarithmic else effect
 
 
 def _measures(found: Sequence[OutcomeFit | None], scheme: Scheme) -> Iterator[Measure]:
@@ -99,6 +101,7 @@ class RefittedLearner:
         finished = [fit for fit in fits[plan] if fit] or [
             Fit((), "none", "every fit failed", linear=False)
         ]
+        whole = fits[plan][0]
         slowest = min(finished, key=lambda fit: fit.engine != "generic")
         cell = analysis.new_cell(
             task,
@@ -115,6 +118,7 @@ class RefittedLearner:
             scores=task.members.scores(cross_fitting.held_out(t, self.position, output), output),
             measures=measures,
             scheme=scheme,
+            r_squared=whole.outcomes[output].r_squared if whole and not scheme.folds else None,
         )
 
     def _add_surfaces_and_variants(self, analysis: StudyAnalysis, estimates: Estimates) -> None:

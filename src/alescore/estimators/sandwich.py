@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from alescore.ale.curves import Curves
 from alescore.ale.step_map import StepMap
 from alescore.core.arrays import Array, Floats
 from alescore.core.captured_warnings import captured_warnings
@@ -21,7 +20,7 @@ from alescore.estimators.refitted import RefittedLearner
 from alescore.grid.placing import Placement
 from alescore.inference.curve import CurveEstimate
 from alescore.inference.estimate import Scheme
-from alescore.inference.influence import LinearisedCurve
+from alescore.inference.influence import LinearisedCurve, as_change, n_sampled
 from alescore.inference.replication import Plan
 from alescore.learners.fits import OutcomeFit, Task, fitted_subject, outcome_fits, placements_in
 from alescore.learners.unpenalised import coefficient_influence, coefficients_of, with_coefficients
@@ -29,10 +28,6 @@ from alescore.results.measures import WITH_INTERVALS
 from alescore.results.records import Cell
 
 _STEP = 1e-6  # of a coefficient, whose column is standardised or a dummy
-
-
-def _as_change(curves: Curves) -> Floats:
-    return np.concatenate([curves.effect[0], curves.mass[0], curves.apart[0]])
 
 
 def _derivative(base: Floats, shifted: Sequence[Floats], step: float) -> Floats:
@@ -59,7 +54,7 @@ def _sampling_moves(
     totals = sum_effects(subject, placements)
     moves = [
         {
-            name: np.zeros((len(plan.scheme), 2 * s.layout.axis.size))
+            name: np.zeros((len(plan.scheme), n_sampled(s.layout.axis.size)))
             for name, s in step_maps.items()
         }
         for _ in totals
@@ -67,7 +62,7 @@ def _sampling_moves(
     for rows in subject.batches():
         _, local_effects = sum_batch(subject, placements, rows, keep=True)
         for outcome, local in enumerate(local_effects):
-            for name, (ends, effects) in local.items():
+            for name, (ends, effects) in local.by_feature.items():
                 steps = step_maps[name]
                 sums = totals[outcome].steps[name]
                 slot, row = np.nonzero(ends >= 0)
@@ -81,9 +76,10 @@ def _sampling_moves(
                     deviations=deviations[:, steps.end],
                     cell_weights=cell_weights[name],
                     mass=mass,
+                    from_level=local.own - sums.predicted / sums.mass.sum(),
                 )
                 if subject.options.convention == "paper":  # its masses are equal, whatever the rows
-                    influence[:, len(mass) :] = 0
+                    influence[:, len(mass) : 2 * len(mass)] = 0
                 moves[outcome][name] += plan.moves(rows, influence)
     return moves
 
@@ -112,7 +108,7 @@ def _linearise(
     wanted = [name for name in task.options.comparators if name != "permutation"]
     base = outcome_fits(task, subject, wanted)
     coefficients = coefficients_of(pipeline)
-    step = _STEP * max(1.0, float(np.std(labels)))
+    step = _STEP * (1.0 if subject.model.interface.counts else max(1.0, float(np.std(labels))))
     shifted = []
     for shift in np.eye(coefficients.size) * step:
         model = with_coefficients(pipeline, coefficients + shift.reshape(coefficients.shape))
@@ -127,8 +123,8 @@ def _linearise(
         curves = {}
         for position, placed in enumerate(placements):
             point = getattr(base[outcome], field)[position]
-            nearby = [_as_change(getattr(found[outcome], field)[position]) for found in shifted]
-            errors = coefficient_errors @ _derivative(_as_change(point), nearby, step)
+            nearby = [as_change(getattr(found[outcome], field)[position]) for found in shifted]
+            errors = coefficient_errors @ _derivative(as_change(point), nearby, step)
             independent = errors[:0]
             if sampled and placed.axis.feature in sampling_moves[outcome]:
                 own_errors = sampling_moves[outcome][placed.axis.feature] * scale
@@ -185,6 +181,8 @@ class SandwichLearner:
             fits, scheme = comparators[t]
             estimates.append([])
             for cell, whole, fit in zip(folded[t], by_outcome, fits, strict=True):
+                if fit.logarithmic:
+                    whole = [effect.from_logarithms() for effect in whole]
                 effects = tuple(
                     replace(
                         own, dependence=dependence, paired=_with_point(on_folds.curve, own.curve)
@@ -200,7 +198,13 @@ class SandwichLearner:
                 )
                 measures = fit.measures + permutation
                 estimates[t].append(
-                    replace(cell, effects=effects, measures=measures, scheme=scheme)
+                    replace(
+                        cell,
+                        effects=effects,
+                        measures=measures,
+                        scheme=scheme,
+                        r_squared=fit.r_squared,
+                    )
                 )
         return estimates
 

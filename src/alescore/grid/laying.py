@@ -32,7 +32,9 @@ class FeatureGrid(NamedTuple):
 
 def count_feature(table: Table, name: str, rows: Rows, weights: Floats | None) -> FeatureCounts:
     """Return a feature's counts in some rows. `weights` has an entry for each of those rows."""
-    return FeatureCounts(tally(table.values(name, rows), weights), apart_in(table, name, rows))
+    return FeatureCounts(
+        tally(table.values(name, rows), weights), apart_in(table, name, rows, weights)
+    )
 
 
 def lay_feature(

@@ -159,12 +159,22 @@ def present_features(table: Table, rows: Ints) -> list[str]:
     return [name for name in table.names if not np.isnan(table.as_given(name, rows)).all()]
 
 
-def apart_in(table: Table, name: str, rows: Rows = slice(None)) -> tuple[Apart, ...]:
-    """Return how many rows lack the feature, and how many hold each of its special codes."""
+def apart_in(
+    table: Table, name: str, rows: Rows = slice(None), weights: Floats | None = None
+) -> tuple[Apart, ...]:
+    """Return the rows that lack the feature, and those that hold each of its special codes.
+
+    `weights` has an entry for each of these rows.
+    """
     values = table.as_given(name, rows)
     codes = table.links.special.get(name, ()) if isinstance(table, LinkedTable) else ()
-    held = (np.count_nonzero(values == code) for code in table.column(name).stored(codes))
-    return Apart(None, int(np.isnan(values).sum())), *map(Apart, codes, map(int, held))
+    holding = [np.isnan(values), *(values == code for code in table.column(name).stored(codes))]
+    apart = []
+    for code, held in zip([None, *codes], holding, strict=True):
+        n_rows = int(np.count_nonzero(held))
+        share = float(np.average(held, weights=weights)) if n_rows else 0.0
+        apart.append(Apart(code, n_rows, share))
+    return tuple(apart)
 
 
 def with_inputs(table: Table, columns: Sequence[str]) -> Table:

@@ -104,6 +104,10 @@ def own_axis(column: Column, tally: Tally, options: Options, similarity: Similar
     numeric = column.levels is None and name not in categories and len(tally) > 2
     at = {n: v for n, v in options.at.items() if numeric or v in present}
     reference = {n: v for n, v in options.reference.items() if v in present}
+    if numeric and name in options.reference:
+        low, high = range_to_show(tally, options.min_cell)
+        if low <= as_number(options.reference[name]) <= high:
+            reference[name] = options.reference[name]
     extra = options.extra_edges.get(name, ()) if numeric else ()
     inside = (
         {name: tuple(v for v in extra if tally.values[0] <= v <= tally.values[-1])} if extra else {}
@@ -145,13 +149,25 @@ def _extra_edges(column: Column, pooled: Tally, options: Options) -> Floats:
     return edges
 
 
+def _numeric_reference(column: Column, pooled: Tally, options: Options) -> float:
+    """Return the value at which a number's curve is to be 0. It may widen a trimmed range."""
+    given = options.reference[column.name]
+    low, high = range_to_show(pooled, options.min_cell)
+    (reference,) = _as_observed([as_number(given)], column, pooled)
+    if not low <= reference <= high:
+        raise AlescoreError(
+            f"`reference` of {column.name!r} must be a number among its values, from "
+            f"{short_number(low)} to {short_number(high)}; got {given!r}."
+        )
+    return float(reference)
+
+
 def _numeric_axis(column: Column, edges: Floats, pooled: Tally, options: Options) -> Axis:
     name = column.name
+    reference = None
     if name in options.reference:
-        raise AlescoreError(
-            f"`reference` is for levels, and {name!r} is numeric: its curve starts at its lowest "
-            "edge. Give it a `grid` that starts elsewhere, or name it in `categories`."
-        )
+        reference = _numeric_reference(column, pooled, options)
+        edges = np.union1d(edges, [reference])
     if name in options.extra_edges:
         edges = np.union1d(edges, _extra_edges(column, pooled, options))
     inside = pooled.within(edges[0], edges[-1])
@@ -160,7 +176,8 @@ def _numeric_axis(column: Column, edges: Floats, pooled: Tally, options: Options
         if not math.isfinite(typed := as_number(options.at[name])):
             raise AlescoreError(f"`at` of {name!r} must be a number; got {options.at[name]!r}.")
         at = float(_as_observed([typed], column, pooled)[0])
-    return Axis(name, "numeric", tuple(edges.tolist()), at=at)
+    position = 0 if reference is None else int(np.searchsorted(edges, reference))
+    return Axis(name, "numeric", tuple(edges.tolist()), reference=position, at=at)
 
 
 def _level_order(column: Column, pooled: Tally, options: Options, similarity: Similarity) -> Ints:

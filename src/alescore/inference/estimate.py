@@ -35,6 +35,7 @@ class Estimate:
     ids: Ints  # a negative one stands for the variance between imputations
     df: float  # without imputations
     design_df: float  # the most that a combination with other groups can have
+    log: bool = False  # the value is the logarithm of a ratio, which is what intervals report
 
     @property
     def variance(self) -> Floats:
@@ -71,9 +72,12 @@ class Estimate:
         return np.asarray(self.std_error * stdtrit(self.degrees, (1 + conf_level) / 2))
 
     def interval(self, conf_level: float) -> Interval:
-        value = float(self.value)
+        """Return the estimate with Student's interval. A ratio keeps its logarithm's error."""
         half = float(self.margin(conf_level))
-        return Interval(value, float(self.std_error), value - half, value + half)
+        ends = float(self.value) + np.array([0, -half, half])
+        with np.errstate(over="ignore"):
+            value, low, high = np.exp(ends) if self.log else ends
+        return Interval(float(value), float(self.std_error), float(low), float(high))
 
     @property
     def p_value(self) -> Floats:
@@ -102,6 +106,7 @@ def jointly(parts: Sequence[Estimate]) -> Estimate:
         ids=ids,
         df=min(p.df for p in parts),
         design_df=max(p.design_df for p in parts),
+        log=parts[0].log,
     )
 
 

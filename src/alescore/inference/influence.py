@@ -3,7 +3,7 @@
 A covariance is kept as a square root of itself. Each row of that root becomes a replicate one tiny
 step from the estimate, so any statistic of the curve gets its delta-method error.
 
-A change in a curve is one vector: its effects, its masses, its codes' effects, and its spline.
+A change in a curve is one vector: its effects, masses and level, its codes' effects, and its spline.
 """
 
 from collections.abc import Sequence
@@ -55,7 +55,7 @@ class LinearisedCurve:
         point = replace(
             self.point, apart=self.point.apart[:, :0], spline=self.point.spline[:, :0], knots=()
         )
-        keep = np.eye(self.errors.shape[1], 2 * size)
+        keep = np.eye(self.errors.shape[1], n_sampled(size))
         keep[size:] = 0
         return LinearisedCurve(point, self.errors @ keep, self.independent @ keep, keep[:0])
 
@@ -64,16 +64,29 @@ class LinearisedCurve:
         return CurveEstimate(self.point, moved(self.point, self.paired_moves), scheme)
 
 
+def n_sampled(size: int) -> int:
+    """Return the length of a change's effects, masses and level, for a curve of so many points."""
+    return 2 * size + 1
+
+
+def as_change(curves: Curves) -> Floats:
+    """Return one curve's numbers in the order of a change."""
+    return np.hstack(
+        [curves.effect, curves.mass, curves.level, curves.apart, curves.spline]
+    ).ravel()
+
+
 def moved(point: Curves, changes: Floats) -> Curves:
     """Return the curve after each of these changes."""
     size = point.effect.shape[1]
-    bounds = np.cumsum([size, size, point.apart.shape[1]])
-    effect, mass, apart, spline = np.split(changes, bounds, axis=1)
+    bounds = np.cumsum([size, size, 1, point.apart.shape[1]])
+    effect, mass, level, apart, spline = np.split(changes, bounds, axis=1)
     return replace(
         point,
         effect=point.effect + effect,
         mass=point.mass + mass,
         centring=point.centring + mass,
+        level=point.level + level,
         spread=effect[:, :0],
         apart=point.apart + apart,
         spline=point.spline + spline,

@@ -33,9 +33,12 @@ def slope_weights(positions: Floats) -> Floats:
     return np.asarray(centred / (centred**2).sum())
 
 
-def noise_floor(curve: CurveEstimate) -> float:
-    """Return the AABSA that noise alone would give."""
-    terms = curve.mass * curve.of(lambda curves: curves.centred).std_error
+def noise_floor(centred: Estimate, shares: Floats) -> float:
+    """Return the mean absolute value that noise alone would give a centred curve.
+
+    A normal error of deviation s has the mean absolute value s sqrt(2 / pi).
+    """
+    terms = shares * centred.std_error
     return float(np.sqrt(2 / np.pi) * np.nansum(terms)) if np.isfinite(terms).any() else np.nan
 
 
@@ -50,6 +53,27 @@ def p_flat(axis: Axis, curve: CurveEstimate) -> float:
         contrasts = _rank_contrasts(curve.mass[usable])
         found = curve.tested(lambda curves: curves.effect[:, usable] @ contrasts)
     return min(1.0, float(found.p_value.min()) * len(found.value))
+
+
+def p_nonlinear(axis: Axis, curve: CurveEstimate) -> float:
+    """Return the p-value of "the curve is a straight line in x".
+
+    It tests two contrasts, with Bonferroni's correction: the quadratic and the cubic in mid-rank,
+    each made orthogonal to a line in x under the masses. A survey has too few degrees for more.
+    """
+    usable = curve.complete & (curve.mass > 0)
+    if not axis.numeric or usable.sum() < 3 or not len(curve.scheme):
+        return np.nan
+    mass = curve.mass[usable]
+    edges = np.array(axis.edges)[usable]
+    rank = np.cumsum(mass) - mass / 2 - 0.5
+    columns = np.column_stack(
+        [np.ones(len(mass)), (edges - edges[0]) / np.ptp(edges), rank**2, rank**3]
+    )
+    root = np.sqrt(mass)[:, None]
+    basis, _ = np.linalg.qr(root * columns[:, : len(mass)])
+    bends = curve.tested(lambda curves: curves.effect[:, usable] @ (root * basis[:, 2:]))
+    return min(1.0, float(bends.p_value.min()) * len(bends.value))
 
 
 def _rank_contrasts(mass: Floats) -> Floats:
@@ -100,12 +124,11 @@ def band(curve: Estimate, conf_level: float) -> Floats:
     return np.asarray(np.maximum(critical * error, curve.margin(conf_level)))
 
 
-def noise_quantile(curve: CurveEstimate, conf_level: float) -> float:
-    """Return the AABSA that a flat curve with these errors would stay under, so often."""
-    centred = curve.of(lambda curves: curves.centred)
+def noise_quantile(centred: Estimate, shares: Floats, conf_level: float) -> float:
+    """Return the mean absolute value that a flat curve with these errors stays under, so often."""
     if not np.isfinite(centred.variance).any():
         return np.nan
-    sizes = np.abs(_noise_draws(centred)) @ np.nan_to_num(curve.mass)
+    sizes = np.abs(_noise_draws(centred)) @ np.nan_to_num(shares)
     return float(np.quantile(sizes, conf_level))
 
 

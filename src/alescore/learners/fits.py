@@ -9,6 +9,7 @@ import numpy as np
 
 from alescore.ale.curves import Curves
 from alescore.ale.surfaces import Surface
+from alescore.ale.tally import tally
 from alescore.core.arrays import Array, Floats, Ints
 from alescore.core.captured_warnings import captured_warnings
 from alescore.core.checking import names
@@ -16,7 +17,7 @@ from alescore.core.coverage import Apart
 from alescore.debiasing.remainder import remainders
 from alescore.effects.subject import Subject, thread_pools
 from alescore.effects.sums import Sums, curves_of, layouts_of, sum_effects
-from alescore.engines.traits import is_linear
+from alescore.engines.traits import is_linear, linear_link
 from alescore.grid.placing import Placement, levelled, place_on, tally_of
 from alescore.inference.replication import Plan
 from alescore.learners.learner import Learner
@@ -85,6 +86,8 @@ class OutcomeFit:
     remainders: Floats | None = None  # of the held-out rows: as they are, and then reweighted
     surfaces: tuple[Surface, ...] = ()
     variants: tuple[Variant, ...] = ()
+    r_squared: float | None = None  # in the training rows
+    logarithmic: bool = False  # the curves are those of a rate's logarithm
 
 
 @dataclass(frozen=True)
@@ -125,7 +128,8 @@ def fitted_subject(task: Task, position: int, shares: Floats) -> tuple[Subject, 
     if task.common:
         used = np.append(members.weights_or_ones if used is None else used, task.common.weights)
     subject = Subject.of(learner.model(model, members.target), table, task.options, used, n_jobs=1)
-    subject = replace(subject, unit=members.target.unit)
+    logarithmic = members.target.scale == "rate" and subject.model.interface.counts
+    subject = replace(subject, unit=members.target.unit, logarithmic=logarithmic)
     return subject.on(training), labels
 
 
@@ -190,6 +194,16 @@ def placements_in(task: Task, subject: Subject) -> list[Placement]:
     return [_within(placed, subject) for placed in task.placements]
 
 
+def _r_squared(task: Task, subject: Subject) -> float | None:
+    """Return the share of the variance that a linear regression explains in its training rows."""
+    if linear_link(subject.model)[0] != "identity":
+        return None
+    observed = task.members.labels[subject.rows].astype(float)
+    weights = subject.weights_of(subject.rows)
+    error = np.average((observed - subject.responses()[0]) ** 2, weights=weights)
+    return float(1 - error / tally(observed, weights).deviation() ** 2)
+
+
 def outcome_fits(
     task: Task, subject: Subject, wanted: Sequence[str], held: Ints = _NO_ROWS
 ) -> list[OutcomeFit]:
@@ -213,6 +227,8 @@ def outcome_fits(
             own=own[output] if task.common else (),
             dependence=tuple(dependence.get(placed.axis.feature) for placed in placements),
             measures=comparators.measure(about, layouts, wanted, task.options.row, None, outcome),
+            r_squared=_r_squared(task, about) if "coefficient" in wanted else None,
+            logarithmic=subject.logarithmic,
         )
         findings.append(found)
     return findings

@@ -22,7 +22,13 @@ from alescore.engines.model import Model
 from alescore.engines.traits import coded_levels
 from alescore.grid.linked import with_category_dtypes, with_inputs
 from alescore.learners.encoder import encoder_for, filling_encoder_for
-from alescore.learners.presets import IN_WORDS, IN_WORDS_FOR_NUMBERS, PRESETS, UNPENALISED
+from alescore.learners.presets import (
+    FOR_RATES,
+    IN_WORDS,
+    IN_WORDS_FOR_NUMBERS,
+    PRESETS,
+    UNPENALISED,
+)
 from alescore.learners.unpenalised import fit_unpenalised
 from alescore.results.records import AVERAGE, DEBIASED
 from alescore.samples.members import Members
@@ -228,9 +234,14 @@ def _check(
 
 def learners_of(design: Design, target: Target) -> list[Learner]:
     models = design.models
-    weighted = design.sample_weight is not None or design.surveyed
+    weighted = bool(design.sample_weight or design.exposure) or design.surveyed
     if models is None:
-        models = ("linear" if target.numeric else "logistic", "boosting")
+        models = (
+            {"prediction": "linear", "sd": "linear", "rate": "poisson"}.get(
+                target.scale, "logistic"
+            ),
+            "boosting",
+        )
     if not isinstance(models, Mapping):
         listed = (models,) if hasattr(models, "fit") else several(models)
         if not all(isinstance(model, str) for model in listed):
@@ -245,7 +256,9 @@ def learners_of(design: Design, target: Target) -> list[Learner]:
         preset = model if isinstance(model, str) else None
         if preset is not None and preset not in PRESETS:
             raise unknown("model preset", preset, PRESETS)
-        estimator = model if preset is None else PRESETS[preset](target.numeric)
+        estimator: Estimator = model if preset is None else PRESETS[preset](target.numeric)
+        if target.scale == "rate" and preset in FOR_RATES:
+            estimator.set_params(**FOR_RATES[preset])
         _check(str(name), estimator, preset, target, weighted=weighted)
         learners.append(Learner(str(name), _settled(estimator, design.random_state), preset))
     return learners

@@ -38,6 +38,9 @@ PRESETS: dict[str, Callable[[bool], Estimator]] = {
     "logistic": _logistic,
     "logit": _logit,
     "linear": lambda _: linear_model.LinearRegression(),
+    "poisson": lambda _: linear_model.PoissonRegressor(
+        alpha=0, solver="newton-cholesky", tol=1e-10, max_iter=200
+    ),
     "forest": lambda numeric: _of(
         _ensemble(),
         "RandomForest",
@@ -77,6 +80,7 @@ IN_WORDS = {
     "logistic": "a ridge logistic regression (C = 1) on standardised numeric inputs",
     "logit": "an unpenalised logistic regression",
     "linear": "a linear regression by least squares",
+    "poisson": "an unpenalised Poisson regression",
     "forest": "a random forest of 100 trees with at least 5 rows in a leaf",
     "adaboost": "AdaBoost with 50 stumps",
     "boosting": f"histogram gradient boosting with {_SMALL_TREES}",
@@ -92,4 +96,12 @@ IN_WORDS_FOR_NUMBERS = IN_WORDS | {
     "forest": IN_WORDS["forest"] + ", trying a third of the inputs at each split",
     "adaboost": "AdaBoost.R2 with 50 trees of depth 3",
 }
-UNPENALISED = ("logit", "linear")  # as in R and Stata
+UNPENALISED = ("logit", "linear", "poisson")  # as in R and Stata
+
+# What makes a booster's loss that of a rate.
+FOR_RATES = {
+    "boosting": {"loss": "poisson"},
+    "xgboost": {"objective": "count:poisson"},
+    "lightgbm": {"objective": "poisson"},
+    "catboost": {"loss_function": "Poisson"},
+}

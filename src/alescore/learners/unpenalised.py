@@ -1,10 +1,11 @@
-"""Fitting `linear` and `logit` as R and Stata would, and each row's influence on their coefficients."""
+"""Fitting the unpenalised presets as R would, and each row's influence on their coefficients."""
 
 import copy
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit, softmax
+from sklearn.linear_model import LinearRegression, PoissonRegressor
 from sklearn.pipeline import Pipeline
 
 from alescore.core.arrays import Array, Estimator, Floats, Ints
@@ -27,10 +28,10 @@ def fit_unpenalised(
     design = _with_constant(encoder.fit(table, sample_weight=weights).completed(table))
     weighted = design * np.sqrt(weights)[:, None]
     kept = Cholesky.of(weighted.T @ weighted).kept
-    if hasattr(model, "predict_proba"):
+    if not isinstance(model, LinearRegression):
         slopes = kept[1:] if len(kept) > 1 else np.array([1])  # scikit-learn needs a column
         model.fit(design[:, slopes], labels, sample_weight=weights)
-        coefficients = np.zeros((len(model.coef_), design.shape[1]))
+        coefficients = np.zeros((len(np.atleast_2d(model.coef_)), design.shape[1]))
         coefficients[:, slopes] = model.coef_
         coefficients[:, 0] = model.intercept_
     else:
@@ -71,7 +72,10 @@ class _Pearson:
 
 def _pearson(pipeline: Pipeline, linear_predictors: Floats, labels: Array) -> _Pearson:
     n_rows, n_predictors = linear_predictors.shape
-    if not hasattr(pipeline[-1], "predict_proba"):
+    if isinstance(pipeline[-1], PoissonRegressor):
+        deviation = np.exp(linear_predictors / 2).clip(min=1e-12)
+        return _Pearson(deviation[:, :, None], labels[:, None] / deviation - deviation)
+    if isinstance(pipeline[-1], LinearRegression):
         return _Pearson(np.ones((n_rows, 1, 1)), labels[:, None] - linear_predictors)
     if n_predictors == 1:
         mean = expit(linear_predictors)

@@ -11,20 +11,20 @@ from alescore.core.arrays import Array, Floats, Ints
 from alescore.core.errors import AlescoreError, listing, need
 from alescore.core.outcome import Outcome
 from alescore.data.table import Table
-from alescore.effects.inputs import ModelInputs, by_label
+from alescore.effects.inputs import ModelInputs, RowRoles, by_label
 from alescore.effects.subject import Subject
 from alescore.engines.base import Replacement
 from alescore.engines.encoding import Encoding, Unsupported
 from alescore.engines.libraries import final_step
-from alescore.engines.traits import is_smooth, penalty_note, read_as_levels
+from alescore.engines.traits import is_smooth, read_as_levels
 from alescore.grid.placing import tally_of
 from alescore.measures import margins
+from alescore.measures.coefficients import coefficients_among
 from alescore.results.measures import Measure
 
 _PERMUTATIONS = 5
 _SHAP_ROWS = 100
 _SHAP_BACKGROUND = 25
-_COEFFICIENT_ROWS = 200
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,13 @@ class HeldOut:
             raise AlescoreError("`holdout` must be (X, y) or (X, y, weights).")
         data, y = holdout[:2]
         weights = by_label(holdout[2], data, "The `holdout` weight") if len(holdout) == 3 else None
-        given = ModelInputs.of([subject.model], data, weights, feature_names, subject.options)
+        given = ModelInputs.of(
+            [subject.model],
+            data,
+            RowRoles(sample_weight=weights),
+            feature_names=feature_names,
+            options=subject.options,
+        )
         target = _target(subject, np.asarray(by_label(y, data, "The `holdout` target")), len(data))
         target = target if weights is None else target[np.asarray(weights) > 0]
         rows = np.arange(given.table.n_rows)
@@ -86,96 +92,8 @@ class _Question:
         )
 
 
-def _coefficient(subject: Subject, layout: Layout, rows: Ints) -> tuple[Floats, float] | None:
-    """Read from the log-odds themselves, so that any scaling or encoding is undone.
-
-    Gives the slope with the feature's deviation, or each level's step; None if rows disagree.
-    """
-    name = layout.axis.feature
-    table = subject.table
-    if layout.axis.numeric:
-        deviation = tally_of(table, name, subject.weights, subject.rows).deviation()
-        own = np.nan_to_num(table.values(name, rows), nan=layout.values[0])
-        values = np.concatenate([own, own + 0.01 * deviation])
-        asked = Replacement(table.position(name), values, np.arange(len(values)).reshape(2, -1))
-        moved = subject.ask(rows, [asked]).moved[0]
-        start = 0
-        width = 0.01 * deviation
-    else:
-        moved = margins.at_every_point(subject, layout, rows)
-        start = layout.reference
-        width = 1.0
-        deviation = np.nan
-    with np.errstate(divide="ignore", invalid="ignore"):
-        odds = np.log(moved / (1 - moved))
-        steps = np.delete(odds - odds[start], start, axis=0)
-        if not (np.ptp(steps, axis=1) <= 1e-3 * np.abs(steps).max(axis=1) + 1e-9).all():
-            return None
-    return np.median(steps, axis=1) / width, deviation
-
-
 def _coefficients(question: _Question) -> Iterator[Measure]:
-    subject = question.subject.using(scale="response")
-    note = penalty_note(subject.model.raw)
-    if note is None or len(subject.model.interface.classes or ()) != 2:
-        yield from question.lacking(
-            "not a two-class logistic regression", "coefficient", "coefficient_sd"
-        )
-        return
-    # Far from one half, a probability has too few digits to give its log-odds back.
-    rows = subject.rows[np.argsort(np.abs(subject.predictions() - 0.5))[:_COEFFICIENT_ROWS]]
-    rows = rows[np.abs(subject.on(rows).predictions() - 0.5) <= 0.4999] if len(rows) > 2 else rows
-    discrete = read_as_levels(subject.model, subject.table.inputs.names)
-    for layout in question.layouts:
-        name = layout.axis.feature
-        axis = layout.axis
-        usable = len(rows) and not (axis.numeric and name in discrete)
-        found = _coefficient(subject, layout, rows) if usable else None
-        if found is None:
-            alone = dataclasses.replace(question, layouts=[layout])
-            yield from alone.lacking(
-                "it has no single term in the model", "coefficient", "coefficient_sd"
-            )
-        elif axis.numeric:
-            (slope,), deviation = found
-            yield Measure("coefficient", name, slope, unit="log-odds per unit", note=note)
-            yield Measure(
-                "coefficient_sd", name, slope * deviation, unit="log-odds per SD", note=note
-            )
-        else:
-            yield from _level_coefficients(subject, layout, found[0], note)
-
-
-def _level_coefficients(
-    subject: Subject, layout: Layout, steps: Floats, note: str
-) -> Iterator[Measure]:
-    axis = layout.axis
-    rows = tally_of(subject.table, axis.feature, subject.weights, subject.rows)
-    for point, step in zip(
-        np.delete(np.arange(len(layout.kept)), layout.reference), steps, strict=True
-    ):
-        share = rows.weights[rows.values == layout.values[point]].sum() / rows.weights.sum()
-        level = axis.levels[layout.kept[point]]
-        against = axis.levels[axis.reference]
-        yield Measure(
-            name="coefficient",
-            feature=axis.feature,
-            value=step,
-            unit="log-odds",
-            against=against,
-            level=level,
-            note=note,
-        )
-        standardised = step * np.sqrt(share * (1 - share))
-        yield Measure(
-            name="coefficient_sd",
-            feature=axis.feature,
-            value=standardised,
-            unit="log-odds per SD",
-            against=None,
-            level=level,
-            note=note,
-        )
+    return coefficients_among(question.subject, question.layouts)
 
 
 def _marginal(question: _Question, name: str) -> Iterator[Measure]:

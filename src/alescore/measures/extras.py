@@ -2,24 +2,23 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import combinations, product
 
-import numpy as np
-
-from alescore.ale.reading import peak
+from alescore.ale.reading import heterogeneity, peak
 from alescore.ale.surfaces import Surface
 from alescore.data.table import Table
 from alescore.effects.pairs import NoSurface, pair_options, surface_of
 from alescore.effects.subject import Subject
 from alescore.effects.sums import curves_of, sum_effects
 from alescore.estimands.metrics import METRICS, Site, universal_metrics
-from alescore.estimands.summary import Summary
 from alescore.grid.placing import Placement, place_feature, similarity_in, tally_of
 from alescore.measures import margins
 from alescore.results.measures import Variant
 from alescore.results.records import Cell
 from alescore.spec.options import Options
 
+_ROUNDING = 1e-4  # of the least move that is material; single precision stays under it
 _BINS = (5, 10, 20, 40)
 _TRIMS = (0.0, 0.01, 0.05)
 
@@ -31,12 +30,20 @@ def check_extras(options: Options, table: Table) -> None:
 
 
 def paired_features(options: Options, cell: Cell) -> tuple[str, ...]:
-    """Return the features whose pairs get a surface: those named, or the largest."""
+    """Return the features whose pairs get a surface: those named, or those that interact most.
+
+    Heterogeneity finds a feature that interacts, even where it has no main effect.
+    """
     if isinstance(options.interactions, tuple):
         return tuple(name for name in options.interactions if name in cell.inputs)
-    sizes = {effect.axis.feature: Summary(cell, effect).values["aabsa"] for effect in cell.effects}
-    ranked = sorted((n for n in sizes if np.isfinite(sizes[n])), key=lambda name: -sizes[name])
-    return tuple(ranked[: options.interactions])
+    spreads = {
+        effect.axis.feature: heterogeneity(
+            effect.axis, (effect.own or effect.curve).point.spread[0]
+        )
+        for effect in cell.effects
+    }
+    interacting = [name for name, spread in spreads.items() if spread > _ROUNDING * cell.material]
+    return tuple(sorted(interacting, key=lambda name: -spreads[name])[: options.interactions])
 
 
 def surfaces_among(subject: Subject, features: Sequence[str]) -> tuple[Surface, ...]:
@@ -58,7 +65,7 @@ def variants_of(subject: Subject, placements: Sequence[Placement]) -> Iterator[V
     tallies = [tally_of(table, axis.feature, subject.weights, subject.rows) for axis in axes]
     at = {axis.feature: repr(axis.at) for axis in axes}
     for bins, trim in dict.fromkeys([(options.bins, options.trim), *product(_BINS, _TRIMS)]):
-        other = subject.using(bins=bins, trim=trim, at=at, grid={})
+        other = replace(subject.using(bins=bins, trim=trim, at=at, grid={}), logarithmic=False)
         laid = [
             place_feature(
                 table.column(axis.feature), [rows], other.options, similarity_in(table, None)

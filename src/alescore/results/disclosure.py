@@ -66,4 +66,8 @@ def without_rare_codes(record: Record, min_cell: int) -> Record:
             return cell
         return replace(cell, effects=tuple(_without_rare_codes(e, min_cell) for e in cell.effects))
 
-    return replace(record, cells=tuple(map(cleared, record.cells)))
+    return replace(
+        record,
+        cells=tuple(map(cleared, record.cells)),
+        subgroups=tuple(map(cleared, record.subgroups)),
+    )

@@ -48,7 +48,13 @@ def _outcome(old: Plain, settings: Plain) -> Outcome:
 
 def _effect(old: Plain, scheme: Scheme) -> Plain:
     parts = {name: _array(values) for name, values in old["curves"].items()}
-    fits = Curves(**parts, apart=parts["effect"][:, :0], spline=parts["effect"][:, :0], knots=())
+    fits = Curves(
+        **parts,
+        level=parts["effect"][:, :1] * np.nan,
+        apart=parts["effect"][:, :0],
+        spline=parts["effect"][:, :0],
+        knots=(),
+    )
     return {
         "axis": old["axis"],
         "own": None,
@@ -96,7 +102,7 @@ def _cell(old: Plain, settings: Plain) -> Plain:
     averaged = old["engine"] == "none" and old["model"].endswith(AVERAGE)
     return old | {
         "role": "average" if averaged else "learner" if folds > 1 else "fixed",
-        "outcome": _outcome(old["outcome"], settings),
+        "outcome": to_plain(_outcome(old["outcome"], settings)),
         "group": _group(old["group"]),
         "effects": [_effect(effect, scheme) for effect in old["effects"]],
         "scores": old["scores"] and Scores(**_with_arrays(old["scores"])),
@@ -125,45 +131,72 @@ def _from_version_1(old: Plain) -> Plain:
     }
 
 
-def _without_spline(curve: Plain | None) -> Plain | None:
-    if curve is None:
-        return None
-    return curve | {
-        part: curve[part]
-        | {"spline": np.empty((curve[part]["effect"]["shape"][0], 0)), "knots": []}
-        for part in ("point", "replicates")
-    }
-
-
 def _named_metrics(packed: object) -> list[tuple[str, float]]:
     values = unpacked(np.ndarray, packed).tolist()
     return list(zip(("aua", "uas", "mua", "aabsa"), values, strict=True))
 
 
+def _curve_of_version_2(old: Plain | None) -> Plain | None:
+    if old is None:
+        return None
+    curve = dict(old)
+    for part in ("point", "replicates"):
+        n_curves = old[part]["effect"]["shape"][0]
+        unknown_level = np.full((n_curves, 1), np.nan)
+        curve[part] = old[part] | {
+            "level": unknown_level,
+            "spline": np.empty((n_curves, 0)),
+            "knots": [],
+        }
+    return curve
+
+
+def _effect_of_version_2(old: Plain) -> Plain:
+    coverage = old["coverage"]
+    n_rows = (
+        unpacked(np.ndarray, coverage["support"]).sum()
+        + coverage["n_missing"]
+        + coverage["n_outside"]
+    )
+    apart = [one | {"share": float(one["n_rows"] / max(n_rows, 1))} for one in coverage["apart"]]
+    return (
+        old
+        | {part: _curve_of_version_2(old[part]) for part in ("curve", "own", "paired")}
+        | {"coverage": coverage | {"apart": apart, "minor": [], "events": []}}
+        | dict.fromkeys(["unsmoothed", "composition", "monotonicity", "family_weights"])
+    )
+
+
+def _cell_of_version_2(old: Plain) -> Plain:
+    return (
+        old
+        | {
+            "outcome": old["outcome"] | {"counts": False},
+            "effects": [_effect_of_version_2(effect) for effect in old["effects"]],
+            "variants": [
+                one | {"metrics": _named_metrics(one["metrics"])} for one in old["variants"]
+            ],
+            "tested": True,
+            "simultaneous": False,
+            "subgroup": [],
+        }
+        | dict.fromkeys(["adjustment", "n_events", "r_squared", "mean_prediction", "weight"])
+    )
+
+
 def _from_version_2(old: Plain) -> Plain:
-    """Format 2 had no splines, and pointwise intervals and p-values for every model."""
-    cells = []
-    for cell in old["cells"]:
-        effects = [
-            effect
-            | {part: _without_spline(effect[part]) for part in ("curve", "own", "paired")}
-            | {"unsmoothed": None, "coverage": effect["coverage"] | {"minor": []}}
-            for effect in cell["effects"]
-        ]
-        variants = [
-            variant | {"metrics": _named_metrics(variant["metrics"])}
-            for variant in cell["variants"]
-        ]
-        cells.append(
-            cell | {"effects": effects, "variants": variants, "tested": True, "simultaneous": False}
-        )
+    """Format 2 had no levels or splines, and pointwise intervals and p-values for every model."""
     if audit := old["audit"]:
         # It acted on nothing, but for the columns that it left out.
         findings = [
             f | {"overruled": f["column"] not in audit["left_out"]} for f in audit["findings"]
         ]
         audit = audit | {"findings": findings}
-    return old | {"cells": cells, "audit": audit}
+    return old | {
+        "cells": list(map(_cell_of_version_2, old["cells"])),
+        "audit": audit,
+        "subgroups": [],
+    }
 
 
 def migrated(saved: Plain, version: int) -> Plain:

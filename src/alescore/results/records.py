@@ -25,6 +25,35 @@ Role = Literal["learner", "average", "debiased", "fixed"]  # a fixed model came 
 
 
 @dataclass(frozen=True)
+class Composition:
+    """How a segment's rows lie on a feature's axis, in shares of the segment's whole weight.
+
+    Attributes
+    ----------
+    steps : points
+        The share behind the step that arrives at each point.
+    below, above : float
+        The shares past each end of the curve.
+    beyond : float
+        What the rows past the ends add to the mean prediction, over the same rows at those ends.
+    """
+
+    steps: Floats
+    below: float
+    above: float
+    beyond: float
+
+
+@dataclass(frozen=True)
+class Monotonicity:
+    """The share of the rows whose prediction moves against a direction: in all, and by step."""
+
+    direction: str
+    share_against: float
+    by_step: Floats
+
+
+@dataclass(frozen=True)
 class Effect:
     axis: Axis
     curve: CurveEstimate
@@ -34,6 +63,20 @@ class Effect:
     # On the replicates that all models share, if `curve` is not.
     paired: CurveEstimate | None = None
     unsmoothed: CurveEstimate | None = None  # where `curve` is smoothed: the one that is tested
+    composition: Composition | None = None
+    monotonicity: Monotonicity | None = None
+    # Its family's importance is the sum, over the members, of these times their points and codes.
+    family_weights: Floats | None = None
+
+    def from_logarithms(self) -> "Effect":
+        """Return the effect on a rate, given that on its logarithm."""
+        reference = self.axis.reference
+        return replace(
+            self,
+            curve=self.curve.from_logarithms(reference),
+            own=self.own and self.own.from_logarithms(reference),
+            paired=self.paired and self.paired.from_logarithms(reference),
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,6 +109,12 @@ class Cell:
     tested: bool = True
     # Whether the intervals of MUA and AABSA allow for being read off a noisy curve.
     simultaneous: bool = False
+    adjustment: str | None = None  # the name of its set of adjusters
+    subgroup: tuple[str, ...] = ()  # the modifier, and its level
+    n_events: float | None = None  # the rows of the class, or the count behind a rate
+    r_squared: float | None = None  # of a linear regression, in the rows that it was fitted on
+    mean_prediction: float | None = None  # of a fixed model
+    weight: float | None = None  # the sum of a segment's weights
 
 
 @dataclass(frozen=True)
@@ -97,6 +146,17 @@ class Record:
     notes: tuple[str, ...] = ()
     problems: tuple[Problem, ...] = ()
     audit: Audit | None = None
+    subgroups: tuple[Cell, ...] = ()
+
+    @property
+    def adjustments(self) -> list[str]:
+        return list(dict.fromkeys(cell.adjustment for cell in self.cells if cell.adjustment))
+
+    @property
+    def fully_adjusted(self) -> "Record":
+        """Return the record with only the last set of adjusters, which is the one that leads."""
+        last = {cell.source: cell.adjustment for cell in self.cells}
+        return replace(self, cells=tuple(c for c in self.cells if c.adjustment == last[c.source]))
 
     @property
     def features(self) -> list[str]:

@@ -34,6 +34,7 @@ class Curves(_Part):
     effect: Array
     mass: Array
     centring: Array
+    level: Array
     spread: Array
     apart: Array
     spline: Array
@@ -57,16 +58,31 @@ class Curve(_Part):
 class Apart(_Part):
     code: str | None
     n_rows: int
+    share: float
 
 
 class Coverage(_Part):
     apart: tuple[Apart, ...]
     few_clusters: tuple[int, ...]
     minor: tuple[int, ...]
+    events: tuple[float, ...]
     support: Array
     n_missing: int
     n_outside: int
     flags: Texts
+
+
+class Composition(_Part):
+    steps: Array
+    below: float
+    above: float
+    beyond: float
+
+
+class Monotonicity(_Part):
+    direction: str
+    share_against: float
+    by_step: Array
 
 
 class Effect(_Part):
@@ -77,6 +93,9 @@ class Effect(_Part):
     own: Curve | None
     paired: Curve | None
     unsmoothed: Curve | None
+    composition: Composition | None
+    monotonicity: Monotonicity | None
+    family_weights: Array | None
 
 
 class Outcome(_Part):
@@ -85,6 +104,7 @@ class Outcome(_Part):
     classes: Texts
     top_fraction: float | None
     mixed: bool
+    counts: bool
 
 
 class GroupPart(_Part):
@@ -162,6 +182,12 @@ class Cell(_Part):
     share: float | None
     tested: bool
     simultaneous: bool
+    adjustment: str | None
+    subgroup: Texts
+    n_events: float | None
+    r_squared: float | None
+    mean_prediction: float | None
+    weight: float | None
 
 
 class Problem(_Part):
@@ -210,3 +236,4 @@ class Result(_Part):
     notes: Texts
     problems: tuple[Problem, ...]
     audit: Audit | None
+    subgroups: tuple[Cell, ...]

@@ -16,7 +16,7 @@ from alescore.core.text import counted
 from alescore.data.grouping import groups_of, order_notes
 from alescore.data.strata import combinations_of
 from alescore.data.table import Table
-from alescore.effects.subject import checked_weights
+from alescore.data.weights import checked_amounts
 from alescore.inference.replication import Folds
 from alescore.results.disclosure import small_groups_note
 from alescore.results.records import Problem
@@ -42,6 +42,8 @@ class Members:
     folds: Folds
     cluster: Ints | None
     copy: int = 0  # the plausible value, or the imputation
+    events: Floats | None = None  # of a rate: each row's count
+    subgroup: tuple[str, ...] = ()  # the modifier, and its level
 
     @cached_property
     def labels(self) -> Array:
@@ -55,6 +57,27 @@ class Members:
     def outcome_range(self) -> float:
         """Return the distance between the outcome's extremes, in the units of the effects."""
         return float(np.ptp(self.target.observed(self.labels))) / self.target.unit
+
+    def events_of(self, output: int) -> Floats | None:
+        """Return each row's events, unweighted. A number has none."""
+        if self.target.numeric:
+            return self.events
+        return np.asarray(self.target.observed(self.labels)[output])
+
+    def within(self, inside: Bools, subgroup: tuple[str, str]) -> "Members":
+        """Return the members that are in a subgroup, in the folds that they had."""
+        return replace(
+            self,
+            rows=self.rows[inside],
+            values=self.values[inside],
+            weights=None
+            if self.weights is None
+            else self.weights[inside] / self.weights[inside].mean(),
+            folds=replace(self.folds, fold=self.folds.fold[inside]),
+            cluster=None if self.cluster is None else self.cluster[inside],
+            events=None if self.events is None else self.events[inside],
+            subgroup=subgroup,
+        )
 
     def scores(self, predicted: Floats, output: int) -> Scores | None:
         """Return how well these held-out predictions do, over the rows that have one."""
@@ -122,7 +145,7 @@ def _crossing_cautions(table: Table, design: Design, unit: Ints, usable: Bools) 
     ]
 
 
-def _too_small(members: Members, design: Design) -> str | None:
+def too_small(members: Members, design: Design) -> str | None:
     least = max(_LEAST_ROWS, design.folds)
     if len(members.rows) < least:
         return (
@@ -156,10 +179,20 @@ def _usable(
     if design.sample_weight is not None:
         if table.column(design.sample_weight).levels is not None:
             raise AlescoreError(f"The weights in {design.sample_weight!r} must be numbers.")
-        weights = checked_weights(
-            np.where(usable, table.values(design.sample_weight), 0), table.n_rows
+        weights = checked_amounts(
+            "sample_weight", np.where(usable, table.values(design.sample_weight), 0), table.n_rows
         )
         drop(np.asarray(weights == 0), "have weight 0")
+    if design.exposure is not None:
+        exposure = table.numbers(design.exposure, "`exposure`")
+        drop(np.isnan(exposure), "have no exposure")
+        exposure = checked_amounts("exposure", np.where(usable, exposure, 0), table.n_rows)
+        if any(table.values(name)[usable & (exposure == 0)].any() for name in design.target):
+            raise AlescoreError(
+                "Some rows have events and an `exposure` of 0. Mend those rows, or leave them out."
+            )
+        drop(np.asarray(exposure == 0), "have exposure 0")
+        weights = exposure if weights is None else weights * exposure
     if incomplete is not None:
         drop(incomplete, "lack a feature")
     return usable, weights, dict(dropped)
@@ -215,6 +248,10 @@ def split(
         scaled = None if weights is None or not len(rows) else weights[rows] / weights[rows].mean()
         values = table.values(copies.targets[copy], rows)
         cluster = unit[rows] if design.clusters else None
+        events = None
+        if design.exposure is not None:
+            events = values
+            values = events / table.values(design.exposure, rows)
         everyone.append(
             Members(
                 group=group,
@@ -225,6 +262,7 @@ def split(
                 folds=fold,
                 cluster=cluster,
                 copy=copy,
+                events=events,
             )
         )
     cautions = _crossing_cautions(table, design, unit, usable)
@@ -240,7 +278,7 @@ def split(
         dropped=dropped,
     )
     grouping = grouping.without(
-        [Problem(m.group, why) for m in everyone if (why := _too_small(m, design))]
+        [Problem(m.group, why) for m in everyone if (why := too_small(m, design))]
     )
     _check_enough(grouping, sum(len(rows) for *_, rows in found), design)
     groups = groups_of(table, design.by, design.time)

@@ -1,16 +1,19 @@
 """Fitted models and a caller's rows, made ready to be asked."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
 
 from alescore.checks.findings import Finding
 from alescore.checks.values import with_codes_off_the_curve
-from alescore.core.arrays import Estimator, Frame
+from alescore.core.arrays import Estimator, Frame, Ints
 from alescore.core.checking import by_name, names
 from alescore.core.errors import AlescoreError, warn
 from alescore.data.annotations import Annotations
 from alescore.effects import partitions
-from alescore.effects.inputs import ModelInputs
+from alescore.effects.inputs import ModelInputs, RowRoles
+from alescore.effects.moments import CLUSTER_SLOTS
 from alescore.effects.subject import Subject
 from alescore.engines.model import Model
 from alescore.engines.traits import coded_levels
@@ -26,13 +29,15 @@ _COUNTED = (
 
 @dataclass(frozen=True)
 class Request:
+    """The arguments of a public function for fitted models."""
+
     model: Estimator  # or several, by name
     data: Frame
-    sample_weight: object
-    feature_names: object
-    n_jobs: object
     options: Options
-    by: object = None
+    roles: RowRoles
+    feature_names: object = None
+    n_jobs: object = None
+    monotone: Mapping[str, str] = field(default_factory=dict)
 
     def in_memory(self, what: str) -> "Request":
         if partitions.is_partitioned(self.data):
@@ -49,6 +54,16 @@ class Request:
 
 @dataclass(frozen=True)
 class FittedModels:
+    """The caller's models, each with its columns and its engine.
+
+    Attributes
+    ----------
+    scan : PartitionScan, optional
+        The first pass over a Dask table. `given` then holds its sample.
+    folds : pairs
+        For the result of `cross_validate`, each fold's model with its held-out rows.
+    """
+
     names: tuple[str, ...]  # of the models
     subjects: tuple[Subject, ...]
     given: ModelInputs
@@ -56,6 +71,7 @@ class FittedModels:
     notes: list[str]
     naming: Naming
     findings: list[Finding]
+    folds: tuple[tuple[Subject, Ints], ...] = ()
 
     @property
     def options(self) -> Options:
@@ -72,55 +88,106 @@ def _notes_on(model: Model, *, weighted: bool) -> list[str]:
     return [*cautions, *model.interface.notes]
 
 
+def _cross_validated(model: Estimator) -> tuple[list[Estimator], list[Ints]] | None:
+    """Return the models and held-out rows of `cross_validate`'s result, or None for anything else."""
+    if not (isinstance(model, Mapping) and "fit_time" in model):
+        return None
+    if "estimator" not in model or "indices" not in model:
+        raise AlescoreError(
+            "These folds lack their models or their indices. Call `cross_validate` with "
+            "return_estimator=True and return_indices=True."
+        )
+    return list(model["estimator"]), [np.asarray(rows) for rows in model["indices"]["test"]]
+
+
+def _read_rows(
+    request: Request, models: Sequence[Model], options: Options, held_out: Sequence[Ints]
+) -> tuple[ModelInputs, partitions.PartitionScan | None]:
+    if partitions.is_partitioned(request.data):
+        scan = partitions.scan_partitions(models, request.data, request.roles, options)
+        return scan.given, scan
+    rows = np.unique(np.concatenate(held_out)) if held_out else None
+    given = ModelInputs.of(
+        models,
+        request.data,
+        request.roles,
+        feature_names=request.feature_names,
+        options=options,
+        rows=rows,
+    )
+    if given.cluster is None and rows is not None and len(rows) < sum(map(len, held_out)):
+        # Repeated folds hold a row out several times, and it is still one row.
+        given = replace(given, cluster=np.arange(given.whole.n_rows) % CLUSTER_SLOTS)
+    return given, None
+
+
 def fitted_models(request: Request) -> FittedModels:
     """Return the models with their columns and engines, after the audit has mended the options."""
     options = request.options
-    several_models = isinstance(request.model, Mapping)
-    scan = None
     if options.scale == "sd":
         raise AlescoreError("scale='sd' needs the target's values, which only a study has.")
-    raw = by_name("model", request.model) if several_models else {"": request.model}
-    if not (models := [Model.of(one, options.pos_label) for one in raw.values()]):
-        raise AlescoreError("`model` is an empty dict. Name at least one.")
-    annotations = Annotations.of(request.data)
-    if partitions.is_partitioned(request.data):
-        scan = partitions.scan_partitions(
-            models, request.data, request.sample_weight, request.by, options
-        )
-        given = scan.given
+    held_out: list[Ints] = []
+    if folds := _cross_validated(request.model):
+        request.in_memory("The folds of `cross_validate`")
+        if options.has_extras:
+            raise AlescoreError(
+                "The result of `cross_validate` cannot go with `comparators`, `row`, `interactions` or "
+                "`sensitivity`. Explain one fold's model for those."
+            )
+        raw = {f"fold {number}": model for number, model in enumerate(folds[0])}
+        held_out = folds[1]
     else:
-        given = ModelInputs.of(
-            models, request.data, request.sample_weight, request.feature_names, options, request.by
+        raw = (
+            by_name("model", request.model)
+            if isinstance(request.model, Mapping)
+            else {"": request.model}
         )
+    if not raw:
+        raise AlescoreError("`model` is an empty dict. Name at least one.")
+    models = [Model.of(one, options.pos_label) for one in raw.values()]
+    rate = request.roles.exposure is not None
+    if rate:
+        models = [model.per_unit_of_exposure() for model in models]
+
+    annotations = Annotations.of(request.data)
+    given, scan = _read_rows(request, models, options, held_out)
     inputs = names(name for own in given.inputs for name in own)
     options, findings = with_codes_off_the_curve(given.whole, inputs, options, annotations.codes)
-    if findings and scan:
-        scan = partitions.scan_partitions(
-            models, request.data, request.sample_weight, request.by, options
-        )
     if findings:
-        given = scan.given if scan else replace(given, options=options)
+        given, scan = (
+            _read_rows(request, models, options, held_out)
+            if scan
+            else (replace(given, options=options), None)
+        )
     for finding in findings:
         warn(finding.text)
+
     tables = [given.table_of(i) for i in range(len(models))]
-    options = options.with_levels(
-        name for pair in zip(models, tables, strict=True) for name in coded_levels(*pair)
-    )
-    notes = [
-        f"{name}: {note}" if name else note
-        for name, model in zip(raw, models, strict=True)
-        for note in _notes_on(model, weighted=request.sample_weight is not None)
+    notes = []
+    for name, model, table in zip(raw, models, tables, strict=True):
+        options = options.with_levels(coded_levels(model, table))
+        said = _notes_on(model, weighted=given.weights is not None)
+        notes += [f"{name}: {note}" if name else note for note in said]
+    subjects = [
+        replace(
+            Subject.of(model, table, options, given.weights, request.n_jobs),
+            rate=rate,
+            logarithmic=rate and model.interface.counts,
+        )
+        for model, table in zip(models, tables, strict=True)
     ]
-    subjects = tuple(
-        Subject.of(m, table, options, given.weights, request.n_jobs)
-        for m, table in zip(models, tables, strict=True)
-    )
+    kept = np.arange(given.whole.n_rows) if given.kept is None else given.kept
+    has_names = isinstance(request.model, Mapping) and not held_out
     return FittedModels(
-        names=tuple(raw) if several_models else (models[0].name,),
-        subjects=subjects,
+        names=tuple(raw) if has_names else (models[0].name,),
+        subjects=tuple(subjects[:1] if held_out else subjects),
         given=given,
         scan=scan,
         notes=notes,
         naming=naming_of(options, given.columns, annotations.labels),
         findings=findings,
+        folds=tuple(
+            (one, np.flatnonzero(np.isin(kept, rows)))
+            for one, rows in zip(subjects, held_out, strict=False)
+        ),
     )

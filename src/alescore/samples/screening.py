@@ -27,6 +27,7 @@ from alescore.grid.features import Features, features_of
 from alescore.grid.linked import linked, present_features
 from alescore.grid.links import Links
 from alescore.samples.copies import rows_of_whole_copies
+from alescore.samples.focus import with_focus
 from alescore.samples.members import Grouping, Members, split
 from alescore.samples.replicates import resolved
 from alescore.spec.design import Design
@@ -177,6 +178,7 @@ def screen(data: Frame, design: Design, options: Options) -> Screened:
     frame = data if isinstance(data, pd.DataFrame) else to_pandas(container_of(data))
     table = Table.of(frame)
     options.check_names([*table.names, *options.one_hot])
+    options = with_focus(table, design, options)
     design = resolved(design, table)
     frame = _with_whole_copies(frame.set_axis(table.names, axis=1), design)
     frame, findings = _without_target_codes(frame, design, options, annotations)

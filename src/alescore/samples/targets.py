@@ -23,7 +23,7 @@ _MOST_CLASSES = 20
 _SHARE_STEP = 0.03
 _LEAST_IN_CLASS = 3
 
-TargetScale = Literal["probability", "log-odds", "prediction", "sd"]
+TargetScale = Literal["probability", "log-odds", "prediction", "sd", "rate"]
 
 
 @dataclass(frozen=True)
@@ -125,7 +125,7 @@ class Number(Target):
 
     @property
     def outcomes(self) -> tuple[Outcome, ...]:
-        return (Outcome(self.scale, self.name),)
+        return (Outcome(self.scale, self.name, counts=self.scale == "rate"),)
 
     def labels(self, values: Floats, weights: Floats | None) -> Array:
         return values
@@ -221,9 +221,29 @@ def _of_classes(
     )
 
 
+def _rate(name: str, column: Column, distinct: Floats, design: Design, options: Options) -> Target:
+    for argument, given in {
+        "top_fraction": design.top_fraction is not None,
+        "pos_label": options.pos_label is not None,
+        "scale": options.scale != "response",
+        "target_type": design.target_type == "class",
+    }.items():
+        if given:
+            raise AlescoreError(
+                f"`exposure` makes the target a rate, so it cannot go with `{argument}`."
+            )
+    if column.levels is not None or distinct[0] < 0:
+        raise AlescoreError(
+            f"With `exposure`, the target {name!r} must be a count, which is never negative."
+        )
+    return Number(f"{name} per unit of {design.exposure}", "rate")
+
+
 def _target(
     name: str, column: Column, distinct: Floats, design: Design, options: Options
 ) -> tuple[Target, list[str]]:
+    if design.exposure is not None:
+        return _rate(name, column, distinct, design, options), []
     numeric = design.top_fraction is None and _is_number(
         name, column, len(distinct), design, options
     )

@@ -30,6 +30,7 @@ Preset = Literal[
     "logistic",
     "logit",
     "linear",
+    "poisson",
     "forest",
     "adaboost",
     "boosting",
@@ -58,6 +59,27 @@ def _time(argument: str, value: object) -> dict[str, float]:
     return each(_position)(argument, given)
 
 
+def _adjustment_sets(argument: str, value: object) -> dict[str, tuple[str, ...]]:
+    if not isinstance(value, Mapping) and value is not None:
+        value = {"Crude": (), "Adjusted": value}
+    return each(lambda _, adjusters: names(adjusters))(argument, value)
+
+
+def _cut_points(modifier: str, value: object) -> tuple[float, ...]:
+    cuts = sorted({as_number(as_text(cut)) for cut in several(value)})
+    if not all(map(math.isfinite, cuts)):
+        raise AlescoreError(
+            f"`subgroups` of {modifier!r} must be cut points, or None for its levels; got {value!r}."
+        )
+    return tuple(cuts)
+
+
+def _modifiers(argument: str, value: object) -> dict[str, tuple[float, ...]]:
+    return each(_cut_points)(
+        argument, value if isinstance(value, Mapping) else dict.fromkeys(names(value))
+    )
+
+
 @dataclass(frozen=True)
 class Design(Declared):
     target: tuple[str, ...] = option(
@@ -71,6 +93,30 @@ class Design(Declared):
         column_names,
         "The column or columns of groups, such as years, which are measured apart.",
         "list",
+        "value",
+    )
+    focus: tuple[str, ...] = option(
+        None, column_names, "The features to report. The others only adjust.", "list", "value"
+    )
+    adjust: Mapping[str, tuple[str, ...]] = option(
+        None,
+        _adjustment_sets,
+        "A set of adjusters for the focus. The last set leads.",
+        "pairs of lists",
+        "members",
+    )
+    subgroups: Mapping[str, tuple[float, ...]] = option(
+        None,
+        _modifiers,
+        "A modifier of the focus: alone for its levels, or with cut points.",
+        "pairs of lists",
+        "keys",
+    )
+    exposure: str | None = option(
+        None,
+        optional(column_name),
+        "The column of each row's time at risk. A count is then explained as a rate.",
+        "text",
         "value",
     )
     models: object = option(
@@ -197,7 +243,12 @@ class Design(Declared):
     @property
     def columns(self) -> list[str]:
         """Return the columns that describe the study, and so are no features."""
-        single = names(self.sample_weight) + names(self.imputation) + names(self.fpc)
+        single = (
+            names(self.sample_weight)
+            + names(self.imputation)
+            + names(self.fpc)
+            + names(self.exposure)
+        )
         design = self.clusters + single + self.strata + self.replicate_weights
         return list(names(self.target + self.by + design + self.jackknife_zones))
 

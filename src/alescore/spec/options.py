@@ -178,7 +178,7 @@ class Options(Declared):
         "keys",
     )
     reference: Mapping[str, str] = option(
-        None, _texts, "The level at which a feature's curve is 0.", "pairs", "keys"
+        None, _texts, "The level, or the number, at which a feature's curve is 0.", "pairs", "keys"
     )
     categories: Mapping[str, Category] = option(
         None,
@@ -234,7 +234,7 @@ class Options(Declared):
     interactions: int | tuple[str, ...] = option(
         0,
         _interactions,
-        "Rank the pairs among this many leading features, or among those named.",
+        "Rank the pairs among this many features that interact most, or among those named.",
         "list",
         "value",
     )
@@ -250,7 +250,7 @@ class Options(Declared):
     families: Mapping[str, tuple[str, ...]] = option(
         None,
         each(lambda _, members: names(members)),
-        "A family's features. Effects are shown by family, and never summed.",
+        "A family's features. They are shown, and can be ranked, together.",
         "pairs of lists",
         "members",
         flag="family",

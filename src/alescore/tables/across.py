@@ -10,12 +10,10 @@ from alescore.core.arrays import Floats
 from alescore.core.errors import AlescoreError, listing
 from alescore.core.keys import Group, Part, group_named
 from alescore.core.text import find
-from alescore.estimands.contrasts import Endpoints
 from alescore.estimands.readings import (
     Reading,
     Readings,
     Statistics,
-    at_place,
     every_metric,
     shared_place,
 )
@@ -31,14 +29,14 @@ _UNSHARED_MASS = 0.1
 _SHIFTED_MASS = 0.2  # of some feature, for two groups to be different populations
 _SIGNIFICANT = 0.05
 _INCOMPARABLE = {"own-grid", "small-group"}
-_ESTIMATES = f"group model feature metric {INTERVAL} at flags p_value df imputed_share"
+READINGS = f"group model feature metric {INTERVAL} at flags p_value df imputed_share"
 TESTED = f"model feature metric {INTERVAL} p_value p_adjusted at flags n_groups"
 
 # A group's parts, with None for the column that a trend runs over.
 Within = tuple[Part | None, ...]
 
 
-def _estimate_row(summary: Summary, reading: Reading, metric: str, at: str) -> Row:
+def reading_row(summary: Summary, reading: Reading, metric: str, at: str | None) -> Row:
     row = effect_keys(summary) | estimate_columns(summary, reading.estimate)
     if not summary.cell.tested:
         row["p_value"] = np.nan
@@ -52,7 +50,7 @@ def series_of(record: Record, over: int | None = None) -> list[list[Summary]]:
     """
     series: dict[Hashable, list[Summary]] = {}
     for s in summaries(record):
-        key = _within(s, over), s.cell.model, s.cell.outcome, s.axis.feature
+        key = _within(s, over), s.cell.model, s.cell.adjustment, s.cell.outcome, s.axis.feature
         series.setdefault(key, []).append(s)
     return list(series.values())
 
@@ -63,27 +61,19 @@ def _within(summary: Summary, over: int | None) -> Within | None:
     return tuple(None if i == over else part for i, part in enumerate(summary.cell.group.parts))
 
 
-def peaks(record: Record) -> pd.DataFrame:
-    """Return each group's curve at the one place where its model's groups are compared."""
-    rows = []
+def at_shared_sites(record: Record) -> pd.DataFrame:
+    """Return each group's metrics as its changes and trends read them: at one site for all groups."""
+    rows: list[Row] = []
     for series in series_of(record):
         present = [summary for summary in series if summary.place is not None]
         deciding = [summary for summary in present if summary.comparable] or present
-        if present and (place := shared_place(deciding)) is not None:
-            at = deciding[0].axis.point_text(place)
-            on_axis = [s for s in present if s.axis == deciding[0].axis]
-            rows += [_estimate_row(s, at_place(s, place), "mua", at) for s in on_axis]
-    return table(record, rows, _ESTIMATES)
-
-
-def contrast_estimates(record: Record, contrasts: Sequence[Endpoints]) -> pd.DataFrame:
-    rows = (
-        _estimate_row(summary, between.reading(summary), "contrast", between.text)
-        for between in contrasts
-        for summary in summaries(record)
-        if summary.axis.feature == between.feature
-    )
-    return table(record, rows, _ESTIMATES)
+        if present and shared_place(deciding) is not None:
+            on_axis = [summary for summary in present if summary.axis == deciding[0].axis]
+            for metric, at, readings in every_metric(on_axis, deciding):
+                rows += map(
+                    reading_row, on_axis, readings, [metric] * len(on_axis), [at] * len(on_axis)
+                )
+    return table(record, rows, READINGS)
 
 
 def _flags_across(groups: Sequence[Summary], readings: Sequence[Reading]) -> set[str]:
@@ -140,7 +130,9 @@ def combined_row(groups: Sequence[Summary], read: Readings, weights: Floats | No
 def tested(record: Record, rows: Iterable[Row], columns: str = TESTED) -> pd.DataFrame:
     """P-values are adjusted over the features, within everything else that tells rows apart."""
     frame = table(record, rows, columns)
-    keys = frame.columns.intersection(["group", "within", "part", "model", "metric", "outcome"])
+    keys = frame.columns.intersection(
+        ["group", "within", "part", "model", "adjustment", "metric", "outcome"]
+    )
     family = pd.factorize(
         pd.Series(list(frame[keys].itertuples(index=False, name=None)), dtype=object)
     )[0]

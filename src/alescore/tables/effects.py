@@ -54,7 +54,8 @@ def _importance_row(summary: Summary) -> Row:
         "reference": axis.point_text(axis.reference),
         "mua_at": axis.point_text(summary.place),
         "uas_at": axis.at_text,
-        "noise_floor": noise_floor(curve),
+        "noise_floor": noise_floor(summary.centred, curve.mass),
+        "p_nonlinear": summary.p_nonlinear,
         "p_flat": summary.p_flat,
         "heterogeneity": heterogeneity(axis, curve.point.spread[0]),
     }
@@ -64,7 +65,7 @@ def importance(record: Record) -> pd.DataFrame:
     columns = (
         f"group model feature kind {metric_columns()} reference mua_at uas_at n_rows flags "
         "noise_floor p_flat heterogeneity n_missing n_outside missing_effect missing_std_error "
-        "p_flat_adjusted"
+        "p_flat_adjusted p_nonlinear"
     )
     rows = []
     for cell in record.cells:

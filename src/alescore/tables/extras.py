@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from alescore.core.checking import one_of
+from alescore.core.errors import AlescoreError
 from alescore.core.text import short_number
 from alescore.estimands.metrics import METRICS, universal_metrics
 from alescore.estimands.summary import Summary, summaries
@@ -26,7 +27,7 @@ def _measure_rows(cell: Cell, measure: Measure) -> Iterator[Row]:
     note = measure.note if measure.step is None else f"finite step of {short_number(measure.step)}"
     row = cell_keys(cell) | vars(measure) | {"measure": measure.name, "note": note}
     yield row | numbers._asdict() | {"unit": measure.unit + against}
-    if measure.name == "coefficient":
+    if measure.name == "coefficient" and not measure.unit.startswith(("units", "log rate")):
         with np.errstate(over="ignore"):
             estimate, _, low, high = np.exp(numbers)
         unit = "odds ratio" + (against or " per unit")
@@ -163,3 +164,41 @@ def by_model(record: Record, metric: str) -> pd.DataFrame:
     index = pd.MultiIndex.from_tuples(keys, names=["group", "feature"])
     values = {model: [column.get(key, np.nan) for key in keys] for model, column in columns.items()}
     return pd.DataFrame(values, index=index if record.groups else index.droplevel("group"))
+
+
+def coefficients(record: Record) -> pd.DataFrame:
+    """Return the linear models' coefficients, with a row for each level and each derived column."""
+    rows = []
+    for cell in record.cells:
+        for measure in cell.measures:
+            if measure.name == "coefficient" and np.isfinite(measure.value):
+                estimate = cell.scheme.estimate(measure.value, measure.replicates)
+                fit = {
+                    "n_rows": cell.n_rows,
+                    "r_squared": np.nan if cell.r_squared is None else cell.r_squared,
+                }
+                term = {
+                    "feature": measure.feature,
+                    "level": measure.level,
+                    "reference": measure.against,
+                }
+                numbers = estimate.interval(cell.conf_level)._asdict() | {
+                    "p_value": float(estimate.p_value)
+                }
+                rows.append(
+                    cell_keys(cell)
+                    | term
+                    | numbers
+                    | fit
+                    | {"unit": measure.unit, "note": measure.note}
+                )
+    if not rows:
+        raise AlescoreError(
+            "This result has no coefficients. Pass comparators='coefficient', with a linear, logistic "
+            "or Poisson model such as the presets linear, logit and poisson."
+        )
+    return table(
+        record,
+        rows,
+        f"group model feature level reference {INTERVAL} p_value unit note n_rows r_squared",
+    )

@@ -24,6 +24,7 @@ def cell_keys(cell: Cell) -> Row:
         "model": cell.model,
         "outcome": cell.outcome,
         "conf_level": cell.conf_level,
+        "adjustment": cell.adjustment,
     }
 
 
@@ -35,6 +36,8 @@ def table(record: Record, rows: Iterable[Row], columns: str) -> pd.DataFrame:
     names = columns.split()
     if record.kind == "comparison":
         names = ["result", *names, *((["conf_level"]) if ("conf_low" in names) else [])]
+    if record.adjustments and "model" in names:
+        names.insert(names.index("model") + 1, "adjustment")
     frame = pd.DataFrame(list(rows), columns=[*names, "outcome"])
     if "feature" in names:
         labels = dict(record.naming.labels)

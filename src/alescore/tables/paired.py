@@ -47,12 +47,19 @@ def difference(
 ) -> pd.DataFrame:
     first, second = (record.models[find(name, record.models, "model")] for name in (a, b))
     found = {
-        (s.cell.model, s.cell.group, s.cell.outcome, s.axis.feature): s for s in summaries(record)
+        (s.cell.model, s.cell.adjustment, s.cell.group, s.cell.outcome, s.axis.feature): s
+        for s in summaries(record)
     }
     rows = []
     for summary in found.values():
         if summary.cell.model == first:
-            other = found[second, summary.cell.group, summary.cell.outcome, summary.axis.feature]
+            other = found[
+                second,
+                summary.cell.adjustment,
+                summary.cell.group,
+                summary.cell.outcome,
+                summary.axis.feature,
+            ]
             pair = [_on(one, one.effect.paired) for one in (summary, other)]
             for read in statistics(pair, pair):
                 row = across.combined_row(pair, read, np.array([-1.0, 1.0]))

@@ -22,6 +22,7 @@ from alescore.estimands.summary import Summary, summaries
 from alescore.inference.testing import benjamini_hochberg
 from alescore.results.records import AVERAGE, Record, by_series
 from alescore.tables import across, effects
+from alescore.tables.contrasts import contrast_estimates
 from alescore.views.wording import plain_number, short_names
 
 SIGNIFICANT = 0.05
@@ -237,7 +238,7 @@ class Rows:
         """`estimates`, with MUA read at one place for all groups: two extremes elsewhere would mislead."""
         keys = ["group", "model", "feature", "metric"]
         columns = ["estimate", "low", "high", "where", "end"]
-        fixed = self.located(across.peaks(self.record)).set_index(keys)
+        fixed = self.located(across.at_shared_sites(self.record)).set_index(keys)
         frame = self.estimates.set_index(keys)
         frame.loc[fixed.index, columns] = fixed[columns]
         return frame.reset_index()
@@ -300,7 +301,7 @@ class Rows:
         return self._placed(frame)
 
     def contrasts(self, contrasts: Sequence[Endpoints]) -> pd.DataFrame:
-        frame = self.in_units(across.contrast_estimates(self.record, contrasts))
+        frame = self.in_units(contrast_estimates(self.record, contrasts))
         ends = {(between.feature, between.text): between.ends for between in contrasts}
         frame[["start", "end"]] = [
             ends[key] for key in zip(frame["feature"], frame["at"], strict=True)

@@ -1,0 +1,128 @@
+"""The tables of named values: predictions, contrasts, and contrasts within subgroups."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+import pandas as pd
+
+from alescore.core.checking import several
+from alescore.core.errors import AlescoreError, unknown
+from alescore.core.text import as_number, as_text
+from alescore.estimands.contrasts import (
+    Endpoints,
+    check_levels,
+    checked_value,
+    e_value,
+    level_at,
+    places_of,
+)
+from alescore.estimands.readings import rise_between
+from alescore.estimands.summary import Summary, summaries
+from alescore.inference import testing
+from alescore.inference.estimate import Interval
+from alescore.results.records import Record
+from alescore.tables.across import READINGS, reading_row
+from alescore.tables.frames import INTERVAL, Row, effect_keys, table
+
+
+def predictions(record: Record, feature: object, values: object) -> pd.DataFrame:
+    """Return the risk, or the mean, at each value; by default at each edge or level."""
+    check_levels(record)
+    if str(feature) not in record.features:
+        raise unknown("feature", feature, record.features)
+    chosen = [checked_value(record, feature, value) for value in several(values)]
+    rows = []
+    for summary in summaries(record):
+        axis = summary.axis
+        if axis.feature != str(feature):
+            continue
+        own = [(as_text(point),) for point in (*axis.edges, *axis.levels)]
+        reference = (
+            [axis.edges[axis.reference] if axis.numeric else axis.reference]
+            if axis.size > 1
+            else []
+        )
+        for texts in chosen or own:
+            places = places_of(summary, texts)
+            rise = rise_between(summary, reference, places)
+            level = level_at(summary, places)
+            numbers = (level if np.isfinite(rise.estimate.value) else level.missing()).interval(
+                summary.cell.conf_level
+            )
+            if summary.cell.outcome.scale == "probability":
+                estimate, low, high = np.clip(
+                    [numbers.estimate, numbers.conf_low, numbers.conf_high], 0, 1
+                )
+                numbers = Interval(estimate, numbers.std_error, low, high)
+            place = (
+                {"value": as_number(texts[0])} if axis.numeric else {"level": " or ".join(texts)}
+            )
+            rows.append(effect_keys(summary) | place | numbers._asdict() | {"flags": rise.flags})
+    return table(record, rows, f"group model feature value level {INTERVAL} flags")
+
+
+def _contrast_row(summary: Summary, contrast: Endpoints) -> Row:
+    reading = contrast.reading(summary)
+    row = reading_row(summary, reading, contrast.metric, contrast.text)
+    if contrast.measure != "difference" and summary.cell.outcome.scale in ("probability", "rate"):
+        # An E-value is one of a risk ratio, which the same two levels give for an odds ratio too.
+        risk = (
+            replace(contrast, measure="ratio")
+            .reading(summary)
+            .estimate.interval(summary.cell.conf_level)
+        )
+        nearer_end = float(np.clip(1, risk.conf_low, risk.conf_high))
+        row |= {"e_value": e_value(risk.estimate), "e_value_interval": e_value(nearer_end)}
+    return row
+
+
+def contrast_estimates(record: Record, contrasts: Sequence[Endpoints]) -> pd.DataFrame:
+    """Return each contrast in each cell."""
+    rows = (
+        _contrast_row(summary, contrast)
+        for contrast in contrasts
+        for summary in summaries(record)
+        if summary.axis.feature == contrast.feature
+    )
+    has_ratio = any(contrast.measure != "difference" for contrast in contrasts)
+    return table(record, rows, f"{READINGS} e_value e_value_interval" if has_ratio else READINGS)
+
+
+def subgroups(record: Record, contrasts: Sequence[Endpoints]) -> pd.DataFrame:
+    """Return each contrast in each subgroup, with the test that a modifier's subgroups are alike."""
+    if not record.subgroups:
+        raise AlescoreError(
+            "This result has no subgroups. Run a study with `focus` and `subgroups`."
+        )
+    by_modifier: dict[Hashable, list[Summary]] = {}
+    for summary in summaries(replace(record, cells=record.subgroups)):
+        cell = summary.cell
+        key = cell.group, cell.model, cell.outcome, summary.axis.feature, cell.subgroup[0]
+        by_modifier.setdefault(key, []).append(summary)
+
+    rows = []
+    for contrast, levels in product(contrasts, by_modifier.values()):
+        if levels[0].axis.feature != contrast.feature:
+            continue
+        readings = [contrast.reading(summary) for summary in levels]
+        comparable = [
+            reading.estimate
+            for summary, reading in zip(levels, readings, strict=True)
+            if summary.comparable and np.isfinite(reading.estimate.value)
+        ]
+        p_interaction = testing.homogeneity(comparable).p_value if comparable else np.nan
+        for summary, reading in zip(levels, readings, strict=True):
+            cell = summary.cell
+            modifier, level = cell.subgroup
+            counts = {
+                "n_rows": cell.n_rows,
+                "n_events": np.nan if cell.n_events is None else cell.n_events,
+            }
+            row = reading_row(summary, reading, contrast.metric, contrast.text) | counts
+            rows.append(
+                row | {"modifier": modifier, "level": level, "p_interaction": p_interaction}
+            )
+    columns = f"group model feature modifier level n_rows n_events metric {INTERVAL} p_value p_interaction at flags"
+    return table(record, rows, columns)
