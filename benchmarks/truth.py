@@ -2,6 +2,7 @@
 
     python benchmarks/truth.py [--worlds NAME ...] [--runs N]
     python benchmarks/truth.py --tests [CASE ...] [--runs N]
+    python benchmarks/truth.py --focus [--runs N]
 
 The truth is the ALE curve of the world's own E[y | x] on 400,000 complete rows. A study gets no option
 but its design and that curve's grid, which is the deciles of the 2.5% to 97.5% range. The worlds with
@@ -11,9 +12,11 @@ real covariates need the public files in the folder that ALESCORE_REAL_DATA name
 import argparse
 import re
 import warnings
+from functools import partial
 
 import intervals
 import numpy as np
+import one_feature
 import pandas as pd
 from common import table_row
 from joblib import Parallel, delayed
@@ -221,13 +224,30 @@ def one_test(case, seed):
 CASES = ["balanced", "600 and 10,000", "shifted population", "changed relationship"]
 
 
+def judge_one_feature(n_runs, jobs):
+    for case in [*one_feature.COVERAGE, *one_feature.NULLS]:
+        run = partial(one_feature.null_run, case)
+        if case in one_feature.COVERAGE:
+            truth = one_feature.truth_of(one_feature.COVERAGE[case])
+            run = partial(one_feature.coverage_run, case, *truth)
+        runs = pd.concat(Parallel(jobs)(delayed(run)(seed) for seed in range(n_runs)))
+        for test, share in runs.groupby("test", sort=False).hit.mean().items():
+            table_row(case=case, runs=n_runs, test=test, percent=f"{100 * share:.1f}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--worlds", nargs="+", default=[*WORLDS, f"shapes, {SMALL_GROUP}"])
     parser.add_argument("--tests", nargs="*", help=f"false alarms and power, in {CASES}")
+    parser.add_argument(
+        "--focus", action="store_true", help="levels, ratios, ranks and their tests"
+    )
     parser.add_argument("--runs", type=int, default=100)
     parser.add_argument("--jobs", type=int, default=-1)
     args = parser.parse_args()
+    if args.focus:
+        judge_one_feature(args.runs, args.jobs)
+        return
     if args.tests is None:
         for name in args.worlds:
             table_row(world=name, runs=args.runs, **summary(simulated(name, args.runs, args.jobs)))

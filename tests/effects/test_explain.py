@@ -223,7 +223,7 @@ def test_the_first_extreme_wins_a_tie():
         ({"features": ["agee"]}, "Did you mean 'age'"),
         ({"at": {"agee": 3}}, "Did you mean 'age'"),
         ({"at": {"age": "old"}}, "must be a number"),
-        ({"reference": {"age": 30}}, "is for levels"),
+        ({"reference": {"age": 300}}, "reference"),
         ({"reference": {"religion": "Nome"}}, "Did you mean 'None'"),
         ({"categories": {"religion": ["None", "Other"]}}, "leaves out 'Catholic'"),
         ({"grid": {"age": [3, 2]}}, "strictly increasing"),

@@ -111,7 +111,7 @@ def test_a_table_of_counts(people):
         .reset_index()
     )
     model = smf.glm("go + stay ~ urban + religion", wide, family=sm.families.Binomial()).fit()
-    result = alescore.explain(model, wide, sample_weight=wide.go + wide.stay)
+    result = alescore.explain(model, wide, sample_weight=wide.go + wide.stay, min_cell=1)
     assert result.outcome == "P(class go)"
     assert_same(result, expanded, 1e-7)
 

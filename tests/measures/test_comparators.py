@@ -116,9 +116,7 @@ def test_a_study_says_what_is_penalised_missing_or_without_an_interval(full_stud
     table = full_study.comparators().set_index(["model", "measure"]).sort_index()
     assert table.loc[("logistic", "coefficient")].note.str.contains("penalised").all()
     assert table.loc[("boosting", "coefficient")].estimate.isna().all()
-    assert (
-        table.loc[("boosting", "coefficient")].note.str.contains("not a two-class logistic").all()
-    )
+    assert table.loc[("boosting", "coefficient")].note.str.contains("not a linear").all()
     assert table.loc[("logistic", "permutation")].std_error.isna().all()
     assert table.loc[("logistic", "ame")].std_error.notna().all()
     agreed = full_study.agreement().query(
@@ -202,7 +200,7 @@ def test_heterogeneity_and_the_ranking_find_a_planted_pair():
     )
     pairs = result.interactions()
     assert {pairs.feature_a[0], pairs.feature_b[0]} == {"x0", "x2"}
-    np.testing.assert_allclose(pairs.strength, [0.25, 0, 0], atol=0.02)
+    np.testing.assert_allclose(pairs.strength, [0.25], atol=0.02)
 
 
 def test_sensitivity_equals_separate_runs(people):

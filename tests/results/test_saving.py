@@ -1,5 +1,6 @@
 """Saving, loading and comparing."""
 
+import base64
 import json
 import pickle
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import fitted
+from helpers import METRICS, fitted
 from sklearn.linear_model import LogisticRegression
 
 import alescore
@@ -90,6 +91,10 @@ def test_format_2_opens_whole(name, tmp_path):
     path = SAVED / f"{name}-v2.json"
     result = alescore.load(path)
     stored, again = (json.loads(p.read_text()) for p in (path, result.save(tmp_path / "r.json")))
+    for cell in stored["result"]["cells"]:
+        for variant in cell["variants"]:  # format 3 names the metrics that were stored by position
+            packed = np.frombuffer(base64.b64decode(variant["metrics"]["base64"]))
+            variant["metrics"] = [[name, v] for name, v in zip(METRICS, packed, strict=True)]
     assert holds(again["result"], stored["result"])
     assert "Age in years" in repr(result)
     assert "Age in years" in result.report(tmp_path / "r.html").read_text(encoding="utf-8")

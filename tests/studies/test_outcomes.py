@@ -17,7 +17,7 @@ pytestmark = quietly
 @pytest.mark.parametrize("preset", PRESETS)
 def test_every_preset_finds_a_numbers_effect(people, preset):
     result = learner_study(
-        people.assign(pay=people.income + 10 * people.urban),
+        people.assign(pay=5 + people.income + 10 * people.urban),
         "pay",
         features=["urban"],
         models=preset,

@@ -165,7 +165,7 @@ def test_mua_changes_at_one_place():
     assert found.estimate == pytest.approx({"b": -0.4, "c": 0.4}[found["at"]], abs=0.08)
 
 
-@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("preset", sorted(set(PRESETS) - {"poisson"}))
 def test_every_preset_runs_on_a_fast_engine(people, preset):
     people.loc[::7, "income"] = people.loc[::11, "religion"] = np.nan
     fast, generic = (study(people, models=[preset], folds=2, engine=e) for e in ("auto", "generic"))

@@ -1,4 +1,4 @@
-# Writes expected.json from data.csv, which make_data.py simulates. Run in this folder: Rscript make.R
+# Writes expected.json and margins.json from data.csv, which make_data.py simulates. Run in this folder: Rscript make.R
 # Needs the packages survey, mitools and jsonlite.
 suppressMessages({library(survey); library(mitools); library(jsonlite)})
 options(survey.replicates.mse = TRUE)
@@ -41,3 +41,22 @@ found <- list(
 options(survey.lonely.psu = "adjust")
 found$lonely <- effects(linear(stratified(subset(data, stratum != 1 | unit == 1))))
 writeLines(toJSON(found, digits = 12, pretty = TRUE), "expected.json")
+
+# Predictive margins, which equal a curve's levels in an additive model.
+data$city <- factor(data$urban)
+data$score <- data$pv1 + 10
+linearised <- svydesign(~unit, strata = ~stratum, weights = ~w, data = data, nest = TRUE)
+margins <- function(fit) {
+  found <- svypredmeans(fit, ~city)
+  ratio <- svycontrast(found, quote(log(`1` / `0`)))
+  in_order <- order(names(coef(found)))
+  list(
+    estimate = unname(coef(found))[in_order], std_error = unname(SE(found))[in_order],
+    log_ratio = unname(coef(ratio)), log_ratio_error = as.numeric(SE(ratio))
+  )
+}
+found <- list(
+  linear = margins(svyglm(score ~ x + kind, linearised)),
+  logit = margins(svyglm(passed ~ x + kind, linearised, family = quasibinomial(), epsilon = 1e-12))
+)
+writeLines(toJSON(found, digits = 12, pretty = TRUE, auto_unbox = TRUE), "margins.json")
