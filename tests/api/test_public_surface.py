@@ -9,8 +9,8 @@ import alescore
 from alescore.cli.app import app
 from alescore.core.flags import FLAGS
 from alescore.learners.presets import PRESETS
+from alescore.present.charts.kinds import KINDS
 from alescore.spec.options import COMPARATORS
-from alescore.views.charts.kinds import KINDS
 
 HERE = Path(__file__).parent.parent
 

@@ -162,7 +162,7 @@ class LevelSteps:
     def sums(self, base: Floats, moved: Floats, weights: Floats | None, own: Floats) -> StepSums:
         """Return the sums of the local effects, and of the rows' `own` predictions."""
         size = len(self._layout.kept)
-        (step, effects) = self.local(base, moved)
+        step, effects = self.local(base, moved)
         repeated = None if weights is None else np.tile(weights, len(moved))
         # Rows that a replacement leaves alone go to a spare first step.
         moments = _moments(step.ravel() + 1, effects.ravel(), repeated, size + 1)

@@ -81,13 +81,13 @@ def of_work(tasks: Sequence[Task], jobs: Sequence[Job]) -> list[str]:
         "refitted for each replicate. progress=True shows the time left, and "
         "`checkpoint` (--out) lets it resume."
     )
-    return ([said]) if (many) else []
+    return [said] if many else []
 
 
 def of_shrinking(cells: Sequence[Cell]) -> list[str]:
     return (
-        ([SHRINKS])
-        if (any(cell.engine == "trees" for cell in cells) and cells[0].role != "debiased")
+        [SHRINKS]
+        if any(cell.engine == "trees" for cell in cells) and cells[0].role != "debiased"
         else []
     )
 

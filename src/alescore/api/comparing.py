@@ -16,7 +16,7 @@ class Comparing:
         return every_metric
 
     def change(self, a: object, b: object) -> pd.DataFrame:
-        """Group b minus group a. MUA is compared at one place, named in `at`.
+        """Return group b minus group a. MUA is compared at one place, named in `at`.
 
         Parameters
         ----------
@@ -36,11 +36,11 @@ class Comparing:
         return published(self._record, across.trend(self._record, self._statistics, over))
 
     def homogeneity(self) -> pd.DataFrame:
-        """Return a test that all groups are the same, with I squared: the share of their spread beyond noise."""
+        """Return a test that all groups are the same, with I squared: their spread beyond noise."""
         return published(self._record, across.homogeneity(self._record, self._statistics))
 
     def decompose(self, a: object, b: object) -> pd.DataFrame:
-        """Return the change from a to b, by `part`: total, relationship and population. It needs `population`.
+        """Return the change from a to b in parts: total, relationship and population.
 
         Parameters
         ----------
@@ -50,7 +50,7 @@ class Comparing:
         return published(self._record, paired.decompose(self._record, a, b, self._statistics))
 
     def difference(self, a: str, b: str) -> pd.DataFrame:
-        """Model b minus model a, paired on the same rows, in each group.
+        """Return model b minus model a, paired on the same rows, in each group.
 
         Parameters
         ----------

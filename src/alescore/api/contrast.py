@@ -2,21 +2,34 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any, Literal
 
 import pandas as pd
 
 from alescore.api.comparing import Comparing
+from alescore.api.drawing import drawn
+from alescore.core.checking import one_of
 from alescore.core.errors import AlescoreError
 from alescore.core.files import PathLike
 from alescore.estimands.contrasts import Endpoints, all_of
 from alescore.estimands.readings import Statistics
+from alescore.present.exports import write_tables
+from alescore.present.selection import selections
+from alescore.present.tables.manuscript import manuscript_table
 from alescore.results.records import Record
 from alescore.tables.contrasts import contrast_estimates, subgroups
 from alescore.tables.frames import INTERVAL, published
 
-if TYPE_CHECKING:
-    import altair as alt
+_TABLES = (
+    "effects",
+    "focus",
+    "subgroups",
+    "change",
+    "trend",
+    "homogeneity",
+    "decompose",
+    "difference",
+)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -36,6 +49,8 @@ class Contrast(Comparing):
     def __add__(self, other: "Contrast") -> "Contrast":
         if not isinstance(other, Contrast) or other._record is not self._record:
             raise AlescoreError("Only contrasts of one result can be added.")
+        if other._contrasts[0].measure != self._contrasts[0].measure:
+            raise AlescoreError("Only contrasts with the same `measure` can be added.")
         return Contrast(self._record, tuple(dict.fromkeys(self._contrasts + other._contrasts)))
 
     def estimates(self) -> pd.DataFrame:
@@ -46,29 +61,70 @@ class Contrast(Comparing):
         """Return the contrast in each subgroup, with the p-value of each modifier's interaction."""
         return published(self._record, subgroups(self._record, self._contrasts))
 
-    def plot(self) -> "alt.TopLevelMixin":
-        """Return the contrast over the groups."""
-        from alescore.views.charts.contrast import contrast
+    def plot(
+        self,
+        kind: Literal["contrast", "forest", "dose"] = "contrast",
+        *,
+        model: str | None = None,
+        group: object = None,
+        outcome: object = None,
+    ) -> Any:
+        """Return an Altair chart.
 
-        chart: alt.TopLevelMixin = contrast(self._record, self._contrasts)
-        return chart
+        Parameters
+        ----------
+        kind : {"contrast", "forest", "dose"}
+            The contrast over the groups, in each subgroup, or from its start to every value.
+        model, group, outcome
+            As in a result's `plot`.
+        """
+        chosen = selections(
+            self._record, contrasts=self._contrasts, model=model, group=group, outcome=outcome
+        )
+        return drawn(chosen, kind, None)
 
-    def export(self, path: PathLike, *, model: str | None = None) -> Path:
+    def export(
+        self,
+        path: PathLike,
+        *,
+        table: str | None = None,
+        model: str | tuple[str, str] | None = None,
+        group: object = None,
+        outcome: object = None,
+        over: str | None = None,
+    ) -> Path:
         """Write a table for a manuscript, with intervals and p-values.
 
         Parameters
         ----------
         path : path
-            Ending in .md, .tex, .xlsx or .csv.
-        model : str, optional
-            Write only this one.
+            Ending in .docx, .md, .tex, .xlsx or .csv.
+        table : str, optional
+            By default the contrasts. Or "subgroups", "change", "trend", "homogeneity", "decompose"
+            or "difference".
+        model, group, outcome, over
+            As in a result's `export`.
         """
-        from alescore.views.exports import export
-
-        return export(self._record, path, self._contrasts, model)
+        name = table and one_of("table", table, _TABLES)
+        chosen = selections(
+            self._record,
+            manuscript=True,
+            contrasts=self._contrasts,
+            model=model,
+            group=group,
+            outcome=outcome,
+            over=over,
+        )
+        return write_tables([manuscript_table(selection, name) for selection in chosen], path)
 
     def __repr__(self) -> str:
-        columns = ["group", "model", "at"][: 2 + (len(self._contrasts) > 1)]
+        columns = (
+            ["group", "model", "adjustment"] if self._record.adjustments else ["group", "model"]
+        )
+        if len(self._contrasts) > 1:
+            columns.append("at")
         shown = self.estimates()[[*columns, *INTERVAL.split(), "p_value", "flags"]]
         named = "; ".join(f"{between.feature}: {between.text}" for between in self._contrasts)
-        return f"{named}, in {self._record.outcome.text}\n{shown}"
+        return (
+            f"{named}, as the {self._contrasts[0].measure} in {self._record.outcome.text}\n{shown}"
+        )

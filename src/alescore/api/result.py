@@ -1,7 +1,4 @@
-"""What every result can do: a thin, immutable face on a record.
-
-Views are imported late, so that numbers never wait for Altair.
-"""
+"""What every result can do: a thin, immutable face on a record."""
 
 import json
 from collections.abc import Iterable
@@ -12,9 +9,14 @@ from typing import TYPE_CHECKING, Any, Literal
 import pandas as pd
 
 from alescore.api.contrast import Contrast
-from alescore.core.checking import one_of
+from alescore.api.drawing import drawn
+from alescore.core.checking import names, one_of
 from alescore.core.files import PathLike
 from alescore.core.grid import Grid
+from alescore.present.display import plain_table
+from alescore.present.exports import write_tables
+from alescore.present.selection import selections
+from alescore.present.tables.manuscript import TABLES, manuscript_table
 from alescore.results import saving
 from alescore.results.records import Record, freeze
 from alescore.tables import effects
@@ -22,12 +24,15 @@ from alescore.tables.frames import published
 from alescore.tables.ranking import family_ranking, feature_ranking
 
 if TYPE_CHECKING:
-    import altair as alt
     from rich.console import RenderableType
 
 ChartKind = Literal[
     "importance",
+    "ranking",
     "curves",
+    "dose",
+    "forest",
+    "gap",
     "groups",
     "history",
     "families",
@@ -40,6 +45,19 @@ ChartKind = Literal[
     "difference",
     "homogeneity",
 ]
+# The tables that are exported as their frames are, with probabilities as probabilities.
+_PLAIN_TABLES = (
+    "importance",
+    "estimates",
+    "curves",
+    "folds",
+    "calibration",
+    "comparators",
+    "agreement",
+    "surfaces",
+    "special",
+    "problems",
+)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -111,49 +129,53 @@ class Result:
         self,
         kind: ChartKind | None = None,
         *,
-        metric: str = "mua",
+        metric: str | None = None,
         features: Iterable[str] | None = None,
         model: str | tuple[str, str] | None = None,
         group: object = None,
+        outcome: object = None,
         measure: str | None = None,
         partial_dependence: bool = False,
-    ) -> "alt.TopLevelMixin":
+        ax: Any = None,
+    ) -> Any:
         """Return an Altair chart, which `.save` writes as SVG, PDF or PNG.
 
         Parameters
         ----------
         kind : str, optional
-            importance (the default), curves, groups, history, families, heatmap, change,
-            decompose, homogeneity, difference, comparators, interaction or calibration.
-        metric : {"mua", "aua", "uas", "aabsa", "slope"}
-            The number to draw.
+            importance (the default), ranking, curves, dose, forest, gap, groups, history, families,
+            heatmap, change, decompose, homogeneity, difference, comparators, interaction or calibration.
+        metric : {"mua", "aua", "uas", "aabsa", "slope", "ratio"}, optional
+            The number to draw. By default it is MUA, or for a count the ratio.
         features : list, optional
             By default all, or for panels the six leading ones.
         model : str, optional
             Draw only this one. For difference, a pair.
         group : value, optional
-            Draw only this one. For change and decompose, a pair.
+            Draw only this one. For change, decompose and gap, a pair.
+        outcome : label, optional
+            With `pos_label="all"`, draw only this class.
         measure : str, optional
-            For comparators: the top strip.
+            For dose and forest: "difference", "ratio" or "odds-ratio". For comparators: the top strip.
         partial_dependence : bool
             For curves: add it.
+        ax : matplotlib.axes.Axes, optional
+            Draw importance, dose or one feature's curves there, and return it in place of a chart.
         """
-        from alescore.views.charts.kinds import plot
-
-        default = {"interaction": "interaction", "regions": "curves"}.get(
+        usual = {"interaction": "interaction", "regions": "curves"}.get(
             self._record.kind, "importance"
         )
-        chart: alt.TopLevelMixin = plot(
+        chosen = selections(
             self._record,
-            kind or default,
             metric=metric,
-            features=features,
+            features=names(features),
             model=model,
             group=group,
+            outcome=outcome,
             measure=measure,
             partial_dependence=partial_dependence,
         )
-        return chart
+        return drawn(chosen, kind or usual, ax)
 
     def report(self, path: PathLike, *, contrasts: Contrast | None = None) -> Path:
         """Write one HTML file that needs no network and holds no rows of data.
@@ -165,25 +187,54 @@ class Result:
         contrasts : Contrast, optional
             One of this result's, or several added together, to show as well.
         """
-        from alescore.views.report.page import report
+        from alescore.present.report.page import report
 
         return report(self._record, path, contrasts._contrasts if contrasts else ())
 
-    def export(self, path: PathLike, *, metric: str = "mua", model: str | None = None) -> Path:
+    def export(
+        self,
+        path: PathLike,
+        *,
+        table: str | None = None,
+        metric: str | None = None,
+        features: Iterable[str] | None = None,
+        model: str | tuple[str, str] | None = None,
+        group: object = None,
+        outcome: object = None,
+        measure: str | None = None,
+        over: str | None = None,
+    ) -> Path:
         """Write a table for a manuscript.
 
         Parameters
         ----------
         path : path
-            Ending in .md, .tex, .xlsx or .csv.
-        metric : {"mua", "aua", "uas", "aabsa", "slope"}
-            The number in the cells.
-        model : str, optional
-            Write only this one.
+            Ending in .docx, .md, .tex, .xlsx or .csv.
+        table : str, optional
+            By default the effects, or in a focused study the focus. Otherwise the name of any table,
+            such as "trend", "change", "ranking", "subgroups", "coefficients" or "gap".
+        metric, features, model, group, outcome, measure
+            As in `plot`.
+        over : str, optional
+            As in `trend`.
         """
-        from alescore.views.exports import export
-
-        return export(self._record, path, metric, model)
+        chosen = selections(
+            self._record,
+            manuscript=True,
+            metric=metric,
+            features=names(features),
+            model=model,
+            group=group,
+            outcome=outcome,
+            measure=measure,
+            over=over,
+        )
+        plain = [name for name in _PLAIN_TABLES if hasattr(self, name)]
+        if table is None or one_of("table", table, [*TABLES, *plain]) in TABLES:
+            return write_tables([manuscript_table(selection, table) for selection in chosen], path)
+        unit = "a probability of 0.01 is one point" if self.scale == "probability" else ""
+        title = f"{table.capitalize()}: {self.outcome}"
+        return write_tables([plain_table(getattr(self, table)(), title, unit)], path)
 
     def save(self, path: PathLike) -> Path:
         """Write the result as JSON, for `alescore.load`.
@@ -196,16 +247,16 @@ class Result:
         return saving.write(self._record, path)
 
     def __rich__(self) -> "RenderableType":
-        from alescore.views import console
+        from alescore.present import console
 
         return console.terminal(self._record)
 
     def __repr__(self) -> str:
-        from alescore.views import console
+        from alescore.present import console
 
         return console.text(self._record)
 
     def _repr_html_(self) -> str:
-        from alescore.views import console
+        from alescore.present import console
 
         return console.html(self._record)

@@ -256,7 +256,7 @@ def study(
     if not progress:
         return Study(study_record(data, design, options, execution))
 
-    from alescore.views.progress import TerminalProgress
+    from alescore.present.progress import TerminalProgress
 
     with contextlib.closing(TerminalProgress()) as terminal:
         return Study(study_record(data, design, options, replace(execution, progress=terminal)))

@@ -111,9 +111,7 @@ def _annotation(name: str, declared: Option) -> object:
     kind: Any = list[str] if repeated else _TYPES.get(declared.syntax, str)
     kind = Literal[declared.choices] if declared.choices else kind
     default = ",".join(map(str, several(declared.default))) if declared.default else ""
-    text = (
-        declared.help + _WRITTEN.get(declared.syntax, "") + ((f" ({default})") if (default) else "")
-    )
+    text = declared.help + _WRITTEN.get(declared.syntax, "") + (f" ({default})" if default else "")
     hyphens = repeated or declared.syntax == "text"
     return Annotated[
         kind | None,

@@ -79,7 +79,7 @@ class Folder:
 
     def fill(self, result: Result, config: str | None = None) -> None:
         """With all but the report, which needs a renderer that may not run."""
-        from alescore.views.exports import csv_file
+        from alescore.present.exports import csv_file
 
         self.claim()
         written = {result.save(self.path / "result.json").name}

@@ -83,7 +83,7 @@ def _columns_to_read(chosen: Settings) -> list[str] | None:
         return None
     steps = chosen["prepare"]
     means = chosen["prepare"].get("mean_of", {})
-    made = {fold(name) for name in [*means, *(([_COUNT]) if ("unit" in steps) else [])]}
+    made = {fold(name) for name in [*means, *([_COUNT] if "unit" in steps else [])]}
     shares = tuple(f"{fold(name)}_" for name in _named(chosen, "features") if "unit" in steps)
     described = _named(chosen, "exclude", "labels") + _members(chosen.get("families", {}))
     wanted = _named(

@@ -12,7 +12,7 @@ from alescore.cli.folder import FILES, Folder, protect
 from alescore.cli.selecting import chosen_chart, chosen_table, contrasts_of, plots_of
 from alescore.core.errors import AlescoreError
 from alescore.core.text import printable
-from alescore.views.rendering import save_picture, vega_bundle
+from alescore.present.rendering import save_picture, vega_bundle
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -44,16 +44,17 @@ def folder_of(showing: Showing, run: object) -> Folder | None:
 def print_rich(renderable: object) -> None:
     from rich.console import Console
 
-    from alescore.views.console import PIPED_WIDTH
+    from alescore.present.console import PIPED_WIDTH
 
     Console(width=None if sys.stdout.isatty() else PIPED_WIDTH).print(renderable)
 
 
 def print_frame(frame: pd.DataFrame, form: str, title: str = "") -> None:
-    from alescore.views import console, exports
+    from alescore.present import console, exports
+    from alescore.present.display import plain_table
 
     if form == "table":
-        print_rich(console.frame_table(frame, title))
+        print_rich(console.titled(plain_table(frame, title)))
     elif form == "csv":
         sys.stdout.write(exports.csv_text(frame))
     else:
@@ -62,7 +63,7 @@ def print_frame(frame: pd.DataFrame, form: str, title: str = "") -> None:
 
 def _print_chosen(result: Result, showing: Showing) -> None:
     """For the eye, effects and their intervals are in points; for a program, probabilities."""
-    (frame, what) = chosen_table(result, showing)
+    frame, what = chosen_table(result, showing)
     unit = ""
     if result.scale == "probability":
         unit = "; a probability of 0.01 is one point"

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
     from alescore import Contrast
     from alescore.api.result import ChartKind, Result
-    from alescore.views.charts.style import Chart
+    from alescore.present.charts.style import Chart
 
 
 def _two(flag: str, text: str) -> tuple[str, str]:

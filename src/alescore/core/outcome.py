@@ -59,7 +59,7 @@ class Outcome:
     @property
     def quantity(self) -> str:
         """What the unit is of: "percentage points of P(y = 1)", but "log-odds of y = 1"."""
-        return (self.event or "the function's class") if self.scale == "log-odds" else self.text
+        return self.event or "the function's class" if self.scale == "log-odds" else self.text
 
     def material(self, spread: float) -> float:
         """Return the least move of a curve that is worth a flag. `spread` is the range of the predictions."""

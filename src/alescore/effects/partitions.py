@@ -218,7 +218,7 @@ class PartitionScan:
     @property
     def notes(self) -> list[str]:
         note = f"Quantiles and means for the grid come from a seeded sample of {self.n_sampled:,} rows."
-        return ([note]) if (self.n_sampled < self.n_rows) else []
+        return [note] if self.n_sampled < self.n_rows else []
 
     def keys(self, rows: Ints) -> set[Hashable]:
         """Of the segment that has these rows of the sample. One date may be spelt in several ways."""

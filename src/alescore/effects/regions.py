@@ -64,7 +64,7 @@ class Split:
         name = self.feature
         column = table.column(self.feature)
         rows = tally(table.values(self.feature))
-        missing = (" or missing") if (rows.n_missing) else ""
+        missing = " or missing" if rows.n_missing else ""
         if self.cut is not None:
             return (
                 f"{name} <= {short_number(self.cut)}",

@@ -133,7 +133,7 @@ def statsmodels_interface(result: Estimator) -> Interface:
         positive=positive,
         counts=_fits_counts(model),
         counted=any(np.ptp(count) > 0 for count in counts if count is not None),
-        cautions=(((_NO_OFFSET,)) if (shifted) else ()),
+        cautions=((_NO_OFFSET,) if shifted else ()),
         nearby=partial(_nearby, result),
     )
     if formula := getattr(model, "formula", None):

@@ -9,11 +9,12 @@ import numpy as np
 
 from alescore.core.checking import names, one_of, several
 from alescore.core.errors import AlescoreError, unknown
+from alescore.core.flags import Flags
 from alescore.core.grid import Axis
 from alescore.core.text import as_number, as_text, find, short_number
 from alescore.estimands.readings import Reading, Readings, Statistics, read_pooled, rise_between
 from alescore.estimands.summary import Summary, summaries
-from alescore.inference.estimate import Estimate
+from alescore.inference.estimate import Estimate, Interval
 from alescore.results.records import Record
 
 ContrastMeasure = Literal["difference", "ratio", "odds-ratio"]
@@ -80,6 +81,24 @@ def level_at(summary: Summary, places: Sequence[float]) -> Estimate:
     return summary.curve.of(
         lambda curves: read_pooled(summary.axis, curves, places) + curves.baseline
     )
+
+
+def level_interval(summary: Summary, texts: Sequence[str]) -> tuple[Interval, Flags]:
+    """Return the level at a named value, with its flags. A probability is held within 0 and 1."""
+    axis = summary.axis
+    places = places_of(summary, texts)
+    reference = (
+        [axis.edges[axis.reference] if axis.numeric else axis.reference] if axis.size > 1 else []
+    )
+    rise = rise_between(summary, reference, places)
+    level = level_at(summary, places)
+    if np.isnan(rise.estimate.value):
+        level = level.missing()
+    numbers = level.interval(summary.cell.conf_level)
+    if summary.cell.outcome.scale == "probability":
+        estimate, low, high = np.clip([numbers.estimate, numbers.conf_low, numbers.conf_high], 0, 1)
+        numbers = Interval(estimate, numbers.std_error, low, high)
+    return numbers, rise.flags
 
 
 def _log_of(level: Estimate, conf_level: float, *, odds: bool) -> Estimate:

@@ -162,7 +162,7 @@ class Summary:
     def setting_flags(self) -> Flags:
         """Return those of the rows and the model, which hold wherever the curve is read."""
         at_chance = self.cell.scores is not None and self.cell.scores.at_chance
-        return frozenset([*self.effect.coverage.flags, *((["chance"]) if (at_chance) else [])])
+        return frozenset([*self.effect.coverage.flags, *(["chance"] if at_chance else [])])
 
 
 def summaries(record: Record) -> Iterator[Summary]:

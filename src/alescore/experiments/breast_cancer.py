@@ -15,8 +15,8 @@ from sklearn.model_selection import StratifiedKFold
 import alescore
 from alescore.core.arrays import Estimator
 from alescore.experiments.outputs import Outputs
+from alescore.present.charts.style import Chart
 from alescore.spec.options import Comparator
-from alescore.views.charts.style import Chart
 
 METRICS = ["aua", "uas", "mua", "aabsa"]
 # What the authors' notebook prints for the logistic model's first fold.
@@ -141,7 +141,7 @@ def _figure(table: pd.DataFrame, title: str) -> Chart:
     ticks = base.mark_tick(color="black", thickness=1.5).encode(y="published:Q")
     row = alt.Row("measure:N", title=None, sort=list(shown["measure"].unique()))
     subtitle = "Percentage points of P(benign). Bars are alescore's." + (
-        (" Ticks are the published values.") if (table["published"].notna().any()) else ""
+        " Ticks are the published values." if table["published"].notna().any() else ""
     )
     chart = (
         alt.layer(bars, ticks)

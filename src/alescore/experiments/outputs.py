@@ -7,8 +7,8 @@ import pandas as pd
 
 import alescore
 from alescore.core.files import write_atomically
-from alescore.views.charts.style import Chart
-from alescore.views.exports import csv_text
+from alescore.present.charts.style import Chart
+from alescore.present.exports import csv_text
 
 
 @dataclass(frozen=True)

@@ -19,8 +19,8 @@ from alescore.core.errors import need
 from alescore.core.penalty import NO_PENALTY
 from alescore.experiments.local_effect import drawing
 from alescore.experiments.outputs import Outputs
+from alescore.present.charts.style import Chart
 from alescore.spec.options import Comparator
-from alescore.views.charts.style import Chart
 
 ROWS = 5_000
 REPEATS = 5  # as many rows again are held out

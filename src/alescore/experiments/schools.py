@@ -15,8 +15,8 @@ from scipy.special import ndtr, ndtri
 import alescore
 from alescore.core.arrays import Floats
 from alescore.experiments.outputs import Outputs
+from alescore.present.charts.style import Chart
 from alescore.spec.design import Preset
-from alescore.views.charts.style import Chart
 
 YEARS = range(2009, 2020)
 # Each feature's slope on the score in the middle year.

@@ -57,8 +57,8 @@ def _candidates(table: Table, rows: Ints) -> tuple[list[Level], dict[str, int], 
 
 
 def _both(table: Table, a: Level, b: Level, rows: Rows) -> tuple[Bools, Bools]:
-    (at_a, knows_a) = a.rows(table, rows)
-    (at_b, knows_b) = b.rows(table, rows)
+    at_a, knows_a = a.rows(table, rows)
+    at_b, knows_b = b.rows(table, rows)
     return at_a & knows_b, at_b & knows_a
 
 

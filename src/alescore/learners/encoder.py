@@ -35,7 +35,7 @@ class _Numbers(NamedTuple):
         lacking = []
         for i, j in enumerate(columns):
             values = matrix[~np.isnan(matrix[:, j]), j]
-            lacking += ([i]) if (len(values) < len(matrix)) else []
+            lacking += [i] if len(values) < len(matrix) else []
             if len(values):
                 centre[i] = values.mean() if standardised else values.min()
                 if span := np.ptp(values):

@@ -186,7 +186,7 @@ def _with_mean(frame: pd.DataFrame, name: str, parts: tuple[str, ...]) -> Step:
     mean = np.mean([table.numbers(part, "`mean_of`") for part in parts], axis=0)
     lacking = int(np.isnan(mean).sum())
     note = f"{name!r} is the mean of {listing(parts)}"
-    note += (f", and is missing in the {lacking:,} rows that lack any of them") if (lacking) else ""
+    note += f", and is missing in the {lacking:,} rows that lack any of them" if lacking else ""
     return pd.concat([frame, pd.Series(mean, name=name)], axis=1), [f"{note}."]
 
 
@@ -198,7 +198,7 @@ def _without_near_constant(
     counted = {name: tally(table.values(name), weights).weights for name in columns}
     dropped = [n for n, w in counted.items() if w.max(initial=0) >= (share - 1e-12) * w.sum()]
     note = f"Dropped {listing(dropped, 50)}, where one value covers {share * 100:g}% of the rows or more."
-    return frame.drop(columns=dropped), (([note]) if (dropped) else [])
+    return frame.drop(columns=dropped), ([note] if dropped else [])
 
 
 def _limits(values: Floats, weights: Floats, share: float) -> tuple[float, float] | None:
@@ -229,6 +229,4 @@ def _clipped(
     frame[list(clipped)] = pd.DataFrame(clipped, index=frame.index)
     ends = " and ".join(f"{short_number(100 * end)}%" for end in (share, 1 - share))
     note = f"Clipped {listing(clipped, 50)} at the {ends} quantiles"
-    return frame, (
-        ([note + ((f" of each {' and '.join(by)}") if (by) else "") + "."]) if (clipped) else []
-    )
+    return frame, ([note + (f" of each {' and '.join(by)}" if by else "") + "."] if clipped else [])

@@ -122,14 +122,10 @@ def averaged_to_units(
         raise AlescoreError(f"Averaging to units makes a column {listing(taken)}. Rename yours.")
     notes = [
         f"Averaged {len(frame):,} rows to {unit.max() + 1:,} units of {listing(roles.keys)}"
-        + ((f", weighted by {listing(roles.weight)}") if (roles.weight) else "")
-        + ((f", leaving out {lost}") if (lost) else "")
+        + (f", weighted by {listing(roles.weight)}" if roles.weight else "")
+        + (f", leaving out {lost}" if lost else "")
         + ".",
-        *(([f"The levels of {listing(shared, 50)} became shares."]) if (shared) else []),
-        *(
-            ([f"Left out {listing(unfit, 50)}, with IDs, dates or too many levels."])
-            if (unfit)
-            else []
-        ),
+        *([f"The levels of {listing(shared, 50)} became shares."] if shared else []),
+        *([f"Left out {listing(unfit, 50)}, with IDs, dates or too many levels."] if unfit else []),
     ]
     return pd.DataFrame(dict(made)), notes, shared

@@ -36,7 +36,7 @@ def compared(records: Mapping[str, Record], settings: Mapping[str, object]) -> R
         warn(f"{note} Their numbers cannot be compared.")
 
     def flagged(effect: Effect) -> Effect:
-        apart = (("different-grid",)) if (len(rulers.get(effect.axis.feature, ())) > 1) else ()
+        apart = ("different-grid",) if len(rulers.get(effect.axis.feature, ())) > 1 else ()
         coverage = dataclasses.replace(
             effect.coverage, flags=effect.coverage.flags + everywhere + apart
         )
@@ -74,5 +74,5 @@ def _rulers(cells: list[Cell]) -> dict[str, list[Axis]]:
     for effect in (effect for cell in cells for effect in cell.effects):
         if effect.curve.point.estimable.any() and "own-grid" not in effect.coverage.flags:
             known = rulers.setdefault(effect.axis.feature, [])
-            known += ([effect.axis]) if (effect.axis not in known) else []
+            known += [effect.axis] if effect.axis not in known else []
     return rulers

@@ -70,7 +70,7 @@ def _effect(old: Plain, scheme: Scheme) -> Plain:
 
 def _measure(old: Plain, scheme: Scheme) -> Measure:
     values = _array(old["values"])
-    (unit, found, against) = old["unit"].partition(" against ")
+    unit, found, against = old["unit"].partition(" against ")
     step = old["note"].removeprefix("finite step of ")
     stepped = step != old["note"]
     return Measure(

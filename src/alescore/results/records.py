@@ -1,6 +1,7 @@
 """What a result holds: settings and curves with their uncertainty, but no rows and no model."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -157,6 +158,14 @@ class Record:
         """Return the record with only the last set of adjusters, which is the one that leads."""
         last = {cell.source: cell.adjustment for cell in self.cells}
         return replace(self, cells=tuple(c for c in self.cells if c.adjustment == last[c.source]))
+
+    def keeping(self, wanted: Callable[[Cell], bool]) -> "Record":
+        """Return the record with only these cells, in its subgroups too."""
+        cells = tuple(filter(wanted, self.cells))
+        return replace(self, cells=cells, subgroups=tuple(filter(wanted, self.subgroups)))
+
+    def of_outcome(self, outcome: Outcome) -> "Record":
+        return self.keeping(lambda cell: cell.outcome == outcome)
 
     @property
     def features(self) -> list[str]:

@@ -292,9 +292,7 @@ def split(
         )
     alone = sum(int((unit[sample.rows] >= table.n_rows).sum()) for sample in grouping.samples)
     notes = (
-        ([f"{counted(alone, 'row')} lack a cluster, and each counts as its own."])
-        if (alone)
-        else []
+        [f"{counted(alone, 'row')} lack a cluster, and each counts as its own."] if alone else []
     )
     notes += order_notes(design.by, [m.group for m in grouping.members if m.group], table)
     return replace(grouping, notes=grouping.notes + notes, unclustered=alone)

@@ -81,7 +81,7 @@ class FittedModels:
 def _notes_on(model: Model, *, weighted: bool) -> list[str]:
     cautions = [
         *model.interface.cautions,
-        *(([_COUNTED]) if (model.interface.counted and not weighted) else []),
+        *([_COUNTED] if model.interface.counted and not weighted else []),
     ]
     for caution in cautions:
         warn(caution)

@@ -225,7 +225,7 @@ def screen(data: Frame, design: Design, options: Options) -> Screened:
             findings.append(dependence.finding)
         if dependence and (cluster := dependence.cluster):
             if dependence.values is not None:
-                cluster += ("_") if (cluster in table.names) else ""
+                cluster += "_" if cluster in table.names else ""
                 table = Table.of(_with_column(frame, cluster, dependence.values))
             design = replace(design, cluster=(cluster,))
             grouping = split(table, design, options, incomplete)

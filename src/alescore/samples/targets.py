@@ -215,8 +215,8 @@ def _of_classes(
     guessed = label is None and target.classes[0] not in ("1", "True")
     event = target.outcomes[0].event
     return target, (
-        ([f"Explaining {event}. Choose among {listing(classes)} with `pos_label` (--positive)."])
-        if (guessed)
+        [f"Explaining {event}. Choose among {listing(classes)} with `pos_label` (--positive)."]
+        if guessed
         else []
     )
 

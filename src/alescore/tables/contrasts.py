@@ -15,13 +15,10 @@ from alescore.estimands.contrasts import (
     check_levels,
     checked_value,
     e_value,
-    level_at,
-    places_of,
+    level_interval,
 )
-from alescore.estimands.readings import rise_between
 from alescore.estimands.summary import Summary, summaries
 from alescore.inference import testing
-from alescore.inference.estimate import Interval
 from alescore.results.records import Record
 from alescore.tables.across import READINGS, reading_row
 from alescore.tables.frames import INTERVAL, Row, effect_keys, table
@@ -39,27 +36,12 @@ def predictions(record: Record, feature: object, values: object) -> pd.DataFrame
         if axis.feature != str(feature):
             continue
         own = [(as_text(point),) for point in (*axis.edges, *axis.levels)]
-        reference = (
-            [axis.edges[axis.reference] if axis.numeric else axis.reference]
-            if axis.size > 1
-            else []
-        )
         for texts in chosen or own:
-            places = places_of(summary, texts)
-            rise = rise_between(summary, reference, places)
-            level = level_at(summary, places)
-            numbers = (level if np.isfinite(rise.estimate.value) else level.missing()).interval(
-                summary.cell.conf_level
-            )
-            if summary.cell.outcome.scale == "probability":
-                estimate, low, high = np.clip(
-                    [numbers.estimate, numbers.conf_low, numbers.conf_high], 0, 1
-                )
-                numbers = Interval(estimate, numbers.std_error, low, high)
+            numbers, flags = level_interval(summary, texts)
             place = (
                 {"value": as_number(texts[0])} if axis.numeric else {"level": " or ".join(texts)}
             )
-            rows.append(effect_keys(summary) | place | numbers._asdict() | {"flags": rise.flags})
+            rows.append(effect_keys(summary) | place | numbers._asdict() | {"flags": flags})
     return table(record, rows, f"group model feature value level {INTERVAL} flags")
 
 

@@ -1,6 +1,6 @@
 """The tables of the four metrics, their curves and their folds."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -89,13 +89,14 @@ def special(record: Record) -> pd.DataFrame:
     )
 
 
-def estimates(record: Record) -> pd.DataFrame:
+def estimates(record: Record, own: Iterable[Summary] | None = None) -> pd.DataFrame:
+    """Return each metric's row. `own` are the record's summaries, if they are at hand."""
     rows = (
         effect_keys(summary)
         | {"metric": metric, "flags": summary.flags}
         | estimate_columns(summary, estimate)
         | summary.interval(metric)._asdict()
-        for summary in summaries(record)
+        for summary in own or summaries(record)
         for metric, estimate in summary.estimates.items()
     )
     return table(record, rows, f"group model feature metric {INTERVAL} flags df imputed_share")
@@ -163,8 +164,8 @@ def folds(record: Record) -> pd.DataFrame:
 def quality_flags(cell: Cell) -> list[str]:
     if cell.scores is None:
         return []
-    return ((["chance"]) if (cell.scores.at_chance) else []) + (
-        (["miscalibrated"]) if (cell.scores.miscalibrated) else []
+    return (["chance"] if cell.scores.at_chance else []) + (
+        ["miscalibrated"] if cell.scores.miscalibrated else []
     )
 
 

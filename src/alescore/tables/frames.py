@@ -35,7 +35,7 @@ def table(record: Record, rows: Iterable[Row], columns: str) -> pd.DataFrame:
     """
     names = columns.split()
     if record.kind == "comparison":
-        names = ["result", *names, *((["conf_level"]) if ("conf_low" in names) else [])]
+        names = ["result", *names, *(["conf_level"] if "conf_low" in names else [])]
     if record.adjustments and "model" in names:
         names.insert(names.index("model") + 1, "adjustment")
     frame = pd.DataFrame(list(rows), columns=[*names, "outcome"])

@@ -13,7 +13,7 @@ _UNITS = rf"(?:R|US|C|A|NZ|HK)\$|[$€£¥₹₩₽₺₪₦₱%]|[Kk]r\.?|Fr\.|
 
 def _grammar(decimal: str, thousands: str) -> re.Pattern[str]:
     # With a decimal point, also as lakhs are written: 1,23,456.
-    lakhs = (r"[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}|") if (decimal == ".") else ""
+    lakhs = r"[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}|" if decimal == "." else ""
     return re.compile(
         rf"(?P<sign>[-+\u2212]?)(?P<before>{_UNITS})?\s?(?P<inner>-?)"
         rf"(?=[{decimal}]?[0-9])"

@@ -232,7 +232,7 @@ def _walk_block(
 
 
 def walk(trees: Packed, codes: Ints, slots: Array, picks: Ints, start: float, out: Floats) -> None:
-    (n_slots, n_rows) = picks.shape
+    n_slots, n_rows = picks.shape
     width = codes.shape[1]
     code = codes.dtype
     routes = trees.routes if trees.categories.any() else None

@@ -178,7 +178,7 @@ def _walk_block(
 
 
 def walk(trees: Packed, codes: Ints, slots: Array, picks: Ints, start: float, out: Floats) -> None:
-    (n_slots, n_rows) = picks.shape
+    n_slots, n_rows = picks.shape
     starts = _starts(trees, slots)
     # A node on the way down leaves a sibling on the stack, and two sets for each slot.
     depth = _MOST_NODES * (1 + 2 * int((slots["stop"] - slots["first"]).max())) + 3

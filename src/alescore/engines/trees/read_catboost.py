@@ -63,7 +63,7 @@ def read_catboost(model: Estimator, explained: Outputs) -> Ensemble:
         saved = msgspec.json.decode(Path(path).read_bytes())
     if loss not in _LINKS or "oblivious_trees" not in saved:
         raise Unsupported(f"no faster engine knows CatBoost's {loss} with these trees")
-    (scale, bias) = saved["scale_and_bias"]
+    scale, bias = saved["scale_and_bias"]
     features = saved["features_info"]["float_features"]
     outputs = list(
         zip(*(_trees(tree, features, scale) for tree in saved["oblivious_trees"]), strict=True)

@@ -1,0 +1,24 @@
+"""From a kind of chart to the chart. Altair is imported late, so that numbers never wait for it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from alescore.core.checking import one_of
+from alescore.core.errors import AlescoreError
+from alescore.present.selection import Selection
+
+
+def drawn(chosen: Sequence[Selection], kind: str, ax: Any) -> Any:
+    """Return the Altair chart of each selection, or with `ax` that axis with the one selection in it."""
+    from alescore.present import axes
+    from alescore.present.charts.contrast import contrast
+    from alescore.present.charts.kinds import KINDS, for_each_outcome
+
+    if ax is None:
+        kinds = KINDS
+        if chosen[0].contrasts:
+            kinds = {"contrast": contrast, "forest": KINDS["forest"], "dose": KINDS["dose"]}
+        return for_each_outcome(kinds[one_of("kind", kind, kinds)], chosen)
+    if len(chosen) > 1:
+        raise AlescoreError("An axis holds one outcome. Name its class in `outcome`.")
+    return axes.draw(chosen[0], kind, ax)

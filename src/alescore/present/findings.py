@@ -1,0 +1,217 @@
+"""The answer in plain sentences. Each is made of the cells of one display table."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from alescore.core.flags import FLAGS, in_order
+from alescore.core.text import counted
+from alescore.estimands.metrics import METRICS
+from alescore.present.display import DisplayRow
+from alescore.present.presentation import Presentation, is_ratio
+from alescore.present.tables.effects import SIGNIFICANT
+from alescore.present.tables.validation import has_directions, monotonicity_table
+from alescore.present.wording import joined
+from alescore.tables.effects import quality_flags
+
+_MOST = 4
+_WITHHELD = {
+    "linked": "other columns are tied to each, so that it cannot change alone",
+    "collinear": "other features determine each",
+    "out-of-bounds": "the effect or its interval passes the outcome's whole range",
+    "small-group": "this group has too few rows",
+    "small-cells": "too few rows hold its values",
+    "constant": "it has one value here",
+    "absent": "it has no value here",
+}
+
+
+class Sentence(NamedTuple):
+    text: str
+    flags: tuple[str, ...] = ()
+
+
+def _unit(row: DisplayRow) -> str:
+    outcome = row["outcome"]
+    return "points" if outcome.scale == "probability" else str(outcome.unit)
+
+
+def _size(text: str) -> str:
+    return text.lstrip("+-")
+
+
+def _effect_text(shown: Presentation, row: DisplayRow) -> str:
+    """Return one estimate in words, with its interval."""
+    interval = row["interval_text"]
+    if row["null"]:
+        text = f"{row['estimate_text']} times as high at {row['end']} as at {row['start']}"
+    elif row["end"] is None:
+        text = f"{METRICS[row['metric']].label} is {row['estimate_text']} {_unit(row)}"
+        text += f", {row['where']}" if row["where"] else ""
+    else:
+        rises = row["estimate"] > 0
+        size = f"{_size(row['estimate_text'])} {_unit(row)}"
+        if row["sloped"]:
+            text = f"{'rises' if rises else 'falls'} {size} along its {row['where']}"
+        else:
+            text = f"{size} {'higher' if rises else 'lower'} at {row['end']} than at {row['start']}"
+        if row["low"] * row["high"] > 0:
+            interval = " to ".join(
+                [_size(row["low_text"]), _size(row["high_text"])][:: 1 if rises else -1]
+            )
+    return f"{text} ({shown.level} interval {interval})" if interval else text
+
+
+def _effect(shown: Presentation, row: DisplayRow, name: str) -> Sentence:
+    if row["verdict"] != "clear":
+        return Sentence(f"{name}: acts off its curve, {row['off']} {_unit(row)}.")
+    off = f" Off the curve, {row['off']}." if row["off"] else ""
+    return Sentence(f"{name}: {_effect_text(shown, row)}.{off}", tuple(in_order(row["flag_set"])))
+
+
+def of_effects(shown: Presentation, rows: Sequence[DisplayRow]) -> Iterator[Sentence]:
+    """Yield the findings of one model's metric in one group, from those rows of the effects' table."""
+    clear = [row for row in rows if row["verdict"] == "clear" or row["off_is_clear"]]
+    others = [row for row in rows if not (row["verdict"] == "clear" or row["off_is_clear"])]
+    for row in clear[:_MOST]:
+        yield _effect(shown, row, row["label"])
+    if smaller := [row["label"] for row in clear[_MOST:]]:
+        yield Sentence(f"Smaller effects are also clear for {joined(smaller, len(smaller))}.")
+    if unclear := [row for row in others if row["verdict"] == "unclear"]:
+        named = joined((row["label"] for row in unclear), 5)
+        if any(math.isfinite(row["p_flat"]) for row in unclear):
+            yield Sentence(f"No clear effect: {named}. That does not show that there is none.")
+        else:
+            yield Sentence(f"No {'clear effect' if shown.has_intervals else 'effect'}: {named}.")
+    withheld = defaultdict(list)
+    for row in others:
+        if row["verdict"] == "unusable":
+            reasons = (reason for flag, reason in _WITHHELD.items() if flag in row["flag_set"])
+            withheld[next(reasons, "it is not defined here")].append(row["label"])
+    for reason, labels in withheld.items():
+        yield Sentence(f"No usable estimate for {joined(labels)}: {reason}.")
+
+
+def of_regions(shown: Presentation, rows: Sequence[DisplayRow]) -> Iterator[Sentence]:
+    for position, row in enumerate(rows):
+        name = (
+            f"Where {row['group']} ({row['share_text']} of the rows)"
+            if position
+            else f"{row['label']}, for everyone"
+        )
+        yield (
+            _effect(shown, row, name)
+            if row["verdict"] == "clear"
+            else Sentence(f"{name}: no effect.")
+        )
+    if len(rows) == 1:
+        yield Sentence("No split on another feature changes this effect much.")
+
+
+def _course(shown: Presentation, row: DisplayRow) -> str:
+    """Return a phrase such as "grew from +5.0 points in 2009 to +12.0 in 2019"."""
+    unit = "" if row.get("null") or is_ratio(row["metric"]) else f" {_unit(row)}"
+    first = f"{row['first_text']}{unit} in {row['first_group']}"
+    last = f"{row['last_text']} in {row['last_group']}"
+    if row["test"] == "homogeneity":
+        return f"ranges from {first} to {last}"
+    if shown.over is None:
+        return f"is {first} and {last}"
+    start, end, change = (row[name] - row["null"] for name in ("first", "last", "estimate"))
+    verb = "grew" if abs(end) > abs(start) else "shrank"
+    if start * end < 0 or (end - start) * change < 0:
+        verb = "went"
+    return f"{verb} from {first} to {last}"
+
+
+def of_tests(shown: Presentation, rows: Sequence[DisplayRow]) -> Iterator[Sentence]:
+    """Yield the findings of one model's tests across groups, from those rows of their table."""
+    tested = [row for row in rows if math.isfinite(row["p_adjusted"])]
+    if not tested:
+        return
+    kind = (
+        rows[0]["test"]
+        if shown.over is not None and rows[0]["test"] != "homogeneity"
+        else "difference"
+    )
+    clear = [row for row in tested if row["p_adjusted"] < SIGNIFICANT]
+    for row in clear[:_MOST]:
+        what = f"effect from {row['start']} to {row['end']}"
+        if row["sloped"]:
+            what = "overall slope"
+        elif row["end"] is None:
+            what = METRICS[row["metric"]].label
+        size = ""
+        if row.get("interval_text"):
+            size = (
+                f" ({kind} {row['estimate_text']}, {shown.level} interval {row['interval_text']})"
+            )
+        yield Sentence(
+            f"{row['label']}: the {what} {_course(shown, row)}{size}.",
+            tuple(in_order(row["flag_set"])),
+        )
+    text = f"A clear {kind} shows in {len(clear) or 'none'} of {counted(len(tested), 'test')}, allowing for their number."
+    others = [
+        f"{row['label']} ({row['within']})" if row["within"] else row["label"]
+        for row in clear[_MOST:]
+    ]
+    yield Sentence(f"{text} The others are {joined(others, len(others))}." if others else text)
+    if clear and shown.record.kind == "explanation":
+        yield Sentence("The model is the same throughout: what differs is the rows.")
+
+
+def of_gap(shown: Presentation, rows: Sequence[DisplayRow]) -> Iterator[Sentence]:
+    """Yield how far one model's mean prediction differs, and the features behind most of that."""
+    *features, _, total = rows
+    yield Sentence(
+        f"The mean of {shown.outcome.text} is {total['mean_a_text']} in {total['a']} and "
+        f"{total['mean_b_text']} in {total['b']}, a gap of {total['estimate_text']} {_unit(total)}."
+    )
+    large = [
+        row for row in features[:3] if abs(row["estimate"]) > max(abs(total["estimate"]) / 10, 1e-9)
+    ]
+    if large:
+        parts = joined(f"{row['label']} ({row['estimate_text']})" for row in large)
+        yield Sentence(
+            f"The largest {'parts come' if len(large) > 1 else 'part comes'} from {parts}."
+        )
+
+
+def cautions(shown: Presentation) -> Iterator[str]:
+    """Yield what would void the findings: a fault in the data, a poor model or a failed check."""
+    record = shown.record
+    for finding in record.audit._findings if record.audit else ():
+        if finding.leads or (finding.overruled and finding.warns):
+            yield finding.diagnosis
+    poor = defaultdict(list)
+    for cell in record.cells:
+        for flag in quality_flags(cell) if cell.role == "learner" else ():
+            poor[cell.model, flag].append(str(cell.group))
+    for (model, flag), groups in poor.items():
+        where = f" in {shown.by} {joined(groups)}" if shown.groups else ""
+        yield f"Model {model}{where}: {FLAGS[flag]}"
+    for row in monotonicity_table(shown).rows if has_directions(shown) else ():
+        if not row["holds"]:
+            where = f" in {shown.by} {row['group']}" if row["group"] else ""
+            yield (
+                f"Model {row['model']} is not {row['direction']} in {row['label']} for "
+                f"{row['share_against_text']} of the rows{where}."
+            )
+
+
+def lead(shown: Presentation) -> str:
+    """Return the sentences that say what kind of numbers follow."""
+    what = "the outcome" if "debiased" in shown.roles.values() else "a model's prediction"
+    text = (
+        f"The numbers show how {what} differs with each feature, among rows that are alike in the "
+        "other features. They are associations, not causes."
+    )
+    if obstacle := shown.settings.get("not_debiased"):
+        text += (
+            " They describe the fitted models, and their intervals need not cover the true effect. "
+            f"The debiased estimate could not be made, because {obstacle}."
+        )
+    if shown.outcome.counts and shown.outcome.scale != "rate":
+        text += " The model predicts a count, so ratios lead. If it had an offset, its differences need `exposure`."
+    return text

@@ -1,0 +1,1 @@
+"""The display tables. Each is laid out here once, for every output."""

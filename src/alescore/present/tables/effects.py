@@ -1,0 +1,257 @@
+"""The tables of every feature's effect, in the order of the ranking."""
+
+import functools
+import math
+import weakref
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from itertools import groupby
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+
+from alescore.core.checking import names
+from alescore.core.grid import Axis
+from alescore.estimands.metrics import METRICS
+from alescore.estimands.summary import Summary
+from alescore.inference.testing import benjamini_hochberg, noise_floor
+from alescore.present.display import DisplayColumn, DisplayRow, DisplayTable, number_column
+from alescore.present.presentation import Presentation
+from alescore.present.wording import p_text
+from alescore.tables import effects
+from alescore.tables.ranking import family_ranking, feature_ranking
+
+SIGNIFICANT = 0.05
+FEATURE = DisplayColumn("Feature", "label")
+WHERE = DisplayColumn("From → to", "where")
+FLAGGED = DisplayColumn("Flags", "flags")
+# The flags that say why a number is missing.
+_REASONS = (
+    "constant",
+    "absent",
+    "small-cells",
+    "own-grid",
+    "linked",
+    "collinear",
+    "out-of-bounds",
+    "small-group",
+    "no-ratio",
+    "interpolated",
+)
+_TIED = "goes with another feature's, so has no effect of its own"
+
+T = TypeVar("T")
+
+
+def once_for_each(build: Callable[[Presentation], T]) -> Callable[[Presentation], T]:
+    """Return the function, made to keep its answer for as long as the presentation lives."""
+    built: weakref.WeakKeyDictionary[Presentation, T] = weakref.WeakKeyDictionary()
+
+    @functools.wraps(build)
+    def kept(shown: Presentation) -> T:
+        if shown not in built:
+            built[shown] = build(shown)
+        return built[shown]
+
+    return kept
+
+
+def key_of(row: DisplayRow) -> tuple[str, str, str]:
+    return row["group"], row["model"], row["feature"]
+
+
+def place_row(row: DisplayRow, axis: Axis | None, end: str | None) -> None:
+    """Add where a row's metric is read: its `start` and `end`, and both in `where`."""
+    metric = METRICS.get(row["metric"])
+    row["start"] = None
+    if axis and axis.size > 1 and metric:
+        row["start"] = axis.point_text(0 if metric.ends_at == "last" else axis.reference)
+        end = axis.point_text(axis.size - 1) if metric.ends_at == "last" else end
+    row["end"] = end if isinstance(end, str) else None
+    # The slope of two points is simply their difference.
+    row["sloped"] = bool(metric and metric.ends_at == "last" and axis and axis.size > 2)
+    if math.isnan(row.get("estimate", row.get("p_value", 0))):
+        row["where"] = next((flag for flag in _REASONS if flag in row["flag_set"]), "not defined")
+    elif metric is None:  # a contrast
+        row["end"], _, row["start"] = row["at"].partition(" against ")
+        row["where"] = f"{row['start']} → {row['end']}"
+    elif not metric.signed or row["start"] is None:
+        row["where"] = ""
+    elif row["end"] is None:
+        row["where"] = f"from {row['start']}"
+    elif row["sloped"]:  # an arrow would pass for the difference between the two values
+        row["where"] = f"slope over {row['start']} to {row['end']}"
+    else:
+        row["where"] = f"{row['start']} → {row['end']}"
+
+
+def _off_the_curve(shown: Presentation, summary: Summary) -> DisplayRow:
+    """Return the effects of being missing and of codes as text, and whether any is clear."""
+    cell = summary.cell
+    texts = []
+    clear = False
+    for position, apart in enumerate(summary.effect.coverage.apart):
+        effect = summary.apart(position)
+        size = float(effect.value)
+        if math.isfinite(size):
+            text = shown.numbers(cell.outcome, size)["estimate_text"]
+            texts.append(f"if {apart.code or 'missing'}: {text}")
+            doubtful = cell.tested and not effect.p_value * len(cell.effects) < SIGNIFICANT
+            clear |= abs(size) > cell.material and not doubtful
+        elif apart.measured and cell.role == "debiased" and summary.place is not None:
+            texts.append(f"if {apart.code or 'missing'}: {_TIED}")
+    return {"off": "; ".join(texts), "off_is_clear": clear}
+
+
+def _verdict(row: DisplayRow) -> str:
+    """Return whether an effect is clear, unclear or unusable.
+
+    It is clear if the curve's adjusted p-value is small, and its own interval leaves out "no effect".
+    """
+    spans_null = row["low"] <= row["null"] <= row["high"]
+    impossible = "out-of-bounds" in row["flag_set"] and (spans_null or abs(row["estimate"]) > 125)
+    if math.isnan(row["estimate"]) or impossible or "linked" in row["flag_set"]:
+        return "unusable"
+    if row["p_flat"] >= SIGNIFICANT or spans_null or abs(row["estimate"] - row["null"]) < 1e-9:
+        return "unclear"
+    return "clear"
+
+
+def _ranked_rows(shown: Presentation, frame: pd.DataFrame) -> list[DisplayRow]:
+    rows = shown.readable(frame.rename(columns={"importance": "estimate"}), signed=False)
+    for row in rows:
+        row["rank_text"] = plain_count(row["rank"])
+        if math.isfinite(row["rank_low"]):
+            row["range_text"] = " to ".join(
+                names(map(plain_count, (row["rank_low"], row["rank_high"])))
+            )
+    return rows
+
+
+def plain_count(count: float) -> str:
+    return f"{count:,.0f}" if math.isfinite(count) else ""
+
+
+def _ranking(shown: Presentation, rows: Sequence[DisplayRow], name: DisplayColumn) -> DisplayTable:
+    ranks = {"Best rank": "rank_low", "Worst rank": "rank_high"}
+    return DisplayTable(
+        title=f"{'Features' if name is FEATURE else 'Families'} by importance over all rows",
+        unit=shown.unit,
+        columns=[
+            name,
+            *shown.estimate_columns("Importance"),
+            number_column("Rank", "rank"),
+            DisplayColumn("Possible ranks", "range_text", numeric=True, data=ranks),
+            FLAGGED,
+        ],
+        rows=rows,
+        follows=("model", "group"),
+        notes=[
+            "Importance is how far a feature moves the average row, in either direction. It counts "
+            "missing values and codes."
+        ],
+    )
+
+
+@once_for_each
+def ranking_table(shown: Presentation) -> DisplayTable:
+    return _ranking(shown, _ranked_rows(shown, feature_ranking(shown.record)), FEATURE)
+
+
+def family_table(shown: Presentation) -> DisplayTable:
+    rows = _ranked_rows(shown, family_ranking(shown.record))
+    return _ranking(
+        shown, [row | {"label": row["family"]} for row in rows], DisplayColumn("Family", "label")
+    )
+
+
+@once_for_each
+def effects_table(shown: Presentation) -> DisplayTable:
+    """Return a row for each group, model, feature and metric."""
+    by_key = {(str(s.cell.group or ""), s.cell.model, s.axis.feature): s for s in shown.summaries}
+    p_flat: dict[tuple[str, str, str], float] = {}
+    for _, keys in groupby(by_key, key=lambda key: key[:2]):
+        own = list(keys)
+        p_flat |= zip(
+            own, benjamini_hochberg(np.array([by_key[k].p_flat for k in own])), strict=True
+        )
+    ranked = {key_of(row): row for row in ranking_table(shown).rows}
+    off = {key: _off_the_curve(shown, summary) for key, summary in by_key.items()}
+
+    rows = shown.readable(effects.estimates(shown.record, shown.summaries))
+    for row in rows:
+        key = key_of(row)
+        summary = by_key[key]
+        axis = summary.axis
+        peak = None if summary.place is None else axis.point_text(summary.place)
+        ends = {"peak": peak, "at": axis.at_text}
+        place_row(row, axis, ends.get(str(METRICS[row["metric"]].ends_at)))
+        row |= off[key] | {
+            "kind": axis.kind,
+            "p_flat": p_flat[key],
+            "p_flat_text": p_text(p_flat[key]),
+            "importance": ranked[key]["estimate"],
+            "importance_text": ranked[key]["estimate_text"],
+        }
+        row["verdict"] = _verdict(row)
+        if row["metric"] == "aabsa" and summary.place is not None:
+            noise = noise_floor(summary.centred, summary.curve.mass) * summary.cell.outcome.factor
+            row |= {
+                "floor": noise,
+                "floor_text": shown.number(noise, row["decimals"], signed=False),
+            }
+    position = {key: i for i, key in enumerate(ranked)}
+    return DisplayTable(
+        title="Every feature, by importance",
+        unit=shown.unit,
+        columns=[
+            FEATURE,
+            *shown.estimate_columns("Effect"),
+            WHERE,
+            number_column("Adjusted p", "p_flat"),
+            number_column("Noise alone", "floor"),
+            number_column("Importance", "importance"),
+            DisplayColumn("Off the curve", "off"),
+            FLAGGED,
+        ],
+        rows=sorted(rows, key=lambda row: position[key_of(row)]),
+        follows=("metric", "model", "group"),
+    )
+
+
+def feature_order(shown: Presentation, model: str, group: str | None = None) -> list[str]:
+    """Return the features by a model's importance: in one group, or on average over all."""
+    rows = ranking_table(shown).select(model=model, group=group).rows
+    sizes = defaultdict(list)
+    for row in rows:
+        sizes[row["feature"]].append(np.nan_to_num(row["estimate"], nan=-1))
+    return list(
+        names([*sorted(sizes, key=lambda name: -np.mean(sizes[name])), *shown.record.features])
+    )
+
+
+def in_order_of(features: Sequence[str], rows: Iterable[DisplayRow]) -> list[DisplayRow]:
+    position = {name: i for i, name in enumerate(features)}
+    return sorted(rows, key=lambda row: position[row["feature"]])
+
+
+def regions_table(shown: Presentation) -> DisplayTable:
+    shares = {str(cell.group): cell.share or 0.0 for cell in shown.record.cells}
+    rows = [
+        row | {"share": shares[row["group"]], "share_text": f"{shares[row['group']]:.0%}"}
+        for row in effects_table(shown).rows
+    ]
+    return DisplayTable(
+        title=f"Where the effect of {rows[0]['label']} differs",
+        unit=shown.unit,
+        columns=[
+            DisplayColumn("Region", "group"),
+            number_column("Share", "share"),
+            *shown.estimate_columns("Effect"),
+            WHERE,
+            FLAGGED,
+        ],
+        rows=rows,
+        follows=("metric",),
+    )

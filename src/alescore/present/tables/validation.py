@@ -1,0 +1,110 @@
+"""The tables that check a fixed model: the gap between segments, and monotonicity."""
+
+from itertools import groupby
+
+from alescore.present.display import DisplayColumn, DisplayTable, number_column
+from alescore.present.presentation import Presentation
+from alescore.present.selection import Selection
+from alescore.present.tables.effects import FEATURE, plain_count
+from alescore.present.wording import share_text
+from alescore.tables.validation import gap, monotonicity
+
+
+def _mean_text(shown: Presentation, mean: float) -> str:
+    text = shown.numbers(shown.outcome, mean, signed=False)["estimate_text"]
+    return f"{text}%" if shown.outcome.scale == "probability" else str(text)
+
+
+def has_means(shown: Presentation) -> bool:
+    """Tell whether there are segments whose mean predictions are known."""
+    known = all(cell.mean_prediction is not None for cell in shown.record.cells)
+    return known and len(shown.groups) > 1 and shown.record.kind == "explanation"
+
+
+def segments_table(shown: Presentation) -> DisplayTable:
+    rows = [
+        {
+            "model": cell.model,
+            "group": str(cell.group),
+            "n_rows": cell.n_rows,
+            "n_rows_text": plain_count(cell.n_rows),
+            "mean": (cell.mean_prediction or 0.0) * shown.outcome.factor,
+            "mean_text": _mean_text(shown, cell.mean_prediction or 0.0),
+        }
+        for cell in shown.record.cells
+    ]
+    return DisplayTable(
+        title=f"The mean of {shown.outcome.text} in each {shown.by}",
+        columns=[
+            DisplayColumn(shown.by, "group"),
+            number_column("Rows", "n_rows"),
+            number_column("Mean", "mean"),
+        ],
+        rows=rows,
+        follows=("model",),
+    )
+
+
+def gap_table(selection: Selection) -> DisplayTable:
+    """Return each feature's part of the gap. A model's last two rows are the rest and the total."""
+    shown = selection.shown
+    a, b = selection.pair_of_groups
+    rows = shown.readable(gap(selection.record, a, b))
+    for _, own in groupby(rows, key=lambda row: row["model"]):
+        *features, rest, total = own
+        for row in features:
+            if row["missing_a"] or row["missing_b"]:
+                row |= {f"missing_{end}_text": share_text(row[f"missing_{end}"]) for end in "ab"}
+        rest |= {"label": "The rest (interactions)", "role": "rest"}
+        total |= {"label": "Total", "role": "total", "a": a.text, "b": b.text}
+        for end in "ab":
+            total[f"mean_{end}_text"] = _mean_text(shown, total[f"mean_{end}"])
+    return DisplayTable(
+        title=f"Why the mean of {shown.outcome.text} differs: {b} against {a}",
+        unit=shown.unit,
+        columns=[
+            DisplayColumn("Part", "label"),
+            *shown.estimate_columns("Gap"),
+            *(
+                number_column(f"Missing in {group}", f"missing_{end}")
+                for end, group in (("a", a), ("b", b))
+            ),
+            *(
+                number_column(f"Mean in {group}", f"mean_{end}")
+                for end, group in (("a", a), ("b", b))
+            ),
+        ],
+        rows=rows,
+        follows=("model",),
+        notes=[
+            "A feature's part is how far its values alone move the mean. The parts sum to the total."
+        ],
+    )
+
+
+def has_directions(shown: Presentation) -> bool:
+    return any(summary.effect.monotonicity for summary in shown.summaries)
+
+
+def monotonicity_table(shown: Presentation) -> DisplayTable:
+    rows = shown.readable(monotonicity(shown.record))
+    for row in rows:
+        row["holds_text"] = "yes" if row["holds"] else "no"
+        row["share_against_text"] = share_text(row["share_against"])
+        if not row["holds"]:
+            row["worst"] = f"{row['worst_from']} → {row['worst_to']}"
+            row["worst_share_text"] = share_text(row["worst_share"])
+    return DisplayTable(
+        title="Whether each direction holds in every row",
+        columns=[
+            FEATURE,
+            DisplayColumn(shown.by, "group"),
+            DisplayColumn("Direction", "direction"),
+            DisplayColumn("Holds", "holds_text"),
+            number_column("Rows against", "share_against"),
+            DisplayColumn("Worst step", "worst"),
+            number_column("Against there", "worst_share"),
+        ],
+        rows=rows,
+        follows=("model",),
+    )

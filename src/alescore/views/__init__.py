@@ -1,1 +1,0 @@
-"""Charts, the report, terminal tables and exports. They draw a record and compute nothing."""

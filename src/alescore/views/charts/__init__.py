@@ -1,1 +1,0 @@
-"""One module for each chart. Its shape takes rows with fixed field names; its kind chooses them."""
