@@ -14,6 +14,11 @@ from alescore.spec.options import COMPARATORS
 
 HERE = Path(__file__).parent.parent
 
+# These return no table, or need options that the results below were not made with.
+NO_TABLE_HERE = ["plot", "report", "export", "save", "contrast", "decompose"]
+NO_TABLE_HERE += ["subgroups", "coefficients", "gap", "monotonicity"]
+LACKING = [("predictions", alescore.Study), ("folds", alescore.Explanation)]
+
 
 def signature(name, function):
     yield name
@@ -30,9 +35,13 @@ def members(result):
             yield title
             continue
         yield from signature(title, member)
-        arguments = {"change": (2009, 2010), "difference": ("logistic", "logistic")}.get(name, ())
+        arguments = {
+            "change": (2009, 2010),
+            "difference": ("logistic", "logistic"),
+            "predictions": ("a",),
+        }.get(name, ())
         grouped = name in ("change", "trend", "homogeneity", "difference")
-        shows_no_table = name in ("plot", "report", "export", "save", "contrast", "decompose")
+        shows_no_table = name in NO_TABLE_HERE or (name, type(result)) in LACKING
         if not (shows_no_table or (grouped and isinstance(result, alescore.Explanation))):
             yield from (f"{title}: column {column}" for column in member(*arguments))
 

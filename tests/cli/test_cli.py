@@ -304,8 +304,8 @@ def test_a_change_is_titled_and_in_points_for_the_eye(run):
     ]
     estimate = frame(run(*common, "--format", "csv")).estimate[0]
     printed = run(*common).out
-    assert "Change from 2009 to 2012: P(y = 1), in percentage points" in printed
-    assert f"{estimate * 100:.4g}" in printed
+    assert "Change from 2009 to 2012; model debiased (percentage points of P(y = 1))" in printed
+    assert f"{estimate * 100:.1f}" in printed
 
 
 def test_a_list_with_spaces_is_told_to_use_commas(run):
@@ -318,4 +318,61 @@ def test_output_is_utf_8_whatever_the_locale():
     command = [sys.executable, "-m", "alescore", "report", str(saved)]
     assert "→".encode() in subprocess.check_output(
         command, env=os.environ | {"PYTHONIOENCODING": "cp1252"}
+    )
+
+
+def test_a_focus_and_its_study_toml(run, waves, tmp_path):
+    flags = "--focus AGE --reference age=40 --adjust Crude= --adjust Full=income,urban --subgroups urban"
+    outputs = "--subgroups income=2 --measure ratio --export t.md --plot forest=f.svg --out a"
+    printed = run("study", "data.csv", "--target", "y", *flags.split(), *outputs.split(), *QUICK)
+    assert "p for interaction" in printed.out
+    assert "| Crude | Full |" in (tmp_path / "t.md").read_text(encoding="utf-8")
+    assert "risk ratio" in (tmp_path / "f.svg").read_text(encoding="utf-8").lower()
+    asked = [
+        "--contrast",
+        "age=40,60",
+        "--measure",
+        "ratio",
+        "--table",
+        "subgroups",
+        "--format",
+        "csv",
+    ]
+    again = frame(run("study", "--config", "a/study.toml", "--jobs", "1", *asked))
+    expected = alescore.study(
+        waves,
+        "y",
+        focus="age",
+        reference={"age": 40},
+        adjust={"Crude": [], "Full": ["income", "urban"]},
+        subgroups={"urban": None, "income": [2]},
+        extra_edges={"age": [40, 60]},
+        models="logistic",
+        folds=3,
+    ).contrast("age", 40, 60, measure="ratio")
+    np.testing.assert_allclose(again.estimate, expected.subgroups().estimate, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("flags", "title"),
+    [
+        ("--table trend", "Trend per year"),
+        ("--decompose 2009,2012", "Parts of the change"),
+        ("--table ranking", "Features by"),
+    ],
+)
+def test_the_table_that_is_printed_is_the_one_exported(run, full_study, tmp_path, flags, title):
+    full_study.save("a.json")
+    assert run("report", "a.json", *flags.split(), "--export", "t.md").out.startswith(title)
+    assert (tmp_path / "t.md").read_text(encoding="utf-8").startswith(title)
+
+
+def test_a_direction_that_fails_has_a_status_of_its_own(run, waves):
+    skops.io.dump(LogisticRegression().fit(waves[["age", "income"]], waves.y), "m.skops")
+    command = ["explain", "m.skops", "data.csv", "--target", "default", "--cluster", "school"]
+    held = run(*command, "--monotone", "age=decreasing", "--by", "year", "--gap", "2009,2012")
+    assert held.out.startswith("Why the mean of P(default = 1) differs")
+    assert (
+        "not increasing in age for 100"
+        in run(*command, "--monotone", "age=increasing", status=3).out
     )

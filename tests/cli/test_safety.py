@@ -7,11 +7,13 @@ import sys
 import time
 from pathlib import Path
 
+import openpyxl
 import pandas as pd
 import pytest
 
 import alescore
 from alescore.cli.app import main
+from alescore.cli.folder import Folder
 
 QUICK = ["--target", "y", "--models", "logit", "--folds", "2"]
 PROGRAM = [sys.executable, "-m", "alescore"]
@@ -108,3 +110,48 @@ def test_a_slope_without_debias_is_refused_before_the_file_is_read(tmp_path, cap
         == 2
     )
     assert "Leave out --no-debias" in capsys.readouterr().err
+
+
+def test_only_a_file_that_alescore_wrote_is_replaced(capsys):
+    command = ["study", "data.csv", *QUICK, "--export", "t.xlsx"]
+    assert main(command) == main(command) == 0
+    book = openpyxl.load_workbook("t.xlsx")
+    book.create_sheet("mine")
+    book.save("t.xlsx")
+    capsys.readouterr()
+    assert main(command) == 2
+    assert capsys.readouterr().err.startswith("Error: t.xlsx exists")
+    assert "mine" in openpyxl.load_workbook("t.xlsx")
+    assert main([*command, "--overwrite"]) == 0
+
+
+@pytest.mark.parametrize(
+    "flags",
+    ["--export t.doc", "--plot pie=p.svg", "--metric best", "--export data.csv/t.md", "--change 1"],
+)
+def test_a_bad_output_is_refused_before_the_data_is_read(flags, capsys):
+    assert main(["study", "nowhere.csv", *QUICK, *flags.split()]) == 2
+    assert "nowhere" not in capsys.readouterr().err
+
+
+def test_one_run_at_a_time_owns_a_folder(capsys):
+    with Folder(Path("out"), "another run", overwrite=False):
+        assert main(["study", "data.csv", *QUICK, "--out", "out", "--overwrite"]) == 2
+    assert "Another run is writing" in capsys.readouterr().err
+
+
+@on_linux
+def test_a_finished_folder_holds_no_rows_and_keeps_its_permissions():
+    command = ["study", "data.csv", *QUICK, "--out", "out"]
+    assert main(command) == 0
+    Path("out/result.json").chmod(0o600)
+    Path("out/.fits-of-another-run").mkdir()
+    assert main(command) == 0
+    assert Path("out/result.json").stat().st_mode & 0o777 == 0o600
+    assert not list(Path("out").glob(".fits*"))
+
+
+def test_a_string_is_no_boolean(capsys):
+    Path("study.toml").write_text('files = "data.csv"\ntarget = "y"\ndebias = "false"')
+    assert main(["study", "--config", "study.toml"]) == 2
+    assert "without quotes" in capsys.readouterr().err

@@ -23,7 +23,7 @@ def read(tmp_path):
     return read
 
 
-@pytest.mark.parametrize("word", ["≥65", "µg", "ñ", "–", "한", "Å"])
+@pytest.mark.parametrize("word", ["≥65", "µg", "ñ", "\u2013", "한", "Å"])
 def test_valid_utf_8_is_utf_8(read, word):
     assert read(f"band,n\n{word},1\n" + "x,2\n" * 3).band[0] == word
 

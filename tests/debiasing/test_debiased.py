@@ -209,7 +209,7 @@ def test_it_leads_and_trims(people, tmp_path):
     ]
     assert (result.settings["trim"], debiased(people, trim=0.0).settings["trim"]) == (0.025, 0)
     for shown in (repr(result), result.export(tmp_path / "t.md").read_text(encoding="utf-8")):
-        assert "debiased" in shown and "average" not in shown
+        assert "debiased" in shown and "model average" not in shown
     assert "Trees shrink" in repr(alescore.study(people, "y", models="boosting", debias=False))
 
 

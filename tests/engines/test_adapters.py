@@ -182,7 +182,8 @@ def test_methods_in_a_formula_and_zero_inflation(people):
         ),
     ):
 
-        def mean(d, b=model.params.to_numpy()):
+        def mean(d, model=model):
+            b = model.params.to_numpy()
             return expit(-b[0] - b[1] * d.urban) * np.exp(b[2] + b[3] * d.income + b[4] * d.urban)
 
         assert_same(

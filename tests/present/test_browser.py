@@ -1,7 +1,9 @@
 """The report, in a real browser."""
 
 import io
+import re
 import shutil
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +11,7 @@ import pandas as pd
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from conftest import HOSTILE
-from helpers import pick
+from helpers import pick, quietly
 from playwright.sync_api import sync_playwright
 
 import alescore
@@ -83,7 +85,7 @@ def test_everything_follows_the_choice_and_back_restores_it(opened, full_report,
     drawn = marks(page)
     assert (
         " ".join(drawn)
-        == "leading curve history groups importance families calibration interaction"
+        == "leading curve timeline groups importance families calibrated interaction"
     )
     assert min(drawn.values()) >= 3
     assert page.locator("#findings").bounding_box()["y"] < 400
@@ -104,7 +106,7 @@ def test_everything_follows_the_choice_and_back_restores_it(opened, full_report,
         assert page.inner_html(parts) != before
     page.go_back()
     page.wait_for_function(
-        "() => document.querySelector('#ranked caption').textContent.includes('2012')"
+        "() => document.querySelector('#ranked .caption').textContent.includes('2012')"
     )
     assert (page.input_value("#group"), shown(settled(page), "Age in years")) == ("2012", seen[-1])
     page.reload()
@@ -118,9 +120,9 @@ def test_everything_follows_the_choice_and_back_restores_it(opened, full_report,
 
 def test_sorting_keeps_the_focus_and_everything_downloads(opened, full_report, full_study):
     page = opened(full_report)
-    page.focus("#ranked th button:text('Estimate')")
+    page.focus("#ranked th button:text('Effect')")
     page.keyboard.press("Enter")
-    assert page.evaluate("() => document.activeElement.textContent") == "Estimate"
+    assert page.evaluate("() => document.activeElement.textContent") == "Effect"
 
     def downloaded(selector):
         with page.expect_download() as download:
@@ -130,8 +132,10 @@ def test_sorting_keeps_the_focus_and_everything_downloads(opened, full_report, f
     table = pd.read_csv(io.BytesIO(downloaded("#ranked button:text('CSV')")))
     expected = pick(full_study.importance(), group=2012, model="debiased").sort_values("mua")
     assert table.Feature.tolist() == expected.label.tolist()
-    np.testing.assert_allclose(table.Estimate, expected.mua * 100, atol=0.051)
+    np.testing.assert_allclose(table.Effect, expected.mua * 100, atol=0.051)
     assert set(table.group) == {2012}
+    assert set(table.unit) == {"percentage points of P(y = 1)"}
+    assert ((table["95% low"] < table.Effect) & (table.Effect < table["95% high"])).all()
     assert b"percentage points" in downloaded("#answer button:text('SVG')")
     assert downloaded("#answer button:text('PNG')").startswith(b"\x89PNG")
     page.click("#copy")
@@ -153,7 +157,7 @@ def test_it_is_accessible_fits_a_phone_and_prints(opened, full_report):
     page.emulate_media(color_scheme="light")
     page.set_viewport_size({"width": 360, "height": 700})
     page.wait_for_function(
-        "() => document.querySelector('#calibration svg').width.baseVal.value < 360"
+        "() => document.querySelector('#calibrated svg')?.width.baseVal.value < 360"
     )
     assert Axe().run(settled(page), options=rules).response["violations"] == []
     assert page.evaluate("() => document.documentElement.scrollWidth") <= 360
@@ -161,7 +165,7 @@ def test_it_is_accessible_fits_a_phone_and_prints(opened, full_report):
     page.set_viewport_size({"width": 700, "height": 900})
     page.emulate_media(media="print")
     assert not page.is_visible("#controls")
-    assert "model debiased" in page.inner_text("#ranked caption")
+    assert "model debiased" in page.inner_text("#ranked .caption")
     assert page.evaluate("() => document.documentElement.scrollWidth") <= 700
 
 
@@ -211,10 +215,66 @@ def test_the_other_kinds_of_result(opened, people):
         (alescore.interaction(model, people, "age", "income"), {"interaction", "pairs"}),
         (alescore.compare({"a": one, "b": one}), {"importance", "compared"}),
         (alescore.regions(model, people, "age"), set()),
-        (rivals, {"history", "groups", "importance", "difference", "homogeneity"}),
+        (
+            rivals,
+            {
+                "timeline",
+                "groups",
+                "importance",
+                "difference",
+                "across",
+                "ranking",
+                "gap",
+                "segments",
+                "waterfall",
+            },
+        ),
     ):
         page = opened(result)
         assert set(
             page.eval_on_selector_all(".chart, .sheet", "all => all.map(one => one.id)")
-        ) == parts | {"leading", "ranked", "curve"}
+        ) == parts | {"leading", "ranked", "curve", "points"}
         assert min(marks(page).values()) >= 2
+
+
+def test_awkward_names_draw_every_chart(opened, people):
+    X = people.rename(columns={"age": "constructor", "income": "two\nlines", "urban": "__proto__"})
+    page = opened(alescore.explain(lambda d: d.iloc[:, :3].sum(axis=1), X, by="religion"))
+    assert min(marks(page).values()) >= 2
+    assert page.inner_text("#feature") == "constructor"
+
+
+def test_the_feature_stays_and_a_tap_gives_values(opened, full_report):
+    page = opened(full_report)
+    page.click("#ranked td button:text('religion')")
+    page.wait_for_selector("#curve :text('Catholic')")
+    settled(page).select_option("#group", "2009")
+    assert settled(page).inner_text("#feature") == "religion"
+    page.locator("#leading .mark-symbol.role-mark path").first.click(force=True)
+    assert "estimate: " in page.inner_text("#answer [role=status]")
+    page.select_option("#metric", "slope")
+    settled(page).select_option("#model", "boosting")
+    assert "Model boosting has no slope" in settled(page).inner_text("#findings")
+
+
+@quietly
+def test_each_class_has_its_own_page(opened, people):
+    result = alescore.study(people, "religion", pos_label="all", models="logit", folds=2)
+    page = opened(result)
+    page.select_option("#outcome", "P(religion = None)")
+    own = pick(result.importance(), model="debiased", outcome="P(religion = None)", feature="y")
+    assert shown(settled(page), re.compile(r"^y")) == pytest.approx(100 * own.mua.item(), abs=0.051)
+    assert "percentage points of P(religion = None)" in page.inner_text("#ranked .caption")
+
+
+@pytest.mark.skipif(shutil.which("pdftotext") is None, reason="there is no pdftotext on PATH")
+def test_the_printout_repeats_headings_and_marks_a_search(opened, tmp_path):
+    X = pd.DataFrame(np.random.default_rng(0).random((200, 130))).add_prefix("item ")
+    page = opened(alescore.explain(lambda d: d.to_numpy() @ np.arange(1, 131), X))
+    page.fill("#ranked input", "item")
+    page.pdf(path=tmp_path / "r.pdf")
+    printed = subprocess.check_output(["pdftotext", "-layout", tmp_path / "r.pdf", "-"], text=True)
+    with_rows = [text for text in printed.split("\f") if re.search(r"item \d+ +\+\d", text)]
+    assert len(with_rows) > 1
+    assert all(re.search("Feature +Effect", text) for text in with_rows)
+    assert "Only the 130 of 130 rows that match" in " ".join(printed.split())

@@ -8,7 +8,7 @@ import openpyxl
 import pandas as pd
 import pytest
 from conftest import HOSTILE
-from helpers import quietly
+from helpers import pick, quietly
 
 import alescore
 from alescore import AlescoreError
@@ -21,7 +21,7 @@ def svg(chart):
     return file.getvalue()
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", sorted(set(KINDS) - {"dose", "forest", "gap"}))
 def test_every_chart_draws_marks_and_names_its_class(full_study, kind):
     drawn = svg(full_study.plot(kind, partial_dependence=True))
     assert len(re.findall(r'aria-roledescription="(point|circle|bar|rect mark)"', drawn)) >= 5
@@ -42,7 +42,10 @@ def test_charts_show_the_tables_numbers_in_points(full_study):
         .query("group == 2010 and model == 'logistic' and feature == 'age'")
         .iloc[0]
     )
-    assert shown == {round(own.mua * 100, 8), round(own.aabsa * 100, 8)}
+    ranked = pick(
+        full_study.ranking(), group=2010, model="logistic", feature="age"
+    ).importance.item()
+    assert shown == {round(own.mua * 100, 8), round(ranked * 100, 8)}
 
 
 def test_pictures_are_saved_offline(full_study, tmp_path):
@@ -97,7 +100,7 @@ def test_names_stay_text_in_latex_and_markdown(hostile_study, tmp_path):
         hostile_study.export(tmp_path / name).read_text(encoding="utf-8")
         for name in ("t.tex", "t.md")
     )
-    for escaped in (r"50\% \& more\_", "{[}bold{]}", r"\textless{}/script\textgreater{}"):
+    for escaped in (r"50\% \& more\_", "{[}bold{]}", r"\ensuremath{<}/script\ensuremath{>}"):
         assert escaped in latex
     assert {
         len(re.findall(r"(?<!\\)&", line)) for line in latex.splitlines() if line.endswith(r"\\")

@@ -112,6 +112,8 @@ def _explained(
         )
     if len(cells) == len(analysis.samples) * len(models.subjects):
         cells = _with_one_outcome(cells)
+    if request.target:
+        cells = [replace(cell, outcome=cell.outcome.named(request.target)) for cell in cells]
     settings = {
         "conf_level": conf_level,
         "time": time,

@@ -13,6 +13,7 @@ from alescore.core.errors import AlescoreError
 from alescore.core.files import PathLike
 from alescore.estimands.contrasts import Endpoints, all_of
 from alescore.estimands.readings import Statistics
+from alescore.present.display import DisplayTable
 from alescore.present.exports import write_tables
 from alescore.present.selection import selections
 from alescore.present.tables.manuscript import manuscript_table
@@ -105,17 +106,16 @@ class Contrast(Comparing):
         model, group, outcome, over
             As in a result's `export`.
         """
-        name = table and one_of("table", table, _TABLES)
-        chosen = selections(
-            self._record,
-            manuscript=True,
-            contrasts=self._contrasts,
-            model=model,
-            group=group,
-            outcome=outcome,
-            over=over,
+        tables = self._display_tables(
+            table, manuscript=True, model=model, group=group, outcome=outcome, over=over
         )
-        return write_tables([manuscript_table(selection, name) for selection in chosen], path)
+        return write_tables(tables, path)
+
+    def _display_tables(self, table: str | None, **chosen: Any) -> list[DisplayTable]:
+        """Return the named table for each outcome. `chosen` are the arguments of `selections`."""
+        name = table and one_of("table", table, _TABLES)
+        outcomes = selections(self._record, contrasts=self._contrasts, **chosen)
+        return [manuscript_table(selection, name) for selection in outcomes]
 
     def __repr__(self) -> str:
         columns = (

@@ -11,7 +11,7 @@ from alescore.analysis.regions import regions_record
 from alescore.api.hints import ByColumn, Levels, Names
 from alescore.api.results import Explanation, Interaction, Regions
 from alescore.core.arrays import Estimator, Frame
-from alescore.core.checking import each, fraction, one_of, whole_number
+from alescore.core.checking import column_name, each, fraction, one_of, whole_number
 from alescore.core.grid import Axis, Grid
 from alescore.effects.inputs import RowRoles
 from alescore.samples.models import Request
@@ -68,6 +68,7 @@ def explain(
     cluster: Hashable | Names | ArrayLike | None = None,
     exposure: str | ArrayLike | None = None,
     monotone: ByColumn[Literal["increasing", "decreasing"]] | None = None,
+    target: str | None = None,
     min_cell: int = MIN_CELL,
 ) -> Explanation:
     """Measure how each feature moves a fitted model's prediction.
@@ -147,6 +148,8 @@ def explain(
         offset. Effects are then on the rate, and rows are weighted by their exposure.
     monotone : dict, optional
         `{feature: "increasing" or "decreasing"}`: directions that `monotonicity()` checks in every row.
+    target : str, optional
+        The name of what the model predicts, for titles and units.
     min_cell : int
         The result shows no level, group or outlying value that fewer rows hold.
 
@@ -195,6 +198,7 @@ def explain(
         options=options,
         roles=RowRoles(sample_weight=sample_weight, exposure=exposure, cluster=cluster, by=by),
         monotone=each(_direction)("monotone", monotone),
+        target=None if target is None else column_name("target", target),
         feature_names=feature_names,
         n_jobs=n_jobs,
     )

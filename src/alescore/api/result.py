@@ -13,7 +13,7 @@ from alescore.api.drawing import drawn
 from alescore.core.checking import names, one_of
 from alescore.core.files import PathLike
 from alescore.core.grid import Grid
-from alescore.present.display import plain_table
+from alescore.present.display import DisplayTable, plain_table
 from alescore.present.exports import write_tables
 from alescore.present.selection import selections
 from alescore.present.tables.manuscript import TABLES, manuscript_table
@@ -218,8 +218,8 @@ class Result:
         over : str, optional
             As in `trend`.
         """
-        chosen = selections(
-            self._record,
+        tables = self._display_tables(
+            table,
             manuscript=True,
             metric=metric,
             features=names(features),
@@ -229,12 +229,16 @@ class Result:
             measure=measure,
             over=over,
         )
+        return write_tables(tables, path)
+
+    def _display_tables(self, table: str | None, **chosen: Any) -> list[DisplayTable]:
+        """Return the named table for each outcome. `chosen` are the arguments of `selections`."""
         plain = [name for name in _PLAIN_TABLES if hasattr(self, name)]
         if table is None or one_of("table", table, [*TABLES, *plain]) in TABLES:
-            return write_tables([manuscript_table(selection, table) for selection in chosen], path)
+            return [manuscript_table(one, table) for one in selections(self._record, **chosen)]
         unit = "a probability of 0.01 is one point" if self.scale == "probability" else ""
         title = f"{table.capitalize()}: {self.outcome}"
-        return write_tables([plain_table(getattr(self, table)(), title, unit)], path)
+        return [plain_table(getattr(self, table)(), title, unit)]
 
     def save(self, path: PathLike) -> Path:
         """Write the result as JSON, for `alescore.load`.

@@ -38,7 +38,8 @@ def read_table(
     Parameters
     ----------
     paths : path or list
-        CSV or TSV (also .gz or .zip), xlsx, Parquet, Stata or SPSS. Several stack.
+        CSV, TSV, xlsx, Parquet, Feather, Stata, SPSS, SAS or R files, plain or in a .gz, .bz2, .xz
+        or .zip. Several stack.
     columns : list, optional
         Read only these.
     source : str, optional
@@ -50,11 +51,11 @@ def read_table(
     skip_rows : list
         Rows to leave out, counted from 1.
     sheet : str, optional
-        The workbook's sheet; by default the longest.
+        The workbook's sheet, by default the longest; or the data frame in an .rda file.
     index_name : str, optional
         Keep a first column that has no name, under this name.
     na_values : list or dict
-        More codes for missing: everywhere, or `{column: codes}`.
+        More codes for missing, or their labels: everywhere, or `{column: codes}`.
     text : list
         Columns to read as levels, as written.
     letter_case : {"merge", "keep"}, optional

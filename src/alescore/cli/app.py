@@ -36,10 +36,9 @@ for _order, _command in enumerate(_COMMANDS):
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Exit status 2 means bad input."""
-    atexit.register(
-        gc.freeze
-    )  # collecting the libraries' objects at exit is a sixth of a small study
+    """Run a command, and return its exit status: 2 for bad input, and 3 for a failed check."""
+    # Collecting the libraries' objects at exit would be a sixth of a small study's time.
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # redirected on Windows, it would be cp1252
         sys.stdout.reconfigure(encoding="utf-8")
     with warnings.catch_warnings():
@@ -54,6 +53,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         except (AlescoreError, CycloptsError, OSError) as error:
             say("Error", error)
             return 2
+        except explain.CheckFailed as failure:
+            say("Failed", failure)
+            return 3
         except KeyboardInterrupt:
             say("Interrupted", "a study with --out resumes when you run it again.")
             return 130

@@ -14,6 +14,14 @@ from alescore.spec.options import Options
 Repeated = Annotated[list[str] | None, Parameter(allow_leading_hyphen=True, json_list=False)]
 Text = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
 TableName = Literal[
+    "effects",
+    "ranking",
+    "families",
+    "focus",
+    "subgroups",
+    "predictions",
+    "coefficients",
+    "monotonicity",
     "importance",
     "estimates",
     "curves",
@@ -56,7 +64,7 @@ _GROUP_OF = {
         (
             _COMMON,
             "target features exclude by debias smooth missing models pos_label "
-            "top_fraction target_type population scale",
+            "top_fraction target_type population scale exposure focus adjust subgroups",
         ),
         (
             _SURVEY,
@@ -145,7 +153,7 @@ else:
     _SHARED = {
         n: d
         for n, d in Design.declarations().items()
-        if n in ("sample_weight", "by", "conf_level", "time")
+        if n in ("sample_weight", "by", "conf_level", "time", "cluster", "exposure")
     }
     _GRID_FROM = Annotated[
         Path | None, Parameter(help="A saved result whose grid to use.", group=_GRID)
@@ -169,27 +177,33 @@ class Showing:
     out: Path | None = None
     """A folder for the report, the result and its tables. A study resumes from it."""
     overwrite: bool = False
-    """Replace another run's files in --out."""
+    """Replace files that another run wrote, or that alescore did not."""
     format: Literal["table", "csv", "json"] = "table"
     """Of standard output. csv and json hold probabilities, not percentage points."""
     table: TableName | None = None
-    """Print this table."""
+    """Print this table, and write it to --export."""
     change: str | None = None
     """A,B: print group B minus group A. With several --by columns, a group is BRA:2012."""
     decompose: str | None = None
     """A,B: print that change by part: relationship and population."""
+    gap: str | None = None
+    """A,B: print why a fitted model's mean prediction in segment B differs from that in A."""
     difference: str | None = None
     """A,B: print model B minus model A."""
     over: str | None = None
     """With several --by columns: the one that --table trend runs over."""
     contrast: Repeated = None
     """FEATURE=A,B: print and export its effect from A to B. A+B pools levels. Repeatable."""
+    measure: Literal["difference", "ratio", "odds-ratio"] | None = None
+    """The scale of contrasts, and of the tables and charts of a focus."""
+    only: str | None = None
+    """The features that --table, --export and --plot show: a,b."""
     export: Path | None = None
-    """Write the effects or contrasts, and no other table, for a manuscript: .md, .tex, .xlsx or .csv."""
+    """Write the chosen table for a manuscript: .docx, .md, .tex, .xlsx or .csv."""
     plot: Repeated = None
     """KIND=FILE: write a chart as .svg, .pdf or .png. Repeatable."""
-    metric: str = "mua"
-    """The metric of --export and --plot."""
+    metric: str | None = None
+    """The metric of --table, --export and --plot: mua, aua, uas, aabsa, slope or ratio."""
 
 
 READING = Reading()

@@ -1,15 +1,15 @@
-"""Where a command writes: its --out folder, and never over one of its inputs."""
+"""A command's --out folder, which one run at a time owns."""
 
 from __future__ import annotations
 
 import hashlib
 import json
 import shutil
-from collections.abc import Iterable
-from itertools import product
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
+from alescore.cli import ledger
 from alescore.core.errors import AlescoreError, listing
 from alescore.core.files import write_atomically
 
@@ -17,9 +17,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from alescore.api.result import Result
-_MARKER = ".alescore-run"
 _TABLES = (
     "importance",
+    "ranking",
     "estimates",
     "curves",
     "performance",
@@ -28,69 +28,80 @@ _TABLES = (
     "interactions",
     "sensitivity",
     "special",
+    "monotonicity",
 )
 FILES = ("result.json", "report.html", "study.toml", *(f"{name}.csv" for name in _TABLES))
 
 
-def protect(inputs: Iterable[Path | None], outputs: Iterable[Path]) -> None:
-    """Refuse an output that is an input by any path or link, or that lies in a folder of inputs."""
-    for source, output in product(
-        [path for path in inputs if path and path.exists()], list(outputs)
-    ):
-        same = output.exists() and (
-            output.samefile(source)
-            or (source.is_dir() and source.resolve() in output.resolve().parents)
-        )
-        if same:
-            raise AlescoreError(
-                f"Writing {output} would replace the input {source}. Choose another path."
-            )
-
-
 class Folder:
-    """An --out folder. A marker names the run that wrote it, and only that run may write again."""
+    """An --out folder, which is locked inside a `with` block.
+
+    A run replaces only the files that the same run wrote before, unless it may `overwrite`.
+    """
 
     def __init__(
-        self, path: Path, run: object, *, overwrite: bool, files: tuple[str, ...] = FILES
+        self, path: Path, run: object, *, overwrite: bool, files: Sequence[str] = FILES
     ) -> None:
         self.path = path
-        self._files = files
-        self._stamp = hashlib.sha256(
-            json.dumps(run, sort_keys=True, default=str).encode()
-        ).hexdigest()
-        if path.exists() and not path.is_dir():
-            raise AlescoreError(f"--out must be a folder, and {path} is a file.")
-        marker = path / _MARKER
-        ours = marker.exists() and marker.read_text(errors="replace") == self._stamp
-        if not (ours or overwrite) and (
-            taken := [name for name in files if (path / name).exists()]
-        ):
+        self._files = [path / name for name in files]
+        self._overwrite = overwrite
+        description = json.dumps(run, sort_keys=True, default=str)
+        self._run = hashlib.sha256(description.encode()).hexdigest()
+
+    def __enter__(self) -> Self:
+        import filelock
+
+        if self.path.exists() and not self.path.is_dir():
+            raise AlescoreError(f"--out must be a folder, and {self.path} is a file.")
+        ledger.check_writable(self.path / "result.json")
+        self._lock = filelock.FileLock(self.path / ".alescore-lock")
+        try:
+            self._lock.acquire(blocking=False)
+        except filelock.Timeout as error:
             raise AlescoreError(
-                f"{path} holds {listing(taken, 3)} from a run with other data or settings. "
-                "Choose another --out, or pass --overwrite."
+                f"Another run is writing to {self.path}. Wait for it, or choose another --out."
+            ) from error
+        taken = [
+            file.name
+            for file in self._files
+            if file.exists() and ledger.run_that_wrote(file) != self._run
+        ]
+        if taken and not self._overwrite:
+            self._lock.release()
+            raise AlescoreError(
+                f"{self.path} holds {listing(taken, 3)}, edited by hand or from a run with other data or "
+                "settings. Choose another --out, or pass --overwrite."
             )
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._lock.release()
 
     @property
     def checkpoint(self) -> Path:
-        return self.path / f".fits-{self._stamp[:12]}"
+        return self.path / f".fits-{self._run[:12]}"
 
-    def claim(self) -> None:
-        write_atomically(self.path / _MARKER, self._stamp)
+    def record(self, file: Path) -> Path:
+        """Note that this run wrote a file."""
+        return ledger.record(file, self._run)
 
     def fill(self, result: Result, config: str | None = None) -> None:
-        """With all but the report, which needs a renderer that may not run."""
+        """Write all but the report, which needs a renderer that may not run."""
         from alescore.present.exports import csv_file
 
-        self.claim()
-        written = {result.save(self.path / "result.json").name}
-        shutil.rmtree(self.checkpoint, ignore_errors=True)  # it holds predictions for single rows
+        written = {self.record(result.save(self.path / "result.json"))}
+        # They hold predictions for single rows, also where an interrupted run had other settings.
+        for checkpoint in self.path.glob(".fits-*"):
+            shutil.rmtree(checkpoint, ignore_errors=True)
         if config is not None:
-            written.add(write_atomically(self.path / "study.toml", config).name)
+            written.add(self.record(write_atomically(self.path / "study.toml", config)))
         for name in _TABLES:
             if (frame := _table_if_any(result, name)) is not None:
-                written.add(write_atomically(self.path / f"{name}.csv", csv_file(frame)).name)
-        for stale in set(self._files) - written - {"study.toml"}:
-            (self.path / stale).unlink(missing_ok=True)
+                file = write_atomically(self.path / f"{name}.csv", csv_file(frame))
+                written.add(self.record(file))
+        for file in set(self._files) - written:
+            if file.suffix == ".csv" and ledger.run_that_wrote(file) is not None:
+                file.unlink()  # an earlier run's table would pass for this one's
 
 
 def _table_if_any(result: Result, name: str) -> pd.DataFrame | None:

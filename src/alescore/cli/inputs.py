@@ -17,6 +17,14 @@ if TYPE_CHECKING:
 _COUNT = "n_rows"
 
 
+def reading_options(reading: Settings) -> Settings:
+    """Return the arguments of `read_table`. In a setting, the column "" stands for every column."""
+    options = dict(reading)
+    if isinstance(codes := options.get("na_values"), dict):
+        options["na_values"] = {name or None: values for name, values in codes.items()}
+    return options
+
+
 def read(
     files: Sequence[Path], reading: Settings, columns: Sequence[str] | None = None
 ) -> pd.DataFrame:
@@ -26,9 +34,7 @@ def read(
         raise AlescoreError(
             f"There is no file {str(stray[0])!r}. A list in a flag takes commas: --features a,b."
         )
-    options = dict(reading)
-    if isinstance(codes := options.get("na_values"), dict):
-        options["na_values"] = {name or None: values for name, values in codes.items()}
+    options = reading_options(reading)
     added = fold(options.get("source", ""))
     wanted = None if columns is None else [name for name in columns if fold(name) != added]
     if wanted is None:
@@ -60,7 +66,10 @@ def _members(table: Settings) -> list[str]:
 
 
 def study_input(chosen: Settings) -> tuple[pd.DataFrame, Settings]:
-    """Return the table, and the library's arguments for it. With a list of features, only what is named is read."""
+    """Return the table, and the library's arguments for it.
+
+    With a list of features, only the columns that some setting names are read.
+    """
     if chosen.get("prepare"):
         return _prepared(chosen)
     wanted = settings.named_columns(chosen)
@@ -128,7 +137,7 @@ def _steps(chosen: Settings, raw: pd.DataFrame) -> Settings:
 
 
 def _prepared(chosen: Settings) -> tuple[pd.DataFrame, Settings]:
-    """Return a column of the file, wherever it is named, stands for what it becomes."""
+    """Return the prepared table and its arguments. A column's name stands for what the column becomes."""
     from alescore.data.annotations import Annotations
 
     raw = read(chosen["files"], chosen["read"], _columns_to_read(chosen))

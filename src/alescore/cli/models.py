@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from alescore.cli import inputs
+from alescore.cli.settings import Settings
 from alescore.core.errors import AlescoreError, listing, need
 
 if TYPE_CHECKING:
@@ -28,19 +30,22 @@ def _skops(path: Path, trust: bool) -> Estimator:
 
 
 def _xgboost(path: Path) -> Estimator:
-    """Return one that stopped early goes in a wrapper, which stops there too. Slicing would drop its levels."""
+    """Return the booster, or if it stopped early a wrapper that stops there too.
+
+    Slicing the booster would drop its levels.
+    """
     xgboost = need("xgboost", "Opening an XGBoost model")
     booster = xgboost.Booster(model_file=path)
     if booster.attr("best_iteration") is None:
         return booster
     objective = json.loads(booster.save_config())["learner"]["objective"]["name"]
-    kind = (
-        xgboost.XGBClassifier
-        if objective.startswith(("binary:", "multi:"))
-        else xgboost.XGBRegressor
+    classifies = objective.startswith(("binary:", "multi:"))
+    wrapper = (xgboost.XGBClassifier if classifies else xgboost.XGBRegressor)(
+        enable_categorical=True
     )
-    wrapper = kind(enable_categorical=True)
-    wrapper.load_model(path)
+    # The objective says what it predicts, whichever wrapper saved it.
+    booster.set_attr(scikit_learn=None)
+    wrapper.load_model(booster.save_raw())
     return wrapper
 
 
@@ -84,10 +89,13 @@ def open_model(path: Path, *, trust: bool) -> Estimator:
         ) from error
 
 
-def with_categories(models: Iterable[Estimator], data: pd.DataFrame) -> pd.DataFrame:
-    """A file has no dtypes, so a booster gets back the categories that it was fitted on."""
-    from alescore.engines.traits import category_inputs
+def read_for(models: Iterable[Estimator], file: Path, reading: Settings) -> pd.DataFrame:
+    """Return a file's table. The columns in which a model knows levels by their text are as written."""
+    from alescore.data.reading.reader import read_files
+    from alescore.engines.levels import text_inputs
 
-    text = {name: dtype.kind == "O" for name, dtype in data.dtypes.items()}
-    inputs = [name for model in models for name in category_inputs(model, text)]
-    return data.astype(dict.fromkeys(inputs, "category"))
+    data = inputs.read([file], reading)
+    levels = text_inputs(models, data)
+    if not levels:
+        return data
+    return read_files(file, **inputs.reading_options(reading), verbatim=levels, quiet=True)

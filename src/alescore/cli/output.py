@@ -2,14 +2,25 @@
 
 from __future__ import annotations
 
+import contextlib
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from alescore.cli import ledger
 from alescore.cli.flags import Showing
-from alescore.cli.folder import FILES, Folder, protect
-from alescore.cli.selecting import chosen_chart, chosen_table, contrasts_of, plots_of
+from alescore.cli.folder import FILES, Folder
+from alescore.cli.selecting import (
+    check_selection,
+    chosen_chart,
+    chosen_frame,
+    chosen_tables,
+    contrasts_of,
+    plots_of,
+    table_name,
+)
 from alescore.core.errors import AlescoreError
 from alescore.core.text import printable
 from alescore.present.rendering import save_picture, vega_bundle
@@ -27,18 +38,42 @@ def say(kind: str, message: object) -> None:
 
 
 def check_outputs(
-    showing: Showing, inputs: Sequence[Path | None], *, config: Path | None = None
+    showing: Showing,
+    inputs: Sequence[Path | None],
+    *,
+    config: Path | None = None,
+    more: Sequence[Path] = (),
 ) -> None:
-    """Before any work. A study.toml may be repeated into its own folder."""
-    named = [*[path for _, path in plots_of(showing)], *filter(None, [showing.export])]
-    protect([*inputs, config], named)
+    """Refuse, before any work, an output that could not be written or would destroy a file.
+
+    A `config` may be repeated into its own folder. `more` are outputs that no flag names.
+    """
+    from alescore.present.exports import check_export_path
+
+    check_selection(showing)
+    named = [*(path for _, path in plots_of(showing)), *more]
+    if showing.export is not None:
+        check_export_path(showing.export)
+        named.append(showing.export)
+    in_folder = [showing.out / name for name in FILES] if showing.out else []
+    ledger.protect([*inputs, config], named)
+    ledger.protect(inputs, in_folder)
+    for path, count in Counter(path.resolve() for path in [*named, *in_folder]).items():
+        if count > 1:
+            raise AlescoreError(f"Two outputs would be written to {path}. Give each its own path.")
+    for path in named:
+        ledger.check_writable(path)
+        if not showing.overwrite:
+            ledger.check_replaceable(path)
     if showing.out:
         vega_bundle()
-    protect(inputs, [showing.out / name for name in FILES] if showing.out else [])
 
 
-def folder_of(showing: Showing, run: object) -> Folder | None:
-    return None if showing.out is None else Folder(showing.out, run, overwrite=showing.overwrite)
+def folder_of(showing: Showing, run: object) -> contextlib.AbstractContextManager[Folder | None]:
+    """Return the --out folder, if there is one. `run` is all that decides its contents."""
+    if showing.out is None:
+        return contextlib.nullcontext()
+    return Folder(showing.out, run, overwrite=showing.overwrite)
 
 
 def print_rich(renderable: object) -> None:
@@ -61,56 +96,51 @@ def print_frame(frame: pd.DataFrame, form: str, title: str = "") -> None:
         print(frame.to_json(orient="records", double_precision=15, date_format="iso"))
 
 
-def _print_chosen(result: Result, showing: Showing) -> None:
-    """For the eye, effects and their intervals are in points; for a program, probabilities."""
-    frame, what = chosen_table(result, showing)
-    unit = ""
-    if result.scale == "probability":
-        unit = "; a probability of 0.01 is one point"
-        if showing.format == "table" and {"metric", "estimate"} <= set(frame):
-            unit = ", in percentage points"
-            frame[["estimate", "std_error", "conf_low", "conf_high"]] *= 100
-    elif result.scale == "sd":
-        unit = ", in standard deviations"
-    print_frame(frame, showing.format, f"{what}{result.outcome}{unit}")
+def _print(result: Result, showing: Showing) -> None:
+    """Print the answer or the chosen table: for the eye as it is exported, and else as its frame."""
+    from alescore.present import console
+
+    if showing.format != "table":
+        print_frame(chosen_frame(result, showing), showing.format)
+    elif table_name(showing) or showing.contrast:
+        for table in chosen_tables(result, showing, manuscript=False):
+            print_rich(console.titled(table))
+    else:
+        print_rich(result)
 
 
-def _write(result: Result, showing: Showing, report: Path | None) -> Path | None:
-    """Return the report's path, if it could be drawn."""
+def _write_report(result: Result, showing: Showing, folder: Folder | None) -> Path | None:
+    """Return the report's path, if one is asked for and could be drawn."""
+    page = folder.path if folder else showing.out
+    if page is None:
+        return None
     contrasts = contrasts_of(result, showing)
-    if showing.export is not None and contrasts:
-        contrasts.export(showing.export)
-    elif showing.export is not None:
-        result.export(showing.export, metric=showing.metric)
     try:
-        report = report and result.report(report, contrasts=contrasts)
+        report = result.report(page / "report.html", contrasts=contrasts)
     except AlescoreError as error:
         say("Warning", f"There is no report. {error}")
-        report = None
-    for kind, path in plots_of(showing):
-        save_picture(chosen_chart(result, showing, kind), path)
-    return report
+        if folder and ledger.run_that_wrote(page / "report.html") is not None:
+            (page / "report.html").unlink()  # it would pass for this run's
+        return None
+    if folder:
+        return folder.record(report)
+    return ledger.record(report, ledger.run_that_wrote(page / "result.json") or "")
 
 
 def show(
     result: Result, showing: Showing, folder: Folder | None = None, config: str | None = None
 ) -> None:
-    """Files first: neither a mistake in what to print nor a closed pipe may lose any work."""
+    """Write the files, and then print: neither a mistake in what to print nor a closed pipe may lose work."""
+    from alescore.present.exports import write_tables
+
     if folder is not None:
         folder.fill(result, config)
-    page = folder.path if folder else showing.out
-    report = _write(result, showing, page and page / "report.html")
-    selected = (
-        showing.table
-        or showing.change
-        or showing.contrast
-        or showing.decompose
-        or showing.difference
-    )
-    if showing.format == "table" and not selected:
-        print_rich(result)
-    else:
-        _print_chosen(result, showing)
+    if showing.export is not None:
+        ledger.record(write_tables(chosen_tables(result, showing, manuscript=True), showing.export))
+    report = _write_report(result, showing, folder)
+    for kind, path in plots_of(showing):
+        ledger.record(save_picture(chosen_chart(result, showing, kind), path))
+    _print(result, showing)
     if report is not None:
         sys.stdout.flush()
         say("Report", report)

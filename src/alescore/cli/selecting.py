@@ -7,11 +7,12 @@ import operator
 from collections.abc import Mapping
 from functools import reduce
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, cast, get_args
 
 from alescore.cli import settings
 from alescore.cli.flags import Showing
 from alescore.cli.settings import column, items, pair
+from alescore.core.checking import one_of
 from alescore.core.errors import AlescoreError
 from alescore.core.text import as_number, fold
 
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from alescore import Contrast
     from alescore.api.result import ChartKind, Result
     from alescore.present.charts.style import Chart
+    from alescore.present.display import DisplayTable
 
 
 def _two(flag: str, text: str) -> tuple[str, str]:
@@ -38,11 +40,45 @@ def _method(source: Result | Contrast, name: str) -> Any:
 
 
 def _groups(result: Result, showing: Showing) -> tuple[object, ...] | None:
-    flag = "change" if showing.decompose is None else "decompose"
-    text = getattr(showing, flag)
-    return text and tuple(
-        settings.group(end, result.settings.get("by")) for end in _two(flag, text)
+    """Return the two groups of --change, --decompose or --gap."""
+    for flag in ("decompose", "gap", "change"):
+        if (text := getattr(showing, flag)) is not None:
+            return tuple(settings.group(end, result.settings.get("by")) for end in _two(flag, text))
+    return None
+
+
+def _models(showing: Showing) -> tuple[str, str] | None:
+    return None if showing.difference is None else _two("difference", showing.difference)
+
+
+def _features(result: Result, showing: Showing) -> tuple[str, ...]:
+    return tuple(column(name, list(result.grid)) for name in items(showing.only or ""))
+
+
+def table_name(showing: Showing) -> str | None:
+    """Return the table that the flags ask for, if any."""
+    asked = (
+        name for name in ("difference", "decompose", "gap", "change") if getattr(showing, name)
     )
+    return next(asked, showing.table)
+
+
+def check_selection(showing: Showing) -> None:
+    """Refuse the mistakes in the output flags that can be seen without a result."""
+    from alescore.api.result import ChartKind
+    from alescore.present.selection import METRIC_NAMES
+
+    for flag in ("difference", "decompose", "gap", "change"):
+        if (text := getattr(showing, flag)) is not None:
+            _two(flag, text)
+    if showing.table == "change" and showing.change is None:
+        raise AlescoreError("Name the two groups with --change A,B.")
+    if showing.metric is not None:
+        one_of("--metric", showing.metric, METRIC_NAMES)
+    for kind, _ in plots_of(showing):
+        one_of("--plot", kind, (*get_args(ChartKind), "contrast"))
+        if kind == "contrast" and not showing.contrast:
+            raise AlescoreError("A contrast's chart needs --contrast FEATURE=A,B.")
 
 
 def contrasts_of(result: Result, showing: Showing) -> Contrast | None:
@@ -57,14 +93,15 @@ def contrasts_of(result: Result, showing: Showing) -> Contrast | None:
             end.split("+") if levels and fold(end) not in levels else end
             for end in _two("contrast", ends)
         )
-        found.append(_method(result, "contrast")(feature, *sides))
+        measure = showing.measure or "difference"
+        found.append(_method(result, "contrast")(feature, *sides, measure=measure))
     return reduce(operator.add, found) if found else None
 
 
 def contrast_edges(
     showing: Showing, data: pd.DataFrame, arguments: Mapping[str, Any]
 ) -> dict[str, list[object]]:
-    """`extra_edges`, with the ends of any contrast of a numeric feature, which makes it exact."""
+    """Return `extra_edges` with the ends of any contrast of a numeric feature, which makes it exact."""
     edges = {name: list(values) for name, values in arguments.get("extra_edges", {}).items()}
     for text in showing.contrast or ():
         feature, ends = pair("contrast", text)
@@ -80,31 +117,52 @@ def contrast_edges(
     return edges
 
 
-def chosen_table(result: Result, showing: Showing) -> tuple[pd.DataFrame, str]:
-    """With the start of its title."""
-    source = contrasts_of(result, showing) or result
-    if showing.difference is not None:
-        return _method(source, "difference")(
-            *_two("difference", showing.difference)
-        ), "Difference: "
-    if ends := _groups(result, showing):
-        title = "Change from {} to {}: ".format(
-            *_two("change", str(showing.decompose or showing.change))
-        )
-        return _method(source, "decompose" if showing.decompose else "change")(*ends), title
-    if showing.table == "change":
-        raise AlescoreError("Name the two groups with --change A,B.")
-    if showing.table == "trend":
-        return _method(source, "trend")(showing.over), "Trend per unit: "
-    usual = (
-        "estimates"
-        if source is not result
-        else "table"
-        if hasattr(result, "table")
-        else "importance"
+def chosen_tables(result: Result, showing: Showing, *, manuscript: bool) -> list[DisplayTable]:
+    """Return the chosen table as people read it, for each outcome."""
+    name = table_name(showing)
+    chosen: dict[str, Any] = {
+        "manuscript": manuscript,
+        "group": _groups(result, showing) if name != "difference" else None,
+        "model": _models(showing),
+        "over": showing.over,
+    }
+    if contrasts := contrasts_of(result, showing):
+        return contrasts._display_tables(None if name == "estimates" else name, **chosen)
+    return result._display_tables(
+        name,
+        metric=showing.metric,
+        features=_features(result, showing),
+        measure=showing.measure,
+        **chosen,
     )
-    frame = _method(source, (showing.table or usual).replace("-", "_"))()
-    return (frame.reset_index(allow_duplicates=True) if any(frame.index.names) else frame), ""
+
+
+def chosen_frame(result: Result, showing: Showing) -> pd.DataFrame:
+    """Return the chosen table as the library returns it."""
+    import pandas as pd
+
+    source = contrasts_of(result, showing) or result
+    name = table_name(showing)
+    if name in ("effects", "focus", None):
+        usual = "table" if hasattr(result, "table") else "importance"
+        name = usual if source is result else "estimates"
+    if name == "subgroups" and source is result:
+        raise AlescoreError("As CSV or JSON, the subgroups need --contrast FEATURE=A,B.")
+    match name:
+        case "difference":
+            frame = _method(source, name)(*_models(showing) or ())
+        case "change" | "decompose" | "gap":
+            frame = _method(source, name)(*_groups(result, showing) or ())
+        case "trend":
+            frame = _method(source, name)(showing.over)
+        case "families":
+            frame = result.ranking(by="family")
+        case "predictions":
+            features = _features(result, showing) or result.importance()["feature"].unique()
+            frame = pd.concat(map(_method(result, name), features), ignore_index=True)
+        case _:
+            frame = _method(source, str(name).replace("-", "_"))()
+    return frame.reset_index(allow_duplicates=True) if any(frame.index.names) else frame
 
 
 def plots_of(showing: Showing) -> list[tuple[str, Path]]:
@@ -120,14 +178,15 @@ def plots_of(showing: Showing) -> list[tuple[str, Path]]:
 
 
 def chosen_chart(result: Result, showing: Showing, kind: str) -> Chart:
-    if kind == "contrast":
-        if (contrasts := contrasts_of(result, showing)) is None:
-            raise AlescoreError("A contrast's chart needs --contrast FEATURE=A,B.")
-        return contrasts.plot()
-    groups = _groups(result, showing) if kind in ("change", "decompose") else None
-    models = (
-        _two("difference", showing.difference)
-        if kind == "difference" and showing.difference
-        else None
+    """Return the chart of one --plot."""
+    contrasts = contrasts_of(result, showing)
+    if contrasts and kind in ("contrast", "forest", "dose"):
+        return contrasts.plot(cast("Any", kind))
+    return result.plot(
+        cast("ChartKind", kind),
+        metric=showing.metric,
+        features=_features(result, showing),
+        group=_groups(result, showing) if kind in ("change", "decompose", "gap") else None,
+        model=_models(showing) if kind == "difference" else None,
+        measure=showing.measure if kind in ("dose", "forest") else None,
     )
-    return result.plot(cast("ChartKind", kind), metric=showing.metric, group=groups, model=models)

@@ -1,7 +1,6 @@
 """From flags and study.toml to the library's keyword arguments, and back to a study.toml."""
 
 import csv
-import hashlib
 import os
 import tomllib
 from collections.abc import Callable, Sequence
@@ -56,6 +55,12 @@ def _missing_codes(given: list[str]) -> dict[str, list[str]]:
     return codes
 
 
+def _modifiers(given: list[str]) -> dict[str, list[str]]:
+    """Return each modifier's cut points. A name alone stands for its levels."""
+    pairs = (pair("subgroups", entry) if "=" in entry[1:] else (entry, "") for entry in given)
+    return {name: items(cuts) for name, cuts in pairs}
+
+
 def _one_or_items(text: str) -> str | list[str]:
     return items(text) if "," in text else text
 
@@ -75,6 +80,7 @@ _PARSERS: dict[str, Callable[[Any], object]] = {
     "by": _one_or_items,
     "features": lambda text: text if text == "common" else items(text),
     "bins": _count_or(str),
+    "subgroups": _modifiers,
     "interactions": _count_or(items),
     "categories": _mapping("categories", _one_or_items),
     # For reading.
@@ -164,11 +170,6 @@ def config_text(settings: Settings, folder: Path) -> str:
     portable["files"] = [relative(file) for file in settings["files"]]
     head = f"# Written by alescore {alescore.__version__}. Repeat with: alescore study --config study.toml\n"
     return head + tomli_w.dumps(portable)
-
-
-def sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def column(name: Any, columns: Sequence[str]) -> str:

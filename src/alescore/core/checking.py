@@ -20,9 +20,9 @@ def one_of(argument: str, value: object, allowed: Collection[_Text]) -> _Text:
 
 
 def whole_number(argument: str, value: object, least: int, most: float = math.inf) -> int:
-    if isinstance(value, numbers.Integral) and not isinstance(value, bool):
-        if least <= int(value) <= most:
-            return int(value)
+    is_truth = isinstance(value, bool)
+    if isinstance(value, numbers.Integral) and not is_truth and least <= int(value) <= most:
+        return int(value)
     span = f"from {least} to {most:,.0f}" if most < math.inf else f"of at least {least}"
     raise AlescoreError(f"`{argument}` must be a whole number {span}; got {value!r}.")
 

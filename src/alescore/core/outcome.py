@@ -1,6 +1,6 @@
 """What a result explains, and in which unit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -44,7 +44,7 @@ class Outcome:
 
     @property
     def factor(self) -> float:
-        """Return tables hold probabilities; what people read is in percentage points."""
+        """Return the multiplier from a table's numbers to those that people read."""
         return 100.0 if self.scale == "probability" else 1.0
 
     @property
@@ -60,6 +60,10 @@ class Outcome:
     def quantity(self) -> str:
         """What the unit is of: "percentage points of P(y = 1)", but "log-odds of y = 1"."""
         return self.event or "the function's class" if self.scale == "log-odds" else self.text
+
+    def named(self, target: str) -> "Outcome":
+        """Return the outcome with its target's name, unless it has one such as log(y), or is a score."""
+        return self if self.target or self.scale == "score" else replace(self, target=target)
 
     def material(self, spread: float) -> float:
         """Return the least move of a curve that is worth a flag. `spread` is the range of the predictions."""

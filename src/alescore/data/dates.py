@@ -61,7 +61,10 @@ def _as_month(text: str) -> str:
 
 
 def written_dates(name: str, texts: Sequence[str]) -> tuple[list[float] | None, bool]:
-    """Return each label's place in years, if one format reads them all; and whether equal places are one date."""
+    """Return each label's place in years, if one format reads them all.
+
+    The second value says whether equal places are one date.
+    """
     leading = [_LEADING_YEAR.match(text) for text in texts]
     years = [float(found[1]) for found in leading if found]
     if all(found and found[2] and int(found[2]) == (int(found[1]) + 1) % 100 for found in leading):

@@ -25,14 +25,14 @@ from alescore.spec.options import Options
 
 
 def is_names(by: object, columns: Collection[str]) -> bool:
-    """And not one value for each row. A mistyped name is still a name."""
+    """Tell whether an argument names columns, and holds no value for each row. A typo is still a name."""
     return not is_several(by) or (
         len(given := several(by)) <= len(columns) and set(map(str, given)) <= set(columns)
     )
 
 
 def by_label(values: Any, data: Frame, what: str) -> Any:
-    """Return a Series that has the table's labels in another order is matched to it by them."""
+    """Return the values in the table's order. A Series with its labels is matched by them."""
     if not (isinstance(values, pd.Series) and isinstance(data, pd.DataFrame)):
         return values
     ours = data.index
@@ -79,7 +79,8 @@ def _key_columns(whole: Table, data: Frame, given: object, argument: str) -> Tab
     keys = pd.Series(by_label(given, data, f"`{argument}`"))
     if len(keys) != whole.n_rows:
         raise AlescoreError(
-            f"`{argument}` must name columns, or give a value for each of {whole.n_rows:,} rows; got {len(keys):,}."
+            f"`{argument}` must name columns, or give a value for each of {whole.n_rows:,} rows; "
+            f"got {len(keys):,}."
         )
     return Table.of(keys.to_frame("segment" if keys.name is None else keys.name))
 
@@ -100,7 +101,7 @@ class RowRoles:
     cluster: object = None
     by: object = None
 
-    def spare_columns(self, models: Sequence[Model]) -> list[str]:
+    def spare_columns(self, models: Sequence[Model], columns: Sequence[str]) -> list[str]:
         """Return the columns of exposure and clusters, which go to no model that does not name them."""
         if isinstance(self.exposure, str) and any(
             model.names_column(self.exposure) for model in models
@@ -109,7 +110,9 @@ class RowRoles:
                 f"The model takes {self.exposure!r} as an input, so its prediction is no rate. Leave out "
                 "`exposure`, or pass a function that divides the prediction by it."
             )
-        named = (name for name in (self.exposure, self.cluster) if isinstance(name, str))
+        named = [self.exposure] if isinstance(self.exposure, str) else []
+        if is_names(self.cluster, columns):
+            named += names(self.cluster)
         return [name for name in named if not any(model.names_column(name) for model in models)]
 
     def weights(self, whole: Table, data: Frame) -> Floats | None:
@@ -167,7 +170,7 @@ class ModelInputs:
         keys = whole.select(()) if roles.by is None else _key_columns(whole, data, roles.by, "by")
         weights = roles.weights(whole, data)
         cluster = roles.cluster_slots(whole, data)
-        spare = roles.spare_columns(models)
+        spare = roles.spare_columns(models, whole.names)
         whole = whole.select([name for name in whole.names if name not in spare])
         inputs = inputs_of(models, whole, keys.names, feature_names)
 

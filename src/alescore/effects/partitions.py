@@ -278,6 +278,8 @@ def scan_partitions(
     named = {}
     for argument in ("sample_weight", "exposure", "cluster"):
         if (given := getattr(roles, argument)) is not None:
+            if isinstance(given, list | tuple) and len(given) == 1:
+                (given,) = given
             if not (isinstance(given, str) and given in columns):
                 raise AlescoreError(
                     f"With a Dask table, `{argument}` is the name of one of its columns."
@@ -290,7 +292,7 @@ def scan_partitions(
     others = [
         name
         for name in columns
-        if name != named.get("sample_weight") and name not in roles.spare_columns(models)
+        if name != named.get("sample_weight") and name not in roles.spare_columns(models, columns)
     ]
     inputs = inputs_of(
         models, Table.of(pd.DataFrame([[0] * len(others)], columns=others)), names(by), None

@@ -74,6 +74,7 @@ class Subject:
 
         The engine was checked against the first model, so it is not checked again.
         """
+        model = dataclasses.replace(model, respellings=self.model.respellings)
         requested = "generic" if self.engine.name == "generic" else "auto"
         engine, _ = choose_engine(model, self.table, requested, check=False)
         return dataclasses.replace(self, model=model, engine=engine)

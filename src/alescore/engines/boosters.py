@@ -81,12 +81,14 @@ def lightgbm_interface(model: Estimator, wrapper: Interface | None) -> Interface
         )
         found = replace(found, notes=(note,))
     # A regressor's own loss leaves its predictions in the target's units.
-    raw = objective.startswith(_RAW) and type(model).__name__ != "LGBMRegressor"
+    raw = objective.startswith(_RAW) and "LGBMRegressor" not in (
+        kind.__name__ for kind in type(model).__mro__
+    )
     return replace(found, score=raw, counts=objective in _COUNTS)
 
 
 def catboost_interface(model: Estimator) -> Interface:
-    """It keeps its width and classes in its own way, and a model from a file has neither attribute."""
+    """Return CatBoost's interface. It keeps its width and classes in a way of its own."""
     if not model.is_fitted():
         raise AlescoreError("The model is not fitted. Fit it and pass the result.")
     found = Interface(
@@ -96,9 +98,10 @@ def catboost_interface(model: Estimator) -> Interface:
         width=len(model.feature_names_),
         needs="pandas",
     )
-    if classes := tuple(map(as_text, model.classes_)) or TWO_CLASSES * hasattr(
-        model, "predict_proba"
-    ):
+    classes = tuple(map(as_text, model.classes_))
+    if not classes and hasattr(model, "predict_proba"):
+        classes = TWO_CLASSES
+    if classes:
         return replace(
             found, predict=partial(model.predict, prediction_type="Probability"), classes=classes
         )

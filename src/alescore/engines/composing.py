@@ -17,21 +17,17 @@ from alescore.engines.additive import read_additive
 from alescore.engines.base import Answer, Engine, Replacement
 from alescore.engines.encoding import Encoding, Source, Unsupported, leading_steps, through_all
 from alescore.engines.fast import FastEngine, Scorer, dense
-from alescore.engines.libraries import class_name, final_step, library
+from alescore.engines.libraries import (
+    PASSING,
+    base_name,
+    class_name,
+    is_pipeline,
+)
 from alescore.engines.linear import read_linear
 from alescore.engines.links import Outputs, summed_classes
 from alescore.engines.model import Model
 from alescore.engines.trees.scorer import read_trees
 
-_PASSING = {
-    "GridSearchCV": "best_estimator_",
-    "RandomizedSearchCV": "best_estimator_",
-    "HalvingGridSearchCV": "best_estimator_",
-    "HalvingRandomSearchCV": "best_estimator_",
-    "FrozenEstimator": "estimator",
-    "FixedThresholdClassifier": "estimator_",
-    "TunedThresholdClassifierCV": "estimator_",
-}
 _STEEPNESS = 100  # by which a calibrator or a last model may magnify its members' rounding error
 
 # From the members' answers, each outputs x cases, to the wrapper's.
@@ -166,15 +162,15 @@ def _untransform(wrapper: Estimator, answers: list[Floats]) -> Floats:
 
 
 def _of_members(place: Place, wrapper: Estimator, outputs: Outputs) -> Checkable | None:
-    match class_name(wrapper).removeprefix("sklearn."):
-        case "VotingClassifier" | "VotingRegressor":
+    match class_name(wrapper):
+        case "sklearn.VotingClassifier" | "sklearn.VotingRegressor":
             weights = np.array(wrapper._weights_not_none or [1.0] * len(wrapper.estimators_))
             return Composed(
                 [engine_of(place, one, outputs) for one in wrapper.estimators_],
                 None,
                 weights / weights.sum(),
             )
-        case "BaggingClassifier" | "BaggingRegressor":
+        case "sklearn.BaggingClassifier" | "sklearn.BaggingRegressor":
             pairs = list(zip(wrapper.estimators_, wrapper.estimators_features_, strict=True))
             if outputs and any(
                 len(one.classes_) != wrapper.n_classes_ or not hasattr(one, "predict_proba")
@@ -185,7 +181,7 @@ def _of_members(place: Place, wrapper: Estimator, outputs: Outputs) -> Checkable
                 engine_of(place.behind(_Picked(columns)), one, outputs) for one, columns in pairs
             ]
             return Composed(members, None, np.full(len(members), 1 / len(members)))
-        case "StackingClassifier" | "StackingRegressor":
+        case "sklearn.StackingClassifier" | "sklearn.StackingRegressor":
             if wrapper.passthrough:
                 raise Unsupported("with `passthrough`, the last model reads the features too")
             methods = (method for method in wrapper.stack_method_ if method != "drop")
@@ -194,9 +190,9 @@ def _of_members(place: Place, wrapper: Estimator, outputs: Outputs) -> Checkable
                 for one, method in zip(wrapper.estimators_, methods, strict=True)
             ]
             return Composed(members, partial(_stack, wrapper, outputs))
-        case "CalibratedClassifierCV":
+        case "sklearn.CalibratedClassifierCV":
             return _calibrated(place, wrapper, outputs)
-        case "TransformedTargetRegressor":
+        case "sklearn.TransformedTargetRegressor":
             return Composed(
                 [engine_of(place, wrapper.regressor_, None)], partial(_untransform, wrapper)
             )
@@ -206,10 +202,14 @@ def _of_members(place: Place, wrapper: Estimator, outputs: Outputs) -> Checkable
 def engine_of(
     place: Place, estimator: Estimator, outputs: Outputs, *, margins: bool = False
 ) -> Checkable:
-    """With `margins`, it answers with what `decision_function` gives."""
+    """Return an estimator's engine. With `margins`, it answers with what `decision_function` gives."""
+    final = estimator
+    while is_pipeline(final):
+        if class_name(final) != base_name(final):
+            raise Unsupported(f"{type(final).__name__} predicts in a way of its own")
+        final = final.steps[-1][1]
     place = place.behind(*leading_steps(estimator))
-    final = final_step(estimator)
-    if library(final) == "sklearn" and (inner := _PASSING.get(type(final).__name__)):
+    if inner := PASSING.get(class_name(final)):
         return engine_of(place, getattr(final, inner, final.estimator), outputs, margins=margins)
     if not margins and (composed := _of_members(place, final, outputs)):
         return composed

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from alescore.core.arrays import Estimator, Frame
-from alescore.engines.libraries import class_name, library
+from alescore.engines.libraries import base_name, class_name, is_pipeline
 
 _ONE_TO_ONE = {
     f"sklearn.{name}"
@@ -53,11 +53,12 @@ class Encoding:
 
 
 def leading_steps(model: Estimator) -> list[Estimator]:
+    """Return the steps that transform the rows before a prediction. A resampler acts only in fitting."""
     steps = []
-    while class_name(model) == "sklearn.Pipeline":
+    while is_pipeline(model):
         *leading, model = (step for _, step in model.steps)
         steps += [step for step in leading if step not in (None, "passthrough")]
-    return steps
+    return [step for step in steps if not hasattr(step, "fit_resample")]
 
 
 def through_all(
@@ -80,7 +81,7 @@ def _repeated(
 
 def through(step: Estimator, sources: list[Source], lenient: bool = False) -> list[Source]:
     """Return the sources of a step's output. `lenient` passes over the steps that mix their columns."""
-    kind = class_name(step)
+    kind = base_name(step) if lenient else class_name(step)
     if kind == "sklearn.Binarizer" or isinstance(getattr(step, "func", None), np.ufunc):
         sources = [source._replace(altered=True) for source in sources]
     if step in (None, "passthrough") or kind in _ONE_TO_ONE:
@@ -92,7 +93,7 @@ def through(step: Estimator, sources: list[Source], lenient: bool = False) -> li
             isinstance(step.func, np.ufunc) and step.func.signature is None
         ):
             return sources
-        case "sklearn.Pipeline":
+        case "sklearn.Pipeline" | "imblearn.Pipeline":
             return through_all((inner for _, inner in step.steps), sources, lenient)
         case "sklearn.ColumnTransformer":
             columns = step._transformer_to_input_indices
@@ -115,7 +116,7 @@ def through(step: Estimator, sources: list[Source], lenient: bool = False) -> li
         case "sklearn.KBinsDiscretizer":
             counts = [1] * len(sources) if step.encode == "ordinal" else step.n_bins_
             return _repeated([source._replace(altered=True) for source in sources], counts)
-        case _ if library(step) == "sklearn" and hasattr(step, "get_support"):
+        case _ if kind.startswith("sklearn.") and hasattr(step, "get_support"):
             return _repeated(sources, map(int, step.get_support()))
         case "sklearn.OneHotEncoder":
             return _repeated(sources, step._n_features_outs, discrete=True)

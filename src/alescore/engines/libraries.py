@@ -1,25 +1,73 @@
 """Telling a model's library, and so its interface."""
 
+import re
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from alescore.core.arrays import Estimator
-from alescore.core.errors import AlescoreError
+from alescore.core.errors import AlescoreError, error_text
 from alescore.core.text import as_text
 from alescore.engines.boosters import catboost_interface, lightgbm_interface, xgboost_interface
 from alescore.engines.interface import NO_LABELS, Interface, own_names
 from alescore.engines.statsmodels import statsmodels_interface
 
+_LIBRARIES = ("sklearn", "imblearn", "xgboost", "lightgbm", "catboost", "statsmodels", "interpret")
+_PIPELINES = ("sklearn.Pipeline", "imblearn.Pipeline")
+# Wrappers that predict as one fitted model does, with the attribute that holds it.
+PASSING = {
+    "sklearn.GridSearchCV": "best_estimator_",
+    "sklearn.RandomizedSearchCV": "best_estimator_",
+    "sklearn.HalvingGridSearchCV": "best_estimator_",
+    "sklearn.HalvingRandomSearchCV": "best_estimator_",
+    "sklearn.FrozenEstimator": "estimator",
+    "sklearn.FixedThresholdClassifier": "estimator_",
+    "sklearn.TunedThresholdClassifierCV": "estimator_",
+}
+_NOT_FOR_PREDICTING = re.compile(r"_?(fit|score)\w*|[gs]et_\w+|__(?!call)\w+__")
+
+
+def _package(kind: type) -> str:
+    return kind.__module__.partition(".")[0]
+
+
+def _library_class(kind: type) -> type:
+    """Return the nearest of a class's bases that is one of the libraries' own models."""
+    for base in kind.__mro__:
+        abstract = base.__name__.startswith(("_", "Base")) or base.__name__.endswith("Mixin")
+        if _package(base) in _LIBRARIES and not abstract:
+            return base
+    return kind
+
 
 def library(model: Estimator) -> str:
-    return type(model).__module__.partition(".")[0]
+    """Return the package of a model's class, or of the library's class that it extends."""
+    return _package(_library_class(type(model)))
+
+
+def base_name(model: Estimator) -> str:
+    """Return a name such as "sklearn.Pipeline", which a subclass shares."""
+    return f"{library(model)}.{_library_class(type(model)).__name__}"
 
 
 def class_name(model: Estimator) -> str:
-    """Such as "sklearn.Pipeline". A subclass, which may predict in its own way, has another."""
-    return f"{library(model)}.{type(model).__name__}"
+    """Return `base_name`, or the bare name of a subclass that may predict in a way of its own."""
+    base = _library_class(type(model))
+    overridden = (
+        name
+        for kind in type(model).__mro__
+        if kind not in base.__mro__
+        for name, value in vars(kind).items()
+        if hasattr(base, name) and hasattr(value, "__get__")
+    )
+    if all(map(_NOT_FOR_PREDICTING.fullmatch, overridden)):
+        return base_name(model)
+    return type(model).__name__
+
+
+def is_pipeline(model: Estimator) -> bool:
+    return base_name(model) in _PIPELINES
 
 
 def parts(model: Estimator) -> list[Estimator]:
@@ -29,24 +77,32 @@ def parts(model: Estimator) -> list[Estimator]:
 
 
 def final_step(model: Estimator) -> Estimator:
-    while class_name(model) == "sklearn.Pipeline":
+    """Return the estimator at the end of any pipelines."""
+    while is_pipeline(model):
         model = model.steps[-1][1]
     return model
+
+
+def predictor(model: Estimator) -> Estimator:
+    """Return the fitted estimator whose predictions a model passes on, through pipelines and searches."""
+    model = final_step(model)
+    inner = getattr(model, PASSING.get(base_name(model), ""), None)
+    return model if inner is None else predictor(inner)
 
 
 _BOOSTERS = {"xgboost": xgboost_interface, "lightgbm": lightgbm_interface}
 
 
-def interface_of(model: Estimator) -> Interface:
+def _interface(model: Estimator) -> Interface:
     if library(model) == "statsmodels" and hasattr(model, "params"):
         return statsmodels_interface(model)
     if library(model) == "catboost" and not isinstance(model, type):
         return catboost_interface(model)
-    if library(model) in _BOOSTERS and type(model).__name__ == "Booster":
+    if library(model) in _BOOSTERS and base_name(model).endswith(".Booster"):
         return _BOOSTERS[library(model)](model, None)
     if hasattr(model, "predict_proba") or hasattr(model, "predict"):
         found = _estimator(model)
-        final = final_step(model)
+        final = predictor(model)
         return _BOOSTERS[library(final)](final, found) if library(final) in _BOOSTERS else found
     if callable(model):
         owner = getattr(model, "__self__", None)
@@ -59,9 +115,22 @@ def interface_of(model: Estimator) -> Interface:
     )
 
 
+def interface_of(model: Estimator) -> Interface:
+    """Return how to ask a model for predictions, or refuse it with the cause."""
+    try:
+        return _interface(model)
+    except AlescoreError:
+        raise
+    except Exception as error:  # each library has its own
+        raise AlescoreError(
+            f"The {type(model).__name__} could not be read ({error_text(error)}). Check that it is "
+            "fitted, or pass a function that returns its prediction for each row."
+        ) from error
+
+
 def _fits_counts(model: Estimator) -> bool:
     """Tell whether a scikit-learn regressor has the loss of a count, with a log link."""
-    model = final_step(getattr(model, "best_estimator_", model))
+    model = predictor(model)
     tweedie = (
         class_name(model) == "sklearn.TweedieRegressor"
         and 1 <= model.power < 2
@@ -89,9 +158,8 @@ def _estimator(model: Estimator) -> Interface:
     elif inputs or (width and library(model) == "sklearn"):
         found = replace(found, needs="named" if inputs else "array")
     classes = getattr(model, "classes_", None)
-    classes = (
-        classes if classes is not None and len(classes) else None
-    )  # CatBoost's regressor has none
+    if classes is not None and not len(classes):  # CatBoost's regressor has an empty list
+        classes = None
     if not hasattr(model, "predict_proba"):
         if classes is not None:
             raise AlescoreError(f"{type(model).__name__} has no `predict_proba`. {NO_LABELS}")

@@ -17,8 +17,9 @@ from alescore.core.errors import AlescoreError, listing
 from alescore.data.containers import container_of, to_pandas
 from alescore.data.table import Table
 from alescore.engines.interface import NO_LABELS, Interface
-from alescore.engines.libraries import final_step, interface_of, library
+from alescore.engines.libraries import class_name, final_step, interface_of, library, predictor
 from alescore.engines.links import Outputs, summed_classes
+from alescore.engines.respelling import Respelling, respelt
 
 _MOST_LABELS = 10
 
@@ -28,6 +29,7 @@ class Model:
     raw: Estimator
     interface: Interface
     pos_label: object = None
+    respellings: tuple[Respelling, ...] = ()
 
     @classmethod
     def of(cls, model: Estimator, pos_label: object = None) -> "Model":
@@ -70,11 +72,11 @@ class Model:
             raise AlescoreError(
                 f"`exposure` is for a model of counts, and {self.name} gives classes or scores."
             )
-        if library(final_step(self.raw)) != "xgboost" or not self.interface.counts:
+        if library(predictor(self.raw)) != "xgboost" or not self.interface.counts:
             return replace(self, interface=replace(self.interface, cautions=()))
         # XGBoost starts from the offset that it is given, or else from a base score of its own.
         model = copy.deepcopy(self.raw)
-        final = final_step(model)
+        final = predictor(model)
         booster = final.get_booster() if hasattr(final, "get_booster") else final
         saved = json.loads(booster.save_raw("json"))
         saved["learner"]["learner_model_param"]["base_score"] = "[1]"
@@ -103,7 +105,9 @@ class Model:
         return table.names
 
     def deliver(self, frame: Frame) -> Frame:
-        """Return the frame as it is, unless the model cannot take that kind of container."""
+        """Return the rows in the container, and with the spelling, that the model needs."""
+        if self.respellings:
+            frame = respelt(frame, self.respellings)
         needs = self.interface.needs
         inputs = self.interface.inputs
         if isinstance(frame, np.ndarray):
@@ -117,7 +121,7 @@ class Model:
         return frame
 
     def predict(self, frame: Frame) -> Floats:
-        """Outputs x rows."""
+        """Return the checked predictions, as outputs x rows."""
         try:
             output = np.asarray(self.interface.predict(self.deliver(frame)))
         except Exception as error:
@@ -166,13 +170,14 @@ class Model:
         return summed_classes(output.T, chosen_classes(columns, self.pos_label))
 
     def _by_class(self, output: Floats, classes: Sequence[str]) -> Floats:
-        """Nothing is called a class's probability unless it behaves as one."""
+        """Return a row for each class. Nothing is called a probability unless it behaves as one."""
         if self.interface.score:
             return np.array([-output[-1], output[-1]]) if len(classes) == 2 else output
         output = np.array([1 - output[0], output[0]]) if len(output) == 1 else output
         astray = np.abs(output - 0.5).max(axis=0) > 0.5 + 1e-6
         # A library's own classifier breaks this only for several labels; a user's may recalibrate.
-        if library(final_step(self.raw)) in ("sklearn", "xgboost", "lightgbm", "catboost"):
+        final = final_step(self.raw)
+        if class_name(final).startswith(("sklearn.", "xgboost.", "lightgbm.", "catboost.")):
             astray |= np.abs(output.sum(axis=0) - 1) > 1e-3
         if len(output) != len(classes) or astray.any():
             raise AlescoreError(
@@ -183,7 +188,7 @@ class Model:
 
 
 def _mentions(formula: str, name: str) -> bool:
-    """As a column: x in x.clip(0), but not in x(y), np.x or Q("x.y")."""
+    """Tell whether a formula has a column: x in x.clip(0), but not in x(y), np.x or Q("x.y")."""
     return (
         re.search(rf"""(?<![\w.]){re.escape(name)}(?![\w(]|\.[\w.]*["'`])""", formula) is not None
     )

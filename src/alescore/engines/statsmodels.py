@@ -20,12 +20,18 @@ _NO_OFFSET = (
 _CHECKED_ROWS = 50
 
 
-def _design(model: Estimator, frame: Frame) -> Floats:
-    """Without a formula, a constant column may be left out. It need not hold 1."""
+def _constant(model: Estimator) -> float:
+    """Return the value in a model's constant column. It need not be 1, unless the data is gone."""
+    return 1.0 if model.exog is None else float(model.exog[0, model.data.const_idx])
+
+
+def _design(result: Estimator, frame: Frame) -> Floats:
+    """Return the matrix of a model without a formula. The caller may leave out its constant column."""
+    model = result.model
     matrix = np.asarray(frame, dtype=float)
-    constant = model.data.const_idx
-    if matrix.shape[1] == model.exog.shape[1] - 1 and constant is not None:
-        return np.insert(matrix, constant, model.exog[0, constant], axis=1)
+    width = len(result.params) if model.exog is None else model.exog.shape[1]
+    if matrix.shape[1] == width - 1 and model.data.const_idx is not None:
+        return np.insert(matrix, model.data.const_idx, _constant(model), axis=1)
     return matrix
 
 
@@ -47,7 +53,7 @@ def _inflation_sources(model: Estimator) -> list[Hashable]:
 
 def _predict(result: Estimator, inflation: Sequence[Hashable], frame: Frame) -> object:
     model = result.model
-    exog = frame if hasattr(model, "formula") else _design(model, frame)
+    exog = frame if hasattr(model, "formula") else _design(result, frame)
     if not inflation:
         return result.predict(exog)
     columns = [
@@ -58,7 +64,7 @@ def _predict(result: Estimator, inflation: Sequence[Hashable], frame: Frame) -> 
 
 
 def _classes(model: Estimator) -> tuple[tuple[str, ...] | None, str | None]:
-    """With the one that is modelled, where sorting does not tell."""
+    """Return a model's classes, and the one that it models where sorting does not tell."""
     kind = type(model).__name__
     family = type(getattr(model, "family", None)).__name__
     if kind == "MNLogit":
@@ -122,7 +128,15 @@ def _nearby(result: Estimator, step: float) -> list[Estimator]:
 
 
 def statsmodels_interface(result: Estimator) -> Interface:
+    """Return how to ask a fitted statsmodels result, which may have been stripped of its data."""
     model = result.model
+    family = type(model).__module__.split(".")[1:2]
+    if family in (["tsa"], ["duration"]):
+        what = "a series over time" if family == ["tsa"] else "times to an event"
+        raise AlescoreError(
+            f"statsmodels' {type(model).__name__} models {what}, and has no one prediction for a row. "
+            "Pass a function that returns the number to explain, such as the linear predictor."
+        )
     classes, positive = _classes(model)
     shifted = any(getattr(model, name, None) is not None for name in ("offset", "exposure"))
     counts = (getattr(model, name, None) for name in ("freq_weights", "n_trials"))
@@ -141,13 +155,17 @@ def statsmodels_interface(result: Estimator) -> Interface:
         right = " + ".join([str(formula).partition("~")[2], *others])
         left = str(formula).partition("~")[0].strip()
         return replace(found, needs="pandas", formula=right, target=left or None)
-    _check(result, found)
-    if not isinstance(exog := model.data.orig_exog, pd.DataFrame):
+    if model.exog is not None:
+        _check(result, found)
+    if isinstance(model.data.orig_exog, pd.DataFrame):
+        inputs = [str(name) for name in model.data.orig_exog.columns]
+    elif model.exog is None and isinstance(result.params, pd.Series | pd.DataFrame):
+        inputs = [str(name) for name in result.params.index]
+    else:
         return found
     constant = model.data.const_idx
-    inputs = [str(name) for name in exog.columns]
     if constant is None:
         return replace(found, inputs=tuple(inputs))
-    if model.exog[0, constant] == 1:  # the intercept, which is no feature
+    if _constant(model) == 1:  # the intercept, which is no feature
         return replace(found, inputs=tuple(inputs[:constant] + inputs[constant + 1 :]))
     return replace(found, inputs=tuple(inputs), optional=(inputs[constant],))

@@ -1,9 +1,8 @@
 """What is known about a model's shape, for the measures that depend on it."""
 
 import contextlib
-import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -11,7 +10,13 @@ from alescore.core.arrays import Estimator
 from alescore.data.table import Table
 from alescore.engines.encoding import Source, leading_steps, through
 from alescore.engines.interface import TWO_CLASSES
-from alescore.engines.libraries import class_name, final_step, interface_of, library, parts
+from alescore.engines.libraries import (
+    base_name,
+    class_name,
+    final_step,
+    library,
+    parts,
+)
 from alescore.engines.linear import LOGISTIC, read_linear
 from alescore.engines.model import Model
 
@@ -92,33 +97,43 @@ def linear_link(model: Model) -> tuple[str | None, bool]:
 
 def fitted_members(model: Estimator) -> list[Estimator]:
     """Return the fitted models inside a wrapper, which all get the wrapper's own input."""
-    match class_name(model).removeprefix("sklearn."):
+    match base_name(model).removeprefix("sklearn."):
         case "CalibratedClassifierCV":
             return [pair.estimator for pair in model.calibrated_classifiers_]
         case "VotingClassifier" | "VotingRegressor" | "StackingClassifier" | "StackingRegressor":
             return list(model.estimators_)
         case "FrozenEstimator":
             return [model.estimator]
-    held = (vars(model).get(name) for name in ("best_estimator_", "regressor_", "estimator_"))
+    held = (
+        getattr(model, "__dict__", {}).get(name)
+        for name in ("best_estimator_", "regressor_", "estimator_")
+    )
     whole = library(model) == "sklearn" and not hasattr(model, "estimators_")
     return [inner for inner in held if inner is not None][:1] if whole else []
 
 
-def _booster(model: Estimator) -> Estimator:
+def booster_of(model: Estimator) -> Estimator:
     return (
         model.get_booster() if hasattr(model, "get_booster") else getattr(model, "booster_", model)
     )
+
+
+def lightgbm_ranges(model: Estimator) -> list[str]:
+    """Return what LightGBM saw of each column: "[low:high]", a list of codes, or "none"."""
+    text = booster_of(model).model_to_string(num_iteration=1)
+    return list(text.partition("\nfeature_infos=")[2].partition("\n")[0].split())
 
 
 def native_levels(model: Estimator) -> list[int]:
     """Return the positions of a booster's categorical features."""
     match library(model):
         case "xgboost":
-            return [j for j, kind in enumerate(_booster(model).feature_types or ()) if kind == "c"]
+            return [
+                j for j, kind in enumerate(booster_of(model).feature_types or ()) if kind == "c"
+            ]
         case "lightgbm":
-            text = _booster(model).model_to_string(num_iteration=1)
-            infos = text.partition("\nfeature_infos=")[2].partition("\n")[0].split()
-            return [j for j, info in enumerate(infos) if info != "none" and info[0] != "["]
+            ranges = lightgbm_ranges(model)
+            return [j for j, seen in enumerate(ranges) if seen != "none" and seen[0] != "["]
         case "catboost":
             return list(model.get_cat_feature_indices())
     flags = getattr(model, "is_categorical_", None)
@@ -147,23 +162,5 @@ def read_as_levels(model: Model, names: Sequence[str]) -> set[str]:
 
 def coded_levels(model: Model, table: Table) -> list[str]:
     """Return the features that hold numbers, which the model reads as levels."""
-    levels = read_as_levels(model, table.inputs.names)
+    levels = read_as_levels(model, table.inputs.names) | {one.name for one in model.respellings}
     return [name for name in table.names if name in levels and table.column(name).levels is None]
-
-
-def category_inputs(model: Estimator, columns: Mapping[str, bool]) -> list[str]:
-    """`columns` says which hold text. Returns those that a booster knows by their labels."""
-    match library(model):
-        case "xgboost":
-            trees = json.loads(_booster(model).save_raw("json"))["learner"]["gradient_booster"]
-            labelled = trees.get("gbtree", trees)["model"].get("cats", {}).get("enc")
-        case "lightgbm":
-            labelled = _booster(model).pandas_categorical
-        case _:
-            return []
-    ours = {name.replace(" ", "_"): name for name in columns} | {name: name for name in columns}
-    inputs = interface_of(model).inputs or ()
-    native = native_levels(model)
-    # LightGBM reads an ordered category as numbers, and so does not list it.
-    present = ((j, ours[name]) for j, name in enumerate(inputs) if labelled and name in ours)
-    return [name for j, name in present if j in native or columns[name]]

@@ -38,7 +38,8 @@ def checked_value(record: Record, feature: object, value: object) -> tuple[str, 
     if not min(edges) <= as_number(as_text(value)) <= max(edges):
         raise AlescoreError(
             f"{feature!r} needs numbers from {short_number(min(edges))} to {short_number(max(edges))}, "
-            f"the range of its grid; got {value!r}. To widen a trimmed grid, add the values with `extra_edges`."
+            f"the range of its grid; got {value!r}. To widen a trimmed grid, add the values "
+            "with `extra_edges`."
         )
     return (as_text(value),)
 

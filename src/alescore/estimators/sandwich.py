@@ -112,7 +112,9 @@ def _linearise(
     shifted = []
     for shift in np.eye(coefficients.size) * step:
         model = with_coefficients(pipeline, coefficients + shift.reshape(coefficients.shape))
-        nearby = subject.with_nearby_model(task.learners[learner].model(model, members.target))
+        nearby = subject.with_nearby_model(
+            task.learners[learner].model(model, members.target, subject.table)
+        )
         shifted.append(outcome_fits(task, nearby, [n for n in wanted if n in WITH_INTERVALS]))
 
     placements = placements_in(task, subject)

@@ -9,6 +9,7 @@ import alescore
 from alescore.core.files import write_atomically
 from alescore.present.charts.style import Chart
 from alescore.present.exports import csv_text
+from alescore.present.rendering import save_picture
 
 
 @dataclass(frozen=True)
@@ -19,12 +20,14 @@ class Outputs:
     figures: dict[str, Chart]
 
 
-def write(made: Outputs, folder: Path) -> None:
+def write(made: Outputs, folder: Path) -> list[Path]:
+    """Write an experiment's files, and return their paths."""
+    written = []
     if made.study is not None:
-        made.study.save(folder / "result.json")
-        made.study.report(folder / "report.html")
+        written.append(made.study.save(folder / "result.json"))
+        written.append(made.study.report(folder / "report.html"))
     for name, table in made.tables.items():
-        write_atomically(folder / f"{name}.csv", csv_text(table))
+        written.append(write_atomically(folder / f"{name}.csv", csv_text(table)))
     for name, figure in made.figures.items():
-        figure.save(folder / f"{name}.svg")
-        figure.save(folder / f"{name}.png", scale_factor=2)
+        written += [save_picture(figure, folder / f"{name}.{form}") for form in ("svg", "png")]
+    return written

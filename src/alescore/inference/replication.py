@@ -129,7 +129,10 @@ def components(keys: Sequence[Ints]) -> Ints:
 
 
 def _slots(stratum: Ints, most: int) -> tuple[Ints, Ints]:
-    """Return each unit's slot, and each slot's stratum. Past `most`, a stratum's units are dealt into fewer."""
+    """Return each unit's slot, and each slot's stratum.
+
+    Past `most` units, a stratum's units are dealt into fewer slots.
+    """
     sizes = np.bincount(stratum)
     counts = np.minimum(sizes, np.maximum(2, most * sizes // len(stratum)))
     # Never by the study's seed, and never in the file's order, which may follow the outcome.

@@ -95,6 +95,10 @@ class CrossFitting:
             raise AlescoreError(
                 f"Every fit failed. The first said: {error_text(errors[0])}"
             ) from errors[0]
+        for position in range(len(self.learners)):
+            own = [fit for job, fit in fits.items() if job.learner == position]
+            if isinstance(own[0], AlescoreError) and all(isinstance(f, AlescoreError) for f in own):
+                raise own[0]  # the fault is in the model itself, and not in a training set
         arranged: list[list[dict[str, list[Fit | None]]]] = [
             [{} for _ in self.learners] for _ in self.tasks
         ]

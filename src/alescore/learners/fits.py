@@ -127,7 +127,9 @@ def fitted_subject(task: Task, position: int, shares: Floats) -> tuple[Subject, 
     model = learner.fitted(table, training, labels, used, levelled(task.placements))
     if task.common:
         used = np.append(members.weights_or_ones if used is None else used, task.common.weights)
-    subject = Subject.of(learner.model(model, members.target), table, task.options, used, n_jobs=1)
+    subject = Subject.of(
+        learner.model(model, members.target, table), table, task.options, used, n_jobs=1
+    )
     logarithmic = members.target.scale == "rate" and subject.model.interface.counts
     subject = replace(subject, unit=members.target.unit, logarithmic=logarithmic)
     return subject.on(training), labels

@@ -10,14 +10,20 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import has_fit_parameter
 
 from alescore.core.arrays import Array, Estimator, Floats, Ints
 from alescore.core.captured_warnings import captured_warnings
 from alescore.core.checking import names, several
 from alescore.core.errors import AlescoreError, unknown
 from alescore.data.table import Table
-from alescore.engines.libraries import class_name, final_step, interface_of, library, parts
+from alescore.engines.levels import ENCODERS, as_fitted
+from alescore.engines.libraries import (
+    base_name,
+    class_name,
+    interface_of,
+    library,
+    parts,
+)
 from alescore.engines.model import Model
 from alescore.engines.traits import coded_levels
 from alescore.grid.linked import with_category_dtypes, with_inputs
@@ -30,6 +36,7 @@ from alescore.learners.presets import (
     UNPENALISED,
 )
 from alescore.learners.unpenalised import fit_unpenalised
+from alescore.learners.weighting import fit_weighted, without_weights
 from alescore.results.records import AVERAGE, DEBIASED
 from alescore.samples.members import Members
 from alescore.samples.study import group_table
@@ -37,7 +44,6 @@ from alescore.samples.targets import Target
 from alescore.spec.design import Design
 
 _TRIAL_ROWS = 3_000
-_ENCODERS = {"sklearn.OneHotEncoder", "sklearn.OrdinalEncoder", "sklearn.TargetEncoder"}
 _NATIVE = ("enable_categorical", "cat_features", "categorical_feature", "categorical_features")
 _CONSTRAINTS = ("monotone_constraints", "monotonic_cst")
 
@@ -47,7 +53,7 @@ def _is_frozen(estimator: Estimator) -> bool:
 
 
 def _fresh(estimator: Estimator) -> Estimator:
-    """CatBoost copies its lists of features, which `clone` takes for a fault."""
+    """Return an unfitted copy. CatBoost copies its lists of features, which `clone` takes for a fault."""
     if library(estimator) == "catboost":
         return type(estimator)(**estimator.get_params())
     listing = any(library(part) == "catboost" for part in parts(estimator)) and not _is_frozen(
@@ -63,7 +69,7 @@ def _set_to(estimator: Estimator, settings: Iterable[str]) -> bool:
 
 
 def _reads_categories(estimator: Estimator, table: Table) -> bool:
-    """It is set to, or does so by default and meets a category dtype or has constraints by column."""
+    """Tell whether a booster is to get category dtypes, and so keep one column for each feature."""
     by_default = any(
         library(part) == "lightgbm" or getattr(part, "categorical_features", None) is not None
         for part in parts(estimator)
@@ -107,7 +113,7 @@ class Learner:
 
     def codes_read(self, table: Table, members: Members) -> list[str]:
         """Return the numbers that it reads as levels, which only a fitted model can tell."""
-        encodes = any(class_name(part) in _ENCODERS for part in parts(self.estimator))
+        encodes = any(base_name(part) in ENCODERS for part in parts(self.estimator))
         if self.preset or not (
             encodes or self.frozen or _reads_categories(self.estimator, table.inputs)
         ):
@@ -121,11 +127,11 @@ class Learner:
         ):  # the real fits will say what is wrong
             table = trial.table_for(table)
             fitted = trial.fitted(table, rows, members.labels, None, ())
-            return coded_levels(trial.model(fitted, members.target), table)
+            return coded_levels(trial.model(fitted, members.target, table), table)
         return []
 
     def ready_for(self, tables: Sequence[Table], categories: Collection[str]) -> "Learner":
-        """Return one choice for all groups: scaling in only some of them would fake a change."""
+        """Return the learner with one encoding for all groups, or scaling would fake a change."""
         if self.preset is not None:
             return self
         own = self.frozen or any(
@@ -172,18 +178,22 @@ class Learner:
             return fit_unpenalised(model, encoder, table.frame(rows), labels[rows], used)
         if self.encoded:
             model = Pipeline([("encode", encoder_for(table, categories)), ("model", model)])
-        prefix = ""
-        step = model
-        while isinstance(step, Pipeline):
-            name, step = step.steps[-1]
-            prefix += f"{name}__"
-        weighted = {} if weights is None else {f"{prefix}sample_weight": weights[rows]}
-        model.fit(table.frame(rows), labels[rows], **weighted)
+        if weights is None:
+            model.fit(table.frame(rows), labels[rows])
+        else:
+            fit_weighted(model, table.frame(rows), labels[rows], weights[rows])
         return model
 
-    def model(self, fitted: Estimator, target: Target) -> Model:
-        """A frozen model knows the target's own classes, not the labels that the others are given."""
-        return Model.of(fitted, target.own_label if self.frozen else target.fitted_label)
+    def model(self, fitted: Estimator, target: Target, table: Table) -> Model:
+        """Return a fitted learner as a model whose output is in the target's units."""
+        # A frozen model knows the target's own classes, not the labels that the others are given.
+        model = Model.of(fitted, target.own_label if self.frozen else target.fitted_label)
+        if model.interface.score:
+            raise AlescoreError(
+                f"Model {self.name!r} gives raw scores, which are in no unit of the target. Give it an "
+                "objective that predicts the target, or wrap it in CalibratedClassifierCV."
+            )
+        return as_fitted(model, table.inputs) if self.frozen else model
 
 
 def _settled(estimator: Estimator, seed: int) -> Estimator:
@@ -191,9 +201,8 @@ def _settled(estimator: Estimator, seed: int) -> Estimator:
     estimator = _fresh(estimator)
     for part in () if _is_frozen(estimator) else parts(estimator):
         own = part.get_params(deep=False) if hasattr(part, "get_params") else {}
-        if (
-            library(part) == "catboost"
-        ):  # it lists only the settings that were given, under several names
+        # CatBoost lists only the settings that were given, under several names.
+        if library(part) == "catboost":
             quiet = {} if {"verbose", "silent", "logging_level"} & set(own) else {"verbose": 0}
             seeded = {} if {"random_seed", "random_state"} & set(own) else {"random_seed": seed}
             part.set_params(**quiet, **seeded, thread_count=1, allow_writing_files=False)
@@ -214,20 +223,25 @@ def _check(
             )
         return
     usable = not isinstance(estimator, type) and hasattr(estimator, "get_params")
-    if target.numeric and not (
-        usable and hasattr(estimator, "predict") and not hasattr(estimator, "predict_proba")
-    ):
+    # A stacking classifier has probabilities only once its default last model is fitted.
+    gives_probabilities = usable and (
+        hasattr(estimator, "predict_proba")
+        or any(
+            base_name(part) == "sklearn.StackingClassifier" and part.final_estimator is None
+            for part in parts(estimator)
+        )
+    )
+    if target.numeric and (gives_probabilities or not (usable and hasattr(estimator, "fit"))):
         raise AlescoreError(
             f"The target is a number, so model {name!r} must be a scikit-learn regressor."
         )
-    if not target.numeric and not (usable and hasattr(estimator, "predict_proba")):
+    if not target.numeric and not gives_probabilities:
         raise AlescoreError(
             f"Model {name!r} must be a scikit-learn classifier with `predict_proba`."
         )
-    final = final_step(estimator)
-    if weighted and not (_is_frozen(estimator) or has_fit_parameter(final, "sample_weight")):
+    if weighted and not _is_frozen(estimator) and (part := without_weights(estimator)) is not None:
         raise AlescoreError(
-            f"Model {name!r} ({type(final).__name__}) cannot take weights. "
+            f"Model {name!r} ({type(part).__name__}) cannot take weights. "
             "Choose another model, or leave out `sample_weight`."
         )
 

@@ -40,6 +40,13 @@ _MOST_CAUTIONS = 5
 _MOST_PAIRS = 5
 PIPED_WIDTH = 200
 
+_COLUMN_MEANINGS = {
+    "Importance": "Importance is how far a feature moves the average row, either way. It sets the order.",
+    "Adjusted p": "Adjusted p allows for the number of features.",
+    "AUA": "AUA is the average row's difference, and UAS that at the mean or last level.",
+    "Off the curve": OFF_THE_CURVE,
+}
+
 
 class Section(NamedTuple):
     table: DisplayTable
@@ -73,9 +80,9 @@ def _effects_section(shown: Presentation) -> Section:
     group = shown.leading_group
     cell = next(cell for cell in shown.record.cells if str(cell.group or "") in (group, ""))
     table = effects_table(shown).select(metric=shown.metrics[0], model=cell.model, group=group)
-    facts = [
+    facts: list[str | None] = [
         f"model {cell.model}",
-        cell.group and f"{shown.by} {group}",
+        f"{shown.by} {group}" if cell.group else None,
         cell.adjustment,
         f"{cell.n_rows:,} rows",
     ]
@@ -140,43 +147,32 @@ def _cautions(shown: Presentation) -> list[str]:
 
 
 def _footer(shown: Presentation, sections: Sequence[Section]) -> list[str]:
+    """Return the lines that explain the columns and flags of these sections."""
     record = shown.record
     tables = [section.table for section in sections]
     headings = {column.heading for table in tables for column in table.shown}
     leading = METRICS[shown.metrics[0]]
-    shrunk = "debiased" in shown.roles.values() and any(
-        cell.engine == "trees" for cell in record.cells
-    )
-    # Each line, with whether it applies.
-    lines = {
-        f"Effect is {leading.label}. {leading.meaning}": True,
-        "Importance is how far a feature moves the average row, in either direction. It sets the order.": "Importance"
-        in headings,
-        "Adjusted p allows for the number of features.": "Adjusted p" in headings,
-        "AUA is the average row's difference, and UAS that at the mean or last level.": "AUA"
-        in headings,
-        f"A model's column is its own {leading.label}.{' Trees shrink effects.' if shrunk else ''}": len(
-            shown.models
+    lines = [f"Effect is {leading.label}. {leading.meaning}"]
+    lines += [meaning for heading, meaning in _COLUMN_MEANINGS.items() if heading in headings]
+    if len(shown.models) > 1:
+        lines.append(f"A model's column is its own {leading.label}.")
+        has_trees = any(cell.engine == "trees" for cell in record.cells)
+        if has_trees and "debiased" in shown.roles.values():
+            lines[-1] += " Trees shrink effects."
+    if any(row.get("sloped") for table in tables for row in table.rows):
+        lines.append(METRICS["slope"].meaning)
+    if SHRINKS in record.notes:
+        lines.append(SHRINKS)
+    if shown.has_intervals and not any(cell.tested for cell in record.cells):
+        lines.append("Intervals cover the sampling of these rows, not a refitted model.")
+    if len(shown.groups) > 1 and record.kind == "comparison":
+        lines.append(
+            f"This is the last of {len(shown.groups)} groups; importance() and the report have all."
         )
-        > 1,
-        METRICS["slope"].meaning: any(row.get("sloped") for table in tables for row in table.rows),
-        OFF_THE_CURVE: "Off the curve" in headings,
-        SHRINKS: SHRINKS in record.notes,
-        "Intervals cover the sampling of these rows, not a refitted model.": shown.has_intervals
-        and not any(cell.tested for cell in record.cells),
-        f"This is the last of {len(shown.groups)} groups; importance() and the report have all.": len(
-            shown.groups
-        )
-        > 1
-        and record.kind == "comparison",
-        "The comparators are in side_by_side() and the report.": any(
-            cell.measures for cell in record.cells
-        ),
-    }
+    if any(cell.measures for cell in record.cells):
+        lines.append("The comparators are in side_by_side() and the report.")
     flags = in_order(flag for table in tables for flag in table.flags)
-    return [line for line, applies in lines.items() if applies] + [
-        f"{flag}: {FLAGS[flag]}" for flag in flags
-    ]
+    return [*lines, *(f"{flag}: {FLAGS[flag]}" for flag in flags)]
 
 
 def rich_table(table: DisplayTable) -> RichTable:
@@ -196,9 +192,10 @@ def rich_table(table: DisplayTable) -> RichTable:
 
 
 def titled(table: DisplayTable) -> RichGroup:
-    return RichGroup(
-        Text(printable(table.title if table.rows else "No rows."), "bold"), rich_table(table)
-    )
+    """Return a table with its caption above it, and its notes below."""
+    caption = table.caption.removesuffix(".") if table.rows else "No rows."
+    notes = (Text(printable(note), "dim") for note in table.notes)
+    return RichGroup(Text(printable(caption), "bold"), rich_table(table), *notes)
 
 
 def terminal(record: Record) -> RichGroup:

@@ -151,7 +151,8 @@ def of_tests(shown: Presentation, rows: Sequence[DisplayRow]) -> Iterator[Senten
             f"{row['label']}: the {what} {_course(shown, row)}{size}.",
             tuple(in_order(row["flag_set"])),
         )
-    text = f"A clear {kind} shows in {len(clear) or 'none'} of {counted(len(tested), 'test')}, allowing for their number."
+    share = f"{len(clear) or 'none'} of {counted(len(tested), 'test')}"
+    text = f"A clear {kind} shows in {share}, allowing for their number."
     others = [
         f"{row['label']} ({row['within']})" if row["within"] else row["label"]
         for row in clear[_MOST:]
@@ -213,5 +214,8 @@ def lead(shown: Presentation) -> str:
             f"The debiased estimate could not be made, because {obstacle}."
         )
     if shown.outcome.counts and shown.outcome.scale != "rate":
-        text += " The model predicts a count, so ratios lead. If it had an offset, its differences need `exposure`."
+        text += (
+            " The model predicts a count, so ratios lead. If it had an offset, its differences "
+            "need `exposure`."
+        )
     return text

@@ -45,7 +45,8 @@ def _measuring(outcome: Outcome, settings: Settings) -> Iterator[str]:
     if settings["convention"] == "paper":
         yield "Metrics follow that paper's own convention, with equal mass on every edge."
     if deviation := settings.get("target_deviation"):
-        yield f"Effects are in weighted standard deviations of the outcome, each of {plain_number(deviation)}."
+        size = plain_number(deviation)
+        yield f"Effects are in weighted standard deviations of the outcome, each of {size}."
     if outcome.scale == "rate":
         yield "The outcome was a rate for one unit of exposure, and rows were weighted by their exposure."
     for name, columns in settings.get("one_hot", {}).items():
@@ -87,8 +88,8 @@ def _focus(shown: Presentation, settings: Settings) -> Iterator[str]:
     )
     if settings["subgroups"]:
         yield (
-            f"Subgroups of {_listed(shown, settings['subgroups'])} were fitted apart as domains, on the whole "
-            "sample's grid, and compared by a Wald test on the scale of the contrast."
+            f"Subgroups of {_listed(shown, settings['subgroups'])} were fitted apart as domains, on "
+            "the whole sample's grid, and compared by a Wald test on the scale of the contrast."
         )
 
 
@@ -273,9 +274,11 @@ def _testing(shown: Presentation) -> Iterator[str]:
             if "debiased" in shown.roles.values()
             else ""
         )
+        if shown.over is None:
+            what = "Differences between groups"
         yield (
-            f"Groups share one grid, except where flagged. {'Differences between groups' if shown.over is None else what} "
-            f"were tested at one place on each curve{slope}, with Benjamini-Hochberg adjustment over features."
+            f"Groups share one grid, except where flagged. {what} were tested at one place on each "
+            f"curve{slope}, with Benjamini-Hochberg adjustment over features."
         )
     if measured := [
         _COMPARATORS[n]

@@ -15,6 +15,8 @@ from alescore.present.presentation import Presentation
 from alescore.results.records import Record
 from alescore.tables import across
 
+METRIC_NAMES = METRICS.keys()
+
 
 @dataclass(frozen=True)
 class Selection:

@@ -15,6 +15,7 @@ from alescore.effects import partitions
 from alescore.effects.inputs import ModelInputs, RowRoles
 from alescore.effects.moments import CLUSTER_SLOTS
 from alescore.effects.subject import Subject
+from alescore.engines.levels import as_fitted, level_orders
 from alescore.engines.model import Model
 from alescore.engines.traits import coded_levels
 from alescore.results.provenance import naming_of
@@ -38,6 +39,7 @@ class Request:
     feature_names: object = None
     n_jobs: object = None
     monotone: Mapping[str, str] = field(default_factory=dict)
+    target: str | None = None  # the name of what the models predict
 
     def in_memory(self, what: str) -> "Request":
         if partitions.is_partitioned(self.data):
@@ -163,8 +165,10 @@ def fitted_models(request: Request) -> FittedModels:
         warn(finding.text)
 
     tables = [given.table_of(i) for i in range(len(models))]
+    models = [as_fitted(model, table.inputs) for model, table in zip(models, tables, strict=True)]
     notes = []
     for name, model, table in zip(raw, models, tables, strict=True):
+        options = replace(options, categories=level_orders(model) | dict(options.categories))
         options = options.with_levels(coded_levels(model, table))
         said = _notes_on(model, weighted=given.weights is not None)
         notes += [f"{name}: {note}" if name else note for note in said]

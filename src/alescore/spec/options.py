@@ -88,7 +88,7 @@ def _classes(argument: str, value: object) -> object:
 
 def _comparators(argument: str, value: object) -> tuple[str, ...]:
     wanted = names(value)
-    chosen = COMPARATORS if wanted == ("all",) else wanted
+    chosen = COMPARATORS if "all" in wanted else wanted
     if "shap" in chosen:
         need("shap", "The shap comparator")
     return tuple(one_of(argument, name, COMPARATORS) for name in chosen)

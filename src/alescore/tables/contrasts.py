@@ -106,5 +106,8 @@ def subgroups(record: Record, contrasts: Sequence[Endpoints]) -> pd.DataFrame:
             rows.append(
                 row | {"modifier": modifier, "level": level, "p_interaction": p_interaction}
             )
-    columns = f"group model feature modifier level n_rows n_events metric {INTERVAL} p_value p_interaction at flags"
+    columns = (
+        "group model feature modifier level n_rows n_events "
+        f"metric {INTERVAL} p_value p_interaction at flags"
+    )
     return table(record, rows, columns)

@@ -69,7 +69,8 @@ def gap(record: Record, a: object, b: object) -> pd.DataFrame:
         raise AlescoreError(f"A gap needs two different segments; got {ends[0].text} twice.")
     if any(cell.mean_prediction is None for cell in record.cells):
         raise AlescoreError(
-            "This result was saved without its mean predictions. Run `explain` again."
+            "A gap needs the mean predictions of a fitted model, which this result lacks. Run "
+            "`explain` with `by`."
         )
     labels = dict(record.naming.labels)
     firsts, seconds = ([cell for cell in record.cells if cell.group == end] for end in ends)

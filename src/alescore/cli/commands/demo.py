@@ -30,6 +30,6 @@ def demo(
     """
     from alescore.experiments import breast_cancer, schools
 
-    folder = Folder(out, "demo", overwrite=overwrite)
-    result = schools.study() if data == "schools" else breast_cancer.demo()
-    output.show(result, Showing(format=format), folder)
+    with Folder(out, "demo", overwrite=overwrite) as folder:
+        result = schools.study() if data == "schools" else breast_cancer.demo()
+        output.show(result, Showing(format=format), folder)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import alescore
-from alescore.cli import cluster, inputs, output, settings
+from alescore.cli import cluster, output, settings
 from alescore.cli.flags import (
     MEASURING,
     READING,
@@ -16,15 +16,22 @@ from alescore.cli.flags import (
     SHOWING,
     Measuring,
     Reading,
+    Repeated,
     Running,
     Showing,
 )
-from alescore.cli.models import open_model, with_categories
+from alescore.cli.models import open_model, read_for
 from alescore.cli.selecting import contrast_edges
+from alescore.core.checking import names
 from alescore.core.errors import AlescoreError, listing, need
+from alescore.core.text import fold
 
 if TYPE_CHECKING:
     from alescore.core.arrays import Estimator, Frame
+
+
+class CheckFailed(Exception):
+    """The result was made, and a direction in --monotone does not hold."""
 
 
 def _parquet_folder(folder: Path) -> Frame:
@@ -42,7 +49,7 @@ def _parquet_folder(folder: Path) -> Frame:
 
 
 def _opened(paths: Sequence[Path], *, trust: bool) -> dict[str, Estimator]:
-    """Each model goes by its file's name."""
+    """Return the models, each under its file's name."""
     distinct = len({path.stem for path in paths}) == len(paths)
     return {path.stem if distinct else str(path): open_model(path, trust=trust) for path in paths}
 
@@ -65,6 +72,7 @@ def explain(
     holdout: Path | None = None,
     rival: list[Path] | None = None,
     regions: str | None = None,
+    monotone: Repeated = None,
     trust: bool = False,
     measuring: Measuring = MEASURING,
     showing: Showing = SHOWING,
@@ -80,13 +88,15 @@ def explain(
     file
         A table, or a folder of Parquet files of any size.
     target
-        The outcome's column, if the file has it: it is not given to the model.
+        The outcome's name, for titles and units. A column of that name is not given to the model.
     holdout
         Held-out rows with the target, for permutation importance.
     rival
         Another model, to measure on the same rows and grid. Repeatable; see --difference.
     regions
         A feature: find where its effect differs.
+    monotone
+        FEATURE=increasing or decreasing: check it in every row, and exit with 3 if it fails. Repeatable.
     trust
         Open a model file that can run code.
     """
@@ -100,39 +110,46 @@ def explain(
         raise AlescoreError(
             f"--{next(iter(how)).replace('_', '-')} is for single files, not for a folder."
         )
-    data = (
-        _parquet_folder(file)
-        if file.is_dir()
-        else with_categories(models.values(), inputs.read([file], how))
-    )
-    arguments = settings.as_arguments(
-        chosen | ({"target": target} if target else {}), list(data.columns)
-    )
-    outcome = arguments.pop("target", None)
-    weights = arguments.get("sample_weight")
+    data = _parquet_folder(file) if file.is_dir() else read_for(models.values(), file, how)
+    columns = list(data.columns)
+    if showing.table == "coefficients":
+        chosen["comparators"] = [*chosen.get("comparators", ()), "coefficient"]
+    arguments = settings.as_arguments(chosen, columns)
+    if monotone:
+        directions = (settings.pair("monotone", entry) for entry in monotone)
+        chosen["monotone"] = {settings.column(name, columns): way for name, way in directions}
+        arguments["monotone"] = chosen["monotone"]
     if edges := contrast_edges(showing, data, arguments):
         arguments["extra_edges"] = chosen["extra_edges"] = edges
-    sources = [*paths, *(sorted(file.rglob("*")) if file.is_dir() else [file])]
-    stamps = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in sources]
-    folder = output.folder_of(showing, [chosen, how, stamps, holdout, *filter(None, [regions])])
+    weights = arguments.get("sample_weight")
     if holdout is not None:
-        if outcome is None:
+        if target is None:
             raise AlescoreError("--holdout needs --target.")
-        held = with_categories(models.values(), inputs.read([holdout], how))
-        y = held.pop(settings.column(outcome, list(held.columns)))
+        held = read_for(models.values(), holdout, how)
+        y = held.pop(settings.column(target, list(held.columns)))
         arguments["holdout"] = (
             (held.drop(columns=weights), y, held[weights]) if weights in held else (held, y)
         )
-    data = data.drop(columns=[outcome]) if outcome else data
+    if target is not None and fold(target) in map(fold, columns):
+        target = settings.column(target, columns)
+        data = data.drop(columns=[target])
     if weights and not file.is_dir():
         arguments["sample_weight"] = data.pop(weights)
-    with cluster.connected(running.scheduler):
+
+    sources = [*paths, *(sorted(file.rglob("*")) if file.is_dir() else [file])]
+    stamps = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in sources]
+    run = [chosen, how, stamps, holdout, regions, target]
+    with output.folder_of(showing, run) as folder, cluster.connected(running.scheduler):
         arguments["n_jobs"] = running.jobs
         result = (
             _regions(fitted, data, regions, arguments)
             if regions
-            else alescore.explain(fitted, data, **arguments)
+            else alescore.explain(fitted, data, target=target, **arguments)
         )
-    for note in (note for note in result.notes if note not in output.SAID):
-        output.say("Note", note)
-    output.show(result, showing, folder)
+        for note in (note for note in result.notes if note not in output.SAID):
+            output.say("Note", note)
+        output.show(result, showing, folder)
+    if monotone and isinstance(result, alescore.Explanation):
+        checks = result.monotonicity()
+        if failed := names(checks["feature"][~checks["holds"]]):
+            raise CheckFailed(f"The direction does not hold for {listing(failed)}.")

@@ -4,9 +4,10 @@ from dataclasses import replace
 from pathlib import Path
 
 import alescore
-from alescore.cli import output, settings
+from alescore.cli import output
 from alescore.cli.flags import SHOWING, Showing
 from alescore.core.errors import AlescoreError
+from alescore.core.files import sha256
 
 
 def report(*results: Path, showing: Showing = SHOWING) -> None:
@@ -27,11 +28,12 @@ def report(*results: Path, showing: Showing = SHOWING) -> None:
     own = showing.out is not None and [path.resolve() for path in paths] == [
         showing.out.resolve() / "result.json"
     ]
-    # Redrawing in place writes the report, and leaves the run's other files alone.
-    output.check_outputs(replace(showing, out=None) if own else showing, paths)
-    if own:
-        output.show(result, showing)
-    else:
-        output.show(
-            result, showing, output.folder_of(showing, [settings.sha256(path) for path in paths])
+    if own:  # redrawing in place writes the report, and leaves the run's other files alone
+        output.check_outputs(
+            replace(showing, out=None), paths, more=[paths[0].parent / "report.html"]
         )
+        output.show(result, showing)
+        return
+    output.check_outputs(showing, paths)
+    with output.folder_of(showing, [sha256(path) for path in paths]) as folder:
+        output.show(result, showing, folder)

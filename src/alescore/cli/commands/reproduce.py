@@ -4,9 +4,11 @@ from pathlib import Path
 from typing import Literal
 
 import alescore
-from alescore.cli import output, settings
-from alescore.cli.folder import Folder, protect
+from alescore.cli import output
+from alescore.cli.folder import Folder
+from alescore.cli.ledger import protect
 from alescore.core.errors import AlescoreError
+from alescore.core.files import sha256
 from alescore.core.text import printable
 
 
@@ -50,19 +52,15 @@ def reproduce(
         if path.suffix in (".csv", ".png", ".svg", ".html", ".json")
     )
     protect([data], [out / name for name in held])
-    folder = Folder(
-        out,
-        [name, data and settings.sha256(data), all_schools, seed],
-        overwrite=overwrite,
-        files=held,
-    )
-    if name == "enem":
-        made = enem.run(table, all_schools=all_schools)
-    elif name == "breast-cancer":
-        made = breast_cancer.run()
-    else:
-        made = (schools if name == "schools" else robustness).run(seed)
-    folder.claim()
-    outputs.write(made, out)
+    run = [name, data and sha256(data), all_schools, seed]
+    with Folder(out, run, overwrite=overwrite, files=held) as folder:
+        if name == "enem":
+            made = enem.run(table, all_schools=all_schools)
+        elif name == "breast-cancer":
+            made = breast_cancer.run()
+        else:
+            made = (schools if name == "schools" else robustness).run(seed)
+        for file in outputs.write(made, out):
+            folder.record(file)
     print("\n".join(map(printable, made.summary)))
     output.say("Written", out)

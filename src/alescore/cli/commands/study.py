@@ -17,7 +17,9 @@ from alescore.cli.flags import (
     Showing,
 )
 from alescore.cli.selecting import contrast_edges
+from alescore.core.checking import names, several
 from alescore.core.errors import AlescoreError
+from alescore.core.files import sha256
 
 
 def study(
@@ -34,7 +36,7 @@ def study(
     Parameters
     ----------
     files
-        CSV, TSV, xlsx, Parquet, Stata or SPSS. Several stack.
+        CSV, TSV, xlsx, Parquet, Feather, Stata, SPSS, SAS or R. Several stack.
     config
         A study.toml. Flags override it.
     """
@@ -53,19 +55,19 @@ def study(
         raise AlescoreError("Name the outcome's column with --target.")
     if showing.metric == "slope" and chosen.get("debias") is False:
         raise AlescoreError("Only the debiased estimate has a slope. Leave out --no-debias.")
+    if showing.table == "coefficients":
+        chosen["comparators"] = list(names([*several(chosen.get("comparators")), "coefficient"]))
     data, arguments = inputs.study_input(chosen)
     if edges := contrast_edges(showing, data, arguments):
         arguments["extra_edges"] = chosen["extra_edges"] = edges
-    chosen["sha256"] = [settings.sha256(file) for file in chosen["files"]]
+    chosen["sha256"] = [sha256(file) for file in chosen["files"]]
     if not files and saved.get("sha256", chosen["sha256"]) != chosen["sha256"]:
         output.say("Warning", f"The data has changed since {config} was written.")
-    folder = output.folder_of(
-        showing, [arguments, chosen["read"], chosen.get("prepare"), chosen["sha256"]]
-    )
-    with cluster.connected(running.scheduler):
+    run = [arguments, chosen["read"], chosen.get("prepare"), chosen["sha256"]]
+    with output.folder_of(showing, run) as folder, cluster.connected(running.scheduler):
         checkpoint = folder.checkpoint if folder else None
         result = alescore.study(
             data, **arguments, n_jobs=running.jobs, checkpoint=checkpoint, progress=True
         )
-    repeat = settings.config_text(chosen, folder.path) if folder else None
-    output.show(result, showing, folder, repeat)
+        repeat = settings.config_text(chosen, folder.path) if folder else None
+        output.show(result, showing, folder, repeat)

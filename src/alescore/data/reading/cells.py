@@ -12,7 +12,14 @@ from numpy.typing import DTypeLike
 from alescore.core.arrays import Vector
 from alescore.core.errors import AlescoreError, listing
 from alescore.core.text import as_text, fold
-from alescore.data.reading.numbers import OTHER_MARK, is_long_id, is_number, parse
+from alescore.data.reading.numbers import (
+    OTHER_MARK,
+    is_long_id,
+    is_number,
+    lists_choices,
+    merges_codes,
+    parse,
+)
 from alescore.data.reading.request import MISSING, Request, tidy
 
 # Missing among numbers, but perhaps an answer among words.
@@ -52,9 +59,18 @@ class Cells:
         self._request = request
         self._codes, distinct = pd.factorize(column)
         self._native = distinct.tolist()
-        missing = {*request.codes_for(name), *([""] if request.as_text(name) else MISSING)}
-        texts = (tidy(v) if isinstance(v, str) else as_text(v) for v in self._native)
-        self._texts = [None if text in missing else text for text in texts]
+        codes = request.codes_for(name)
+        missing = {*codes, *([""] if request.as_text(name) else MISSING)}
+        verbatim = name in request.verbatim
+        if verbatim:
+            missing |= set(MISSING) - set(map(tidy, request.verbatim[name]))
+        written = [v if isinstance(v, str) else as_text(v) for v in self._native]
+        tidied = list(map(tidy, written))
+        request.matched.update(set(codes).intersection(tidied))
+        self._texts = [
+            None if text in missing else own if verbatim else text
+            for own, text in zip(written, tidied, strict=True)
+        ]
 
     @property
     def written(self) -> list[str]:
@@ -83,14 +99,24 @@ class Cells:
             if all(map(_ISO_DATE.fullmatch, present)):
                 with contextlib.suppress(ValueError):
                     return pd.to_datetime(self._spread(self._texts), format="ISO8601")
-            if self._mostly_numbers() and (numbers := self._as_numbers(decimal)) is not None:
+            if self._holds_codes(present):
+                self._request.note(
+                    f"read {self.name!r} as text: it holds codes or lists", "--decimal"
+                )
+            elif self._mostly_numbers() and (numbers := self._as_numbers(decimal)) is not None:
                 return numbers
         if self._texts == self._native and not self._request.as_text(self.name):
             return self._column
         return pd.Series(self._spread([np.nan if text is None else text for text in self._texts]))
 
+    def _holds_codes(self, present: Sequence[str]) -> bool:
+        """Tell whether what looks like numbers would lose its meaning as numbers."""
+        if self._request.decimal:
+            return False
+        return lists_choices(present) or (is_number(present[0]) and merges_codes(present))
+
     def _mostly_numbers(self) -> bool:
-        """By rows or by distinct values, since a common word can outnumber all the numbers."""
+        """Tell whether numbers are most of the rows, or most of the distinct values."""
         judged = [
             i for i in self._present()[:_JUDGED] if fold(str(self._texts[i])) not in _MISSING_NUMBER
         ]
@@ -141,7 +167,9 @@ class Cells:
         }
         for change in (change for change, made in changes.items() if made):
             self._request.note(f"{change} {self.name!r}", "--decimal, --text")
-        return self._spread(values.tolist(), float)
+        numbers = self._spread(values.tolist(), float)
+        padded_whole = all(text.isdigit() for text in self.texts) and not np.isnan(numbers).any()
+        return numbers.astype(np.int64) if padded_whole else numbers
 
     def _refuse_ambiguous(self, text: str) -> None:
         readings = {number.value for mark in OTHER_MARK if (number := parse(text, mark))}
@@ -174,7 +202,7 @@ class Cells:
         )
 
     def _as_steps(self, values: Vector) -> pd.Categorical:
-        """0, 1, 2 and 3+ are not numbers, but they have an order."""
+        """Return ordered levels: 0, 1, 2 and 3+ are not numbers, but they have an order."""
         order = {}
         for i in self._present():
             text = str(self._texts[i])
@@ -188,23 +216,33 @@ class Cells:
 
 
 def without_codes(name: str, column: pd.Series, decimal: str | None, request: Request) -> pd.Series:
-    """Numbers, or declared levels, with the caller's missing codes made missing."""
+    """Return numbers, or declared levels, with the caller's missing codes made missing."""
     codes = request.codes_for(name)
     if isinstance(column.dtype, pd.CategoricalDtype):
-        return column.cat.remove_categories(
-            [c for c in column.cat.categories if as_text(c) in codes]
-        )
-    numbers = [n.value for code in codes if (n := parse(code, decimal or ".") or parse(code, "."))]
-    if numbers and column.dtype.kind in "iuf" and (hit := column.isin(numbers)).any():
+        levels = [level for level in column.cat.categories if as_text(level) in codes]
+        request.matched.update(map(as_text, levels))
+        return column.cat.remove_categories(levels)
+    if column.dtype.kind not in "iuf":
+        return column
+    hit = np.zeros(len(column), dtype=bool)
+    for code in codes:
+        if number := parse(code, decimal or ".") or parse(code, "."):
+            # Stata's floats are single, so its 999.9 is not the 999.9 that a caller types.
+            single = float(np.float32(number.value)) if number.value % 1 else number.value
+            if (own := column.isin([number.value, single]).to_numpy(dtype=bool)).any():
+                request.matched.add(code)
+                hit |= own
+    if hit.any():
         request.note(f"made {hit.sum():,} values of {name!r} missing", "--na-values")
         return column.mask(hit)
     return column
 
 
 def one_spelling(name: str, column: pd.Series, request: Request) -> pd.Series:
-    """`Yes` beside `yes` is one level or two, and only the caller knows which."""
+    """Return a column with one spelling of each level. Only the caller knows if `Yes` is `yes`."""
     if (
         request.letter_case == "keep"
+        or name in request.verbatim
         or column.dtype.kind != "O"
         or isinstance(column.dtype, pd.CategoricalDtype)
     ):

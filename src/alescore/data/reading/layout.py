@@ -41,7 +41,7 @@ def _find_header(rows: Sequence[Row], width: int) -> Row:
 
 
 def find_layout(rows: Sequence[Row], request: Request) -> Layout:
-    """`rows` are the first ones, without those that are empty or skipped."""
+    """Return the header of a table whose first rows, without those that are empty or skipped, are these."""
     if not rows:
         raise AlescoreError("it is empty.")
     lengths = Counter(len(cells) for _, cells in rows[len(rows) // 2 :])
@@ -67,7 +67,8 @@ def find_layout(rows: Sequence[Row], request: Request) -> Layout:
         _check_header(number, names, body)
     if len(names) == width - 1 and _has_row_names(body, width):
         names.insert(0, "")
-    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
+    twice = (name for name, count in Counter(names).items() if name and count > 1)
+    if repeated := list(filter(request.wants, twice)):
         raise AlescoreError(f"row {number} names several columns {listing(repeated)}. Rename them.")
     return Layout(number, names)
 
@@ -104,7 +105,7 @@ def _check_header(number: int, names: Sequence[str], body: Sequence[Row]) -> Non
 
 
 def without_questions(rows: list[Row], request: Request) -> tuple[Request, list[Row]]:
-    """A survey tool's export has each question's text, and then an import code, under its header."""
+    """Return the request and rows without the questions and import codes that a survey tool exports."""
     if len(rows) < 3 or not all("ImportId" in cell for cell in rows[2][1] if cell.strip()):
         return request, rows
     request.labels.update(zip(map(tidy, rows[0][1]), map(tidy, rows[1][1]), strict=False))

@@ -1,8 +1,10 @@
 """Numbers as people write them: either decimal mark, thousands marks, a unit in front or behind."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
+
+from alescore.data.reading.request import MISSING
 
 _GROUPING = " \u00a0\u202f'\u2019"
 _CURRENCIES = "EUR USD GBP CHF SEK NOK DKK PLN CZK BRL INR JPY CNY CAD AUD MXN ZAR".replace(
@@ -45,18 +47,44 @@ def parse(text: str, decimal: str) -> Number | None:
 
 
 def is_long_id(text: str) -> bool:
-    """Sixteen digits may not survive a float, and then two IDs would become one."""
+    """Tell whether a text has more digits than a float keeps, so that two IDs could become one."""
     return text.isdigit() and len(text) > 15
+
+
+def lists_choices(texts: Collection[str]) -> bool:
+    """Tell whether a column holds the answers to a multiple choice, such as 2 and 1,3.
+
+    Every list rises, and the options are numbered without a gap. Halves, such as 1,5, are numbers.
+    """
+    if not any("," in text for text in texts):
+        return False
+    answers = [text for text in texts if text not in MISSING]
+    if not all(re.fullmatch(r"[1-9][0-9]?(, ?[1-9][0-9]?)*", text) for text in answers):
+        return False
+    lists = [[int(option) for option in text.split(",")] for text in answers]
+    if not all(options == sorted(set(options)) for options in lists):
+        return False
+    offered = {option for options in lists for option in options}
+    halves = all(options[1:] in ([], [5]) for options in lists)
+    return max(map(len, lists)) > 2 or (len(offered) == max(offered) and not halves)
+
+
+def merges_codes(texts: Iterable[str]) -> bool:
+    """Tell whether two different codes, such as 0110 and 110, would become one number."""
+    codes = {text for text in texts if text.isascii() and text.isdigit()}
+    return len(set(map(int, codes))) < len(codes)
 
 
 def is_number(text: str) -> bool:
     return any(parse(text, mark) for mark in _GRAMMARS)
 
 
-def decimal_mark(columns: Iterable[Iterable[str]]) -> str | None:
+def decimal_mark(columns: Iterable[Collection[str]]) -> str | None:
     """Return the mark that most columns of numbers prove: 0,5 and 1.234,5 do, and 1,234 does not."""
     votes = dict.fromkeys(_GRAMMARS, 0)
     for column in columns:
+        if lists_choices(column):
+            continue
         readable = [[mark for mark in _GRAMMARS if parse(text, mark)] for text in column]
         if 2 * sum(map(bool, readable)) > len(readable):
             for mark in votes:

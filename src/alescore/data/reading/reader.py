@@ -3,14 +3,16 @@
 import csv
 import dataclasses
 import filecmp
+import lzma
 import os
 import re
 import sys
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from itertools import combinations
 from pathlib import Path
 
@@ -19,25 +21,53 @@ import pandas as pd
 from alescore.core.checking import names, one_of, several, whole_number
 from alescore.core.errors import AlescoreError, listing, unknown
 from alescore.core.files import PathLike
-from alescore.core.text import fold, printable
+from alescore.core.text import counted, fold, printable
 from alescore.data.annotations import Annotations
 from alescore.data.reading import formats
 from alescore.data.reading.cells import Cells, one_spelling, without_codes
 from alescore.data.reading.delimited import read_delimited
+from alescore.data.reading.labelled import READERS, read_labelled
 from alescore.data.reading.numbers import decimal_mark
-from alescore.data.reading.request import Request
+from alescore.data.reading.request import MISSING, Request, tidy
 from alescore.data.reading.stacking import stacked
 from alescore.data.reading.trailing import without_labelled_rows, without_sums
+from alescore.data.reading.unpacking import Stored, bytes_of, unpacked
 from alescore.data.reading.workbooks import read_excel
 
 _WORKBOOKS = (".xlsx", ".xlsm")
-_TYPED = {
+
+_MOST_STRAY = 5  # cells in a column without a name
+_TYPED: dict[str, Callable[[Stored, Request], tuple[pd.DataFrame, list[str]]]] = {
     **dict.fromkeys([".parquet", ".pq"], formats.read_parquet),
-    **dict.fromkeys(formats.READERS, formats.read_labelled),
+    **dict.fromkeys([".feather", ".arrow"], formats.read_feather),
+    **dict.fromkeys([".rds", ".rda", ".rdata"], formats.read_r),
+    **{suffix: partial(read_labelled, suffix) for suffix in READERS},
 }
-_FOREIGN = {".xls", ".ods", ".rds", ".rdata", ".json", ".pkl", ".numbers", ".pdf"}
+_FOREIGN = {
+    ".xls",
+    ".ods",
+    ".json",
+    ".pkl",
+    ".numbers",
+    ".pdf",
+    ".zst",
+    ".7z",
+    ".rar",
+    ".tar",
+    ".tgz",
+}
 _STAND_INS = {"?", "??", ".", "-", "--", "n/a", "null"}
-_UNREADABLE = (csv.Error, EOFError, KeyError, OSError, ValueError, zipfile.BadZipFile, zlib.error)
+_UNREADABLE = (
+    csv.Error,
+    EOFError,
+    LookupError,
+    OSError,
+    OverflowError,
+    ValueError,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
 
 
 def read_files(
@@ -57,8 +87,12 @@ def read_files(
     letter_case: str | None = None,
     quiet: bool = False,
     also: Callable[[str], bool] | None = None,
+    verbatim: Mapping[str, Collection[str]] | None = None,
 ) -> pd.DataFrame:
-    """Return the files as one frame. Beside the `columns`, it has any that `also` is true of."""
+    """Return the files as one frame. Beside the `columns`, it has any that `also` is true of.
+
+    The `verbatim` columns keep even their spaces, and none of the levels listed for them is missing.
+    """
     files = [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     if not files:
         raise AlescoreError("Name at least one file.")
@@ -70,6 +104,7 @@ def read_files(
     request = Request(
         columns=None if columns is None else names(columns),
         also=also,
+        verbatim=verbatim or {},
         encoding=encoding,
         separator=separator,
         decimal=None if decimal is None else one_of("decimal", decimal, (".", ",")),
@@ -114,6 +149,9 @@ def read_files(
         if odd and frame[name].dtype.kind == "O" and frame[name].isin(odd).any():
             said = f"kept {listing(odd)} as a level of {name!r}, though it may mean missing"
             request.note(said, f"--na-values '{name}={odd[0]}'")
+    asked = names(code for codes in request.na_values.values() for code in codes)
+    if unmatched := [code for code in asked if code not in (*request.matched, *MISSING)]:
+        request.note(f"found no value {listing(unmatched)} to make missing", "--na-values")
     told(files[0].name if len(files) == 1 else f"{len(files)} files", request.notes)
     return frame
 
@@ -128,24 +166,28 @@ def _refuse_repeated(files: list[Path]) -> None:
 
 
 def _read_file(path: Path, request: Request) -> tuple[pd.DataFrame, list[str]]:
-    suffix = path.suffix.lower()
+    """Return one file's wanted columns, and the names of all that it has."""
     try:
+        suffix, stored = unpacked(path)
         if suffix in _FOREIGN:
-            raise AlescoreError("this format is not supported. Save it as CSV, xlsx or Parquet.")
-        decimal = request.decimal
+            raise AlescoreError(
+                f"{suffix} files are not supported. Unpack it, or save it as CSV, xlsx or Parquet."
+            )
         if suffix in _TYPED:
-            raw, headings = _TYPED[suffix](path, request)
+            raw, all_names = _TYPED[suffix](stored, request)
+            columns = _named(raw, [tidy(str(name)) for name in raw.columns], request)
             # A typed file's text is text: "01" is not "1", and "NA" is an answer.
-            kinds = (pd.api.types.infer_dtype(column) for _, column in raw.items())
-            text = (name for name, kind in zip(headings, kinds, strict=True) if kind == "string")
+            text = (n for n, c in columns.items() if pd.api.types.infer_dtype(c) == "string")
             request = replace(request, text=(*request.text, *text))
-        elif suffix in _WORKBOOKS:
-            raw, headings = read_excel(path, request)
+            return _typed(columns, request.decimal, request), [*map(tidy, all_names), *columns]
+        if suffix in _WORKBOOKS:
+            raw, headings = read_excel(bytes_of(stored), request)
+            decimal = request.decimal
         else:
-            raw, headings, decimal = read_delimited(path, request)
+            raw, headings, decimal = read_delimited(stored, request)
+        raw = without_labelled_rows(_without_empty_rows(raw, request), request)
         columns = _named(raw, headings, request)
-        frame = _typed({n: c for n, c in columns.items() if request.wants(n)}, decimal, request)
-        return frame if suffix in _TYPED else without_sums(frame, request), list(columns)
+        return without_sums(_typed(columns, decimal, request), request), [*headings, *columns]
     except AlescoreError as error:
         raise AlescoreError(f"Cannot read {path}: {error}") from error
     except _UNREADABLE as error:
@@ -156,21 +198,29 @@ def _read_file(path: Path, request: Request) -> tuple[pd.DataFrame, list[str]]:
         raise AlescoreError(f"Cannot read {path}: {cause}.") from error
 
 
-def _named(raw: pd.DataFrame, headings: list[str], request: Request) -> dict[str, pd.Series]:
-    """Return the columns by name, without an index, empty rows, or empty columns that have no name."""
+def _without_empty_rows(raw: pd.DataFrame, request: Request) -> pd.DataFrame:
     if (blank := raw.iloc[:, 0].isna()).any():
         blank = raw[blank].isna().all(axis=1).reindex(raw.index, fill_value=False)
         if blank.any():
             request.note(f"left out {blank.sum():,} empty rows", "no option")
-            raw = raw[~blank].reset_index(drop=True)
+            return raw[~blank].reset_index(drop=True)
+    return raw
+
+
+def _named(raw: pd.DataFrame, headings: list[str], request: Request) -> dict[str, pd.Series]:
+    """Return the wanted columns by name, without an index or stray cells that have no name."""
     if not len(raw):
         raise AlescoreError("it has no rows.")
-    raw = without_labelled_rows(raw, request)
     columns: dict[str, pd.Series] = {}
     for j, name in enumerate(headings):
         column = raw.iloc[:, j]
         unnamed = not name or re.fullmatch(r"Unnamed: \d+(\.\d+)?|\.\.\.1", name)
         if unnamed and column.isna().all():
+            continue
+        if unnamed and columns and column.count() <= min(_MOST_STRAY, len(raw) // 10):
+            request.note(
+                f"left out {counted(column.count(), 'cell')} beside the table", "name the column"
+            )
             continue
         if unnamed and not columns and request.index_name is None:
             request.note(
@@ -180,10 +230,10 @@ def _named(raw: pd.DataFrame, headings: list[str], request: Request) -> dict[str
         if unnamed:
             name = f"column {j + 1}" if columns else str(request.index_name)
             request.note(f"called a column without a name {name!r}", "name it in the file")
-        if name in columns:
+        if name in columns and request.wants(name):
             raise AlescoreError(f"several columns are named {name!r}. Rename them.")
         columns[name] = column
-    return columns
+    return {name: column for name, column in columns.items() if request.wants(name)}
 
 
 def _typed(columns: dict[str, pd.Series], decimal: str | None, request: Request) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """What the caller settled about a file, and where the reader's own decisions go."""
 
 import unicodedata
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -26,7 +26,11 @@ class Request:
         default_factory=dict
     )  # None: everywhere
     text: tuple[str, ...] = ()
+    verbatim: Mapping[str, Collection[str]] = field(
+        default_factory=dict
+    )  # a model's levels, by column
     letter_case: str | None = None
+    matched: set[str] = field(default_factory=set)  # the `na_values` that some cell holds
     spellings: dict[str, set[str]] = field(default_factory=dict)  # by column, over all the files
     labels: dict[str, str] = field(default_factory=dict)  # of the columns, where a file has them
     codes: dict[str, list[dict[str, Any]]] = field(default_factory=dict)  # each file's, by level
@@ -42,7 +46,7 @@ class Request:
         return self.also is not None and self.also(name)
 
     def as_text(self, name: str) -> bool:
-        return fold(name) in map(fold, self.text)
+        return fold(name) in map(fold, self.text) or name in self.verbatim
 
     def codes_for(self, name: str) -> list[str]:
         own = (
@@ -52,5 +56,5 @@ class Request:
 
 
 def tidy(text: str) -> str:
-    """Without outer spaces or a stray byte-order mark, and with accents composed."""
+    """Return a text without outer spaces or a stray byte-order mark, and with accents composed."""
     return unicodedata.normalize("NFC", text).strip().strip("\ufeff\u200b")

@@ -17,7 +17,9 @@ from alescore.data.reading.request import Request
 
 
 def _with_source(frames: list[pd.DataFrame], files: list[Path], source: str) -> list[pd.DataFrame]:
-    stems = [re.sub(r"(\.\w{1,7})?(\.gz|\.zip)?$", "", path.name, count=1) for path in files]
+    stems = [
+        re.sub(r"(\.\w{1,7})?(\.gz|\.bz2|\.xz|\.zip)?$", "", path.name, count=1) for path in files
+    ]
     stems = stems if len(set(stems)) == len(stems) else [str(path) for path in files]
     if any(source in frame for frame in frames):
         raise AlescoreError(f"The data already has a column {source!r}. Choose another `source`.")
@@ -42,7 +44,7 @@ def _check_types(name: str, frames: list[pd.DataFrame], files: list[Path]) -> No
 
 
 def _by_code(name: str, request: Request) -> list[str] | None:
-    """Labelled levels in the order of their codes, if each has one code in every file."""
+    """Return labelled levels in the order of their codes, if each has one code in every file."""
     pairs = list(
         dict.fromkeys(pair for codes in request.codes.get(fold(name), ()) for pair in codes.items())
     )

@@ -8,7 +8,6 @@ import warnings
 import zipfile
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -23,15 +22,16 @@ if TYPE_CHECKING:
     from openpyxl import Workbook
     from openpyxl.worksheet.worksheet import Worksheet
 _HEAD_ROWS = 200
+
+_MOST_STRAY = 10  # cells in a column of notes beside the table
 _Cells = list[list[object]]
 
 
-def _opened(path: Path, *, formulas: bool) -> Workbook:
+def _opened(data: bytes, *, formulas: bool) -> Workbook:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # about styles, which are not read
-        data = io.BytesIO(path.read_bytes())
         return need("openpyxl", "Reading .xlsx").load_workbook(
-            data, read_only=True, data_only=not formulas
+            io.BytesIO(data), read_only=True, data_only=not formulas
         )
 
 
@@ -57,9 +57,9 @@ def _chosen(book: Workbook, request: Request) -> tuple[Worksheet, _Cells]:
 
 
 def _refuse_unsaved_formulas(
-    path: Path, sheet: Worksheet, layout: Layout, request: Request
+    data: bytes, sheet: Worksheet, layout: Layout, request: Request
 ) -> None:
-    written = _opened(path, formulas=True)[sheet.title]
+    written = _opened(data, formulas=True)[sheet.title]
     for saved, formulas in zip(
         _rows(sheet, values=False), _rows(written, values=False), strict=True
     ):
@@ -76,7 +76,7 @@ def _refuse_unsaved_formulas(
 def _fill_merged(
     rows: _Cells, references: Iterable[bytes], layout: Layout, request: Request
 ) -> None:
-    """A cell that spans rows under the header stands for each of them."""
+    """Repeat a cell that spans rows under the header in each of them."""
     from openpyxl.utils import range_boundaries
 
     count = 0
@@ -89,12 +89,24 @@ def _fill_merged(
         request.note(f"repeated {counted(count, 'merged cell')} in each of their rows", "no option")
 
 
-def read_excel(path: Path, request: Request) -> tuple[pd.DataFrame, list[str]]:
-    with zipfile.ZipFile(path) as archive:
+def _without_margin(rows: _Cells, request: Request) -> _Cells:
+    """Return the rows without a few cells that stand to the right of the table, past an empty column."""
+    counts = [sum(cell is not None for cell in column) for column in zip(*rows, strict=True)]
+    for gap, count in enumerate(counts):
+        beyond = counts[gap:]
+        if count == 0 and any(beyond) and max(beyond) <= min(_MOST_STRAY, max(counts) // 4):
+            request.note(f"left out {counted(sum(beyond), 'cell')} beside the table", "no option")
+            return [row[:gap] for row in rows]
+    return rows
+
+
+def read_excel(data: bytes, request: Request) -> tuple[pd.DataFrame, list[str]]:
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
         limits.check_size(sum(member.file_size for member in archive.infolist()))
-    sheet, rows = _chosen(_opened(path, formulas=False), request)
+    sheet, rows = _chosen(_opened(data, formulas=False), request)
     width = max(map(len, rows), default=0)
     rows = [row + [None] * (width - len(row)) for row in rows]
+    rows = _without_margin(rows, request)
     texts = (
         (n, ["" if cell is None else as_text(cell) for cell in row])
         for n, row in enumerate(rows, 1)
@@ -108,7 +120,7 @@ def read_excel(path: Path, request: Request) -> tuple[pd.DataFrame, list[str]]:
     with sheet._get_source() as source:
         markup = source.read()
     if re.search(rb"<(\w+:)?f[ >]", markup):
-        _refuse_unsaved_formulas(path, sheet, layout, request)
+        _refuse_unsaved_formulas(data, sheet, layout, request)
     _fill_merged(
         rows, re.findall(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"', markup), layout, request
     )

@@ -59,7 +59,7 @@ def _describe(
 @compiled
 def _side(code: Index, node: Node, routes: Ints | None) -> Index:
     """0 for left, 1 for right. Without categories `routes` is None, and the test compiles away."""
-    if routes is not None:
+    if routes is not None:  # noqa: SIM102 (Numba prunes only a bare test for None)
         if node.rule > np.uint32(1):
             return u64(routes[u64(node.rule) + u64(code)])
     # Under rule 1 a missing value, code 0, wraps round to the largest number.

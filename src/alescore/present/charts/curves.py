@@ -83,7 +83,8 @@ def numeric_curve(
         else by_model_channels(models, "color", "strokeDash")
     )
     lines = groups.groups if groups else models
-    turn = f"(indexof({json.dumps(list(lines))}, datum.{'group' if groups else 'model'}) + 0.5) / {len(lines)}"
+    key = "group" if groups else "model"
+    turn = f"(indexof({json.dumps(list(lines))}, datum.{key}) + 0.5) / {len(lines)}"
     slot = f"width + {_SLOT_WIDTH} * (datum.slot + 0.7)"
     beside = alt.value(alt.expr(f"{slot} + 20 * ({turn} - 0.5)"))
     layers = [

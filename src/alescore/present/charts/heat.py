@@ -143,7 +143,7 @@ def interaction(selection: Selection) -> Chart:
     rows = []
     decimals = shown.numbers(shown.outcome, np.abs(surface.effect).max())["decimals"]
     for i, j in np.ndindex(surface.effect.shape):
-        numbers = shown.numbers(shown.outcome, surface.effect[i, j])
+        numbers = shown.numbers(shown.outcome, float(surface.effect[i, j]))
         numbers["estimate_text"] = (
             "" if surface.n_rows[i, j] == 0 else shown.number(numbers["estimate"], decimals)
         )

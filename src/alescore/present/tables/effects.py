@@ -71,7 +71,7 @@ def place_row(row: DisplayRow, axis: Axis | None, end: str | None) -> None:
     row["end"] = end if isinstance(end, str) else None
     # The slope of two points is simply their difference.
     row["sloped"] = bool(metric and metric.ends_at == "last" and axis and axis.size > 2)
-    if math.isnan(row.get("estimate", row.get("p_value", 0))):
+    if math.isnan(row["estimate"] if "estimate" in row else row["p_value"]):
         row["where"] = next((flag for flag in _REASONS if flag in row["flag_set"]), "not defined")
     elif metric is None:  # a contrast
         row["end"], _, row["start"] = row["at"].partition(" against ")

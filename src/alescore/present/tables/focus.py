@@ -130,7 +130,8 @@ def _focus_rows(selection: Selection, nested: Sequence[Summary]) -> list[Display
             | {f"a{i}_cell_text": "Reference" for i in range(len(nested))}
         ]
         for contrast in own:
-            row = _level_row(shown, last, contrast.end) | {"flag_set": set()}
+            row = _level_row(shown, last, contrast.end)
+            row["flag_set"] = set()
             for i, summary in enumerate(nested):
                 estimate, flags = contrast.reading(summary)
                 interval = estimate.interval(summary.cell.conf_level)

@@ -164,7 +164,7 @@ TABLES: dict[str, Callable[[Selection], DisplayTable]] = {
     "effects": _side_by_side,
     "focus": focus_table,
     "subgroups": subgroups_table,
-    "dose": dose_table,
+    "predictions": dose_table,
     "coefficients": coefficients_table,
     "ranking": _of_presentation(ranking_table),
     "families": _of_presentation(family_table),
