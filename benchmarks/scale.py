@@ -1,6 +1,6 @@
 """Large simulated data: time and memory. It needs 3 GB of disk, and Linux or macOS.
 
-python benchmarks/scale.py parquet | memory | debiased | paper | enem
+python benchmarks/scale.py parquet | memory | debiased | enem
 """
 
 import argparse
@@ -8,7 +8,6 @@ import resource
 import subprocess
 import sys
 import tempfile
-import time
 import tracemalloc
 from pathlib import Path
 
@@ -71,62 +70,18 @@ def memory():
 
 
 def debiased():
-    """Time and added memory of a study with `debias`, as the rows grow."""
+    """Time and added memory of a debiased study, as the rows grow."""
     for n_rows in (50_000, 1_000_000):
         X, y = correlated(n_rows)
         data, before = named(X).assign(y=y), peak_gigabytes()
         del X
-        wall = seconds(alescore.study, data, "y", models="logistic", folds=2, debias=True)
+        wall = seconds(alescore.study, data, "y", models="logistic", folds=2, n_jobs=2)
         table_row(
             rows=f"{n_rows:,}",
             seconds=f"{wall:.0f}",
             peak_before=f"{before:.2f} GB",
             peak=f"{peak_gigabytes():.2f} GB",
         )
-
-
-def paper():
-    """The study runs on threads, so that the fits can be clocked from here."""
-    import joblib
-
-    from alescore import learners
-    from alescore.learners import fits
-
-    spent = {"fit": 0.0, "run": 0.0}
-
-    def clocked(key, function):
-        def timed(*args):
-            start = time.thread_time()
-            result = function(*args)
-            spent[key] += time.thread_time() - start
-            return result
-
-        return timed
-
-    learners.Learner.fitted, fits._fit_and_tally = (
-        clocked("fit", learners.Learner.fitted),
-        clocked("run", fits._fit_and_tally),
-    )
-    years = [
-        named(X).assign(y=y, year=2009 + i)
-        for i in range(11)
-        for X, y in [correlated(20_000, seed=i)]
-    ]
-    with joblib.parallel_config(backend="threading"):
-        wall = seconds(
-            alescore.study,
-            pd.concat(years),
-            "y",
-            by="year",
-            models=["forest", "adaboost"],
-            n_jobs=-1,
-        )
-    table_row(
-        fits=220,
-        wall=f"{wall:.0f} s",
-        fitting=f"{spent['fit']:.0f} core-s",
-        explaining=f"{spent['run'] - spent['fit']:.0f} core-s",
-    )
 
 
 def enem():
@@ -161,7 +116,7 @@ def enem():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (parquet, memory, debiased, paper, enem)}
+    parts = {part.__name__: part for part in (parquet, memory, debiased, enem)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )

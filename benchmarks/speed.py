@@ -2,7 +2,7 @@
 
     python benchmarks/speed.py peers [--features 100] [--threads 1 2] [--models forest ...]
     python benchmarks/speed.py wrappers | growth | study | start | permutation
-    python benchmarks/speed.py links | segments | regions | debias | bootstrap | command
+    python benchmarks/speed.py links | segments | regions | default | plausible | additions | command
 
 The peers are installed with pip on first use, so run this in a virtual environment.
 """
@@ -65,9 +65,13 @@ def on_threads(fitted, threads):
     return threadpool_limits(threads)
 
 
-def peers(args):
-    if lacking := [name for name in PEERS if importlib.util.find_spec(name) is None]:
+def install(packages):
+    if lacking := [name for name in packages if importlib.util.find_spec(name) is None]:
         subprocess.run([sys.executable, "-m", "pip", "install", "-q", *lacking], check=True)
+
+
+def peers(args):
+    install(PEERS)
     logging.disable(logging.INFO)
     X, y = correlated(20_000, args.features)
     binary = [len(np.unique(column)) == 2 for column in X.T]
@@ -86,10 +90,14 @@ def peers(args):
                     ours.append(seconds(alescore.explain, fitted, X, n_jobs=threads, repeat=repeat))
             own = float(np.median(ours))
             table_row(
-                model=name, threads=threads, predict=f"{predict:.3f}", alescore=f"{own:.3f}",
+                model=name,
+                threads=threads,
+                predict=f"{predict:.3f}",
+                alescore=f"{own:.3f}",
                 **{peer.removesuffix("_ale"): f"{time:.2f}" for peer, time in theirs.items()},
-                ratio=f"{min(theirs.values()) / own:.1f}x", predicts=f"{own / predict:.1f}",
-            )  # fmt: skip
+                ratio=f"{min(theirs.values()) / own:.1f}x",
+                predicts=f"{own / predict:.1f}",
+            )
 
 
 def wrapped_models():
@@ -192,43 +200,60 @@ def regions(args):
     table_row(alescore=f"{own:.2f}", effector=f"{peer:.2f}", ratio=f"{peer / own:.1f}x")
 
 
-def debias(args):
-    """The cost of `debias` with the default models."""
+def default(args):
+    """The default study beside DoubleML's partially linear model, with the same booster and folds.
+
+    DoubleML gives one feature's effect at a time, so three are timed and scaled to all.
+    """
+    install(["doubleml"])
+    from doubleml import DoubleMLData, DoubleMLPLR
+
     X, y = correlated(20_000)
-    data = pd.DataFrame(X).assign(y=y)
+    data = pd.DataFrame(X).add_prefix("x").assign(y=y)
     alescore.study(data[:300], "y", folds=2, n_jobs=2)
-    without, with_it = (
-        seconds(alescore.study, data, "y", debias=on, n_jobs=2) for on in (False, True)
-    )
-    table_row(
-        study=f"{without:.0f}", debiased=f"{with_it:.0f}", more=f"{with_it / without - 1:.0%}"
-    )
+    own = seconds(alescore.study, data, "y", n_jobs=2, repeat=3)
+
+    def theirs(feature):
+        booster = PRESETS["boosting"](True)
+        DoubleMLPLR(DoubleMLData(data, "y", feature), booster, booster, n_folds=5).fit()
+
+    peer = X.shape[1] * np.mean([seconds(theirs, feature) for feature in ("x0", "x1", "x31")])
+    table_row(alescore=f"{own:.1f}", DoubleML=f"{peer:.0f}", ratio=f"{peer / own:.1f}x")
 
 
-def bootstrap(args):
-    """A debiased study beside effector's ALE of the same learner, in 100 resamples scaled from two."""
+def plausible(args):
+    """Ten plausible values beside one, with `linear`."""
+    X, _ = correlated(5000, 16)
+    noise = np.random.default_rng(0).normal(0, 9, (5000, 10))
+    values = pd.DataFrame(X.sum(axis=1)[:, None] + noise).add_prefix("value")
+    data = pd.DataFrame(X).add_prefix("x").join(values)
+    options = {"features": list(data)[:16], "models": "linear", "n_jobs": 2, "repeat": 2}
+    one, ten = (seconds(alescore.study, data, list(values)[:n], **options) for n in (1, 10))
+    table_row(one=f"{one:.2f}", ten=f"{ten:.2f}", ratio=f"{ten / one:.1f}")
+
+
+def additions(args):
+    """A forest's ranking, gap and monotonicity beside its plain `explain`."""
     X, y = correlated(20_000)
-    data, random = pd.DataFrame(X).assign(y=y), np.random.default_rng(0)
-    alescore.study(data[:300], "y", folds=2, n_jobs=2)
+    fitted = model("forest").fit(X, y)
+    half = np.arange(len(X)) % 2
 
-    def resample(name):
-        rows, learner = random.integers(len(X), size=len(X)), PRESETS[name](False)
-        with on_threads(learner, 2):
-            effector_ale(learner.fit(X[rows], y[rows]), X[rows], None)
+    def with_all():
+        result = alescore.explain(fitted, X, by=half, monotone={"x0": "increasing"}, n_jobs=2)
+        return result.ranking(), result.gap(0, 1), result.monotonicity()
 
-    for name in ("boosting", "forest"):
-        own = seconds(alescore.study, data, "y", models=name, folds=10, n_jobs=2)
-        peer = 100 * seconds(resample, name, repeat=2)
-        table_row(model=name, alescore=f"{own:.0f}", peer=f"{peer:.0f}", ratio=f"{peer / own:.0f}x")
+    plain = seconds(lambda: alescore.explain(fitted, X, n_jobs=2).importance(), repeat=7)
+    more = seconds(with_all, repeat=7)
+    table_row(plain=f"{plain:.2f}", with_all=f"{more:.2f}", ratio=f"{more / plain:.2f}")
 
 
 def command(args):
-    """A logistic study of 2,000 rows and four features, with its report, beside the imports alone."""
+    """The default study of 2,000 rows and four features, with its report, beside the imports alone."""
     X, y = correlated(2000, 4)
     compileall.compile_dir(alescore.__path__[0], quiet=1)  # as installing does, and did for pandas
     with tempfile.TemporaryDirectory() as folder:
         pd.DataFrame(X).add_prefix("x").assign(y=y).to_csv(f"{folder}/d.csv", index=False)
-        study = f"-m alescore study {folder}/d.csv --target y --models logistic --out {folder}/out".split()
+        study = f"-m alescore study {folder}/d.csv --target y --out {folder}/out".split()
         imports, whole = (
             seconds(
                 subprocess.run, [sys.executable, *words], capture_output=True, check=True, repeat=7
@@ -326,8 +351,9 @@ if __name__ == "__main__":
             links,
             segments,
             regions,
-            debias,
-            bootstrap,
+            default,
+            plausible,
+            additions,
             command,
         )
     }

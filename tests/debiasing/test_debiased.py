@@ -1,5 +1,7 @@
 """The debiased estimate, against closed forms and the truth. benchmarks/truth.py has the long runs."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -209,7 +211,7 @@ def test_it_leads_and_trims(people, tmp_path):
     ]
     assert (result.settings["trim"], debiased(people, trim=0.0).settings["trim"]) == (0.025, 0)
     for shown in (repr(result), result.export(tmp_path / "t.md").read_text(encoding="utf-8")):
-        assert "debiased" in shown and "model average" not in shown
+        assert "debiased" in shown and not re.search(r"\baverage\b(?! row)", shown)
     assert "Trees shrink" in repr(alescore.study(people, "y", models="boosting", debias=False))
 
 

@@ -87,7 +87,12 @@ def test_a_file_reaches_a_pipeline_in_its_own_spelling(spread, levels, ending):
 
 @pytest.mark.parametrize(
     "levels",
-    [["z", " b", "a"], ["São Paulo", "Pará", "Ceará", "Acre"], ["é", "ü", "ç"], [30, 10, 20]],
+    [
+        ["z", " b", "a"],
+        ["São Paulo", "Pará", "Ceará", "Acre"],
+        ["Piauí", "Bahia", "Goiás"],
+        [30, 10, 20],
+    ],
 )
 @pytest.mark.parametrize(
     "library", ["lightgbm", "ordered lightgbm", "xgboost", "catboost", "sklearn"]
@@ -133,7 +138,7 @@ def test_in_python_spaces_and_types_are_mended_and_other_levels_are_refused():
     assert_same(
         alescore.explain(model, X.assign(job=X.job.str.strip())), alescore.explain(model, X)
     )
-    with pytest.raises(AlescoreError, match="never saw, such as ' [ABC]'.*100% of the rows"):
+    with pytest.raises(AlescoreError, match=r"never saw, such as ' [ABC]'.*100% of the rows"):
         alescore.explain(model, X.assign(job=X.job.str.upper()))
     with pytest.warns(AlescoreWarning, match="never saw in 10 rows"):
         alescore.explain(model, X.assign(job=X.job.mask(X.index < 10, "new")))
@@ -166,7 +171,7 @@ class DoubledForest(RandomForestRegressor):
 
 @pytest.mark.parametrize("kind", [ResamplingPipeline, OwnPipeline])
 def test_another_pipeline_is_read_as_one(kind):
-    X, y = world([1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14], n=2000)
+    X, _ = world(list(range(1, 15)), n=2000)
     steps = encoded(LogisticRegression).steps
     if kind is ResamplingPipeline:
         steps.insert(1, ("balance", RandomUnderSampler(random_state=0)))

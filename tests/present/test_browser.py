@@ -67,6 +67,7 @@ def settled(page):
 
 
 def marks(page):
+    """Returns how many marks each chart has, or 0 if it says that it could not be drawn."""
     return {
         c.get_attribute("id"): c.locator("svg .role-mark > path").count()
         for c in page.locator(".chart").all()
@@ -213,7 +214,7 @@ def test_the_other_kinds_of_result(opened, people):
     )
     for result, parts in (
         (alescore.interaction(model, people, "age", "income"), {"interaction", "pairs"}),
-        (alescore.compare({"a": one, "b": one}), {"importance", "compared"}),
+        (alescore.compare({"a": one, "b": one}), {"importance", "compared", "results"}),
         (alescore.regions(model, people, "age"), set()),
         (
             rivals,

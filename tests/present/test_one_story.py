@@ -24,6 +24,9 @@ from alescore.present.tables.manuscript import TABLES
 NUMBER = re.compile(r"\d+\.\d+")
 
 
+pytestmark = quietly
+
+
 @pytest.fixture(scope="module")
 def pages(waves, full_study):
     """The tables and sentences of reports with a trend, a change, unordered groups and a gap."""
@@ -141,7 +144,6 @@ def test_an_axis_gets_the_tables_numbers(full_study):
     )
 
 
-@quietly
 def test_a_pooled_result_is_never_one_years(waves):
     options = {"features": ["age"], "models": "logit", "folds": 2}
     both = {

@@ -122,7 +122,10 @@ def test_every_sample_goes_through_every_table_chart_and_export(path, tmp_path):
     again = alescore.load(result.save(tmp_path / "again.json"))
     for name, table in tables(result).items():
         pd.testing.assert_frame_equal(getattr(again, name)(), table, check_exact=True)
-    for kind in set(KINDS) - ({"decompose", "difference"} if path.stem == "study-v1" else set()):
+    # These need what the samples were not made with: a level, a fixed model, or a population.
+    lacking = {"dose", "forest", "gap"} if path.stem != "study-v3" else {"gap"}
+    lacking |= {"decompose", "difference"} if path.stem == "study-v1" else set()
+    for kind in set(KINDS) - lacking:
         assert result.plot(kind).to_dict(validate=False)["title"]["text"]
     for name in ("t.md", "t.tex", "t.csv"):
         assert "Age in years" in result.export(tmp_path / name).read_text(encoding="utf-8")

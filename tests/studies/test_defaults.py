@@ -48,7 +48,7 @@ def test_without_it_the_first_learner_leads_every_output(waves):
 def test_where_it_cannot_run_the_answer_says_that_it_describes_models(people, options):
     result = alescore.study(people, "y", models="logistic", **options)
     assert set(result.importance().model) == {"logistic"}
-    assert repr(result).splitlines()[1].startswith("These numbers describe the fitted models")
+    assert "They describe the fitted models" in repr(result).splitlines()[1]
 
 
 def test_p_flat_is_adjusted_over_features(default):

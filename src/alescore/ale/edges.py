@@ -24,6 +24,8 @@ def _has_few_values(tally: Tally, bins: int | str) -> bool:
 
 def _split_majority(tally: Tally) -> tuple[Floats, Tally]:
     """Return the value that holds over half the weight, if there is one, and the other values."""
+    if tally.one_row_each and len(tally) > 1:
+        return np.empty(0), tally
     top = int(np.argmax(tally.weights))
     if tally.weights[top] <= tally.weights.sum() * (0.5 + 1e-12):
         return np.empty(0), tally
@@ -47,7 +49,10 @@ def trimmed_range(tally: Tally, trim: float) -> tuple[float, float]:
 def _end_without_strays(values: Floats, repeats: Floats, reach: float, rank: int) -> float:
     """Return the first of the `rank` most extreme rows that has so many rows within its reach."""
     ranks = np.arange(1, 2 * rank) / _BEYOND_ROUNDING
-    extremes = values[np.searchsorted(np.cumsum(repeats), ranks)]
+    outermost = repeats[: 4 * rank]
+    if outermost.sum() < 2 * rank:  # they have little weight
+        outermost = repeats
+    extremes = values[np.searchsorted(np.cumsum(outermost), ranks)]
     extremes[0] = values[0]  # whatever its weight
     near = np.abs(extremes[:rank] - extremes[rank - 1 :]) <= reach * _BEYOND_ROUNDING
     near[-1] = True
@@ -64,7 +69,7 @@ def range_without_strays(tally: Tally) -> tuple[float, float]:
     if len(tally) <= 2:
         return extremes
     repeats = tally.repeats()
-    if repeats.sum() < _LEAST_ROWS_FOR_STRAYS:
+    if (tally.n_rows if tally.one_row_each else repeats.sum()) < _LEAST_ROWS_FOR_STRAYS:
         return extremes
     reach = float(np.ptp(_split_majority(tally)[1].quantiles([0.25, 0.75])))
     if _has_few_values(tally, "fine"):  # its ordinary gaps may be as wide as that
@@ -79,7 +84,7 @@ def range_to_show(tally: Tally, min_cell: int) -> tuple[float, float]:
 
     A value may show if that many rows lie within an interquartile range of it. Weights do not count.
     """
-    n_rows = tally.counts.sum()
+    n_rows = tally.n_rows
     if min_cell < 2 or n_rows < 2 * min_cell:
         return tally.values[0], tally.values[-1]
     rows = Tally(tally.values, tally.counts, tally.counts)

@@ -1,8 +1,36 @@
 """Natural cubic splines, written by their heights at the knots."""
 
+import functools
+
 import numpy as np
+from scipy import sparse
 
 from alescore.core.arrays import Floats
+
+
+@functools.lru_cache(1024)
+def _pieces(knots: tuple[float, ...]) -> Floats:
+    """Return the cardinal splines as cubics in the distance from a knot, as (4 x pieces) x splines.
+
+    The first piece is the line below the first knot, and the last is the line above the last.
+    """
+    widths = np.diff(knots)[:, None]
+    heights = np.eye(len(knots))[:, 1:]
+    chords = np.diff(heights, axis=0) / widths
+    # The second derivatives are 0 at the ends, and make the first derivatives agree at the other knots.
+    inner = widths[1:-1, 0]
+    system = np.diag(2 * (widths[:-1] + widths[1:])[:, 0])
+    if len(knots) > 2:
+        system += np.diag(inner, 1) + np.diag(inner, -1)
+    bends = np.pad(np.linalg.solve(system, 6 * np.diff(chords, axis=0)), ((1, 1), (0, 0)))
+    slopes = chords - widths * (2 * bends[:-1] + bends[1:]) / 6
+    cubics = np.stack(
+        [heights[:-1], slopes, bends[:-1] / 2, np.diff(bends, axis=0) / widths / 6], axis=1
+    )
+    flat = np.zeros(len(knots) - 1)
+    below = [heights[0], slopes[0], flat, flat]
+    above = [heights[-1], chords[-1] + widths[-1] * bends[-2] / 6, flat, flat]
+    return np.vstack([below, *cubics, above])
 
 
 def natural_spline_basis(knots: Floats, values: Floats) -> Floats:
@@ -14,15 +42,16 @@ def natural_spline_basis(knots: Floats, values: Floats) -> Floats:
     >>> natural_spline_basis(np.array([0.0, 2.0]), np.array([1.0, 3.0])).tolist()
     [[0.5], [1.5]]
     """
-    from scipy.interpolate import CubicSpline  # slow to import
-
-    spline = CubicSpline(knots, np.eye(len(knots))[:, 1:], bc_type="natural")
-    inside = values.clip(knots[0], knots[-1])
-    basis = spline(inside)
-    beyond = np.flatnonzero(values != inside)
-    overshoot = values[beyond] - inside[beyond]
-    basis[beyond] += spline(inside[beyond], 1) * overshoot[:, None]
-    return np.asarray(basis)
+    pieces = _pieces(tuple(knots.tolist()))
+    piece = np.searchsorted(knots, values, "right")
+    distance = values - np.append(knots[0], knots)[piece]
+    squared = distance * distance
+    powers = np.column_stack([np.ones(len(values)), distance, squared, squared * distance])
+    # Each value meets only the four coefficients of its own piece.
+    columns = (4 * piece[:, None] + np.arange(4)).ravel()
+    starts = 4 * np.arange(len(values) + 1)
+    local = sparse.csr_array((powers.ravel(), columns, starts), (len(values), len(pieces)))
+    return np.asarray(local @ pieces)
 
 
 def interpolation_weights(edges: Floats, values: Floats) -> Floats:

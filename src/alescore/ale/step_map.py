@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from alescore.ale.steps import Layout, bin_of, level_of
 from alescore.core.arrays import Floats, Ints
@@ -88,32 +89,48 @@ class StepMap:
             return at_point[:-1], np.diff(at_point, axis=0)
         return at_point, np.zeros_like(at_point)
 
-    def masses(self, column: Floats, cells: Ints) -> Floats:
-        """Return each row's masses, as rows x points."""
+    def masses(self, column: Floats, weights: Floats) -> Floats:
+        """Return the weight that these rows put on each point."""
+        cells = self.cells(column)
         lower, rise = self.mass_terms
-        shares = self.upper_shares(column, cells)[:, None]
-        return np.asarray((lower[cells] + shares * rise[cells]) * (cells >= 0)[:, None])
+        whole, upper = (
+            np.bincount(cells + 1, amounts, self.n_cells + 1)[1:]
+            for amounts in (weights, weights * self.upper_shares(column, cells))
+        )
+        return np.asarray(whole @ lower + upper @ rise)
 
-    def sampling_influence(
-        self,
-        column: Floats,
-        weights: Floats,
-        *,
-        deviations: Floats,
-        cell_weights: Floats,
-        mass: Floats,
-        from_level: Floats,
+    def sampling_terms(
+        self, column: Floats, weights: Floats, *, deviations: Floats, from_level: Floats
     ) -> Floats:
-        """Return each row's influence on a fixed function's curve, masses and level, side by side.
+        """Return the terms in which each row's influence on a fixed function's curve is linear.
 
-        A step is a weighted mean, so a row moves it by its weight times its local effect less the
-        step's, over the step's weight. `deviations` holds those differences, as rows x steps.
-        `from_level` is each row's outcome, or prediction, less the level.
-        `cell_weights` and `mass` are those of the whole sample, of which these rows may be a part.
+        They are its weight times: its local effect less the step's, for each step that it touches; its
+        share of each point's mass; and its outcome less the level. `deviations` holds the first, as
+        rows x steps, and `from_level` the last.
         """
         cells = self.cells(column)
-        counted = np.where(cells >= 0, weights, 0.0)[:, None]
-        on_steps = counted * self.touches[cells] * deviations / (cell_weights @ self.touches)
-        on_masses = counted * (self.masses(column, cells) - mass) / cell_weights.sum()
-        on_level = counted * from_level[:, None] / cell_weights.sum()
-        return np.hstack([on_steps @ self.accumulate, on_masses, on_level])
+        counted = np.where(cells >= 0, weights, 0.0)
+        n_steps = len(self.end)
+        rows = np.arange(len(cells))
+        cells = cells.clip(min=0)
+        terms = np.zeros((len(cells), n_steps + len(self.layout.kept) + 1))
+        if self.layout.axis.numeric:
+            upper = counted * self.upper_shares(np.nan_to_num(column), cells)
+            terms[rows, cells] = counted * deviations[rows, cells]
+            terms[rows, n_steps + cells] = counted - upper
+            terms[rows, n_steps + cells + 1] = upper
+        else:
+            terms[:, :n_steps] = counted[:, None] * self.touches[cells] * deviations
+            terms[rows, n_steps + cells] = counted
+        terms[:, -1] = counted * from_level
+        return terms
+
+    def influence_of_terms(self, cell_weights: Floats, mass: Floats) -> Floats:
+        """Return the map from `sampling_terms` to the influence on the curve, its masses and its level.
+
+        Each of those is a weighted mean, so a row moves it by its own deviation over the total weight.
+        """
+        total = cell_weights.sum()
+        on_curve = self.accumulate / (cell_weights @ self.touches)[:, None]
+        on_masses = (np.eye(self.layout.axis.size)[self.layout.kept] - mass) / total
+        return np.asarray(block_diag(on_curve, on_masses, 1 / total))

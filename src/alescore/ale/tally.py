@@ -21,6 +21,19 @@ class Tally:
     def __len__(self) -> int:
         return len(self.values)
 
+    @property
+    def one_row_each(self) -> bool:
+        """Tell whether `tally` found unweighted rows without a tie. Their weights are then one shared 1."""
+        return len(self) > 0 and self.weights.strides == (0,)
+
+    @property
+    def total_weight(self) -> float:
+        return float(len(self) if self.one_row_each else self.weights.sum())
+
+    @property
+    def n_rows(self) -> float:
+        return float(len(self) if self.one_row_each else self.counts.sum())
+
     def where(self, keep: Bools) -> "Tally":
         return Tally(self.values[keep], self.weights[keep], self.counts[keep], self.n_missing)
 
@@ -29,7 +42,8 @@ class Tally:
         return Tally(self.values[span], self.weights[span], self.counts[span], self.n_missing)
 
     def mean(self) -> float:
-        mean = (self.values * self.weights).sum() / self.weights.sum()
+        weighted = self.values if self.one_row_each else self.values * self.weights
+        mean = weighted.sum() / self.total_weight
         return float(np.clip(mean, self.values[0], self.values[-1]))
 
     def deviation(self) -> float:
@@ -40,13 +54,16 @@ class Tally:
 
     def quantiles(self, shares: Floats | Sequence[float]) -> Floats:
         """Return, for each share, the smallest value whose cumulative weight reaches it."""
+        if self.one_row_each:
+            ranks = np.ceil((np.asarray(shares) - _RANK_SLACK) * len(self)).astype(int)
+            return np.asarray(self.values[(ranks - 1).clip(min=0)])
         cumulative = np.cumsum(self.weights)
         targets = (np.asarray(shares) - _RANK_SLACK) * cumulative[-1]
         return np.asarray(self.values[np.searchsorted(cumulative, targets)])
 
     def repeats(self) -> Floats:
         """Return weights as numbers of rows: whole weights as they are, others scaled to mean 1."""
-        if (self.weights == np.round(self.weights)).all():
+        if self.one_row_each or (self.weights == np.round(self.weights)).all():
             return self.weights
         return self.weights * float(self.counts.sum() / self.weights.sum())
 
@@ -67,6 +84,7 @@ class Tally:
 
 
 def tally(column: Floats, weights: Floats | None = None) -> Tally:
+    """Return a column's distinct values with their weights, from one sort."""
     if weights is None:
         ordered = np.sort(column)
     else:
@@ -77,7 +95,7 @@ def tally(column: Floats, weights: Floats | None = None) -> Tally:
     starts = np.ones(present + 1, dtype=bool)
     np.not_equal(ordered[1:present], ordered[:present][:-1], out=starts[1:present])
     if starts.all():  # the usual continuous column needs no grouping
-        ones = np.ones(present)
+        ones = np.broadcast_to(1.0, present)
         summed = ones if weights is None else weights[:present]
         return Tally(ordered[:present], summed, ones, len(column) - present)
     bounds = np.flatnonzero(starts)

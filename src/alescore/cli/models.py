@@ -94,8 +94,9 @@ def read_for(models: Iterable[Estimator], file: Path, reading: Settings) -> pd.D
     from alescore.data.reading.reader import read_files
     from alescore.engines.levels import text_inputs
 
-    data = inputs.read([file], reading)
+    data = inputs.read([file], {"letter_case": "keep"} | reading)  # a model tells Yes from yes
     levels = text_inputs(models, data)
     if not levels:
         return data
-    return read_files(file, **inputs.reading_options(reading), verbatim=levels, quiet=True)
+    options: Settings = {"letter_case": "keep"} | inputs.reading_options(reading)
+    return read_files(file, **options, verbatim=levels, quiet=True)

@@ -26,24 +26,25 @@ class BalancingFit(NamedTuple):
 class BalanceCorrection:
     """The part of the rows' influence that the fitted weights undo, summed block by block."""
 
-    def __init__(self, fit: BalancingFit, plans: Sequence[Plan], n_changes: int) -> None:
+    def __init__(self, fit: BalancingFit, plans: Sequence[Plan], n_terms: int) -> None:
         self._fit = fit
         self._plans = plans
         width = fit.matrix.width
         self._hessian = np.zeros((width, width))
-        self._gradient = np.zeros((width, n_changes))
-        self._score_moves = [np.zeros((len(plan.scheme), width)) for plan in plans]
+        self._gradient = np.zeros((width, n_terms))
+        self._score_totals = [np.zeros((plan.n_units, width)) for plan in plans]
 
-    def add(self, rows: Ints, influence: Floats) -> None:
-        """Take in these rows' influence, as rows x changes."""
+    def add(self, rows: Ints, terms: Floats) -> None:
+        """Take in the terms of these rows' influence."""
         columns = self._fit.matrix.block(rows).columns
         scores = columns * self._fit.score_weights[rows, None]
         self._hessian += columns.T @ scores
-        self._gradient += columns.T @ influence
-        for moves, plan in zip(self._score_moves, self._plans, strict=True):
-            moves += plan.moves(rows, scores)
+        self._gradient += columns.T @ terms
+        for totals, plan in zip(self._score_totals, self._plans, strict=True):
+            units, sums = plan.unit_totals(rows, scores)
+            totals[units] += sums
 
-    def moves(self) -> list[Floats]:
-        """Return, for each plan, what to subtract from its replicates' moves."""
+    def undone(self) -> list[Floats]:
+        """Return, for each plan, what to subtract from its units' totals of the terms."""
         projection = np.linalg.lstsq(self._hessian, self._gradient, rcond=1e-9)[0]
-        return [moves @ projection for moves in self._score_moves]
+        return [totals @ projection for totals in self._score_totals]

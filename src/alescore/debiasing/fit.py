@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from alescore.core.arrays import Floats
+from alescore.core.threads import in_threads
 from alescore.debiasing import floors, smoothing
 from alescore.debiasing.matrix import DesignMatrix
 from alescore.debiasing.readout import Readout, readouts_of
@@ -12,7 +13,7 @@ from alescore.debiasing.regression import Regression, choose_products, solve
 from alescore.debiasing.sample import RegressionSample, varies_only_between_clusters
 from alescore.debiasing.terms import Term
 from alescore.debiasing.variance import replicate_moves
-from alescore.inference.influence import LinearisedCurve
+from alescore.inference.influence import LinearisedCurve, root_of_products
 
 _LEAST_CLUSTERS_TO_PAIR = 300  # for two features of whole clusters to have a product
 _NOTHING_LEFT = 0.005  # of the outcome's deviation
@@ -27,10 +28,15 @@ class DebiasedFit:
     df: float
 
 
-def _design_matrix(sample: RegressionSample) -> DesignMatrix:
+def _design_matrix(sample: RegressionSample, n_jobs: int | None) -> DesignMatrix:
     table = sample.table
-    terms = [Term.of(table, name, sample.knots.get(name), sample.weights) for name in table.names]
-    additive = DesignMatrix.additive(table, terms, sample.cluster).filled(sample.weights)
+
+    def term_of(name: str) -> Term:
+        return Term.of(table, name, sample.knots.get(name), sample.weights)
+
+    terms = list(in_threads(term_of, table.names, n_jobs))
+    additive = replace(DesignMatrix.additive(table, terms, sample.cluster), n_jobs=n_jobs)
+    additive = additive.filled(sample.weights)
 
     barred = np.zeros(len(terms), dtype=bool)
     if sample.cluster is not None and len(np.unique(sample.cluster)) < _LEAST_CLUSTERS_TO_PAIR:
@@ -90,28 +96,29 @@ def _restore_sum_of_classes(fit: DebiasedFit, sample: RegressionSample) -> None:
             curves[name] = replace(curves[name], point=point)
 
 
-def fit_debiased(sample: RegressionSample, *, smooth: bool) -> DebiasedFit:
+def fit_debiased(sample: RegressionSample, *, smooth: bool, n_jobs: int | None) -> DebiasedFit:
     """Return the debiased curves of one group. The package's docstring gives the steps."""
-    matrix = _design_matrix(sample)
+    matrix = _design_matrix(sample, n_jobs)
     responses = sample.outcomes
     if sample.cutoff_sensitivity is not None:
         responses = np.column_stack([responses, sample.cutoff_sensitivity])
     regression = solve(matrix, responses, sample.weights)
     null_space = regression.factor.null_space()
     readouts = readouts_of(matrix, sample.placements, sample.weights, responses)
-    moves = replicate_moves(sample, regression, readouts)
 
     scheme = sample.design.scheme
     df = min(scheme.df, max(sample.table.n_rows - len(regression.factor.kept), 1))
-    bounds = np.cumsum([0, *(len(readout.linear_map) for readout in readouts)])
     fit = DebiasedFit(curves=[], unsmoothed=[], df=df)
     for outcome, observed in enumerate(sample.outcomes.T):
         mean = np.average(observed, weights=sample.weights)
         deviation = np.sqrt(np.average((observed - mean) ** 2, weights=sample.weights))
         fit.curves.append({})
         fit.unsmoothed.append({})
-        for readout, start, stop in zip(readouts, bounds, bounds[1:], strict=False):
-            errors = moves.design[outcome, :, start:stop] * np.sqrt(scheme.multipliers)[:, None]
+        moves = replicate_moves(sample, regression, readouts, outcome)
+        for readout, (design_moves, paired_moves) in zip(readouts, moves, strict=True):
+            errors = design_moves * np.sqrt(scheme.multipliers)[:, None]
+            if sample.stands_alone and len(errors) > errors.shape[1]:
+                errors = root_of_products(errors.T @ errors)
             curve = LinearisedCurve(
                 point=readout.curve(regression, outcome, null_space),
                 errors=errors,
@@ -121,9 +128,9 @@ def fit_debiased(sample: RegressionSample, *, smooth: bool) -> DebiasedFit:
                     readout,
                     outcome=outcome,
                     errors=errors,
-                    residuals=moves.residuals[:, outcome],
+                    residuals=regression.residuals[:, outcome],
                 ),
-                paired_moves=moves.paired[outcome, :, start:stop],
+                paired_moves=paired_moves,
             )
             if smooth and len(readout.knots):
                 fit.unsmoothed[outcome][readout.name] = curve

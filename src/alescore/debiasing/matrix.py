@@ -1,16 +1,20 @@
 """The least-squares fit's matrix, built a block of rows at a time so that memory stays bounded."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
+from typing import TypeVar
 
 import numpy as np
 
 from alescore.core.arrays import Bools, Floats, Ints
+from alescore.core.threads import in_threads
 from alescore.data.table import Table
 from alescore.debiasing.terms import Term
 from alescore.inference.filling import Filling
+
+T = TypeVar("T")
 
 _BLOCK_CELLS = 3_000_000
 _KEPT_CELLS = 40_000_000  # a matrix up to this size is built only once
@@ -55,7 +59,8 @@ class DesignMatrix:
     cluster: Ints | None = None
     filling: Filling | None = None
     filling_weights: Floats | None = None
-    _built: list[Block] = field(default_factory=list, init=False, repr=False)
+    n_jobs: int | None = None
+    _built: dict[int, Block] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def additive(
@@ -128,19 +133,21 @@ class DesignMatrix:
             columns.append(term.predictors(self.table.values(term.name, rows), unknown))
         return np.hstack(columns)
 
-    def block(self, rows: Ints) -> Block:
-        """Return these rows of the matrix."""
-        columns = np.empty((len(rows), self.width), order="F")
-        factors = np.empty((len(rows), self.n_factors), order="F")
-        columns[:, 0] = 1
+    def block(self, rows: Ints, *, with_columns: bool = True) -> Block:
+        """Return these rows of the matrix, or else only their factors and predictors."""
+        columns = np.empty((len(rows), self.width if with_columns else 0))
+        factors = np.empty((len(rows), self.n_factors))
+        columns[:, :1] = 1
         for position, term in enumerate(self.terms):
-            own = term.encode(
-                self.table.values(term.name, rows), self.table.as_given(term.name, rows)
-            )
+            values = self.table.values(term.name, rows)
+            given = self.table.as_given(term.name, rows)
+            if not with_columns:
+                factors[:, self.factor_spans[position]] = term.factors(values, given)
+                continue
+            own = term.encode(values, given)
             columns[:, self.main_spans[position]] = own.main
             columns[:, self.indicator_spans[position]] = own.indicators
             factors[:, self.factor_spans[position]] = own.factors
-
         predictors = np.empty((len(rows), 0))
         if self.filling is not None:
             predictors = self.filling.complete(self._predictors(rows))
@@ -150,12 +157,14 @@ class DesignMatrix:
                 to_main, to_factors = self.terms[position].from_predictors
                 first_factor = self.factor_spans[position].start
                 value_factors = slice(first_factor, first_factor + to_factors.shape[1])
-                columns[gaps, self.main_spans[position]] = predicted @ to_main
                 factors[gaps, value_factors] = predicted @ to_factors
+                if with_columns:
+                    columns[gaps, self.main_spans[position]] = predicted @ to_main
 
-        first, second = self.pairs
-        np.multiply(factors[:, first], factors[:, second], out=columns[:, self.products])
-        columns[:, self.products.stop :] = self.remainders[rows]
+        if with_columns:
+            first, second = (factors.take(side, axis=1) for side in self.pairs)
+            np.multiply(first, second, out=columns[:, self.products])
+            columns[:, self.products.stop :] = self.remainders[rows]
         return Block(rows, columns, factors, predictors)
 
     def _rows_of_blocks(self) -> Iterator[Ints]:
@@ -172,11 +181,19 @@ class DesignMatrix:
             yield order[start:stop]
             start = stop
 
-    def blocks(self) -> Iterator[Block]:
-        """Yield the whole matrix in blocks, which keep each cluster's rows whole and together."""
-        if self.table.n_rows * self.width > _KEPT_CELLS:
-            yield from map(self.block, self._rows_of_blocks())
-            return
-        if not self._built:
-            self._built.extend(map(self.block, self._rows_of_blocks()))
-        yield from self._built
+    def over_blocks(self, work: Callable[[Block], T], *, with_columns: bool = True) -> Iterator[T]:
+        """Yield the result for each block in turn. Blocks keep each cluster's rows whole and together.
+
+        They do not depend on the number of threads, and so neither do sums over them.
+        """
+        rows = list(self._rows_of_blocks())
+        keep = self.table.n_rows * self.width <= _KEPT_CELLS
+
+        def on_block(number: int) -> T:
+            if not keep:
+                return work(self.block(rows[number], with_columns=with_columns))
+            if number not in self._built:
+                self._built[number] = self.block(rows[number])
+            return work(self._built[number])
+
+        return in_threads(on_block, range(len(rows)), self.n_jobs)

@@ -180,39 +180,43 @@ class Readout:
         change[n_sampled(self.placed.axis.size) - 1] = self.levels[outcome]
         return change
 
-    def sampling_influence(
-        self,
-        block: Block,
-        weights: Floats,
-        product_slopes: Floats,
-        *,
-        outcome: int,
-        observed: Floats,
+    def sampling_terms(
+        self, block: Block, weights: Floats, product_slopes: Floats, from_level: Floats
     ) -> Floats:
-        """Return each row's influence on the curve with the coefficients held, as rows x changes.
+        """Return the terms of each row's influence on the curve with the coefficients held, as rows x terms.
 
         It comes from where the row lies, and from its own local effects, which the products vary.
         """
         values = self.matrix.table.values(self.name, block.rows)
-        first_code = n_sampled(self.placed.axis.size)
-        influence = np.zeros((len(values), len(self.linear_map)))
+        terms = np.empty((len(values), 0))
         if self.steps:
             gradient = product_slopes @ self._step_rise[1].T
             step_means = (self._step_partners * gradient.T).sum(axis=1)
-            influence[:, :first_code] = self.steps.sampling_influence(
-                values,
-                weights,
-                deviations=block.factors @ gradient - step_means,
-                cell_weights=self.cell_weights[:-1],
-                mass=self.mass,
-                from_level=observed - self.levels[outcome],
+            deviations = block.factors @ gradient - step_means
+            terms = self.steps.sampling_terms(
+                values, weights, deviations=deviations, from_level=from_level
             )
-        if any(one.measured for one in self.placed.coverage.apart):
-            gradient = product_slopes @ self._code_rise[1].T
-            deviations = block.factors @ gradient - self._mean_partners @ gradient
-            shares = np.where(np.isnan(values), 0, weights) / (self.cell_weights.sum() or 1.0)
-            influence[:, first_code : first_code + gradient.shape[1]] = shares[:, None] * deviations
-        return influence
+        if not self._has_codes:
+            return terms
+        gradient = product_slopes @ self._code_rise[1].T
+        deviations = block.factors @ gradient - self._mean_partners @ gradient
+        shares = np.where(np.isnan(values), 0, weights) / (self.cell_weights.sum() or 1.0)
+        return np.hstack([terms, shares[:, None] * deviations])
+
+    @property
+    def _has_codes(self) -> bool:
+        return any(one.measured for one in self.placed.coverage.apart)
+
+    @cached_property
+    def influence_of_terms(self) -> Floats:
+        """Return the map from `sampling_terms` to the change in the curve, as terms x changes."""
+        first_code = n_sampled(self.placed.axis.size)
+        width = len(self.linear_map)
+        of_steps = np.empty((0, first_code))
+        if self.steps:
+            of_steps = self.steps.influence_of_terms(self.cell_weights[:-1], self.mass)
+        of_codes = np.eye(len(self._code_map) if self._has_codes else 0, width, first_code)
+        return np.vstack([np.pad(of_steps, ((0, 0), (0, width - first_code))), of_codes])
 
 
 def readouts_of(
@@ -238,19 +242,30 @@ def readouts_of(
             )
             readouts.append(readout)
 
-    for block in matrix.blocks():
+    def sums_of(block: Block) -> list[tuple[Floats, Floats]]:
+        """Return each readout's masses, and its cells' weighted sums of 1, the outcomes and the factors."""
         block_weights = weights[block.rows]
-        weighted_factors = np.ascontiguousarray(block.factors * block_weights[:, None])
+        amounts = np.column_stack([np.ones(len(block.rows)), outcomes[block.rows], block.factors])
+        amounts *= block_weights[:, None]
+        sums = []
         for readout in readouts:
             values = table.values(readout.name, block.rows)
             cells = readout.steps.cells(values) if readout.steps else np.full(len(values), -1)
             n_cells = len(readout.cell_weights)
             members = indicators(np.where(np.isnan(values), -1, cells % n_cells), n_cells)
-            readout.cell_weights[:] += members @ block_weights
-            readout.cell_factors[:] += members @ weighted_factors
-            if readout.steps:
-                readout.mass[:] += block_weights @ readout.steps.masses(values, cells)
-                readout.levels[:] += (block_weights * (cells >= 0)) @ outcomes[block.rows]
+            mass = (
+                readout.steps.masses(values, block_weights) if readout.steps else 0 * readout.mass
+            )
+            sums.append((mass, members @ amounts))
+        return sums
+
+    first_factor = 1 + outcomes.shape[1]
+    for sums in matrix.over_blocks(sums_of, with_columns=False):
+        for readout, (mass, by_cell) in zip(readouts, sums, strict=True):
+            readout.mass[:] += mass
+            readout.cell_weights[:] += by_cell[:, 0]
+            readout.levels[:] += by_cell[:-1, 1:first_factor].sum(axis=0)
+            readout.cell_factors[:] += by_cell[:, first_factor:]
     for readout in readouts:
         readout.levels[:] /= readout.mass.sum() or 1.0
         readout.mass[:] /= readout.mass.sum() or 1.0

@@ -1,13 +1,15 @@
 """The least-squares fit: which products enter, and the coefficients."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import reduce
 from itertools import permutations
 
 import numpy as np
 
 from alescore.core.arrays import Bools, Floats, Ints
-from alescore.debiasing.matrix import DesignMatrix
-from alescore.inference.least_squares import Cholesky
+from alescore.debiasing.matrix import Block, DesignMatrix
+from alescore.inference.least_squares import Cholesky, leave_out_residuals
 
 _ROWS_FOR_A_PRODUCT = 30
 _MOST_PRODUCTS = 600
@@ -16,11 +18,21 @@ _LEAST_EFFECTIVE_ROWS = 8
 
 @dataclass(frozen=True)
 class Regression:
-    """A solved fit. `coefficients` is the matrix's columns x outcomes, and 0 for a dropped column."""
+    """A solved fit.
+
+    Attributes
+    ----------
+    coefficients : columns x outcomes
+        They are 0 for a dropped column.
+    residuals, left_out : rows x outcomes
+        The ordinary residuals, and the leave-out (HC3 or CR3) residuals times the rows' weights.
+    """
 
     matrix: DesignMatrix
     factor: Cholesky
     coefficients: Floats
+    residuals: Floats
+    left_out: Floats
 
     def product_slopes(self, outcome: int) -> Floats:
         """Return the products' coefficients as a symmetric matrix, factors x factors."""
@@ -30,18 +42,22 @@ class Regression:
         return slopes + slopes.T
 
 
+def _summed(parts: Iterable[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
+    """Return the sums of the blocks' first arrays, and of their second."""
+    return reduce(lambda total, part: (total[0] + part[0], total[1] + part[1]), parts)
+
+
 def _normal_equations(
     matrix: DesignMatrix, outcomes: Floats, weights: Floats
 ) -> tuple[Floats, Floats]:
     """Return X'WX and X'Wy."""
-    gram = np.zeros((matrix.width, matrix.width))
-    moments = np.zeros((matrix.width, outcomes.shape[1]))
-    for block in matrix.blocks():
+
+    def of_block(block: Block) -> tuple[Floats, Floats]:
         root = np.sqrt(weights[block.rows, None])
-        weighted = block.columns * root
-        gram += weighted.T @ weighted
-        moments += weighted.T @ (outcomes[block.rows] * root)
-    return gram, moments
+        weighted = block.columns if (root == 1).all() else block.columns * root
+        return weighted.T @ weighted, weighted.T @ (outcomes[block.rows] * root)
+
+    return _summed(matrix.over_blocks(of_block))
 
 
 def _missing_together(matrix: DesignMatrix) -> Bools:
@@ -81,16 +97,38 @@ def choose_products(
 
     gram, moments = _normal_equations(additive, outcomes, weights)
     coefficients = Cholesky.of(gram).solve(moments)
-    scores = np.zeros((outcomes.shape[1], len(owner), len(owner)))
-    variances = np.zeros_like(scores)
-    for block in additive.blocks():
+
+    def scores_of(block: Block) -> tuple[Floats, Floats]:
         residuals = outcomes[block.rows] - block.columns @ coefficients
-        for outcome, residual in enumerate(residuals.T):
-            scaled = block.factors * (residual * weights[block.rows])[:, None]
-            scores[outcome] += scaled.T @ block.factors
-            variances[outcome] += (scaled**2).T @ block.factors**2
+        scaled = block.factors * (residuals.T * weights[block.rows])[:, :, None]
+        return scaled.mT @ block.factors, (scaled**2).mT @ block.factors**2
+
+    scores, variances = _summed(additive.over_blocks(scores_of))
     statistic = (scores**2 / variances.clip(min=1e-300)).sum(axis=0)[pairs[0], pairs[1]]
     return pairs[:, np.sort(np.argsort(-statistic, kind="stable")[:most])]
+
+
+def _fitted(
+    matrix: DesignMatrix, factor: Cholesky, coefficients: Floats, outcomes: Floats, weights: Floats
+) -> tuple[Regression, Floats]:
+    """Return the fit with its residuals, and the sum of the fourth powers of each orthonormal column."""
+    residuals = np.empty_like(outcomes)
+    left_out = np.empty_like(outcomes)
+
+    def of_block(block: Block) -> Floats:
+        rows = block.rows
+        root = np.sqrt(weights[rows, None])
+        whitened = factor.whiten(block.columns)
+        whitened *= root
+        residuals[rows] = outcomes[rows] - block.columns @ coefficients
+        cluster = None if matrix.cluster is None else matrix.cluster[rows]
+        left_out[rows] = root * leave_out_residuals(whitened, residuals[rows] * root, cluster)
+        squares = np.square(whitened, out=whitened)
+        return np.asarray(np.einsum("ij,ij->j", squares, squares))
+
+    fourth_powers = np.zeros(matrix.width)
+    fourth_powers[factor.kept] = sum(matrix.over_blocks(of_block))
+    return Regression(matrix, factor, coefficients, residuals, left_out), fourth_powers
 
 
 def solve(matrix: DesignMatrix, outcomes: Floats, weights: Floats) -> Regression:
@@ -105,12 +143,10 @@ def solve(matrix: DesignMatrix, outcomes: Floats, weights: Floats) -> Regression
     barred: set[int] = set()
     while True:
         factor = Cholesky.of(gram, barred)
-        fourth_powers = np.zeros(matrix.width)
-        if len(optional):
-            for block in matrix.blocks():
-                squares = factor.whiten(block.columns) ** 2
-                fourth_powers[factor.kept] += weights[block.rows] ** 2 @ (squares * squares)
+        regression, fourth_powers = _fitted(
+            matrix, factor, factor.solve(moments), outcomes, weights
+        )
         narrow = optional[fourth_powers[optional] > 1 / _LEAST_EFFECTIVE_ROWS]
         if not len(narrow):
-            return Regression(matrix, factor, factor.solve(moments))
+            return regression
         barred.update(narrow.tolist(), np.setdiff1d(optional, factor.kept).tolist())

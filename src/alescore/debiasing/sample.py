@@ -34,6 +34,8 @@ class RegressionSample:
         The replicates that all the study's models share, on which they are compared.
     balancing : BalancingFit, optional
         The regression that gave the weights, where they were fitted to match a common population.
+    stands_alone : bool
+        Whether no other curve shares the design's replicates, so that only the covariance is needed.
     """
 
     table: Table
@@ -48,6 +50,7 @@ class RegressionSample:
     design: Plan
     paired: Plan
     balancing: BalancingFit | None
+    stands_alone: bool
 
 
 def varies_only_between_clusters(values: Floats, cluster: Ints | None) -> bool:

@@ -50,9 +50,12 @@ class Spline:
 
     def main(self, values: Floats) -> Floats:
         fenced = values.clip(*self.fences(self.knots))
+        spline = natural_spline_basis(self.knots, fenced)
+        if not any(self.tails):
+            return spline
         overshoot = (values - fenced) / np.ptp(self.knots)
         tails = np.column_stack([overshoot.clip(max=0), overshoot.clip(min=0)])
-        return np.hstack([natural_spline_basis(self.knots, fenced), tails[:, list(self.tails)]])
+        return np.hstack([spline, tails[:, list(self.tails)]])
 
     def factors(self, values: Floats) -> Floats:
         return values.clip(self.knots[0], self.knots[-1])[:, None]
@@ -165,15 +168,23 @@ class Term:
         """Return the columns of rows. `values` is NaN off the curve, where `given` has the code."""
         off_curve = np.isnan(values)
         known = np.where(off_curve, 0.0, values)
-        main = self.basis.main(known) - self.main_mean
+        main = self.basis.main(known)
+        main -= self.main_mean
         main[off_curve] = 0
-        indicators = (given[:, None] == self.codes) | (
-            np.isnan(given)[:, None] & np.isnan(self.codes)
-        )
-        factors = np.hstack([self.basis.factors(known), indicators])
+        return Columns(main, self._indicators(given), self.factors(values, given))
+
+    def _indicators(self, given: Floats) -> Floats:
+        missing = np.isnan(given)[:, None] & np.isnan(self.codes)
+        return np.asarray((given[:, None] == self.codes) | missing, dtype=float)
+
+    def factors(self, values: Floats, given: Floats) -> Floats:
+        """Return only the factors of `encode`."""
+        off_curve = np.isnan(values)
+        of_value = self.basis.factors(np.where(off_curve, 0.0, values))
+        factors = np.hstack([of_value, self._indicators(given)])
         factors = ((factors - self.factor_mean) / self.factor_scale)[:, self.in_products]
         factors[off_curve, : self.n_value_factors] = 0
-        return Columns(main, indicators.astype(float), factors)
+        return np.asarray(factors)
 
     def predictors(self, values: Floats, unknown: Bools) -> Floats:
         """Return the centred columns that take part in filling.

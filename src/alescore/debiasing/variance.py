@@ -8,140 +8,165 @@ A curve is g = L b, where b holds the coefficients and L is the readout's linear
 - with `top_fraction`, through the cut-off.
 
 A plan turns these into the change that each replicate would bring about, which is how clusters,
-strata and replicate weights enter.
+strata and replicate weights enter. All of it is linear, so the rows' scores are summed into the plan's
+units first, and only those totals are carried on to the curves.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
-from alescore.core.arrays import Floats
+from alescore.core.arrays import Floats, Ints
+from alescore.core.threads import in_threads
 from alescore.debiasing.balancing import BalanceCorrection
 from alescore.debiasing.matrix import Block
 from alescore.debiasing.readout import Readout
 from alescore.debiasing.regression import Regression
 from alescore.debiasing.sample import RegressionSample
-from alescore.inference.least_squares import leave_out_residuals
+
+_READOUTS_AT_A_TIME = 4  # enough for a quick product of matrices, and few enough to spare memory
 
 
 @dataclass(frozen=True)
-class ReplicateMoves:
-    """The changes of every feature's curve, side by side in the order of the readouts.
+class UnitTotals:
+    """One outcome's influences, summed into one plan's units. Each array has a row for each unit.
 
     Attributes
     ----------
-    design, paired : outcomes x replicates x changes
-        What each replicate of the sample's two plans would do.
-    residuals : rows x outcomes
-        The fit's ordinary residuals.
+    scores : units x the matrix's columns
+        The influence on the normal equations.
+    terms : units x terms
+        The sampling terms of every readout, side by side.
+    on_share : units x 1
+        The influence on the share of the rows that lie above the cut-off.
     """
 
-    design: Floats
-    paired: Floats
-    residuals: Floats
+    scores: Floats
+    terms: Floats
+    on_share: Floats
 
 
-def _filling_exposures(
-    regression: Regression, weights: Floats, linear_map: Floats
-) -> dict[int, Floats]:
-    """Return, for each incomplete term, how the curves depend on its prediction equation."""
+def _filling_exposures(regression: Regression, weights: Floats) -> dict[int, Floats]:
+    """Return, for each incomplete term, how the score depends on its prediction equation."""
     matrix = regression.matrix
-    if matrix.filling is None:
+    if (filling := matrix.filling) is None:
         return {}
-    shape = (1 + len(matrix.filling.mean), matrix.width)
-    on_score = {position: np.zeros(shape) for position in matrix.incomplete}
-    for block in matrix.blocks():
-        for position, unknown in matrix.incomplete.items():
+
+    def of_block(block: Block) -> Floats:
+        exposures = []
+        for unknown in matrix.incomplete.values():
             gaps = np.flatnonzero(unknown[block.rows])
             score_rows = block.columns[gaps] * weights[block.rows[gaps], None]
-            on_score[position] += matrix.filling.exposure(block.predictors[gaps], score_rows)
-    score_to_curves = regression.factor.solve(linear_map.T)
-    return {position: exposure @ score_to_curves for position, exposure in on_score.items()}
+            exposures.append(filling.exposure(block.predictors[gaps], score_rows))
+        return np.array(exposures)
+
+    exposures = np.asarray(sum(matrix.over_blocks(of_block)))
+    return dict(zip(matrix.incomplete, exposures, strict=True))
 
 
-def _filling_influence(
-    regression: Regression, block: Block, outcome: int, exposures: dict[int, Floats]
-) -> Floats | float:
-    """Return the block's influence through the predictions of other rows' missing values."""
+def _scores(
+    regression: Regression, block: Block, outcome: int, exposures: Mapping[int, Floats]
+) -> Floats:
+    """Return each row's score, with its influence through the predictions that fill other rows."""
     matrix = regression.matrix
+    scores = block.columns * regression.left_out[block.rows, outcome, None]
     if matrix.filling is None or matrix.filling_weights is None:
-        return 0.0
-    influence: Floats | float = 0.0
+        return np.asarray(scores)
+    fitted_on = np.flatnonzero(matrix.filling_weights[block.rows])
+    rows = block.rows[fitted_on]
+    regressors = matrix.filling.regressors(block.predictors[fitted_on])
     for position, exposure in exposures.items():
         to_main, _ = matrix.terms[position].from_predictors
         span = matrix.predictor_spans[position]
-        known = ~matrix.incomplete[position][block.rows]
-        influence += matrix.filling.influence(
-            block.predictors,
-            matrix.filling_weights[block.rows] * known,
+        pulls = matrix.filling.pulls(
+            regressors,
+            matrix.filling_weights[rows] * ~matrix.incomplete[position][rows],
             own=np.arange(span.start, span.stop),
             slopes=to_main @ regression.coefficients[matrix.main_spans[position], outcome],
-            exposure=exposure,
         )
-    return influence
+        scores[fitted_on] += pulls @ exposure
+    return np.asarray(scores)
+
+
+def _unit_totals(
+    sample: RegressionSample,
+    regression: Regression,
+    readouts: Sequence[Readout],
+    outcome: int,
+    exposures: Mapping[int, Floats],
+) -> list[UnitTotals]:
+    """Return the totals of the design's plan and of the paired one, from one pass over the matrix."""
+    plans = [sample.design, sample.paired]
+    observed = sample.outcomes[:, outcome]
+    slopes = regression.product_slopes(outcome)
+    mean = np.average(observed, weights=sample.weights)
+    on_share = sample.weights * (observed - mean) / sample.weights.sum()
+
+    def of_block(block: Block) -> tuple[Ints, Floats, list[list[tuple[Ints, Floats]]]]:
+        rows = block.rows
+        terms = np.hstack(
+            [
+                readout.sampling_terms(
+                    block, sample.weights[rows], slopes, observed[rows] - readout.levels[outcome]
+                )
+                for readout in readouts
+            ]
+        )
+        parts = (_scores(regression, block, outcome, exposures), terms, on_share[rows, None])
+        return rows, terms, [[plan.unit_totals(rows, part) for part in parts] for plan in plans]
+
+    n_terms = sum(len(readout.influence_of_terms) for readout in readouts)
+    widths = (regression.matrix.width, n_terms, 1)
+    totals = [[np.zeros((plan.n_units, width)) for width in widths] for plan in plans]
+    correction = sample.balancing and BalanceCorrection(sample.balancing, plans, n_terms)
+    for rows, terms, by_plan in regression.matrix.over_blocks(of_block):
+        if correction:
+            correction.add(rows, terms)
+        for total, (units, sums) in zip(chain(*totals), chain(*by_plan), strict=True):
+            total[units] += sums
+    found = [UnitTotals(*parts) for parts in totals]
+    for own, undone in zip(found, correction.undone() if correction else (), strict=False):
+        own.terms[:] -= undone
+    return found
 
 
 def replicate_moves(
-    sample: RegressionSample, regression: Regression, readouts: Sequence[Readout]
-) -> ReplicateMoves:
-    """Return what each replicate would do to every curve, from one pass over the matrix."""
-    n_outcomes = sample.outcomes.shape[1]
-    plans = [sample.design, sample.paired]
-    linear_map = np.vstack([readout.linear_map for readout in readouts])
-    varying = linear_map.any(axis=1)  # the masses do not depend on the coefficients
-    directions = regression.factor.whiten(linear_map[varying]).T
-    exposures = _filling_exposures(regression, sample.weights, linear_map[varying])
-    product_slopes = [regression.product_slopes(outcome) for outcome in range(n_outcomes)]
-    top_share = np.average(sample.outcomes[:, 0], weights=sample.weights)
-    corrections = []
-    if sample.balancing:
-        corrections = [
-            BalanceCorrection(sample.balancing, plans, len(linear_map)) for _ in range(n_outcomes)
-        ]
+    sample: RegressionSample, regression: Regression, readouts: Sequence[Readout], outcome: int
+) -> Iterator[tuple[Floats, Floats]]:
+    """Yield, for each readout, what each replicate would do to its curve: the design's and the paired.
 
-    moves = [np.zeros((n_outcomes, len(plan.scheme), len(linear_map))) for plan in plans]
-    residuals = np.empty_like(sample.outcomes)
-    for block in regression.matrix.blocks():
-        rows = block.rows
-        weights = sample.weights[rows]
-        root = np.sqrt(weights)[:, None]
-        fitted = block.columns @ regression.coefficients[:, :n_outcomes]
-        residuals[rows] = sample.outcomes[rows] - fitted
-        whitened = regression.factor.whiten(block.columns) * root
-        cluster = None if sample.cluster is None else sample.cluster[rows]
-        left_out = leave_out_residuals(whitened, residuals[rows] * root, cluster)
-        per_residual = whitened @ directions
+    Both are replicates x changes.
+    """
+    exposures = _filling_exposures(regression, sample.weights)
+    totals = _unit_totals(sample, regression, readouts, outcome, exposures)
+    term_ends = np.cumsum([0, *(len(readout.influence_of_terms) for readout in readouts)])
 
-        for outcome in range(n_outcomes):
-            slopes = product_slopes[outcome]
-            influence = np.hstack(
-                [
-                    readout.sampling_influence(
-                        block,
-                        weights,
-                        slopes,
-                        outcome=outcome,
-                        observed=sample.outcomes[rows, outcome],
-                    )
-                    for readout in readouts
-                ]
-            )
-            if corrections:
-                corrections[outcome].add(rows, influence)
-            through_filling = _filling_influence(regression, block, outcome, exposures)
-            influence[:, varying] += per_residual * left_out[:, [outcome]] + through_filling
-            if sample.cutoff_sensitivity is not None:
-                # A row above the cut-off raises it. The last outcome fitted is the sensitivity.
-                on_share = weights * (sample.outcomes[rows, 0] - top_share) / sample.weights.sum()
-                per_share = np.concatenate(
-                    [readout.change_for(regression, -1) for readout in readouts]
-                )
-                influence -= np.outer(on_share, per_share)
-            for total, plan in zip(moves, plans, strict=True):
-                total[outcome] += plan.moves(rows, influence)
+    def of_readouts(numbers: range) -> list[tuple[Floats, Floats]]:
+        linear_map = np.vstack([readouts[number].linear_map for number in numbers])
+        varying = linear_map.any(axis=1)  # the masses do not depend on the coefficients
+        score_to_curves = regression.factor.solve(linear_map[varying].T)
+        change_ends = np.cumsum([len(readouts[number].linear_map) for number in numbers])
+        by_plan = []
+        for plan, own in zip((sample.design, sample.paired), totals, strict=True):
+            through_scores = np.zeros((len(linear_map), plan.n_units))
+            through_scores[varying] = score_to_curves.T @ own.scores.T
+            moves = []
+            for number, part in zip(
+                numbers, np.split(through_scores, change_ends[:-1]), strict=True
+            ):
+                readout = readouts[number]
+                terms = own.terms[:, term_ends[number] : term_ends[number + 1]]
+                influence = terms @ readout.influence_of_terms
+                influence += part.T
+                if sample.cutoff_sensitivity is not None:
+                    # A row above the cut-off raises it. The last outcome fitted is the sensitivity.
+                    influence -= own.on_share * readout.change_for(regression, -1)
+                moves.append(plan.combine(influence))
+            by_plan.append(moves)
+        return list(zip(by_plan[0], by_plan[1], strict=True))
 
-    for outcome, correction in enumerate(corrections):
-        for total, undone in zip(moves, correction.moves(), strict=True):
-            total[outcome] -= undone
-    return ReplicateMoves(design=moves[0], paired=moves[1], residuals=residuals)
+    every = range(len(readouts))
+    several = [every[start : start + _READOUTS_AT_A_TIME] for start in every[::_READOUTS_AT_A_TIME]]
+    return chain.from_iterable(in_threads(of_readouts, several, regression.matrix.n_jobs))

@@ -15,6 +15,7 @@ from alescore.ale.step_map import StepMap
 from alescore.ale.steps import StepSums
 from alescore.core.arrays import Floats, Ints
 from alescore.effects.sums import LocalEffects
+from alescore.inference.influence import root_of_products
 
 # Past this many, clusters are pooled at random. That keeps the variance, and costs about 2% of its precision.
 CLUSTER_SLOTS = 1_500
@@ -102,14 +103,6 @@ def _influence_map(step_map: StepMap, cell: int, sums: Sequence[StepSums]) -> Fl
     return linear
 
 
-def _root_of_products(products: Floats) -> Floats:
-    """Return rows whose cross-products are these. What a cancellation leaves is rounding error."""
-    scale = np.sqrt(np.diag(products)).clip(min=1e-300)
-    values, vectors = np.linalg.eigh(products / scale / scale[:, None])
-    lengths = np.sqrt(np.where(values > 1e-13 * values[-1], values, 0))
-    return np.asarray(lengths[:, None] * vectors.T * scale)
-
-
 def errors_of(
     step_map: StepMap, moments: Moments, sums: Sequence[StepSums], n_rows: int
 ) -> tuple[list[Floats], int]:
@@ -125,7 +118,7 @@ def errors_of(
     else:
         df = max(n_rows - step_map.n_cells, 1)
         roots = [
-            _root_of_products(products) @ linear
+            root_of_products(products) @ linear
             for products, linear in zip(moments.cells, maps, strict=True)
         ]
         root = np.linalg.qr(np.vstack(roots), mode="r") * np.sqrt(n_rows / df)

@@ -1,22 +1,18 @@
 """A model with the rows that it is explained on. Batches and threads live here, above the engine."""
 
 import dataclasses
-import functools
 import math
-import sys
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
-from joblib import effective_n_jobs
-from threadpoolctl import ThreadpoolController
 
 from alescore.core.arrays import Floats, Ints
 from alescore.core.checking import worker_count
 from alescore.core.errors import AlescoreError
 from alescore.core.outcome import log_odds
+from alescore.core.threads import in_threads
 from alescore.data.table import Edits, Table
 from alescore.engines.base import Answer, Engine, Replacement
 from alescore.engines.choice import choose_engine
@@ -25,16 +21,6 @@ from alescore.spec.options import Options
 
 T = TypeVar("T")
 _ROUNDING = 1e-6
-
-
-def thread_pools() -> ThreadpoolController:
-    """Finding BLAS and OpenMP is slow, so it is done again only when more modules are loaded."""
-    return _found_pools(len(sys.modules))
-
-
-@functools.lru_cache(1)
-def _found_pools(n_modules: int) -> ThreadpoolController:
-    return ThreadpoolController()
 
 
 @dataclass(frozen=True)
@@ -119,21 +105,9 @@ class Subject:
         return np.array_split(self.rows, math.ceil(len(self.rows) / self.options.batch_size))
 
     def each_batch(self, work: Callable[[Ints], T]) -> Iterator[T]:
-        """Results in the rows' order. Batches never depend on the workers, so neither do sums."""
-        batches = self.batches()
+        """Return the results in the rows' order. Batches never depend on the workers, so neither do sums."""
         # The linear engine's array operations are too short for threads to gain on.
-        serial = self.n_jobs == 1 or len(batches) == 1 or self.engine.name == "linear"
-        if serial or (workers := effective_n_jobs(self.n_jobs)) == 1:
-            yield from map(work, batches)
-            return
-        libraries = thread_pools()
-
-        def on_one_thread(batch: Ints) -> T:
-            with libraries.limit(limits=1, user_api="openmp"):  # OpenMP's limit is per thread
-                return work(batch)
-
-        with libraries.limit(limits=1, user_api="blas"), ThreadPoolExecutor(workers) as threads:
-            yield from threads.map(on_one_thread, batches)
+        return in_threads(work, self.batches(), 1 if self.engine.name == "linear" else self.n_jobs)
 
     def responses(self) -> Floats:
         """Outputs x rows, as the model gives them."""

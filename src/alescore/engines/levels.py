@@ -38,6 +38,8 @@ _MOST_UNSEEN = 0.1  # of the rows; past this, the cause is a spelling and not so
 ENCODERS = ("sklearn.OneHotEncoder", "sklearn.OrdinalEncoder", "sklearn.TargetEncoder")
 _PROBE_ROWS = 64
 
+_LEAST_IMPORTANCE = 5  # percent; a smaller one may come from a split that parts no known levels
+
 
 class Known(NamedTuple):
     """One input's levels, as the model holds them."""
@@ -205,25 +207,27 @@ def _refusal(model: Model, name: str, unseen: Sequence[str], what: str) -> Alesc
 
 
 def _check_catboost(model: Model, table: Table) -> None:
-    """Refuse a feature that CatBoost uses, if every level of it is predicted as an unknown one is.
+    """Refuse a feature that matters to CatBoost, if all its levels are predicted as an unknown one is.
 
-    It keeps only hashes of its levels, so they cannot be listed.
+    CatBoost keeps only hashes of its levels, so they cannot be listed.
     """
-    booster = model.raw
+    importances = np.atleast_1d(model.raw.feature_importances_)
     rows = np.linspace(0, table.n_rows - 1, _PROBE_ROWS).astype(int)
-    for j in native_levels(booster):
+    for j in native_levels(model.raw):
         name = table.names[j]
-        texts = _texts(table, j)[0]
+        texts = _texts(table, j)[0][:MAX_LEVELS]
         if (
-            len(texts) < 2
-            or not booster.feature_importances_.ndim
-            or not booster.feature_importances_[j]
+            len(importances) != len(table.names)
+            or not importances[j] > _LEAST_IMPORTANCE
+            or not texts
         ):
             continue
-        values = np.repeat(table.column(name).stored(texts[:MAX_LEVELS]), len(rows))
+        values = np.repeat(table.column(name).stored(texts), len(rows))
         edits = {j: (np.arange(len(values)), values)}
-        predicted = model.predict(table.frame(np.resize(rows, len(values)), edits))
-        if not np.ptp(predicted[0].reshape(-1, len(rows)), axis=0).any():
+        by_level = model.predict(table.frame(np.resize(rows, len(values)), edits))[0]
+        made_up = pd.DataFrame(model.deliver(table.frame(rows)))
+        made_up.isetitem(j, np.full(len(rows), "no level of the data", dtype=object))
+        if (by_level.reshape(-1, len(rows)) == model.predict(made_up)[0]).all():
             raise _refusal(model, name, texts, "in every row")
 
 

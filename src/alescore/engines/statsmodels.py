@@ -17,6 +17,10 @@ _NO_OFFSET = (
     "The model was fitted with an offset or exposure, and is explained at offset 0 and exposure 1. "
     "For a rate, pass `exposure`."
 )
+
+_NO_NAMES = (
+    "The model was saved without its data and its columns' names, so columns go by position."
+)
 _CHECKED_ROWS = 50
 
 
@@ -159,8 +163,11 @@ def statsmodels_interface(result: Estimator) -> Interface:
         _check(result, found)
     if isinstance(model.data.orig_exog, pd.DataFrame):
         inputs = [str(name) for name in model.data.orig_exog.columns]
-    elif model.exog is None and isinstance(result.params, pd.Series | pd.DataFrame):
-        inputs = [str(name) for name in result.params.index]
+    elif model.exog is None:
+        labels = list(getattr(result.params, "index", [0]))
+        if not isinstance(labels[0], str):
+            return replace(found, notes=(_NO_NAMES,))
+        inputs = labels
     else:
         return found
     constant = model.data.const_idx

@@ -115,6 +115,10 @@ class StudyAnalysis(Analysis[StudySample]):
     focus: tuple[str, ...] = ()  # the features to report, if not all
     adjustment: str | None = None
 
+    @property
+    def n_jobs(self) -> int | None:
+        return self.cross_fitting.execution.n_jobs
+
     def reports(self, feature: str) -> bool:
         return not self.focus or feature in self.focus
 

@@ -80,6 +80,7 @@ def _sample(
     splines: Splines,
     plan: Plan,
     reweighted: bool,
+    linked: bool,
 ) -> RegressionSample:
     """Return the group as it is, or `reweighted` to be like the common population."""
     members = task.members
@@ -107,6 +108,7 @@ def _sample(
         design=plan,
         paired=task.plans[task.paired],
         balancing=common.balancing if common else None,
+        stands_alone=not (linked or task.common),
     )
 
 
@@ -167,12 +169,22 @@ class Debiased:
             cell for of_one_outcome in zip(*by_learner, strict=True) for cell in of_one_outcome
         ]
 
+        component = analysis.design.component
+        linked = any(
+            number != t and component[number] == component[t] and other.copy == task.copy
+            for number, other in enumerate(analysis.samples)
+        )
+
         def fit(*, reweighted: bool) -> DebiasedFit:
-            sample = _sample(task, fits, cells, splines=splines, plan=plan, reweighted=reweighted)
+            sample = _sample(
+                task, fits, cells, splines=splines, plan=plan, reweighted=reweighted, linked=linked
+            )
             reported = [
                 placed for placed in task.placements if analysis.reports(placed.axis.feature)
             ]
-            return fit_debiased(replace(sample, placements=reported), smooth=self.smooth)
+            return fit_debiased(
+                replace(sample, placements=reported), smooth=self.smooth, n_jobs=analysis.n_jobs
+            )
 
         own = fit(reweighted=False)
         if not task.common:

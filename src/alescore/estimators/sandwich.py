@@ -12,6 +12,7 @@ import numpy as np
 from alescore.ale.step_map import StepMap
 from alescore.core.arrays import Array, Floats
 from alescore.core.captured_warnings import captured_warnings
+from alescore.core.threads import in_threads
 from alescore.effects.subject import Subject
 from alescore.effects.sums import apart_effects, sum_batch, sum_effects
 from alescore.estimators.analysis import Estimates, StudyAnalysis
@@ -23,11 +24,16 @@ from alescore.inference.estimate import Scheme
 from alescore.inference.influence import LinearisedCurve, as_change, n_sampled
 from alescore.inference.replication import Plan
 from alescore.learners.fits import OutcomeFit, Task, fitted_subject, outcome_fits, placements_in
-from alescore.learners.unpenalised import coefficient_influence, coefficients_of, with_coefficients
+from alescore.learners.unpenalised import (
+    coefficient_influence,
+    coefficients_of,
+    orthogonal_directions,
+    with_coefficients,
+)
 from alescore.results.measures import WITH_INTERVALS
 from alescore.results.records import Cell
 
-_STEP = 1e-6  # of a coefficient, whose column is standardised or a dummy
+_STEP = 1e-6  # the root mean square move of the linear predictor, in its own standard deviations
 
 
 def _derivative(base: Floats, shifted: Sequence[Floats], step: float) -> Floats:
@@ -52,9 +58,9 @@ def _sampling_moves(
         for name, steps in step_maps.items()
     }
     totals = sum_effects(subject, placements)
-    moves = [
+    by_unit = [
         {
-            name: np.zeros((len(plan.scheme), n_sampled(s.layout.axis.size)))
+            name: np.zeros((plan.n_units, n_sampled(s.layout.axis.size)))
             for name, s in step_maps.items()
         }
         for _ in totals
@@ -70,22 +76,22 @@ def _sampling_moves(
                 deviations[row, ends[slot, row]] = effects[slot, row] - sums.mean[ends[slot, row]]
                 mass = np.zeros(steps.layout.axis.size)
                 mass[steps.layout.kept] = sums.mass / sums.mass.sum()
-                influence = steps.sampling_influence(
+                terms = steps.sampling_terms(
                     table.values(name, rows),
                     weights[rows],
                     deviations=deviations[:, steps.end],
-                    cell_weights=cell_weights[name],
-                    mass=mass,
                     from_level=local.own - sums.predicted / sums.mass.sum(),
                 )
+                influence = terms @ steps.influence_of_terms(cell_weights[name], mass)
                 if subject.options.convention == "paper":  # its masses are equal, whatever the rows
                     influence[:, len(mass) : 2 * len(mass)] = 0
-                moves[outcome][name] += plan.moves(rows, influence)
-    return moves
+                units, summed = plan.unit_totals(rows, influence)
+                by_unit[outcome][name][units] += summed
+    return [{name: plan.combine(summed) for name, summed in own.items()} for own in by_unit]
 
 
 def _linearise(
-    task: Task, learner: int, plan: Plan
+    task: Task, learner: int, plan: Plan, n_jobs: int | None
 ) -> tuple[LinearisedGroup, list[OutcomeFit], Scheme]:
     """Return one group's curves; and its findings, whose comparators have that scheme's replicates."""
     members = task.members
@@ -108,14 +114,20 @@ def _linearise(
     wanted = [name for name in task.options.comparators if name != "permutation"]
     base = outcome_fits(task, subject, wanted)
     coefficients = coefficients_of(pipeline)
+    # Derivatives are taken along orthogonal columns, since correlated ones would lose their digits.
+    directions = orthogonal_directions(
+        pipeline, subject.table.frame(subject.rows), members.weights_or_ones
+    )
+    coefficient_errors = coefficient_errors @ np.linalg.pinv(directions, rcond=1e-15)
     step = _STEP * (1.0 if subject.model.interface.counts else max(1.0, float(np.std(labels))))
-    shifted = []
-    for shift in np.eye(coefficients.size) * step:
-        model = with_coefficients(pipeline, coefficients + shift.reshape(coefficients.shape))
-        nearby = subject.with_nearby_model(
-            task.learners[learner].model(model, members.target, subject.table)
-        )
-        shifted.append(outcome_fits(task, nearby, [n for n in wanted if n in WITH_INTERVALS]))
+    with_intervals = [name for name in wanted if name in WITH_INTERVALS]
+
+    def moved_by(shift: Floats) -> list[OutcomeFit]:
+        moved = with_coefficients(pipeline, coefficients + shift.reshape(coefficients.shape))
+        model = task.learners[learner].model(moved, members.target, subject.table)
+        return outcome_fits(task, subject.with_nearby_model(model), with_intervals)
+
+    shifted = list(in_threads(moved_by, list(step * directions), n_jobs))
 
     placements = placements_in(task, subject)
     sampling_moves = _sampling_moves(subject, placements, plan)
@@ -174,7 +186,7 @@ class SandwichLearner:
         comparators: dict[int, tuple[list[OutcomeFit], Scheme]] = {}
 
         def linearise(t: int, plan: Plan) -> LinearisedGroup:
-            group, fits, scheme = _linearise(tasks[t], self.position, plan)
+            group, fits, scheme = _linearise(tasks[t], self.position, plan, analysis.n_jobs)
             comparators[t] = fits, scheme
             return group
 

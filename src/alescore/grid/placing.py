@@ -90,7 +90,7 @@ def place_on(axis: Axis, column: Column, rows: Tally, min_cell: int = 1) -> Plac
     flags = {0: ("absent",), 1: ("constant",)}.get(1 if len(rows) == 1 else distinct, ())
     if flags and len(rows) > 1 and np.count_nonzero(rows.counts >= min_cell) < 2:
         flags = ("small-cells",)
-    coverage = Coverage(support, rows.n_missing, int(rows.counts.sum() - support.sum()), flags)
+    coverage = Coverage(support, rows.n_missing, int(rows.n_rows - support.sum()), flags)
     return Placement(axis, coverage, None if flags else kept)
 
 

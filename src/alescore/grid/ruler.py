@@ -128,7 +128,7 @@ def own_axis(column: Column, tally: Tally, options: Options, similarity: Similar
 def share_left_out(tally: Tally, low: float, high: float, options: Options) -> float:
     """Of the weight that trimming keeps, the share outside a range."""
     kept = tally.within(*_range_of(tally, options))
-    return float(1 - kept.within(low, high).weights.sum() / kept.weights.sum())
+    return float(1 - kept.within(low, high).total_weight / kept.total_weight)
 
 
 def _as_observed(typed: Sequence[float], column: Column, pooled: Tally) -> Floats:

@@ -158,32 +158,30 @@ class Filling:
         """
         return self._with_constant(completed).T @ score_rows
 
-    def influence(
-        self, completed: Floats, weights: Floats, *, own: Ints, slopes: Floats, exposure: Floats
-    ) -> Floats:
-        """Return the influence that rows which have a feature exert through its predictions.
+    def regressors(self, completed: Floats) -> Floats:
+        """Return the completed rows as `pulls` takes them: with a constant, and times the precision."""
+        regressors = self._with_constant(completed)
+        regressors[:, 1:] = regressors[:, 1:] @ self.precision
+        return regressors
 
-        Such a row moves the prediction equation by its residual in it, as in any regression, and so
-        moves the filled rows. This is exact for one pattern of missing values that is independent of
-        the features. Otherwise it takes the feature's average pattern.
+    def pulls(self, regressors: Floats, weights: Floats, *, own: Ints, slopes: Floats) -> Floats:
+        """Return how each row that has a feature moves its prediction equation, as rows x (1 + columns).
+
+        A row moves it by its residual in it, as in any regression. The product with `exposure` is the
+        row's influence on the score. This is exact for one pattern of missing values that is
+        independent of the features. Otherwise it takes the feature's average pattern.
 
         Parameters
         ----------
-        completed : rows x columns
-            The rows, after `complete`.
         weights : rows
-            Their weights, and 0 for those that lack the feature or were not fitted on.
+            The rows' weights, and 0 for those that lack the feature or were not fitted on.
         own : positions
             The feature's columns.
         slopes : own
             Their coefficients in the outcome's regression.
-        exposure : (1 + columns) x quantities
-            From `exposure`, carried on to the quantities whose influence is wanted.
         """
-        regressors = self._with_constant(completed)
-        regressors[:, 1:] = regressors[:, 1:] @ self.precision
         lacking = max(float(self.missing_share[own[0]]), 1e-12)
         direction = self.unexplained[:, own] @ (slopes * self.scale[own]) / lacking
         residuals = regressors[:, 1:] @ direction
         pull = weights * residuals / (self.total_weight * (1 - lacking))
-        return np.asarray(-(regressors * pull[:, None]) @ exposure)
+        return np.asarray(-regressors * pull[:, None])

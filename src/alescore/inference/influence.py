@@ -37,7 +37,8 @@ class LinearisedCurve:
     Attributes
     ----------
     errors : replicates x changes
-        The sampling errors, with a row for each replicate of the group's design.
+        The sampling errors, with a row for each replicate of the group's design. In a group that shares
+        its replicates with none, they may be fewer rows with the same cross-products.
     independent : any x changes
         Further errors, which move with nothing in any other group.
     paired_moves : replicates x changes
@@ -107,8 +108,16 @@ def delta_method_estimate(
     return CurveEstimate(point, moved(point, step * root.rows), scheme)
 
 
-def compress(roots: Sequence[CovarianceRoot], first_id: int) -> list[CovarianceRoot]:
-    """Return roots of the same covariances, within and between the parts, in few rows."""
+def root_of_products(products: Floats) -> Floats:
+    """Return rows whose cross-products are these. What a cancellation leaves is rounding error."""
+    scale = np.sqrt(np.diag(products)).clip(min=1e-300)
+    values, vectors = np.linalg.eigh(products / scale / scale[:, None])
+    lengths = np.sqrt(np.where(values > 1e-13 * values[-1], values, 0))
+    return np.asarray(lengths[:, None] * vectors.T * scale)
+
+
+def _side_by_side(roots: Sequence[CovarianceRoot]) -> Floats:
+    """Return one root for all the parts, in which rows with the same ID are one row."""
     ids = np.unique(np.concatenate([root.ids for root in roots]))
     widths = [root.rows.shape[1] for root in roots]
     height = len(ids)
@@ -121,9 +130,17 @@ def compress(roots: Sequence[CovarianceRoot], first_id: int) -> list[CovarianceR
     for root in roots:
         places = np.searchsorted(ids, root.ids)
         blocks.append(indicators(places % height, height) @ (root.rows * signs[places, None]))
-    joint = np.hstack(blocks)
-    if height > sum(widths):
-        joint = np.asarray(np.linalg.qr(joint, mode="r"))
+    return np.hstack(blocks)
+
+
+def compress(roots: Sequence[CovarianceRoot], first_id: int) -> list[CovarianceRoot]:
+    """Return roots of the same covariances, within and between the parts, in few rows."""
+    widths = [root.rows.shape[1] for root in roots]
+    joint = (
+        roots[0].rows if len(roots) == 1 and len(roots[0].ids) > widths[0] else _side_by_side(roots)
+    )
+    if len(joint) > sum(widths):
+        joint = root_of_products(joint.T @ joint)
     compressed = []
     for block in np.split(joint, np.cumsum(widths)[:-1], axis=1):
         used = np.asarray(block.any(axis=1))
@@ -143,7 +160,7 @@ def joint_estimates(
     for curve, scheme, number in zip(curves, schemes, numbers, strict=True):
         own_ids = (1 + number) * IDS_OF_A_GROUP + np.arange(len(curve.independent))
         rows = np.vstack([curve.errors, curve.independent])
-        roots.append(CovarianceRoot(np.append(scheme.ids, own_ids), rows))
+        roots.append(CovarianceRoot(np.append(scheme.ids[: len(curve.errors)], own_ids), rows))
     if not roots:
         return []
     roots = compress(roots, first_id=numbers[0] * IDS_OF_A_GROUP)

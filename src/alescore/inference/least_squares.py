@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import linalg
@@ -12,6 +13,8 @@ from alescore.core.arrays import Floats, Ints
 MOST_LEVERAGE = 0.97
 
 _ALIASED = 1e-9  # a column is dropped when those before it leave less than this share of it
+
+_ALIASED_IN_QR = 1e-7  # the same as a share of its length, as in R's `lm`
 _PANEL = 64
 
 
@@ -49,6 +52,23 @@ class Cholesky:
         kept = np.flatnonzero(np.diag(lower))
         return cls(gram, kept, lower[np.ix_(kept, kept)])
 
+    @classmethod
+    def of_rows(cls, weighted: Floats) -> "Cholesky":
+        """Return the factor from the QR decomposition of sqrt(W) X.
+
+        It tells apart columns that a Gram matrix cannot, such as the powers of a year.
+        """
+        upper = np.asarray(np.linalg.qr(weighted, mode="r"))
+        upper = np.pad(upper, ((0, upper.shape[1] - len(upper)), (0, 0)))
+        lengths = np.linalg.norm(upper, axis=0)
+        kept = np.arange(len(lengths))
+        reduced = upper
+        while (aliased := np.abs(np.diag(reduced)) <= _ALIASED_IN_QR * lengths[kept]).any():
+            position = np.argmax(aliased)
+            kept = np.delete(kept, position)
+            reduced = np.asarray(np.linalg.qr(np.delete(reduced, position, axis=1), mode="r"))
+        return cls(upper.T @ upper, kept, reduced.T * np.sign(np.diag(reduced)))
+
     @property
     def dropped(self) -> Ints:
         return np.setdiff1d(np.arange(len(self.gram)), self.kept)
@@ -69,11 +89,22 @@ class Cholesky:
         combinations[dropped, np.arange(len(dropped))] = -1
         return combinations
 
+    @cached_property
+    def inverse_root(self) -> Floats:
+        """Return L^-T, which is upper triangular, as kept x kept."""
+        return np.asarray(linalg.solve_triangular(self.lower, np.eye(len(self.kept)), lower=True).T)
+
     def whiten(self, rows: Floats) -> Floats:
         """Return rows of X in coordinates where its weighted columns are orthonormal: X L^-T."""
-        kept = rows if len(self.kept) == rows.shape[1] else rows[:, self.kept]
-        whitened = linalg.solve_triangular(self.lower, kept.T, lower=True, check_finite=False)
-        return np.asarray(whitened.T)
+        kept = rows if len(self.kept) == rows.shape[1] else rows.take(self.kept, axis=1)
+        whitened = np.empty(kept.shape)
+        # By panels of columns, which skips the zeros of the triangle and runs beside other threads.
+        for start in range(0, len(self.kept), 2 * _PANEL):
+            stop = start + 2 * _PANEL
+            np.matmul(
+                kept[:, :stop], self.inverse_root[:stop, start:stop], out=whitened[:, start:stop]
+            )
+        return whitened
 
 
 def leave_out_residuals(whitened: Floats, residuals: Floats, cluster: Ints | None) -> Floats:

@@ -4,9 +4,11 @@ A plan also says what its replicates would do to an estimate whose rows' influen
 which gives the same variance with no refit.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import sparse
@@ -16,28 +18,64 @@ from alescore.core.arrays import Floats, Ints
 from alescore.inference.estimate import Scheme
 
 
-class Plan(Protocol):
-    @property
-    def scheme(self) -> Scheme: ...
+class Plan(ABC):
+    """Training sets, and the replicates that they stand for.
 
+    Rows' influences reach the replicates in two linear steps. They are summed into the plan's units,
+    a block of rows at a time if need be, and the units' totals are then combined.
+    """
+
+    if TYPE_CHECKING:
+
+        @property
+        def scheme(self) -> Scheme: ...
+
+    @abstractmethod
     def __len__(self) -> int:
         """Return the number of training sets, in the order that `CurveEstimate.of_fits` takes them."""
 
+    @abstractmethod
     def shares(self, number: int) -> Floats:
         """Return what a training set multiplies each row's weight by. A row at 0 is not trained on."""
 
+    @property
+    @abstractmethod
+    def n_units(self) -> int:
+        """Return the number of units into which influences are summed."""
+
+    @abstractmethod
+    def unit_totals(self, rows: Ints, influence: Floats) -> tuple[Ints, Floats]:
+        """Return the units that these rows touch, and the sums of their influence in each."""
+
+    @abstractmethod
+    def combine(self, totals: Floats) -> Floats:
+        """Return the change that each replicate brings about, from every unit's totals."""
+
     def moves(self, rows: Ints, influence: Floats) -> Floats:
         """Return, for each replicate, the change that these rows bring about. Those of other rows add."""
+        totals = np.zeros((self.n_units, influence.shape[1]))
+        units, sums = self.unit_totals(rows, influence)
+        totals[units] = sums
+        return self.combine(totals)
 
 
-def indicators(labels: Ints, count: int) -> sparse.csr_array:
+def indicators(labels: Ints, count: int) -> sparse.csc_array:
     """Return a sparse matrix, labels x rows, that sums rows by label. Label -1 is in no sum."""
-    rows = np.flatnonzero(labels >= 0)
-    return sparse.csr_array((np.ones(len(rows)), (labels[rows], rows)), (count, len(labels)))
+    counted = labels >= 0
+    starts = np.append(0, np.cumsum(counted))
+    return sparse.csc_array((np.ones(starts[-1]), labels[counted], starts), (count, len(labels)))
+
+
+def _totals_by(labels: Ints, influence: Floats) -> tuple[Ints, Floats]:
+    """Return the distinct labels, and the sum of the rows that have each."""
+    distinct, position = np.unique(labels, return_inverse=True)
+    if len(distinct) == len(labels):
+        return labels, influence
+    return distinct, indicators(position, len(distinct)) @ influence
 
 
 @dataclass(frozen=True)
-class Folds:
+class Folds(Plan):
     fold: Ints  # of each row
     count: int
 
@@ -51,13 +89,19 @@ class Folds:
     def shares(self, number: int) -> Floats:
         return np.asarray(self.fold != number, dtype=float)
 
-    def moves(self, rows: Ints, influence: Floats) -> Floats:
-        totals = indicators(self.fold[rows], self.count) @ influence
+    @property
+    def n_units(self) -> int:
+        return self.count
+
+    def unit_totals(self, rows: Ints, influence: Floats) -> tuple[Ints, Floats]:
+        return _totals_by(self.fold[rows], influence)
+
+    def combine(self, totals: Floats) -> Floats:
         return np.asarray((totals.sum(axis=0) - self.count * totals) / (self.count - 1))
 
 
 @dataclass(frozen=True)
-class WholeSample:
+class WholeSample(Plan):
     """One training set and no replicates, for a learner whose own intervals are not wanted."""
 
     n_rows: int
@@ -72,12 +116,19 @@ class WholeSample:
     def shares(self, number: int) -> Floats:
         return np.ones(self.n_rows)
 
-    def moves(self, rows: Ints, influence: Floats) -> Floats:
-        return influence[:0]
+    @property
+    def n_units(self) -> int:
+        return 0
+
+    def unit_totals(self, rows: Ints, influence: Floats) -> tuple[Ints, Floats]:
+        return rows[:0], influence[:0]
+
+    def combine(self, totals: Floats) -> Floats:
+        return totals
 
 
 @dataclass(frozen=True)
-class Reweighted:
+class Reweighted(Plan):
     """A survey's own replicate weights. Training set 0 is the whole sample."""
 
     ratios: Floats  # rows x replicates: each replicate weight over the main weight
@@ -90,12 +141,19 @@ class Reweighted:
         # A replicate weight may be negative, as a few of the ACS's are, and no model can be fitted so.
         return self.ratios[:, number - 1].clip(min=0) if number else np.ones(len(self.ratios))
 
-    def moves(self, rows: Ints, influence: Floats) -> Floats:
-        return (self.ratios[rows] - 1).T @ influence
+    @property
+    def n_units(self) -> int:
+        return len(self.scheme)
+
+    def unit_totals(self, rows: Ints, influence: Floats) -> tuple[Ints, Floats]:
+        return np.arange(self.n_units), (self.ratios[rows] - 1).T @ influence
+
+    def combine(self, totals: Floats) -> Floats:
+        return totals
 
 
 @dataclass(frozen=True)
-class Jackknife:
+class Jackknife(Plan):
     """Each replicate drops some units, and scales up the others of their stratum."""
 
     slot: Ints  # of each row: the units that are dropped together
@@ -114,10 +172,33 @@ class Jackknife:
         change = self.changes[[number - 1]].toarray()[0]
         return np.asarray(np.round(1 + change[self.slot] + change[self.stratum], 13))
 
-    def moves(self, rows: Ints, influence: Floats) -> Floats:
-        width = self.changes.shape[1]
-        members = indicators(self.slot[rows], width) + indicators(self.stratum[rows], width)
-        return np.asarray(self.changes @ (members @ influence))
+    @cached_property
+    def _units(self) -> tuple[Ints, Ints]:
+        """Return the first row of each slot that has any, and each row's position among those slots."""
+        _, first_rows, unit = np.unique(self.slot, return_index=True, return_inverse=True)
+        return first_rows, unit
+
+    @cached_property
+    def _changes_by_unit(self) -> tuple[sparse.csr_array, ...]:
+        """Return `changes` for those slots and for their strata, and which slots each stratum holds."""
+        first_rows = self._units[0]
+        strata, stratum = np.unique(self.stratum[first_rows], return_inverse=True)
+        by_column = self.changes.tocsc()
+        of_units = by_column[:, self.slot[first_rows]].tocsr()
+        return of_units, by_column[:, strata].tocsr(), indicators(stratum, len(strata))
+
+    @property
+    def n_units(self) -> int:
+        return len(self._units[0])
+
+    def unit_totals(self, rows: Ints, influence: Floats) -> tuple[Ints, Floats]:
+        return _totals_by(self._units[1][rows], influence)
+
+    def combine(self, totals: Floats) -> Floats:
+        of_units, of_strata, members = self._changes_by_unit
+        moves = of_units @ totals
+        moves += of_strata @ (members @ totals)
+        return np.asarray(moves)
 
 
 def components(keys: Sequence[Ints]) -> Ints:
@@ -151,10 +232,11 @@ def jackknives(
     lone: float,
     sampled: Floats | None = None,
 ) -> list[Jackknife]:
-    """For groups that share a design. `stratum` is each unit's, and `groups` hold their rows' units.
+    """Return the plans of groups that share a design. `stratum` is each unit's.
 
-    A stratum's only unit is dropped with nothing in its place, and has the multiplier `lone`.
-    `sampled` is each stratum's sampling fraction f, which multiplies its variance by 1 - f.
+    `groups` hold their rows' units. A stratum's only unit is dropped with nothing in its place,
+    and has the multiplier `lone`. `sampled` is each stratum's sampling fraction f, which multiplies its
+    variance by 1 - f.
     """
     slot, home = _slots(stratum, most)
     dropped = np.bincount(slot)

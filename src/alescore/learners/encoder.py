@@ -164,16 +164,14 @@ class FillingEncoder(PresetEncoder):
         completed = self.completed(matrix)[:, self.holds_value_]
         unknown = self._unknown(matrix)[:, self.holds_value_]
         owners = self.owners_[self.holds_value_]
+        regressors = self.filling_.regressors(completed)
         for feature in np.unique(owners[unknown.any(axis=0)]):
             own = np.flatnonzero(owners == feature)
             lacking = unknown[:, own[0]]
-            influence += self.filling_.influence(
-                completed,
-                weights * ~lacking,
-                own=own,
-                slopes=slopes[self.holds_value_][own],
-                exposure=self.filling_.exposure(completed[lacking], score_rows[lacking]),
+            pulls = self.filling_.pulls(
+                regressors, weights * ~lacking, own=own, slopes=slopes[self.holds_value_][own]
             )
+            influence += pulls @ self.filling_.exposure(completed[lacking], score_rows[lacking])
         return influence
 
 

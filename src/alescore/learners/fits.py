@@ -14,8 +14,9 @@ from alescore.core.arrays import Array, Floats, Ints
 from alescore.core.captured_warnings import captured_warnings
 from alescore.core.checking import names
 from alescore.core.coverage import Apart
+from alescore.core.threads import thread_pools
 from alescore.debiasing.remainder import remainders
-from alescore.effects.subject import Subject, thread_pools
+from alescore.effects.subject import Subject
 from alescore.effects.sums import Sums, curves_of, layouts_of, sum_effects
 from alescore.engines.traits import is_linear, linear_link
 from alescore.grid.placing import Placement, levelled, place_on, tally_of

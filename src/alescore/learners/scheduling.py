@@ -14,7 +14,7 @@ from joblib.parallel import get_active_backend
 
 from alescore.core.captured_warnings import routed
 from alescore.core.progress import Progress
-from alescore.effects.subject import thread_pools
+from alescore.core.threads import thread_pools
 from alescore.learners.checkpoint import Checkpoint
 from alescore.learners.fits import Fit, Job, Task, run
 

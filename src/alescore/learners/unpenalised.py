@@ -26,19 +26,18 @@ def fit_unpenalised(
     """
     weights = np.ones(len(table)) if weights is None else weights
     design = _with_constant(encoder.fit(table, sample_weight=weights).completed(table))
-    weighted = design * np.sqrt(weights)[:, None]
-    kept = Cholesky.of(weighted.T @ weighted).kept
-    if not isinstance(model, LinearRegression):
-        slopes = kept[1:] if len(kept) > 1 else np.array([1])  # scikit-learn needs a column
-        model.fit(design[:, slopes], labels, sample_weight=weights)
-        coefficients = np.zeros((len(np.atleast_2d(model.coef_)), design.shape[1]))
-        coefficients[:, slopes] = model.coef_
-        coefficients[:, 0] = model.intercept_
+    factor = Cholesky.of_rows(design * np.sqrt(weights)[:, None])
+    # The fit is made on orthogonal columns, so that no solver's tolerance can bend a polynomial.
+    to_orthogonal = factor.inverse_root * np.sqrt(weights.sum())
+    orthogonal = design[:, factor.kept] @ to_orthogonal
+    if isinstance(model, LinearRegression):
+        fitted = (weights * labels)[None] @ orthogonal / weights.sum()
     else:
-        # scikit-learn's own solver cuts small singular values, which bends a polynomial in years.
-        coefficients = np.zeros((1, design.shape[1]))
-        response = labels * np.sqrt(weights)
-        coefficients[0, kept] = np.linalg.lstsq(weighted[:, kept], response, rcond=1e-14)[0]
+        slopes = orthogonal[:, 1:] if len(factor.kept) > 1 else 0 * orthogonal  # it needs a column
+        model.fit(slopes, labels, sample_weight=weights)
+        fitted = np.column_stack([np.atleast_1d(model.intercept_), np.atleast_2d(model.coef_)])
+    coefficients = np.zeros((len(fitted), design.shape[1]))
+    coefficients[:, factor.kept] = fitted[:, : len(factor.kept)] @ to_orthogonal.T
     return with_coefficients(Pipeline([("encode", encoder), ("model", model)]), coefficients)
 
 
@@ -56,6 +55,18 @@ def with_coefficients(pipeline: Pipeline, coefficients: Floats) -> Pipeline:
     model.coef_ = own[..., 1:]
     model.n_features_in_ = coefficients.shape[1] - 1
     return Pipeline([("encode", pipeline[0]), ("model", model)])
+
+
+def orthogonal_directions(pipeline: Pipeline, table: Floats, weights: Floats) -> Floats:
+    """Return changes of the flattened coefficients, each of which moves a linear predictor by about 1.
+
+    Their moves are uncorrelated over the rows. The shape is directions x coefficients.
+    """
+    design = _with_constant(pipeline[0].completed(table))
+    factor = Cholesky.of_rows(design * np.sqrt(weights / weights.sum())[:, None])
+    directions = np.zeros((len(factor.kept), design.shape[1]))
+    directions[:, factor.kept] = factor.inverse_root.T
+    return np.asarray(np.kron(np.eye(len(coefficients_of(pipeline))), directions))
 
 
 @dataclass(frozen=True)
@@ -111,7 +122,7 @@ def coefficient_influence(
     root_weights = np.sqrt(weights)[:, None]
     root = pearson.root * root_weights[:, :, None]
     stacked = np.einsum("nkl,np->nklp", root, design).reshape(n_rows * n_predictors, -1)
-    hessian = Cholesky.of(stacked.T @ stacked)
+    hessian = Cholesky.of_rows(stacked)
     residuals = (pearson.residuals * root_weights).reshape(-1, 1)
     units = None if cluster is None else np.repeat(cluster, n_predictors)
     order = np.arange(len(stacked)) if units is None else np.argsort(units, kind="stable")

@@ -91,7 +91,9 @@ def _density_ratio(
     with captured_warnings():  # groups that do not overlap separate, and get a flag of their own
         compared = matrix.block(np.append(drawn, np.arange(len(own), table.n_rows))).columns
         model.fit(compared, np.arange(len(compared)) >= len(drawn), balanced)
-    odds = np.concatenate([model.decision_function(block.columns) for block in matrix.blocks()])
+    odds = np.concatenate(
+        list(matrix.over_blocks(lambda block: model.decision_function(block.columns)))
+    )
     ratio = np.exp(odds[: len(own)].clip(-20, 20))
     pull = np.zeros(len(own))
     pull[drawn] = (own * ratio / (1 + ratio))[drawn]

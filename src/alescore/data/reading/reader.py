@@ -171,7 +171,7 @@ def _read_file(path: Path, request: Request) -> tuple[pd.DataFrame, list[str]]:
         suffix, stored = unpacked(path)
         if suffix in _FOREIGN:
             raise AlescoreError(
-                f"{suffix} files are not supported. Unpack it, or save it as CSV, xlsx or Parquet."
+                f"{suffix} files are not supported. Save it as CSV, xlsx or Parquet; unpack an archive."
             )
         if suffix in _TYPED:
             raw, all_names = _TYPED[suffix](stored, request)
@@ -241,7 +241,10 @@ def _typed(columns: dict[str, pd.Series], decimal: str | None, request: Request)
         name
         for name, column in columns.items()
         if request.as_text(name)
-        or (column.dtype.kind == "O" and not isinstance(column.dtype, pd.CategoricalDtype))
+        or (
+            column.dtype.kind == "O"
+            and not isinstance(column.dtype, pd.CategoricalDtype | pd.PeriodDtype)
+        )
     ]
     with ThreadPoolExecutor() as threads:
         cells = {c.name: c for c in threads.map(lambda n: Cells(n, columns[n], request), wordy)}

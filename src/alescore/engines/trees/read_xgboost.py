@@ -3,7 +3,7 @@
 import json
 from functools import partial
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypedDict
 
 import msgspec
 import numpy as np
@@ -31,7 +31,47 @@ _LINKS = {
 }
 
 
-def _tree(tree: dict[str, Any], scale: float) -> Tree:
+# The parts of the JSON that are read. Skipping the others halves the time to decode it.
+class _SavedTree(TypedDict):
+    tree_param: Any
+    left_children: Any
+    right_children: Any
+    split_indices: Any
+    split_conditions: Any
+    default_left: Any
+    categories: Any
+    categories_nodes: Any
+    categories_segments: Any
+    categories_sizes: Any
+
+
+class _SavedForest(TypedDict, total=False):
+    trees: list[_SavedTree]
+    tree_info: Any
+    iteration_indptr: Any
+    weight_drop: Any
+    cats: Any
+
+
+class _SavedBooster(TypedDict, total=False):
+    name: str
+    model: _SavedForest
+    gbtree: "_SavedBooster"
+    weight_drop: Any
+
+
+class _SavedLearner(TypedDict):
+    gradient_booster: _SavedBooster
+    objective: Any
+    learner_model_param: Any
+    attributes: Any
+
+
+class _Saved(TypedDict):
+    learner: _SavedLearner
+
+
+def _tree(tree: _SavedTree, scale: float) -> Tree:
     if int(tree["tree_param"]["size_leaf_vector"]) > 1:
         raise Unsupported("its leaves hold vectors")
     # A leaf keeps its value where an inner node keeps its threshold.
@@ -83,9 +123,8 @@ def _prepare(missing: float, labels: list[list[object]], encoded: Frame) -> Floa
 
 def read_xgboost(model: Estimator, explained: Outputs) -> Ensemble:
     wrapped = hasattr(model, "get_booster")
-    learner = msgspec.json.decode((model.get_booster() if wrapped else model).save_raw("json"))[
-        "learner"
-    ]
+    saved = (model.get_booster() if wrapped else model).save_raw("json")
+    learner = msgspec.json.decode(saved, type=_Saved)["learner"]
     booster = learner["gradient_booster"]
     objective = learner["objective"]["name"]
     parameters = learner["learner_model_param"]
@@ -109,6 +148,7 @@ def read_xgboost(model: Estimator, explained: Outputs) -> Ensemble:
     link = _LINKS[objective]
     start = as_float32(np.zeros(len(outputs)) + json.loads(parameters["base_score"]))
     start = {"logistic": logit, "exp": np.log}.get(link, np.asarray)(start)
-    labels = [_labels(encoding) for encoding in forest.get("cats", {}).get("enc", [])]
+    encodings = forest["cats"]["enc"] if "cats" in forest else []
+    labels = [_labels(encoding) for encoding in encodings]
     prepare = partial(_prepare, model.missing if wrapped else np.nan, labels)
     return Ensemble(outputs, start, Link(link, explained), prepare, tolerance=1e-5)
