@@ -85,6 +85,8 @@ class Tally:
 
 def tally(column: Floats, weights: Floats | None = None) -> Tally:
     """Return a column's distinct values with their weights, from one sort."""
+    if weights is not None and (weights == 1).all():
+        weights = None
     if weights is None:
         ordered = np.sort(column)
     else:

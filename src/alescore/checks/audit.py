@@ -63,7 +63,8 @@ def column_kind(table: Table, name: str, samples: Sequence[GroupSample]) -> str:
     rows = np.concatenate([sample.rows for sample in samples])
     largest = max((sample.rows for sample in samples), key=len)
     values = table.values(name)
-    kind = kind_of(table.column(name), tally(values[rows]), tally(values[largest]))
+    used = tally(values[rows])
+    kind = kind_of(table.column(name), used, used if len(samples) == 1 else tally(values[largest]))
     return "id" if kind == "numeric" and numbers_the_units_of_a_panel(table, name) else kind
 
 

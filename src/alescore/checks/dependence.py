@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import fdtrc
 
+from alescore.ale.tally import tally
 from alescore.checks.audit import column_kind
 from alescore.checks.findings import Finding
 from alescore.checks.kinds import named_like_counter_of_time, named_like_id
@@ -128,6 +129,8 @@ def _sets_of_copies(columns: Sequence[Ints]) -> Ints | None:
 
 
 def _copied_rows(table: Table, columns: Sequence[str], rows: Ints) -> Dependence | None:
+    if any(len(tally(table.values(name, rows))) == len(rows) for name in columns):
+        return None  # one column tells every row from the others
     sets = _sets_of_copies([table.codes(name)[rows] for name in columns])
     if sets is None:
         return None

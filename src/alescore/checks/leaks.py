@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from alescore.ale.scores import auc
 from alescore.checks.findings import Finding
 from alescore.core.arrays import Bools, Floats, Ints
 from alescore.core.errors import listing
@@ -30,18 +29,31 @@ class GroupSample(NamedTuple):
     score: Floats | None = None
 
 
+def _auc(values: Floats, positive: Bools) -> float:
+    """Return the share of pairs in which the positive row has the higher value. Ties count half."""
+    positives = np.sort(values[positive])
+    negatives = np.sort(values[~positive])
+    below = sum(np.searchsorted(negatives, positives, side).sum() for side in ("left", "right"))
+    return (
+        float(below / 2 / (len(positives) * len(negatives)))
+        if 0 < len(positives) < len(values)
+        else 0.5
+    )
+
+
 def _separates_classes(values: Floats, positive: Bools, *, numeric: bool) -> str | None:
     """Return the evidence if the feature, or merely having it, tells the classes apart."""
     present = ~np.isnan(values)
-    areas = [auc(present * 1.0, positive, np.ones(len(values)))]
+    areas = [_auc(present * 1.0, positive)]
     values = values[present]
     positive = positive[present]
-    level = np.unique(values, return_inverse=True)[1]
     if len(values) >= _LEAST_ROWS and numeric:
-        areas.append(auc(values, positive, np.ones(len(values))))
-    elif len(values) >= max(_LEAST_ROWS, _ROWS_FOR_A_LEVEL * (level.max(initial=0) + 1)):
-        level_means = np.bincount(level, positive) / np.bincount(level)
-        areas.append(auc(level_means[level], positive, np.ones(len(values))))
+        areas.append(_auc(values, positive))
+    elif len(values) >= _LEAST_ROWS:
+        level = np.unique(values, return_inverse=True)[1]
+        if len(values) >= _ROWS_FOR_A_LEVEL * (level.max() + 1):
+            level_means = np.bincount(level, positive) / np.bincount(level)
+            areas.append(_auc(level_means[level], positive))
     best = 0.5 + np.nan_to_num(np.abs(np.array(areas) - 0.5)).max()
     return f"its AUC is {best:.3f}" if best >= _LEAK_AUC else None
 

@@ -13,6 +13,8 @@ from alescore.data.table import Table
 _DUPLICATE_CORRELATION = 0.98
 _MOST_ROWS = 20_000
 _LEAST_ROWS = 500
+
+_LEAST_PAIRS = 20
 _WORK = 10**9  # the work grows with the features' square
 
 
@@ -35,7 +37,12 @@ def _near_duplicates(table: Table, features: Sequence[str], rows: Ints) -> Itera
             twin = partitions.setdefault(pd.factorize(values)[0].tobytes(), name)
             if twin != name and not (twin in ranked and name in ranked):
                 yield Finding(name, "duplicate", f"is a recoding of {twin!r}. Keep one of them.")
-    correlation = pd.DataFrame(ranked).corr(min_periods=20).abs().to_numpy()
+    ranks = pd.DataFrame(ranked)
+    if len(ranks) < _LEAST_PAIRS or len(ranked) < 2 or ranks.isna().any(axis=None):
+        correlation = ranks.corr(min_periods=_LEAST_PAIRS).abs().to_numpy()
+    else:  # many times faster than pandas, which looks for the rows that each pair shares
+        with np.errstate(invalid="ignore", divide="ignore"):
+            correlation = np.abs(np.corrcoef(ranks.to_numpy(), rowvar=False))
     order = list(ranked)
     for j, name in enumerate(order):
         earlier = np.nan_to_num(correlation[j, :j])

@@ -46,6 +46,8 @@ _REPLICATE_METHODS = {
 # PISA's names, and then those of TIMSS and PIRLS.
 _PLAUSIBLE = re.compile(r"(^|_)pv_?#|^(?:[ab]s[ms]|asr)[a-z]{3}#$", re.I)
 _IMPUTATION = re.compile(r"[._]?(imp|imputation|mi_m|mi)_?", re.I)
+
+_MOST_COPIES = 200
 _LEAST_REPLICATES = 10
 
 
@@ -191,10 +193,12 @@ def plausible_value_findings(
 def _numbers_copies(table: Table, name: str) -> bool:
     """Tell whether a column's values split the rows evenly, with the others repeating in each part."""
     values = table.values(name)
+    if len(tally(values[: 10 * _MOST_COPIES])) > _MOST_COPIES:
+        return False
     parts = tally(values)
     named_so = bool(_IMPUTATION.fullmatch(name))
     if (
-        not 1 < len(parts) <= 200
+        not 1 < len(parts) <= _MOST_COPIES
         or parts.counts[-1] < 20
         or (np.ptp(parts.counts) and not named_so)
     ):

@@ -210,7 +210,9 @@ class Table:
 
     def coded(self) -> "Table":
         """Return the same table as one float array, whose codes still know their levels."""
-        matrix = np.column_stack([self.values(name) for name in self.names])
+        matrix = np.empty((self.n_rows, len(self.names)), order="F")
+        for j, name in enumerate(self.names):
+            matrix[:, j] = self.values(name)
         return Table.of_codes([self.column(name) for name in self.names], matrix)
 
     @staticmethod

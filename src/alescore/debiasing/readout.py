@@ -13,7 +13,7 @@ import numpy as np
 
 from alescore.ale.curves import Curves
 from alescore.ale.step_map import StepMap
-from alescore.core.arrays import Floats
+from alescore.core.arrays import Floats, Ints
 from alescore.debiasing.matrix import Block, DesignMatrix
 from alescore.debiasing.regression import Regression
 from alescore.debiasing.terms import Spline, Term
@@ -141,6 +141,11 @@ class Readout:
         """Return the change in the curve for each coefficient, as changes x the matrix's columns."""
         on_masses_and_level = np.zeros((self.placed.axis.size + 1, self.matrix.width))
         return np.vstack([self._effect_map, on_masses_and_level, self._code_map, self._spline_map])
+
+    @cached_property
+    def varying(self) -> Ints:
+        """Return the changes that depend on the coefficients, as the masses do not."""
+        return np.flatnonzero(self.linear_map.any(axis=1))
 
     def curve(self, regression: Regression, outcome: int, null_space: Floats) -> Curves:
         """Return the curve. Whatever collinear columns leave open is missing."""

@@ -144,22 +144,18 @@ def replicate_moves(
     term_ends = np.cumsum([0, *(len(readout.influence_of_terms) for readout in readouts)])
 
     def of_readouts(numbers: range) -> list[tuple[Floats, Floats]]:
-        linear_map = np.vstack([readouts[number].linear_map for number in numbers])
-        varying = linear_map.any(axis=1)  # the masses do not depend on the coefficients
-        score_to_curves = regression.factor.solve(linear_map[varying].T)
-        change_ends = np.cumsum([len(readouts[number].linear_map) for number in numbers])
+        maps = [readouts[number].linear_map[readouts[number].varying] for number in numbers]
+        score_to_curves = regression.factor.solve(np.vstack(maps).T)
+        change_ends = np.cumsum(list(map(len, maps)))
         by_plan = []
         for plan, own in zip((sample.design, sample.paired), totals, strict=True):
-            through_scores = np.zeros((len(linear_map), plan.n_units))
-            through_scores[varying] = score_to_curves.T @ own.scores.T
+            through_scores = np.split(own.scores @ score_to_curves, change_ends[:-1], axis=1)
             moves = []
-            for number, part in zip(
-                numbers, np.split(through_scores, change_ends[:-1]), strict=True
-            ):
+            for number, part in zip(numbers, through_scores, strict=True):
                 readout = readouts[number]
                 terms = own.terms[:, term_ends[number] : term_ends[number + 1]]
                 influence = terms @ readout.influence_of_terms
-                influence += part.T
+                influence[:, readout.varying] += part
                 if sample.cutoff_sensitivity is not None:
                     # A row above the cut-off raises it. The last outcome fitted is the sensitivity.
                     influence -= own.on_share * readout.change_for(regression, -1)

@@ -12,7 +12,6 @@ import numpy as np
 from alescore.ale.step_map import StepMap
 from alescore.core.arrays import Array, Floats
 from alescore.core.captured_warnings import captured_warnings
-from alescore.core.threads import in_threads
 from alescore.effects.subject import Subject
 from alescore.effects.sums import apart_effects, sum_batch, sum_effects
 from alescore.estimators.analysis import Estimates, StudyAnalysis
@@ -91,7 +90,7 @@ def _sampling_moves(
 
 
 def _linearise(
-    task: Task, learner: int, plan: Plan, n_jobs: int | None
+    task: Task, learner: int, plan: Plan
 ) -> tuple[LinearisedGroup, list[OutcomeFit], Scheme]:
     """Return one group's curves; and its findings, whose comparators have that scheme's replicates."""
     members = task.members
@@ -112,7 +111,8 @@ def _linearise(
     df = min(plan.scheme.df, max(n_rows - int(influence.any(axis=0).sum()), 1))
 
     wanted = [name for name in task.options.comparators if name != "permutation"]
-    base = outcome_fits(task, subject, wanted)
+    placements = placements_in(task, subject)
+    base = outcome_fits(task, subject, wanted, placements=placements)
     coefficients = coefficients_of(pipeline)
     # Derivatives are taken along orthogonal columns, since correlated ones would lose their digits.
     directions = orthogonal_directions(
@@ -125,11 +125,12 @@ def _linearise(
     def moved_by(shift: Floats) -> list[OutcomeFit]:
         moved = with_coefficients(pipeline, coefficients + shift.reshape(coefficients.shape))
         model = task.learners[learner].model(moved, members.target, subject.table)
-        return outcome_fits(task, subject.with_nearby_model(model), with_intervals)
+        return outcome_fits(
+            task, subject.with_nearby_model(model), with_intervals, placements=placements
+        )
 
-    shifted = list(in_threads(moved_by, list(step * directions), n_jobs))
+    shifted = [moved_by(shift) for shift in step * directions]
 
-    placements = placements_in(task, subject)
     sampling_moves = _sampling_moves(subject, placements, plan)
     totals = sum_effects(subject, placements)
 
@@ -186,7 +187,7 @@ class SandwichLearner:
         comparators: dict[int, tuple[list[OutcomeFit], Scheme]] = {}
 
         def linearise(t: int, plan: Plan) -> LinearisedGroup:
-            group, fits, scheme = _linearise(tasks[t], self.position, plan, analysis.n_jobs)
+            group, fits, scheme = _linearise(tasks[t], self.position, plan)
             comparators[t] = fits, scheme
             return group
 

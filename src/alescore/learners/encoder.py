@@ -34,7 +34,8 @@ class _Numbers(NamedTuple):
         width += 1
         lacking = []
         for i, j in enumerate(columns):
-            values = matrix[~np.isnan(matrix[:, j]), j]
+            values = np.ascontiguousarray(matrix[:, j])
+            values = values[~np.isnan(values)]
             lacking += [i] if len(values) < len(matrix) else []
             if len(values):
                 centre[i] = values.mean() if standardised else values.min()
@@ -44,9 +45,12 @@ class _Numbers(NamedTuple):
         return cls(columns, centre, width, fill, np.array(lacking, dtype=int))
 
     def blocks(self, matrix: Floats) -> list[Array]:
-        scaled = (matrix[:, self.columns] - self.centre) / self.width
+        scaled = matrix.take(self.columns, axis=1)
+        scaled -= self.centre  # in place, since the matrix may be most of the memory in use
+        scaled /= self.width
         missing = np.isnan(scaled)
-        return [np.where(missing, self.fill, scaled), missing[:, self.lacking]]
+        np.copyto(scaled, self.fill, where=missing)
+        return [scaled, missing[:, self.lacking]]
 
     @property
     def sources(self) -> list[Source]:

@@ -208,10 +208,17 @@ def _r_squared(task: Task, subject: Subject) -> float | None:
 
 
 def outcome_fits(
-    task: Task, subject: Subject, wanted: Sequence[str], held: Ints = _NO_ROWS
+    task: Task,
+    subject: Subject,
+    wanted: Sequence[str],
+    held: Ints = _NO_ROWS,
+    placements: Sequence[Placement] = (),
 ) -> list[OutcomeFit]:
-    """Return a fitted model's curves and comparators, for each outcome. `held` rows were left out."""
-    placements = placements_in(task, subject)
+    """Return a fitted model's curves and comparators, for each outcome. `held` rows were left out.
+
+    `placements` are those of `placements_in`, where the caller has them already.
+    """
+    placements = placements or placements_in(task, subject)
     layouts = layouts_of(subject, placements)
     curves = own = _curves(subject, placements, held)
     if task.common:

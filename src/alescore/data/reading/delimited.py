@@ -11,7 +11,6 @@ from itertools import islice
 from pathlib import Path
 from typing import cast
 
-import ftfy
 import pandas as pd
 
 from alescore.core.errors import AlescoreError
@@ -29,15 +28,21 @@ _NO_MARK = "\x1f"  # as the decimal mark, it leaves every number with a mark for
 
 def _decoded(data: bytes, request: Request) -> tuple[str, str]:
     """Return a file's text and its encoding."""
-    try:
-        if request.encoding:
+    if request.encoding:
+        try:
             return data.decode(request.encoding), request.encoding
-        text, encoding = ftfy.guess_bytes(data)
-    except (LookupError, UnicodeError) as error:
-        raise AlescoreError(f"its text cannot be read: {error}. Try another --encoding.") from error
-    if not encoding.startswith("utf-8"):
-        request.note(f"read it as {encoding.removeprefix('sloppy-')}", "--encoding")
-    return text, encoding
+        except (LookupError, UnicodeError) as error:
+            raise AlescoreError(
+                f"its text cannot be read: {error}. Try another --encoding."
+            ) from error
+    from bs4 import UnicodeDammit
+
+    single_byte = "cp1252" if b"\n" in data else "mac_roman"  # an old Mac ends its lines otherwise
+    decoded = UnicodeDammit(data, user_encodings=["utf-8", single_byte, "latin-1"])
+    encoding = decoded.original_encoding or "utf-8"
+    if encoding != "utf-8":
+        request.note(f"read it as {encoding}", "--encoding")
+    return decoded.unicode_markup or "", encoding
 
 
 def _refuse_binary(start: str) -> None:
@@ -255,7 +260,9 @@ def read_delimited(stored: Stored, request: Request) -> tuple[pd.DataFrame, list
 
     # Whether 0110 and 110 are one value is judged from the whole column, as it is written.
     whole = [j for j in _whole_numbers(frame) if j < len(names) and request.wants(names[j])]
-    starts = {"\n" if j == 0 else separator for j in whole} | ({'"'} if whole else set())
+    starts = {"\n" if j == 0 else separator for j in whole}
+    if whole and re.search('"[0-9]+"', content[:100_000]):
+        starts.add('"')
     end = f'[{re.escape(separator)}"\\r\\n]'
     if any(re.search(f"{re.escape(start)}0[0-9]+{end}", content) for start in starts):
         frame = replace(body, as_text=[*as_text, *whole]).parse(frame.shape[1])
