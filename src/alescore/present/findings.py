@@ -66,7 +66,7 @@ def _effect_text(shown: Presentation, row: DisplayRow) -> str:
 def _effect(shown: Presentation, row: DisplayRow, name: str) -> Sentence:
     if row["verdict"] != "clear":
         return Sentence(f"{name}: acts off its curve, {row['off']} {_unit(row)}.")
-    off = f" Off the curve, {row['off']}." if row["off"] else ""
+    off = f" Off the curve, {row['off']}." if row["off_is_clear"] else ""
     return Sentence(f"{name}: {_effect_text(shown, row)}.{off}", tuple(in_order(row["flag_set"])))
 
 

@@ -37,8 +37,13 @@ _WIDTH = 440
 _HEIGHT = 280
 _ROW = 19
 _CHARACTER = 6.3  # pixels
-_RATIO_TICKS = [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100]
-_FINER_RATIO_TICKS = [0.25, 0.5, 0.75, 1, 1.25, 1.5, 2, 3, 4, 6, 8]
+# By the greatest ratio of an axis's ends that they suit.
+_RATIO_TICKS = {
+    1.6: [0.6, 0.7, 0.8, 0.9, 1, 1.1, 1.2, 1.3, 1.4, 1.5],
+    4: [0.25, 0.33, 0.5, 0.75, 1, 1.25, 1.5, 2, 3, 4],
+    16: [0.1, 0.25, 0.5, 1, 1.5, 2, 3, 5, 8, 12],
+    math.inf: [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100],
+}
 
 
 def _ratio_axis(rows: Sequence[DisplayRow]) -> dict[str, Any]:
@@ -46,8 +51,8 @@ def _ratio_axis(rows: Sequence[DisplayRow]) -> dict[str, Any]:
     if not any(row.get("null") for row in rows):
         return {"scale": {}, "axis": alt.Axis(tickCount=6)}
     ends = [row.get(name, math.nan) for row in rows for name in ("estimate", "low", "high", "null")]
-    wide = np.nanmax(ends) / np.nanmin(ends) > 12
-    ticks = _RATIO_TICKS if wide else _FINER_RATIO_TICKS
+    span = np.nanmax(ends) / np.nanmin(ends)
+    ticks = next(ticks for most, ticks in _RATIO_TICKS.items() if span < most)
     return {
         "scale": {"type": "log", "nice": False, "padding": 8},
         "axis": alt.Axis(values=ticks, format="~g"),
@@ -85,11 +90,12 @@ def dose(selection: Selection) -> Chart:
         )
         scale = alt.Scale(range=[_HEIGHT - DENSITY_HEIGHT - 6, 6], **form["scale"])
         y = alt.Y("estimate:Q", title=title, scale=scale, axis=form["axis"])
+        course = "monotone" if shown.roles[selection.one_model] == "debiased" else "linear"
         last = base.transform_filter(alt.datum.group == rows[-1]["group"])
         layers = [
             histogram(last, x),
-            base.mark_area(opacity=0.18).encode(x=x, y="low:Q", y2="high:Q", color=colour),
-            base.mark_line(strokeWidth=2).encode(
+            base.mark_area(opacity=0.18, interpolate=course).encode(x=x, y="low:Q", y2="high:Q", color=colour),
+            base.mark_line(strokeWidth=2, interpolate=course).encode(
                 x=x, y=y, color=colour, tooltip=tooltips("x", "estimate", "low", "high")
             ),
         ]
@@ -119,7 +125,7 @@ def _forest_lines(table: DisplayTable) -> list[DisplayRow]:
         levels = list(own)
         if modifier:
             lines.append({"name": modifier, "bold": True, "p": levels[0]["p_interaction_text"]})
-            lines += [row | {"name": f"\u2003{row['level']}"} for row in levels]
+            lines += [row | {"name": row["level"]} for row in levels]
         else:
             lines.append(
                 levels[0] | {"name": contrast if several_contrasts else "All", "bold": True}
@@ -137,8 +143,9 @@ def forest(selection: Selection) -> Chart:
         texts = [line | {"text": printable(line.get(field, ""))} for line in lines]
         width = _CHARACTER * max(len(heading), *(len(line["text"]) for line in texts))
         weight = alt.expr("datum.bold ? 'bold' : 'normal'") if field == "name" else "normal"
+        indent = alt.expr("datum.bold ? 0 : 10") if field == "name" else 0
         marks = inline(texts, "line text bold").mark_text(
-            align=align, x=0 if align == "left" else width, fontWeight=weight
+            align=align, x=0 if align == "left" else width, fontWeight=weight, dx=indent
         )
         title = alt.Title(heading, anchor="start" if align == "left" else "end", fontSize=11)
         return marks.encode(y=y, text="text:N").properties(width=width, height=height, title=title)

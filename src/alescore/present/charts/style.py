@@ -71,7 +71,7 @@ def finished(chart: Chart, title: str | None = None, subtitle: str = "") -> Char
     """Return the chart with its title and style. Altair's chained calls would copy every layer."""
     if title is not None:
         chart.title = alt.Title(
-            wrapped(title, 90), subtitle=wrapped(subtitle, 120), anchor="start", offset=10
+            wrapped(title, 90), subtitle=wrapped(subtitle, 90), anchor="start", offset=10
         )
     chart.config = alt.Config(
         font="Helvetica, Arial, sans-serif",

@@ -18,7 +18,7 @@ from alescore.present.tables.effects import once_for_each
 from alescore.present.tables.focus import focused_features, summaries_of
 from alescore.present.wording import p_clause
 
-_DOSE_POINTS = 60
+_LEAST_DOSE_STEPS = 10  # a wider bin of a smooth curve is read at points inside it too
 
 
 def _point(axis: Axis, position: int) -> DisplayRow:
@@ -109,10 +109,11 @@ def _dose_rows(selection: Selection, summary: Summary) -> Iterator[DisplayRow]:
         level for level, n in zip(axis.levels, summary.effect.coverage.support, strict=False) if n
     ]
     if axis.numeric:
-        between = np.linspace(
-            axis.edges[0], axis.edges[-1], _DOSE_POINTS if summary.curve.point.knots else 0
-        )
-        values = np.unique([*axis.edges, *between, as_number(start[0])]).tolist()
+        values = [*axis.edges, as_number(start[0])]
+        widest = np.ptp(axis.edges) / _LEAST_DOSE_STEPS
+        for low, high in pairwise(axis.edges) if summary.curve.point.knots else ():
+            values += np.linspace(low, high, 1 + math.ceil((high - low) / widest))[1:-1].tolist()
+        values = sorted(set(values))
     for value in values:
         texts = (as_text(value),)
         metric = None

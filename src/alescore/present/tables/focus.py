@@ -176,9 +176,8 @@ def focus_table(selection: Selection) -> DisplayTable:
         others = [
             shown.label(name) for name in cell.inputs if name not in features or len(features) > 1
         ]
-        adjusters.append(
-            f"{cell.adjustment or 'The estimate'} is adjusted for {joined(others, len(others)) or 'nothing'}."
-        )
+        how = f"adjusted for {joined(others, len(others))}" if others else "unadjusted"
+        adjusters.append(f"{cell.adjustment or 'The estimate'} is {how}.")
     names_of = joined(map(shown.label, features))
     setting = selection.caption(
         shown.intervals, model=selection.one_model, group=selection.one_group
@@ -237,7 +236,7 @@ def subgroups_table(selection: Selection) -> DisplayTable:
     estimate = {"Estimate": "estimate", f"{shown.level} low": "low", f"{shown.level} high": "high"}
     named = joined(names(row["contrast"] for row in rows), 3)
     return DisplayTable(
-        title=f"{named}, by subgroup: {selection.caption(**chosen)}",
+        title=f"{named}, by subgroup: {selection.caption(cell.adjustment or '', **chosen)}",
         columns=[
             *([DisplayColumn("Contrast", "contrast")] if len(contrasts) > 1 else []),
             DisplayColumn("Modifier", "modifier"),

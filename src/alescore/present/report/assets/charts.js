@@ -57,7 +57,7 @@ async function draw(id, template, given, { only, what, title, about, step }) {
     ["{feature}", described("feature")],
   ]);
   const spec = JSON.parse(JSON.stringify(source), (key, value) => {
-    if (key === "title" && titles.has(value)) return wrap(titles.get(value), template === "history" ? 36 : room);
+    if (key === "title" && titles.has(value)) return wrap(titles.get(value), template === "history" ? 30 : room);
     if (key === "y" && value.field === "label") {
       value.scale.domain = distinct(rows, "label");
       if (stacked && value.axis) stackLabels(value, rowHeight, labelHeight);
