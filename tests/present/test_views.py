@@ -156,3 +156,30 @@ def test_an_exported_table_explains_its_metric_and_flags(people, tmp_path):
     text = result.export(tmp_path / "t.md").read_text(encoding="utf-8")
     assert "MUA is the largest difference" in text
     assert "non-monotone: The curve both rises and falls" in text
+
+
+@quietly
+def test_names_that_are_keywords_of_vega_are_drawn(waves):
+    data = waves.rename(columns={"age": "constructor", "religion": "if", "year": "valueOf"})
+    data["if"] = data["if"].replace({"None": "toString"})
+    data["valueOf"] = data["valueOf"].map({2009: "if", 2010: "constructor", 2012: "__proto__"})
+    result = alescore.study(
+        data.drop(columns="school"),
+        "y",
+        by="valueOf",
+        time={"if": 0, "constructor": 1, "__proto__": 2},
+        models={"constructor": "logistic"},
+        folds=2,
+    )
+    for kind in (
+        "importance",
+        "ranking",
+        "curves",
+        "dose",
+        "groups",
+        "history",
+        "change",
+        "heatmap",
+    ):
+        assert ">constructor" in svg(result.plot(kind, features=["constructor"]))
+    assert ">constructor" in svg(result.plot("curves", group="if"))

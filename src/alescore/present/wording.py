@@ -1,6 +1,7 @@
 """Numbers, lists and names as text, the same in every output."""
 
 import math
+import re
 import textwrap
 from collections.abc import Iterable
 
@@ -9,6 +10,10 @@ from alescore.core.text import printable
 
 _LINE = 44  # characters of a name on a chart
 _NEGLIGIBLE = 1e-9
+# Vega's parser takes a text that is exactly one of these for a name. A space after it is not seen.
+_VEGA_KEYWORD = re.compile(
+    r"if|constructor|__\w+__|valueOf|to(Locale)?String|hasOwnProperty|isPrototypeOf|propertyIsEnumerable"
+)
 MINUS = "\u2212"
 OFF_THE_CURVE = (
     'An effect "if missing", or of a code, is the mean difference from the rows\' own values.'
@@ -61,7 +66,8 @@ def joined(items: Iterable[str], most: int = 8) -> str:
 
 def wrapped(name: str, width: int = _LINE) -> list[str]:
     """Return a name as lines for a chart. No word of it is lost."""
-    return textwrap.wrap(printable(name), width) or [""]
+    lines = textwrap.wrap(printable(name), width) or [""]
+    return [f"{line} " if _VEGA_KEYWORD.fullmatch(line) else line for line in lines]
 
 
 def flag_meanings(flags: Iterable[str]) -> list[str]:

@@ -36,9 +36,7 @@ def calibration_lines(rows: Sequence[DisplayRow], outcome: Outcome) -> Chart:
     ideal = base.transform_aggregate(rows="count()").mark_rule(color=GREY, strokeDash=[3, 3])
     return alt.layer(
         ideal.encode(x=alt.datum(low), y=alt.datum(low), x2=alt.datum(high), y2=alt.datum(high)),
-        base.mark_line(strokeWidth=1.4).encode(
-            x=x, y=y, **by_model_channels(models, "color")
-        ),
+        base.mark_line(strokeWidth=1.4).encode(x=x, y=y, **by_model_channels(models, "color")),
         base.mark_point(filled=True, opacity=1).encode(
             x=x, y=y, **by_model_channels(models, "color", "shape")
         ),

@@ -1,6 +1,5 @@
 """Each feature's curve, with its metrics marked."""
 
-import json
 from collections.abc import Sequence
 
 import altair as alt
@@ -28,6 +27,7 @@ from alescore.present.charts.style import (
     panels,
     row_height,
     tooltips,
+    vega_list,
 )
 from alescore.present.display import DisplayRow
 from alescore.present.presentation import Presentation
@@ -84,7 +84,7 @@ def numeric_curve(
     )
     lines = groups.groups if groups else models
     key = "group" if groups else "model"
-    turn = f"(indexof({json.dumps(list(lines))}, datum.{key}) + 0.5) / {len(lines)}"
+    turn = f"(indexof({vega_list(lines)}, datum.{key}) + 0.5) / {len(lines)}"
     slot = f"width + {_SLOT_WIDTH} * (datum.slot + 0.7)"
     beside = alt.value(alt.expr(f"{slot} + 20 * ({turn} - 0.5)"))
     layers = [
@@ -142,7 +142,7 @@ def level_curve(
     series = by_model_channels(models, "color", "shape")
     step = 10 * len(models) + 16
     if groups:
-        place["yOffset"] = alt.YOffset("group:N", scale=alt.Scale(domain=groups.groups))
+        place["yOffset"] = dodged(groups.groups, "group")
         series = {"color": group_colour(groups)}
         step = min(6 * len(groups.groups), 70) + 16
     end = alt.expr(f"datum.density * {DENSITY_HEIGHT}")

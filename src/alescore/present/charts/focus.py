@@ -26,6 +26,7 @@ from alescore.present.charts.style import (
     null_line,
     row_height,
     tooltips,
+    vega_list,
 )
 from alescore.present.display import DisplayRow, DisplayTable
 from alescore.present.selection import Selection
@@ -91,10 +92,13 @@ def dose(selection: Selection) -> Chart:
         scale = alt.Scale(range=[_HEIGHT - DENSITY_HEIGHT - 6, 6], **form["scale"])
         y = alt.Y("estimate:Q", title=title, scale=scale, axis=form["axis"])
         course = "monotone" if shown.roles[selection.one_model] == "debiased" else "linear"
-        last = base.transform_filter(alt.datum.group == rows[-1]["group"])
+        last_group = vega_list([rows[-1]["group"]])
+        last = base.transform_filter(f"datum.group == {last_group}[0]")
         layers = [
             histogram(last, x),
-            base.mark_area(opacity=0.18, interpolate=course).encode(x=x, y="low:Q", y2="high:Q", color=colour),
+            base.mark_area(opacity=0.18, interpolate=course).encode(
+                x=x, y="low:Q", y2="high:Q", color=colour
+            ),
             base.mark_line(strokeWidth=2, interpolate=course).encode(
                 x=x, y=y, color=colour, tooltip=tooltips("x", "estimate", "low", "high")
             ),

@@ -26,11 +26,13 @@ from alescore.present.charts.style import (
     null_line,
     panels,
     tooltips,
+    vega_list,
 )
 from alescore.present.display import DisplayRow
 from alescore.present.presentation import Presentation
 from alescore.present.selection import Selection
 from alescore.present.tables.groups import history_table
+from alescore.present.wording import wrapped
 
 _TICKS = 5
 _LETTERS_ON_AN_AXIS = 36
@@ -41,7 +43,7 @@ def _time_axis(positions: Sequence[float], dates: Mapping[float, str]) -> alt.Ax
     if dates:
         room = max(_LETTERS_ON_AN_AXIS // (1 + max(map(len, dates.values()))), 2)
         shown = sorted(dates)[:: math.ceil(len(dates) / min(room, _TICKS))]
-        texts = json.dumps([dates[position] for position in shown])
+        texts = vega_list(dates[position] for position in shown)
         return alt.Axis(
             values=shown,
             labelExpr=f"{texts}[indexof({json.dumps(shown)}, datum.value)]",
@@ -79,7 +81,7 @@ def timeline(
         x = {
             "x": alt.X(
                 "position:Q",
-                title=by,
+                title=wrapped(by),
                 scale=alt.Scale(zero=False, nice=False, padding=8),
                 axis=_time_axis(sorted(set(places.values())), dates),
             )
@@ -91,7 +93,7 @@ def timeline(
         x = {
             "x": alt.X(
                 "group:N",
-                title=by,
+                title=wrapped(by),
                 scale=alt.Scale(domain=list(groups)),
                 axis=alt.Axis(labelAngle=-45),
             ),

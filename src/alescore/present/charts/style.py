@@ -1,5 +1,6 @@
 """What all charts share: colours, axes, legends and panels."""
 
+import json
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -44,6 +45,12 @@ def json_value(value: object) -> object:
     if isinstance(value, np.generic):
         value = value.item()
     return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def vega_list(texts: Iterable[str]) -> str:
+    """Return a Vega expression for a list of users' texts, none of which can pass for a keyword."""
+    items = [f"slice({json.dumps(' ' + text)}, 1)" for text in texts]
+    return f"[{', '.join(items)}]"
 
 
 def axis_title(what: str, unit: str) -> list[str]:
@@ -131,7 +138,12 @@ def group_colour(shown: Presentation) -> alt.Color:
     elif len(groups) > len(COLOURS):
         scale = alt.Scale(domain=groups, scheme="tableau20")
     columns = 8 if max(map(len, groups), default=0) < 9 else 2
-    legend = alt.Legend(title=shown.by, values=listed, columns=columns, symbolOpacity=1)
+    legend = alt.Legend(
+        title=wrapped(shown.by),
+        values=alt.expr(vega_list(listed)),
+        columns=columns,
+        symbolOpacity=1,
+    )
     return alt.Color("group:N", scale=scale, legend=legend)
 
 
@@ -149,8 +161,10 @@ def label_axis(order: Sequence[str], *, shown: bool = True, title: Title | None 
     return alt.Y("label:N", scale=alt.Scale(domain=list(order)), axis=axis if shown else None)
 
 
-def dodged(models: Sequence[str]) -> alt.YOffset:
-    return alt.YOffset("model:N", scale=alt.Scale(domain=list(models)))
+def dodged(order: Sequence[str], field: str = "model") -> alt.YOffset:
+    """Return the offsets that set the models, or the groups, under one another in this order."""
+    # Without a sort of its own, Vega-Lite would write the names into an expression.
+    return alt.YOffset(f"{field}:N", scale=alt.Scale(domain=list(order)), sort="ascending")
 
 
 def null_line(base: Chart, channel: str) -> Chart:

@@ -54,5 +54,6 @@ function wrap(text, width) {
     if (last && last.length + word.length >= width) lines.push(word);
     else lines[lines.length - 1] = last ? `${last} ${word}` : word;
   }
-  return lines;
+  // Vega's parser takes a text that is exactly one of these for a name.
+  return lines.map((line) => (line === "if" || line in Object.prototype ? `${line} ` : line));
 }

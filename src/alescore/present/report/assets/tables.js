@@ -32,7 +32,7 @@ function makeTable(box) {
     const fields = columns.flatMap((column) => column.fields);
     const about = table().follows.filter((key) => chosen[key]);
     const lines = [
-      [...fields.map(([heading]) => heading), "unit", ...about],
+      [...fields.map(([title]) => title), "unit", ...about],
       ...rows.map((row) => [...fields.map(([, field]) => row[field]), row.unit || table().unit, ...about.map((key) => chosen[key])]),
     ];
     const text = lines.map((line) => line.map(csvCell).join(",")).join("\r\n");
