@@ -74,6 +74,22 @@ def test_the_gap_of_an_additive_model_is_the_shift_of_each_term(loans, trim, tmp
     assert found.mean_a["total"] == pytest.approx(additive(X[:2000]).mean())
 
 
+@quietly
+@pytest.mark.parametrize("bins", [3, 10])
+def test_a_bend_inside_a_bin_is_its_feature_s_part_of_the_gap(bins):
+    random = np.random.default_rng(0)
+    later = np.repeat([False, True], 1500)
+    X = pd.DataFrame({"debt": random.lognormal(0.4 * later), "age": random.normal(later)})
+    weights = random.uniform(1, 3, len(X))
+    terms = pd.DataFrame({"debt": 2.0 * (X.debt > 4.3), "age": X.age**2, "rest": 0.0})
+    result = alescore.explain(
+        lambda d: 2.0 * (d.debt > 4.3) + d.age**2, X, by=later, bins=bins, sample_weight=weights
+    )
+    means = [np.average(terms[rows], axis=0, weights=weights[rows]) for rows in (~later, later)]
+    found = result.gap(False, True).set_index("part").estimate[terms.columns]
+    np.testing.assert_allclose(found, means[1] - means[0], atol=1e-12)
+
+
 def test_monotonicity_counts_the_rows_that_a_falling_curve_hides(loans):
     def model(d):
         return 0.5 + 0.02 * d.limit * np.where(d.urban, 1, -2) + 0.1 * d.debt.fillna(0)

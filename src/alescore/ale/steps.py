@@ -125,6 +125,14 @@ class NumericSteps:
         """Replacements x rows: the step that each local effect belongs to, or -1; and that effect."""
         return (self._step - (self._step == 0))[None], (moved[1] - moved[0])[None]
 
+    def off_chord(self, own: Floats, moved: Floats) -> Floats:
+        """Return how far each row's prediction lies from the straight line between its bin's edges."""
+        lower = self._edges.take(self._step - 1)
+        upper = self._edges.take(self._step)
+        along = (self._column - lower) / (upper - lower)
+        chord = moved[0] + along * (moved[1] - moved[0])
+        return np.where(self._step > 0, own - chord, 0.0)
+
     def sums(self, base: Floats, moved: Floats, weights: Floats | None, own: Floats) -> StepSums:
         """Return the sums of the local effects, and of the rows' `own` predictions."""
         edges = self._edges

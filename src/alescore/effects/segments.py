@@ -29,7 +29,7 @@ class Wanted:
     errors : bool
         The moments from which the curves' errors follow.
     tails : bool
-        The rows past the ends of each axis, for the gap between segments.
+        What each curve misses, past its ends and between its edges, for the gap between segments.
     monotone : dict
         For some features, the direction in which the prediction should move.
     """
@@ -101,11 +101,13 @@ def _sum_model(
     subject: Subject, placements: Sequence[Placement], rows: Ints, wanted: Wanted
 ) -> tuple[list[Sums], list[LocalEffects]]:
     placements = used_by(subject, placements)
-    sums, local = sum_batch(subject, placements, rows, keep=wanted.errors or bool(wanted.monotone))
+    keep = wanted.errors or bool(wanted.monotone)
+    sums, local = sum_batch(subject, placements, rows, keep=keep, chords=wanted.tails)
     layouts = layouts_of(subject, placements)
     tails = _tail_totals(subject, layouts, rows) if wanted.tails else {}
     for output, own in enumerate(sums):
-        own.tails.update({name: totals[output] for name, totals in tails.items()})
+        for name, totals in tails.items():
+            own.tails[name] += totals[output]
         for layout in layouts:
             if direction := wanted.monotone.get(layout.axis.feature):
                 own.against[layout.axis.feature] = _weights_against(

@@ -107,9 +107,17 @@ class LocalEffects(NamedTuple):
 
 
 def sum_batch(
-    subject: Subject, placements: Sequence[Placement], rows: Ints, *, keep: bool = False
+    subject: Subject,
+    placements: Sequence[Placement],
+    rows: Ints,
+    *,
+    keep: bool = False,
+    chords: bool = False,
 ) -> tuple[list[Sums], list[LocalEffects]]:
-    """Return each output's sums over these rows, and with `keep` the local effects themselves."""
+    """Return each output's sums over these rows, and with `keep` the local effects themselves.
+
+    With `chords`, the sums include what a number's straight steps miss of the rows' predictions.
+    """
     layouts = layouts_of(subject, placements)
     steps, answer = local_effects(subject, layouts, rows)
     weights = subject.weights_of(rows)
@@ -120,14 +128,20 @@ def sum_batch(
         base = subject.accumulated(raw)
         local = LocalEffects(subject.scaled(raw), {})
         sums = {}
+        off_chord = {}
         for layout, step, moved in zip(layouts, steps, answer.moved, strict=True):
             ends = subject.accumulated(moved[output])
             sums[layout.axis.feature] = step.sums(base, ends, weights, local.own)
             if keep:
                 local.by_feature[layout.axis.feature] = step.local(base, ends)
+            if chords and isinstance(step, NumericSteps):
+                missed = step.off_chord(local.own, subject.scaled(moved[output]))
+                total = missed.sum() if weights is None else missed @ weights
+                off_chord[layout.axis.feature] = np.array([0.0, 0.0, total])
         summed.append(
             Sums(
                 steps=sums,
+                tails=off_chord,
                 low=raw.min(),
                 high=raw.max(),
                 only_labels=only_labels(raw),

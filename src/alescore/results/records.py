@@ -36,7 +36,8 @@ class Composition:
     below, above : float
         The shares past each end of the curve.
     beyond : float
-        What the rows past the ends add to the mean prediction, over the same rows at those ends.
+        What the curve misses of the mean prediction: past its ends, and where the model bends
+        between two edges.
     """
 
     steps: Floats

@@ -93,7 +93,9 @@ def _flags_across(groups: Sequence[Summary], readings: Sequence[Reading]) -> set
             flags.add("different-levels")
     if len({frozenset(cell.inputs) for cell in cells}) > 1:
         flags.add("different-features")
-    if max(sizes) > _SIZE_RATIO * min(sizes) and not cells[0].linear and cells[0].role != "fixed":
+    # The debiased groups share their splines, and a fixed model is the same for all of them.
+    grows_with_rows = not cells[0].linear and cells[0].role not in ("fixed", "debiased")
+    if grows_with_rows and max(sizes) > _SIZE_RATIO * min(sizes):
         flags.add("unequal-size")
     return flags
 

@@ -26,6 +26,9 @@ def _pooled_curve(effects: Sequence[Effect], weights: Sequence[float]) -> Floats
         if chained
         else curves[:, present]
     )
+    if effects[0].axis.numeric:
+        # After an empty bin a segment's step is interpolated, so the other's is the better one.
+        behind[:, 2:] *= behind[:, 1:-1] > 0
     behind = np.where(np.isnan(steps), 0, behind[:, present] + 1e-300)
     mean = np.nansum(steps * behind, axis=0) / behind.sum(axis=0).clip(min=1e-300)
     pooled = np.zeros(len(present))
