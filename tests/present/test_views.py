@@ -13,6 +13,7 @@ from helpers import pick, quietly
 import alescore
 from alescore import AlescoreError
 from alescore.present.charts.kinds import KINDS
+from alescore.present.charts.style import DENSITY_HEIGHT, PANEL_WIDTH
 from alescore.present.exports import csv_text
 
 
@@ -183,3 +184,23 @@ def test_names_that_are_keywords_of_vega_are_drawn(waves):
     ):
         assert ">constructor" in svg(result.plot(kind, features=["constructor"]))
     assert ">constructor" in svg(result.plot("curves", group="if"))
+
+
+def test_in_a_figure_of_panels_the_bars_lie_under_the_curve_and_codes_beside_it(people):
+    X = people[["age", "income"]].mask(people.index.to_series() % 5 == 0, axis=0)
+    result = alescore.explain(lambda d: d.fillna(0).sum(axis=1), X)
+    drawn = svg(result.plot("curves"))
+    heights = re.findall(r'"rect mark" d="M[^"]*v([^h"]+)h[^"]*" fill="#c4c4c4"', drawn)
+    assert len(heights) >= 18
+    assert max(map(float, heights)) == pytest.approx(DENSITY_HEIGHT)
+    places = re.findall(r"translate\(([^,]+),[^>]*>missing<", drawn)
+    assert [float(place) > PANEL_WIDTH for place in places] == [True, True]
+
+
+@pytest.mark.parametrize("kind", ["importance", "curves", "history"])
+def test_a_figure_shows_the_learners_only_when_they_are_named(full_study, kind):
+    assert "boosting" not in svg(full_study.plot(kind, group=None if kind == "history" else 2012))
+    both = full_study.plot(
+        kind, model=["debiased", "boosting"], group=None if kind == "history" else 2012
+    )
+    assert ">boosting<" in svg(both)

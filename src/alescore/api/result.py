@@ -1,7 +1,7 @@
 """What every result can do: a thin, immutable face on a record."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -131,7 +131,7 @@ class Result:
         *,
         metric: str | None = None,
         features: Iterable[str] | None = None,
-        model: str | tuple[str, str] | None = None,
+        model: str | Sequence[str] | None = None,
         group: object = None,
         outcome: object = None,
         measure: str | None = None,
@@ -149,8 +149,8 @@ class Result:
             The number to draw. By default it is MUA, or for a count the ratio.
         features : list, optional
             By default all, or for panels the six leading ones.
-        model : str, optional
-            Draw only this one. For difference, a pair.
+        model : str or list, optional
+            The models to draw. By default the debiased estimate stands alone. For difference, a pair.
         group : value, optional
             Draw only this one. For change, decompose and gap, a pair.
         outcome : label, optional

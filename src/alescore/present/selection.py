@@ -76,8 +76,14 @@ class Selection:
 
     @property
     def overlaid(self) -> list[str]:
-        """Return the models whose lines may overlap. The average would only crowd the others."""
-        return [name for name in self.models if self.shown.roles[name] != "average"] or self.models
+        """Return the models that a chart draws. Unless others are named, the debiased stands alone."""
+        roles = self.shown.roles
+        if self.model:
+            return self.models
+        if roles[self.one_model] == "debiased":
+            return [self.one_model]
+        # The average would only crowd the others.
+        return [name for name in self.models if roles[name] != "average"] or self.models
 
     @property
     def one_group(self) -> str:

@@ -53,11 +53,14 @@ def _roles(rows: Sequence[DisplayRow]) -> tuple[Chart, ...]:
 
 def histogram(base: Chart, x: alt.X) -> Chart:
     """Return the bars along the bottom of a panel that show where the rows lie."""
-    top = alt.expr(f"height - datum.density * {DENSITY_HEIGHT}")
+    # In an expression, `height` would be that of all the panels together, so the bars are offsets.
     bars = base.transform_filter("isValid(datum.density)").mark_rect(
-        color="#c4c4c4", stroke="white", strokeWidth=0.5
+        color="#c4c4c4",
+        stroke="white",
+        strokeWidth=0.5,
+        yOffset=alt.expr(f"-datum.density * {DENSITY_HEIGHT}"),
     )
-    return bars.encode(x=x, x2="x2:Q", y=alt.value(top), y2=alt.value("height"))
+    return bars.encode(x=x, x2="x2:Q", y=alt.value("height"), y2=alt.value("height"))
 
 
 def numeric_curve(
@@ -85,8 +88,9 @@ def numeric_curve(
     lines = groups.groups if groups else models
     key = "group" if groups else "model"
     turn = f"(indexof({vega_list(lines)}, datum.{key}) + 0.5) / {len(lines)}"
-    slot = f"width + {_SLOT_WIDTH} * (datum.slot + 0.7)"
-    beside = alt.value(alt.expr(f"{slot} + 20 * ({turn} - 0.5)"))
+    right_edge = alt.value("width")
+    slot = f"{_SLOT_WIDTH} * (datum.slot + 0.7)"
+    beside = alt.expr(f"{slot} + 20 * ({turn} - 0.5)")
     layers = [
         histogram(marked, x),
         points.mark_area(opacity=min(0.14, 0.5 / len(lines))).encode(
@@ -108,16 +112,18 @@ def numeric_curve(
         marks.mark_text(
             align="right", dx=-6, dy=alt.expr("datum.text == 'UAS' ? 11 : -9"), fontSize=10
         ).encode(x=x, y=y, text="text:N"),
-        codes.mark_rule().encode(x=beside, y="low:Q", y2="high:Q", color=series["color"]),
-        codes.mark_point(filled=True, size=45, opacity=1).encode(
-            x=beside,
+        codes.mark_rule(xOffset=beside).encode(
+            x=right_edge, y="low:Q", y2="high:Q", color=series["color"]
+        ),
+        codes.mark_point(filled=True, size=45, opacity=1, xOffset=beside).encode(
+            x=right_edge,
             y=y,
             color=series["color"],
             tooltip=tooltips("group", "model", "text", "estimate"),
         ),
         codes.transform_aggregate(groupby=["slot", "text"], rows="count()")
-        .mark_text(dy=13, fontSize=11)
-        .encode(x=alt.value(alt.expr(slot)), y=alt.value("height"), text="text:N"),
+        .mark_text(dy=13, fontSize=11, xOffset=alt.expr(slot))
+        .encode(x=right_edge, y=alt.value("height"), text="text:N"),
     ]
     return alt.layer(*layers, width=PANEL_WIDTH, height=PANEL_HEIGHT)
 
@@ -155,7 +161,8 @@ def level_curve(
         aua.mark_text(y=-6, fontSize=10, color="#444444").encode(x=x, text="text:N"),
         marked.mark_tick(color=GREY, thickness=2, size=10).encode(x="dependence:Q", **place),
         marks.mark_point(color=INK, size=130, strokeWidth=1, opacity=1).encode(x=x, **place),
-        marks.mark_text(dy=13, fontSize=9).encode(x=x, text="text:N", **place),
+        # The marked series is the first of the models or the last of the groups.
+        marks.mark_text(dy=13 if groups else -12, fontSize=9).encode(x=x, text="text:N", **place),
     ]
     for values in (points, codes):
         layers += [

@@ -97,7 +97,9 @@ def timeline(
                 scale=alt.Scale(domain=list(groups)),
                 axis=alt.Axis(labelAngle=-45),
             ),
-            "xOffset": alt.XOffset("model:N", scale=alt.Scale(domain=list(models)), sort="ascending"),
+            "xOffset": alt.XOffset(
+                "model:N", scale=alt.Scale(domain=list(models)), sort="ascending"
+            ),
         }
         spread = base.mark_rule().encode(y="low:Q", y2="high:Q", **x, **colour)
     scale = alt.Scale(zero=False, nice=False, padding=12)

@@ -95,7 +95,8 @@ def importance_rows(selection: Selection) -> list[DisplayRow]:
     """Return the chosen metric in one group, in the order of the leading model's ranking."""
     group = selection.one_group
     order = feature_order(selection.shown, selection.one_model, group)
-    return in_order_of(order, selection.rows(effects_table(selection.shown), group=group))
+    rows = selection.rows(effects_table(selection.shown), group=group)
+    return in_order_of(order, [row for row in rows if row["model"] in selection.overlaid])
 
 
 def importance(selection: Selection) -> Chart:
@@ -104,7 +105,8 @@ def importance(selection: Selection) -> Chart:
     rows = labelled(importance_rows(selection))
     order = labels_of(rows)
     models = names(row["model"] for row in rows)
-    overall = labelled(selection.rows(ranking_table(shown), group=group))
+    ranked = selection.rows(ranking_table(shown), group=group)
+    overall = labelled(row for row in ranked if row["model"] in models)
     chart = alt.hconcat(
         dots(rows, order, models, axis_title(METRICS[selection.one_metric].label, rows[0]["unit"])),
         dots(
