@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test quick lint lowest docs
+.PHONY: demo test quick lint lowest docs pictures
 
 demo: $(VENV)/core
 	$(BIN)/alescore demo
@@ -17,6 +17,10 @@ quick: $(VENV)/dev
 docs: $(VENV)/core
 	$(BIN)/python -m pip install -q -e ".[docs]"
 	$(BIN)/mkdocs build --strict --quiet
+
+pictures: $(VENV)/dev
+	$(BIN)/pytest -q tests/test_docs.py --basetemp $(VENV)/pages
+	find $(VENV)/pages -name '*.svg' -exec cp {} docs/pictures \;
 
 lint: $(VENV)/dev
 	$(BIN)/ruff check .

@@ -19,17 +19,20 @@ nav:
   - Start:
       - index.md
       - tutorial.md
+      - one-exposure.md
+      - your-model.md
       - reading-the-numbers.md
-      - coming-from.md
+      - which-measure.md
   - How do I:
       - survey-data.md
       - has-it-changed.md
-      - your-model.md
       - features.md
+      - outputs.md
       - audit.md
       - files.md
       - preparing.md
       - dask.md
+      - coming-from.md
   - Reference:
       - reference.md
       - api.md
@@ -39,5 +42,4 @@ nav:
       - method.md
       - intervals.md
       - performance.md
-      - which-measure.md
       - experiments.md

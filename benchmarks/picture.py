@@ -1,4 +1,4 @@
-"""Draws docs/debiased.svg, the README's picture: one simulated study beside the truth."""
+"""Draws docs/pictures/debiased.svg: one simulated study beside the truth."""
 
 from pathlib import Path
 
@@ -65,4 +65,6 @@ if __name__ == "__main__":
         .facet(column=panels)
         .resolve_scale(x="independent")
     )
-    chart.configure_view(stroke=None).save(Path(__file__).parent.parent / "docs/debiased.svg")
+    chart.configure_view(stroke=None).save(
+        Path(__file__).parent.parent / "docs/pictures/debiased.svg"
+    )

@@ -1,8 +1,11 @@
 """The examples in the README and the docs run, and print what they show."""
 
 import doctest
+import gzip
 import re
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -10,6 +13,8 @@ import pytest
 from alescore.cli import settings
 from alescore.cli.app import app
 from alescore.core.flags import FLAGS
+from alescore.present.charts.kinds import KINDS
+from alescore.present.tables.manuscript import TABLES
 
 ROOT = Path(__file__).parent.parent
 PAGES = [
@@ -26,14 +31,28 @@ def blocks(page, language):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page, "pycon")], ids=lambda page: page.name
 )
-def test_python_examples(page, tmp_path, monkeypatch):
+def test_python_examples(page, tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
+    if page.name == "one-exposure.md":
+        packed = request.getfixturevalue("real_data") / "nhanes_2009_2012.csv.gz"
+        Path("nhanes.csv").write_bytes(gzip.decompress(packed.read_bytes()))
     examples = doctest.DocTestParser().get_doctest(
         "\n".join(blocks(page, "pycon")), {}, page.name, None, 0
     )
-    failed, tried = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(examples)
+    runner = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS)
+    failed, tried = runner.run(examples)
     assert tried
     assert not failed
+
+
+def test_the_readme_s_command_prints_its_answer(tmp_path):
+    readme = ROOT / "README.md"
+    make_file = blocks(readme, "sh")[1].splitlines()[1]
+    subprocess.run([sys.executable, *shlex.split(make_file)[1:]], cwd=tmp_path, check=True)
+    command, answer = blocks(readme, "console")[0].split("\n", 1)
+    run = [sys.executable, "-m", *shlex.split(command)[1:]]
+    printed = subprocess.run(run, cwd=tmp_path, check=True, capture_output=True, encoding="utf-8")
+    assert answer in printed.stdout
 
 
 def test_commands_parse():
@@ -61,9 +80,22 @@ def test_the_example_configs_are_valid(tmp_path):
     )
 
 
-def test_links_lead_somewhere_and_every_flag_is_explained():
-    for page in PAGES:
-        for target in re.findall(r"\]\(([^):#]+)[)#]", page.read_text(encoding="utf-8")):
-            assert (page.parent / target).exists(), (page.name, target)
-    manual = (ROOT / "docs/reading-the-numbers.md").read_text(encoding="utf-8")
-    assert [flag for flag in FLAGS if f"`{flag}`" not in manual] == []
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.M)
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\(([^):#]*)(?:#([^)]+))?\)", page.read_text(encoding="utf-8"))
+    for path, anchor in links:
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), (path, anchor)
+
+
+def test_every_flag_chart_and_table_is_explained():
+    numbers = (ROOT / "docs/reading-the-numbers.md").read_text(encoding="utf-8")
+    outputs = (ROOT / "docs/outputs.md").read_text(encoding="utf-8")
+    assert [flag for flag in FLAGS if f"`{flag}`" not in numbers] == []
+    assert [name for name in [*KINDS, *TABLES] if f"`{name}`" not in outputs] == []
