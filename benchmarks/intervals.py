@@ -64,9 +64,17 @@ def run_study(scenario, model, n_rows, seed, folds=FOLDS):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", alescore.AlescoreWarning)
         return alescore.study(
-            simulate(scenario, n_rows, seed), "y", features=FEATURES, by="year", models=[model],
-            debias=False, folds=folds, random_state=seed, **SCENARIOS[scenario], **RULER,
-        )  # fmt: skip
+            simulate(scenario, n_rows, seed),
+            "y",
+            features=FEATURES,
+            by="year",
+            models=[model],
+            debias=False,
+            folds=folds,
+            random_state=seed,
+            **SCENARIOS[scenario],
+            **RULER,
+        )
 
 
 def one_run(scenario, model, seed):

@@ -29,9 +29,11 @@ def growing_cohort(seeds=10):
     trend = pd.concat(trends)
     largest = trend.query("metric == 'mua' and feature == 'strong'").estimate.mean()
     table_row(
-        seeds=seeds, tests=len(trend), p_below_5_percent=f"{(trend.p_value < 0.05).mean():.1%}",
+        seeds=seeds,
+        tests=len(trend),
+        p_below_5_percent=f"{(trend.p_value < 0.05).mean():.1%}",
         mean_MUA_slope_of_strong=f"{largest * 100:+.2f} points",
-    )  # fmt: skip
+    )
 
 
 def planted_trends(seeds=10):
@@ -40,10 +42,11 @@ def planted_trends(seeds=10):
     )
     planted, steady = found[found.planted != 0], found[found.planted == 0]
     table_row(
-        seeds=seeds, planted_found=f"{(planted.found == planted.planted).sum()} of {len(planted)}",
+        seeds=seeds,
+        planted_found=f"{(planted.found == planted.planted).sum()} of {len(planted)}",
         steady_with_p_below_5_percent=f"{(steady.p_value < 0.05).mean():.1%}",
         false_among_adjusted_findings=f"{(steady.found != 0).sum() / (found.found != 0).sum():.1%}",
-    )  # fmt: skip
+    )
 
 
 if __name__ == "__main__":

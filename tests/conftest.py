@@ -57,11 +57,19 @@ def full_study(waves):
     import alescore
 
     return alescore.study(
-        waves, "y", by="year", cluster="school", models=["logistic", "boosting"], folds=3,
-        comparators=["coefficient", "ame", "permutation", "partial_dependence"], interactions=2,
-        sensitivity=True, population="pooled", labels={"age": "Age in years"},
+        waves,
+        "y",
+        by="year",
+        cluster="school",
+        models=["logistic", "boosting"],
+        folds=3,
+        comparators=["coefficient", "ame", "permutation", "partial_dependence"],
+        interactions=2,
+        sensitivity=True,
+        population="pooled",
+        labels={"age": "Age in years"},
         families={"person": ["age", "religion"], "place": ["urban"]},
-    )  # fmt: skip
+    )
 
 
 @pytest.fixture

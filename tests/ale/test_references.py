@@ -101,10 +101,17 @@ def test_the_notebooks_logistic_fold():
     coefficients = pd.concat([published.coefficient, rest.params[others]])
 
     def gaps(**options):
-        ours = alescore.explain(
-            lambda rows: expit(rows[coefficients.index] @ coefficients + rest.params["const"]),
-            X, features=published.index, convention="paper", **options,
-        ).importance().set_index("feature")  # fmt: skip
+        ours = (
+            alescore.explain(
+                lambda rows: expit(rows[coefficients.index] @ coefficients + rest.params["const"]),
+                X,
+                features=published.index,
+                convention="paper",
+                **options,
+            )
+            .importance()
+            .set_index("feature")
+        )
         return (ours[breast_cancer.METRICS] - published[breast_cancer.METRICS]).abs().max()
 
     assert (gaps(bins="fine") < [0.05, 0.05, 0.05, 0.01]).all()

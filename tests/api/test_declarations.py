@@ -61,9 +61,15 @@ def test_any_sequence_does_for_a_list(people, container):
     def run(as_given):
         pair = ["age", "income"]
         result = alescore.study(
-            people, "y", features=as_given(pair), interactions=as_given(pair), folds=2,
-            models=pd.Index(["logit"]), comparators=as_given(["ame"]), families={"f": as_given(pair)},
-        )  # fmt: skip
+            people,
+            "y",
+            features=as_given(pair),
+            interactions=as_given(pair),
+            folds=2,
+            models=pd.Index(["logit"]),
+            comparators=as_given(["ame"]),
+            families={"f": as_given(pair)},
+        )
         return pd.concat([result.interactions(), result.comparators()])
 
     pd.testing.assert_frame_equal(run(container), run(list))

@@ -41,17 +41,46 @@ def frame(captured):
 
 def test_standard_output_is_the_librarys_table(run, waves):
     printed = run(
-        "study", "data.csv", "--target", "Y", "--features", "AGE, religion,degree",
-        "--by", "year", "--cluster", "school",
-        "--categories", "degree=school,college,graduate", "--reference", "religion=None",
-        "--at", "age=40", "--bins", "4",
-        "--seed", "7", "--positive", "0", "--format", "csv", *QUICK,
-    )  # fmt: skip
+        "study",
+        "data.csv",
+        "--target",
+        "Y",
+        "--features",
+        "AGE, religion,degree",
+        "--by",
+        "year",
+        "--cluster",
+        "school",
+        "--categories",
+        "degree=school,college,graduate",
+        "--reference",
+        "religion=None",
+        "--at",
+        "age=40",
+        "--bins",
+        "4",
+        "--seed",
+        "7",
+        "--positive",
+        "0",
+        "--format",
+        "csv",
+        *QUICK,
+    )
     expected = alescore.study(
-        waves, "y", features=["age", "religion", "degree"], by="year", cluster="school",
-        reference={"religion": "None"}, at={"age": 40}, bins=4, random_state=7, pos_label=0,
-        models=["logistic"], folds=3,
-    ).importance()  # fmt: skip
+        waves,
+        "y",
+        features=["age", "religion", "degree"],
+        by="year",
+        cluster="school",
+        reference={"religion": "None"},
+        at={"age": 40},
+        bins=4,
+        random_state=7,
+        pos_label=0,
+        models=["logistic"],
+        folds=3,
+    ).importance()
     columns = ["aua", "uas", "mua", "aabsa", "p_flat"]
     np.testing.assert_allclose(frame(printed)[columns], expected[columns], atol=1e-6)
     assert "9/9" in printed.err
@@ -131,9 +160,12 @@ def test_a_checkpoint_refits_nothing_and_never_serves_another_run(people, tmp_pa
     monkeypatch.setattr(LogisticRegression, "fit", lambda *a, **k: fits.append(1) or fit(*a, **k))
     changed = people.assign(income=people.income.mask(people.index == 0, 2.0))
     for data, options, expected in (
-        (people, {}, 3), (people, {}, 3), (changed, {}, 6), (people, {"trim": 0.01}, 9),
+        (people, {}, 3),
+        (people, {}, 3),
+        (changed, {}, 6),
+        (people, {"trim": 0.01}, 9),
         (people, {"models": {"logistic": LogisticRegression(fit_intercept=False)}}, 12),
-    ):  # fmt: skip
+    ):
         alescore.study(
             data, "y", **{"models": ["logistic"]} | options, folds=3, checkpoint=tmp_path
         )

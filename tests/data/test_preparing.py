@@ -50,10 +50,17 @@ def test_a_mean_needs_all_its_parts_and_replaces_them(students):
 def test_students_become_schools(students):
     schools = prepare(students, unit="school", by="year", min_rows=2).drop(columns="weight")
     assert schools.to_dict("list") == {
-        "year": [1, 2], "school": ["a", "a"], "network": ["state", "state"],
-        "race_x": [0.5, 0], "race_y": [0.5, 0], "race_z": [0, 1],
-        "age": [19, 16], "maths": [2, 6.5], "essay": [3.5, 8.5], "n_rows": [3, 2],
-    }  # fmt: skip
+        "year": [1, 2],
+        "school": ["a", "a"],
+        "network": ["state", "state"],
+        "race_x": [0.5, 0],
+        "race_y": [0.5, 0],
+        "race_z": [0, 1],
+        "age": [19, 16],
+        "maths": [2, 6.5],
+        "essay": [3.5, 8.5],
+        "n_rows": [3, 2],
+    }
 
 
 @given(st.lists(st.tuples(*[st.integers(0, 3)] * 3), min_size=2, max_size=30))
@@ -105,8 +112,11 @@ def test_codes_become_shares_in_their_declared_order_and_are_not_clipped():
     declared = {"code": [3, 2, 1], "size": ["small", "big"]}
     made = prepare(data, unit="unit", categories=declared, keep={"code": {"max": 3}})
     assert list(made.iloc[0].items())[1:-1] == [
-        ("code_3", 0.25), ("code_2", 0.5), ("code_1", 0.25), ("size_big", 0.25)
-    ]  # fmt: skip
+        ("code_3", 0.25),
+        ("code_2", 0.5),
+        ("code_1", 0.25),
+        ("size_big", 0.25),
+    ]
     codes = pd.DataFrame({"code": [1, 2, 3, 4, 5]})
     assert prepare(codes, clip=0.2, categories={"code": "nominal"}).equals(codes)
 
@@ -211,14 +221,25 @@ def test_study_toml_prepares_as_python_does_and_repeats(waves, tmp_path, monkeyp
     assert main(["study", "--config", "study.toml", "--out", "a", "--jobs", "1"]) == 0
     assert main(["study", "--config", "a/study.toml", "--out", "b", "--jobs", "1"]) == 0
     schools = prepare(
-        data, categories={"code": "nominal"}, mean_of={"score": ["income", "y"]},
-        keep={"age": {"min": 20}, "year": [2009, 2012]}, unit="school", min_rows=7,
-        near_constant=0.9, clip=0.05, by="year",
-    )  # fmt: skip
+        data,
+        categories={"code": "nominal"},
+        mean_of={"score": ["income", "y"]},
+        keep={"age": {"min": 20}, "year": [2009, 2012]},
+        unit="school",
+        min_rows=7,
+        near_constant=0.9,
+        clip=0.05,
+        by="year",
+    )
     expected = alescore.study(
-        schools, "score", by="year", exclude=["school", "n_rows"], top_fraction=0.25,
-        models=["logistic"], folds=3,
-    ).importance()  # fmt: skip
+        schools,
+        "score",
+        by="year",
+        exclude=["school", "n_rows"],
+        top_fraction=0.25,
+        models=["logistic"],
+        folds=3,
+    ).importance()
     assert {"religion_None", "code_3"} < set(expected.feature)
     for folder in "ab":
         found = alescore.load(folder).importance()

@@ -175,9 +175,13 @@ def test_early_stopping():
     wrapper.fit(X[:300], y[:300], eval_set=[(X[held], y[held])], verbose=False)
     train, valid = lightgbm.Dataset(X[:300], y[:300]), lightgbm.Dataset(X[held], y[held])
     light = lightgbm.train(
-        {"objective": "binary", "verbose": -1, "learning_rate": 0.8}, train, 60, [valid],
-        callbacks=[lightgbm.early_stopping(4, verbose=False)], keep_training_booster=True,
-    )  # fmt: skip
+        {"objective": "binary", "verbose": -1, "learning_rate": 0.8},
+        train,
+        60,
+        [valid],
+        callbacks=[lightgbm.early_stopping(4, verbose=False)],
+        keep_training_booster=True,
+    )
     assert wrapper.best_iteration + 1 < wrapper.get_booster().num_boosted_rounds()
     assert light.best_iteration < light.num_trees()
     for model in (wrapper, wrapper.get_booster(), light):

@@ -25,11 +25,16 @@ def build(folder, students, census, **options):
 
 def test_the_recodes_and_filters_on_a_school_worked_by_hand(tmp_path):
     students = inep.students(7, 1).assign(
-        TP_ENSINO=[1, 1, 1, 2, 1, 1, 1], NU_IDADE=[17, 19, None, 18, 20, 18, 18], TP_SEXO=list("MFFMMMM"),
-        TP_COR_RACA=[1, 6, 3, 1, 1, 1, 1], Q001=list("HGCAAAA"), Q002=list("EEDAAAA"),
+        TP_ENSINO=[1, 1, 1, 2, 1, 1, 1],
+        NU_IDADE=[17, 19, None, 18, 20, 18, 18],
+        TP_SEXO=list("MFFMMMM"),
+        TP_COR_RACA=[1, 6, 3, 1, 1, 1, 1],
+        Q001=list("HGCAAAA"),
+        Q002=list("EEDAAAA"),
         Q005=[2, 4, None, 9, 4, 9, 9],
-        Q006=list("CQBAAAA"), **{name: [400, 500, 600, 9, 9, 0, None] for name in inep.SCORES},
-    )  # fmt: skip
+        Q006=list("CQBAAAA"),
+        **{name: [400, 500, 600, 9, 9, 0, None] for name in inep.SCORES},
+    )
     census = inep.census(1).assign(
         QT_DESKTOP_ALUNO=3,
         QT_COMP_PORTATIL_ALUNO=4,
@@ -39,11 +44,18 @@ def test_the_recodes_and_filters_on_a_school_worked_by_hand(tmp_path):
         IN_BANDA_LARGA=None,
     )
     expected = {
-        "N_STUDENTS": 3, "NU_NOTA_GERAL": 500, "NU_IDADE": (17 + 19 + 19) / 3, "TP_SEXO": 1 / 3,
+        "N_STUDENTS": 3,
+        "NU_NOTA_GERAL": 500,
+        "NU_IDADE": (17 + 19 + 19) / 3,
+        "TP_SEXO": 1 / 3,
         "TP_COR_RACA_1": 1 / 3,
-        "EDU_PAI": 2, "EDU_MAE": 8 / 3, "RENDA_PERCAPITA": (1558.5 / 2 + 10390 / 4 + 519.5 / 4) / 3,
-        "QT_COMP_ALUNO": 7, "QT_MATRICULAS": 30, "IN_BANDA_LARGA": 0,
-    }  # fmt: skip
+        "EDU_PAI": 2,
+        "EDU_MAE": 8 / 3,
+        "RENDA_PERCAPITA": (1558.5 / 2 + 10390 / 4 + 519.5 / 4) / 3,
+        "QT_COMP_ALUNO": 7,
+        "QT_MATRICULAS": 30,
+        "IN_BANDA_LARGA": 0,
+    }
     assert build(tmp_path, students, census, min_students=3).iloc[0][
         list(expected)
     ].to_dict() == pytest.approx(expected)

@@ -161,10 +161,17 @@ def test_not_applicable_is_no_step(order):
 @pytest.mark.parametrize(
     ("made", "expected"),
     [
-        ("a + b", "a b"), ("a / exp(b)", ""), ("a * b", "a b"), ("(a - 0.2) ** 2", "a"), ("a > 0", "a"),
-        ("a * urban", "a urban"), ("age // 10", "age"), ("a + noise / 10", ""), ("a + noise / 5 > 0", ""),
+        ("a + b", "a b"),
+        ("a / exp(b)", ""),
+        ("a * b", "a b"),
+        ("(a - 0.2) ** 2", "a"),
+        ("a > 0", "a"),
+        ("a * urban", "a urban"),
+        ("age // 10", "age"),
+        ("a + noise / 10", ""),
+        ("a + noise / 5 > 0", ""),
     ],
-)  # fmt: skip
+)
 def test_functions_are_links_and_correlation_is_none(made, expected):
     data = make_people(2000)[["age", "urban"]]
     data[["a", "b", "noise"]] = np.random.default_rng(1).normal(size=(2000, 3))

@@ -42,11 +42,14 @@ def test_a_special_code_reaches_the_model_and_stays_off_the_curve(people):
 def test_the_size_of_a_special_code_is_no_quantity_to_a_preset(people):
     a, b = (
         learner_study(
-            people.assign(age=people.age.mask(people.index < 50, code)), "y", special={"age": [code]},
-            models="logit", folds=3,
+            people.assign(age=people.age.mask(people.index < 50, code)),
+            "y",
+            special={"age": [code]},
+            models="logit",
+            folds=3,
         )
         for code in (-9, 9999)
-    )  # fmt: skip
+    )
     assert_same(a, b, 1e-9)
     assert a.special().std_error[0] == pytest.approx(b.special().std_error[0])
 

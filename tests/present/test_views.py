@@ -145,9 +145,12 @@ def test_a_slope_is_never_called_the_effect(waves):
 )
 def test_a_history_names_its_groups_as_they_are_written(people, labels):
     result = alescore.explain(
-        lambda d: d.age / 100, people, features=["age"], by=np.resize(labels, len(people)),
+        lambda d: d.age / 100,
+        people,
+        features=["age"],
+        by=np.resize(labels, len(people)),
         time={label: 2000 + i / 3 for i, label in enumerate(labels)},
-    )  # fmt: skip
+    )
     drawn = svg(result.plot("history")).replace("&quot;", '"')
     assert all(f">{label}</text>" in drawn for label in labels)
 

@@ -12,7 +12,7 @@ _TIE = 1e-9
 
 
 def peak(effect: Floats) -> int | None:
-    """Where a curve is largest in size; the first place on a tie."""
+    """Return the position at which a curve is largest in size. On a tie it is the first."""
     size = np.nan_to_num(np.abs(effect), nan=-1.0)
     if not len(size) or size.max() < 0:
         return None

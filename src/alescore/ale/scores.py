@@ -47,7 +47,7 @@ class Scores:
 
     @property
     def miscalibrated(self) -> bool:
-        """The gap beyond sampling noise is large, and significant (Hosmer-Lemeshow, at 1%)."""
+        """Tell whether the gap beyond noise is large, and significant (Hosmer-Lemeshow, at 1%)."""
         if self.numeric:
             return False
         variance = (self.predicted * (1 - self.predicted)).clip(min=0.01)

@@ -31,7 +31,10 @@ def _distances(level: Ints, size: int, other: Floats, numeric: bool, weights: Fl
 def similarity_order(
     level: Ints, size: int, others: Iterable[tuple[Floats, bool]], weights: Floats
 ) -> Ints:
-    """`level` is each row's level, or -1; `others` are the other columns, each with "is numeric"."""
+    """Return the levels in an order that puts those with similar rows side by side.
+
+    `level` is each row's level, or -1; `others` are the other columns, each with "is numeric".
+    """
     distance = np.zeros((size, size))
     for other, numeric in others:
         distance += _distances(level, size, other, numeric, weights)

@@ -30,7 +30,10 @@ class Layout:
 
 
 def supported_edges(rows_per_bin: Floats) -> Ints:
-    """An empty bin joins the next one; empty bins at the top join the one before."""
+    """Return the positions of the edges that remain when empty bins are merged.
+
+    An empty bin joins the next one; empty bins at the top join the one before.
+    """
     upper = np.flatnonzero(rows_per_bin) + 1
     return np.concatenate([[0], upper[:-1], [len(rows_per_bin)]])
 
@@ -122,7 +125,7 @@ class NumericSteps:
         self.picks: Ints = np.stack([self._step - 1, self._step - (self._step == 0)])
 
     def local(self, base: Floats, moved: Floats) -> tuple[Ints, Floats]:
-        """Replacements x rows: the step that each local effect belongs to, or -1; and that effect."""
+        """Return each local effect's step, or -1, and the effect. Both are replacements x rows."""
         return (self._step - (self._step == 0))[None], (moved[1] - moved[0])[None]
 
     def off_chord(self, own: Floats, moved: Floats) -> Floats:
@@ -160,7 +163,7 @@ class LevelSteps:
         self.picks: Ints = self._moves.take(self._level, axis=1)
 
     def local(self, base: Floats, moved: Floats) -> tuple[Ints, Floats]:
-        """Replacements x rows: the step that each local effect belongs to, or -1; and that effect."""
+        """Return each local effect's step, or -1, and the effect. Both are replacements x rows."""
         here, there = np.broadcast_arrays(np.arange(len(self._layout.kept) + 1), self._moves)
         forward = there > here if self._layout.axis.chained else here == self._layout.reference
         step = np.where(there == UNCHANGED, -1, np.where(forward, there, here))

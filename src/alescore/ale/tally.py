@@ -68,7 +68,7 @@ class Tally:
         return self.weights * float(self.counts.sum() / self.weights.sum())
 
     def interpolated_quantiles(self, count: int) -> Floats:
-        """NumPy's default quantiles of the repeated rows, at evenly spaced probabilities."""
+        """Return NumPy's default quantiles of the rows, at evenly spaced probabilities."""
         cumulative = np.cumsum(self.repeats())
         # Multiplying before dividing keeps a whole rank whole.
         rank = np.arange(count) * (cumulative[-1] - 1) / max(count - 1, 1)

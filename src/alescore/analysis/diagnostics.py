@@ -71,7 +71,10 @@ def of_pooling(tasks: Sequence[Task]) -> list[str]:
 
 
 def of_work(tasks: Sequence[Task], jobs: Sequence[Job]) -> list[str]:
-    """A design or imputations can multiply the fits far beyond the folds."""
+    """Return a caution if the study needs many slow fits.
+
+    A design or imputations can multiply the fits far beyond the folds.
+    """
     slow = [one.preset not in (*UNPENALISED, "logistic") for one in tasks[0].learners]
     more = Counter(job.learner for job in jobs if job.plan != FOLDS or tasks[job.task].members.copy)
     many = [i for i, count in more.items() if count >= _MANY_FITS * (1 if slow[i] else 50)]

@@ -23,7 +23,10 @@ from alescore.samples.segments import Segmentation, segment_rows
 
 
 def _with_one_outcome(cells: Sequence[Cell]) -> list[Cell]:
-    """A function does not know its class's name, and a booster knows it only by number."""
+    """Return the cells of rival models, with one name for what they all explain.
+
+    A function does not know its class's name, and a booster knows it only by number.
+    """
     named = list(dict.fromkeys(cell.outcome for cell in cells if cell.outcome.classes))
     if len({outcome.classes for outcome in named} - {("1",)}) > 1:
         raise AlescoreError(
@@ -79,6 +82,7 @@ def _check_directions(monotone: Mapping[str, str], segmentation: Segmentation) -
 def _explained(
     request: Request, holdout: object, conf_level: float | None, time: Mapping[str, float]
 ) -> tuple[Record, FittedModels]:
+    """Run the steps of an explanation, and return its record with the models as they were read."""
     if request.options.has_extras:
         request.in_memory("Comparators, interactions and sensitivity")
     if conf_level is not None and request.options.convention == "paper":

@@ -58,6 +58,7 @@ def _plan(
     options: Options,
     execution: Execution,
 ) -> _Plan:
+    """Return the fits and the estimators for one set of adjusters."""
     splines: list[Splines | None] = []
     obstacle = None
     if design.debias is not False:

@@ -228,7 +228,7 @@ def interaction(
     special: ByColumn[Iterable[object]] | None = None,
     min_cell: int = MIN_CELL,
 ) -> Interaction:
-    """Second-order ALE: what two features do together, beyond their own effects.
+    """Measure what two features do together, beyond their own effects (second-order ALE).
 
     Parameters
     ----------

@@ -79,7 +79,7 @@ class Result:
 
     @property
     def outcome(self) -> str:
-        """What is explained, such as "P(grass = Legal)"."""
+        """Return what is explained, such as "P(grass = Legal)"."""
         return self._record.outcome.text
 
     @property

@@ -193,7 +193,7 @@ class Study(_Analysis):
         return self._shown(effects.performance(self._record))
 
     def calibration(self) -> pd.DataFrame:
-        """Observed against held-out predicted values, by decile."""
+        """Return the observed against the held-out predicted values, by decile."""
         return self._shown(effects.calibration(self._record))
 
 

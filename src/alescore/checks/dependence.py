@@ -56,6 +56,7 @@ def _p_alike(unit: Ints, values: Floats) -> float:
 def _repeated_identifier(
     table: Table, identifiers: Sequence[str], measured: Sequence[str], rows: Ints
 ) -> Dependence | None:
+    """Return the identifier whose rows are alike, and so are a cluster, if there is one."""
     candidates: dict[bytes, str] = {}
     for name in identifiers:
         unit = pd.factorize(table.codes(name)[rows])[0]
@@ -191,6 +192,7 @@ def _autocorrelation(date: Ints, residuals: Floats) -> float | None:
 def _series_in_time(
     name: str, times: Floats, features: Table, samples: Sequence[GroupSample]
 ) -> Dependence | None:
+    """Return blocks of time as clusters, if the residuals are correlated in the order of a date."""
     dates = [np.unique(times[sample.rows], return_inverse=True)[1] for sample in samples]
     correlations = [
         _autocorrelation(date, _residuals(features, sample))

@@ -10,6 +10,7 @@ _PATIENCE = 5  # seconds
 
 @contextlib.contextmanager
 def connected(address: str | None) -> Iterator[None]:
+    """Send the block's work to a Dask scheduler, if there is an address."""
     if address is None:
         yield
         return

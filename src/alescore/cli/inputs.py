@@ -87,7 +87,7 @@ def _spelt(table: Settings, columns: Sequence[str]) -> Settings:
 
 
 def _columns_to_read(chosen: Settings) -> list[str] | None:
-    """With a list of features, what is named and is not made by preparing."""
+    """Return the columns that the settings name and that `prepare` does not make, or None for all."""
     if settings.needs_every_column(chosen):
         return None
     steps = chosen["prepare"]

@@ -50,6 +50,7 @@ def _xgboost(path: Path) -> Estimator:
 
 
 def _open(path: Path, trust: bool) -> Estimator:
+    """Return the model in a file, by its ending. Without `trust`, refuse one that could run code."""
     suffix = path.suffix.lower()
     if suffix == ".skops":
         return _skops(path, trust)

@@ -47,7 +47,7 @@ def _count_or(other: Callable[[str], Any]) -> Callable[[str], Any]:
 
 
 def _missing_codes(given: list[str]) -> dict[str, list[str]]:
-    """By column; "" stands for every column, since TOML has no null."""
+    """Return the codes by column. The name "" stands for every column, since TOML has no null."""
     codes: dict[str, list[str]] = {}
     for entry in given:
         column, text = pair("na-values", entry) if "=" in entry[1:] else ("", entry)
@@ -96,7 +96,7 @@ def from_flags(*groups: object) -> Settings:
 
 
 def study_defaults() -> Settings:
-    """These are written to study.toml too, so that it still means the same if one ever changes."""
+    """Return the defaults that study.toml spells out, so that it keeps its meaning if one changes."""
     defaults = {
         key: _DECLARED[key].default for key in ("folds", "random_state", "bins", "conf_level")
     }
@@ -104,13 +104,16 @@ def study_defaults() -> Settings:
 
 
 def group(text: object, by: object) -> object:
-    """With several `by` columns, a group is written BRA:2012."""
+    """Return the group that a text names. With several `by` columns it is written BRA:2012."""
     several_columns = isinstance(text, str) and len(several(by)) > 1 and text != "pooled"
     return tuple(str(text).split(":", len(several(by)) - 1)) if several_columns else text
 
 
 def needs_every_column(settings: Settings) -> bool:
-    """Links, patterns and imputations bring in columns that no setting names."""
+    """Tell whether the whole file must be read.
+
+    Links, patterns and imputations bring in columns that no setting names.
+    """
     listed_names = any(isinstance(settings.get(key), list) for key in ("target", "by"))
     unnamed = {"one_hot", "derived", "replicate_weights", "imputation"} & set(settings)
     return bool(listed_names or unnamed) or not isinstance(settings.get("features"), list)
@@ -137,7 +140,7 @@ def _check_table(
 
 
 def read_config(path: Path) -> Settings:
-    """Paths in the file are relative to its folder."""
+    """Return the settings in a study.toml. Its paths are relative to its folder."""
     try:
         config = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:

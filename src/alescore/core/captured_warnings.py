@@ -47,7 +47,7 @@ def routed() -> Iterator[None]:
 
 @contextlib.contextmanager
 def captured_warnings() -> Iterator[list[str]]:
-    """Yields the list that receives this thread's warnings."""
+    """Yield the list that receives this thread's warnings."""
     with routed():
         _own.heard = []
         try:

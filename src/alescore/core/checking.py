@@ -73,7 +73,7 @@ def optional(check: Check[T]) -> Check[T | None]:
 
 
 def each(check: Check[T]) -> Check[dict[str, T]]:
-    """For a dict keyed by column. The check is given the column's name."""
+    """Return a check of a dict that is keyed by column. `check` is given each column's name."""
     return lambda argument, value: {
         name: check(name, item) for name, item in by_name(argument, value).items()
     }

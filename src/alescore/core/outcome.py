@@ -58,7 +58,7 @@ class Outcome:
 
     @property
     def quantity(self) -> str:
-        """What the unit is of: "percentage points of P(y = 1)", but "log-odds of y = 1"."""
+        """Return what the unit is of, as in "percentage points of P(y = 1)" or "log-odds of y = 1"."""
         return self.event or "the function's class" if self.scale == "log-odds" else self.text
 
     def named(self, target: str) -> "Outcome":

@@ -76,6 +76,6 @@ def printable(text: str) -> str:
 
 
 def matching(pattern: str, known: Sequence[str]) -> list[str]:
-    """The names that a pattern such as "W_FSTR*" stands for, in natural order."""
+    """Return the names that a pattern such as "W_FSTR*" stands for, in natural order."""
     matches = (name for name in known if fnmatch.fnmatchcase(fold(name), fold(pattern)))
     return [pattern] if pattern in known else sorted(matches, key=natural_key)

@@ -39,7 +39,7 @@ class Container(Protocol):
 
 
 def _fits(values: Floats, dtype: DTypeLike) -> bool:
-    """Whether a dtype holds these values exactly; if not, the column must widen to float64."""
+    """Tell whether a dtype holds these values exactly. If not, the column must widen to float64."""
     if dtype in (np.float64, object):
         return True
     with np.errstate(invalid="ignore", over="ignore"):
@@ -47,7 +47,7 @@ def _fits(values: Floats, dtype: DTypeLike) -> bool:
 
 
 def _same_kind(values: Floats, original: Array) -> Array:
-    """An object column of integers goes on holding integers."""
+    """Return the values as integers, if they replace those of an object column of integers."""
     integers = original.dtype == object and isinstance(original.flat[0], int | np.integer)
     return values.astype(np.int64) if integers and _fits(values, np.int64) else values
 
@@ -60,7 +60,10 @@ class ArrayContainer:
 
     @cached_property
     def _by_column(self) -> Array:
-        """Columns are read several times each, and a strided read is several times slower."""
+        """Return the array stored column by column, if a copy is affordable.
+
+        Columns are read several times each, and a strided read is several times slower.
+        """
         return (
             np.asfortranarray(self._array) if self._array.nbytes <= _COPIED_BYTES else self._array
         )

@@ -53,6 +53,7 @@ class _Reading:
 
 
 def _read(name: str, array: Vector) -> _Reading:
+    """Return a column's description, with its numbers or the codes of its levels."""
     dtype = array.dtype
     categorical = isinstance(dtype, pd.CategoricalDtype)
     inferred = pd.api.types.infer_dtype(array, skipna=True) if dtype == "O" else None
@@ -223,7 +224,7 @@ class Table:
         return coded
 
     def digest(self, *extra: Floats | None) -> str:
-        """A hash of the names and values, whatever the container."""
+        """Return a hash of the names and values, which is the same in any container."""
         digest = hashlib.sha256()
         for name in self.names:
             digest.update(repr(self.column(name)).encode())

@@ -29,6 +29,7 @@ class DebiasedFit:
 
 
 def _design_matrix(sample: RegressionSample, n_jobs: int | None) -> DesignMatrix:
+    """Return the columns of the fit, with missing values filled by prediction."""
     table = sample.table
 
     def term_of(name: str) -> Term:

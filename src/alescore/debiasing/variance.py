@@ -144,6 +144,7 @@ def replicate_moves(
     term_ends = np.cumsum([0, *(len(readout.influence_of_terms) for readout in readouts)])
 
     def of_readouts(numbers: range) -> list[tuple[Floats, Floats]]:
+        """Return, for some features, how far each replicate of the two plans moves their curves."""
         maps = [readouts[number].linear_map[readouts[number].varying] for number in numbers]
         score_to_curves = regression.factor.solve(np.vstack(maps).T)
         change_ends = np.cumsum(list(map(len, maps)))

@@ -73,6 +73,7 @@ def _side(subject: Subject, name: str, options: Options) -> _Side:
 
 
 def surface_of(subject: Subject, a: str, b: str, options: Options) -> Surface:
+    """Return two features' second-order effect, over the rows that have both."""
     table = subject.table
     both = ~np.isnan(table.values(a, subject.rows) + table.values(b, subject.rows))
     subject = subject.on(subject.rows[both])
@@ -113,6 +114,7 @@ def _double_differences(
 
 
 def _surface(subject: Subject, first: _Side, second: _Side) -> Surface:
+    """Average the four-corner differences in each cell, and accumulate them into a surface."""
     shape = first.axis.size, second.axis.size - 1
 
     def sum_batch(rows: Ints) -> Floats:

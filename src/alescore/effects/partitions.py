@@ -136,6 +136,7 @@ def _summarise_column(
 def _summarise_partition(
     part: pd.DataFrame, number: int, reading: _Reading, quota: int
 ) -> _PartitionSummary | None:
+    """Return one partition's counts and its share of the sample, or None if it is empty."""
     frame, weights, _ = reading.rows(part)
     if not len(frame):
         return None
@@ -221,7 +222,10 @@ class PartitionScan:
         return [note] if self.n_sampled < self.n_rows else []
 
     def keys(self, rows: Ints) -> set[Hashable]:
-        """Of the segment that has these rows of the sample. One date may be spelt in several ways."""
+        """Return the keys of the segment that has these rows of the sample.
+
+        One date may be spelt in several ways, and so have several keys.
+        """
         whole = self.given.whole
         firsts = (
             np.unique(combinations_of(whole, self.reading.by)[rows], return_index=True)[1]
@@ -235,7 +239,7 @@ class PartitionScan:
         return sum(count for g in self.summaries for key, count in g.sizes.items() if key in keys)
 
     def counted(self, rows: Ints) -> Callable[[str], FeatureCounts]:
-        """For a segment: each feature's tally over all the partitions, and what lies off its curve."""
+        """Return a function that gives a feature's counts in a segment, over all the partitions."""
         keys = self.keys(rows)
         columns = [
             own for summary in self.summaries for key, own in summary.columns.items() if key in keys
@@ -245,6 +249,7 @@ class PartitionScan:
         )
 
     def _merged(self, name: str, parts: Sequence[_Column], sampled_rows: Ints) -> FeatureCounts:
+        """Return a feature's counts in all the partitions, from those of each."""
         table = self.given.table
         apart = _summed(parts)
         column = table.column(name)
@@ -342,6 +347,7 @@ class _WorkerInputs:
 def _sum_partition(
     part: pd.DataFrame, shared: _WorkerInputs
 ) -> dict[int, tuple[SegmentSums, list[Coverage]]]:
+    """Return the sums of one partition's local effects, by segment."""
     frame, weights, cluster = shared.reading.rows(part)
     if not len(frame):
         return {}

@@ -60,7 +60,7 @@ class Split:
         return np.isin(values, self.levels) if self.levels else np.isnan(values)
 
     def texts(self, table: Table, min_cell: int) -> tuple[str, str]:
-        """Of the rows where it holds, and of the others."""
+        """Return the rule of the rows where the split holds, and that of the others."""
         name = self.feature
         column = table.column(self.feature)
         rows = tally(table.values(self.feature))
@@ -97,6 +97,7 @@ def _best_prefix(local: Local, rank: Ints, count: int, least: float) -> tuple[fl
 def _candidates(
     local: Local, table: Table, name: str, nominal: bool, least: float
 ) -> Iterator[tuple[float, Split]]:
+    """Yield the best splits on one feature, each with the spread of local effects that it removes."""
     values = table.values(name, local.row)
     lacking = np.isnan(values)
     rows = tally(values)
@@ -146,6 +147,7 @@ def regions_of(
         return (half.within(rows).squares - parts) / (half.squares or 1)
 
     def grow(rule: tuple[str, ...], rows: Bools) -> Iterator[tuple[str, Bools]]:
+        """Yield the regions within these rows. A split that one half finds must hold in the other."""
         own = halves[0].within(rows)
         varied = len(rule) < _DEPTH and own.squares > own.weight.sum() * (_ROUNDING * size) ** 2
         found = [

@@ -98,7 +98,7 @@ class Subject:
         return Answer(self.scaled(base[self.output]), [self.scaled(m[self.output]) for m in moved])
 
     def predict(self, rows: Ints, edits: Edits) -> Floats:
-        """From the model itself, for edits of several features at once."""
+        """Return the model's own predictions, for rows in which several features are edited at once."""
         return self.scaled(self.model.predict(self.table.frame(rows, edits))[self.output])
 
     def batches(self) -> list[Ints]:
@@ -110,7 +110,7 @@ class Subject:
         return in_threads(work, self.batches(), 1 if self.engine.name == "linear" else self.n_jobs)
 
     def responses(self) -> Floats:
-        """Outputs x rows, as the model gives them."""
+        """Return the predictions as the model gives them, as outputs x rows."""
         return np.hstack(
             list(self.each_batch(lambda rows: self.engine.ask(self.table, rows, []).base))
         )

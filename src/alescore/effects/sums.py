@@ -74,7 +74,7 @@ def added(parts: Iterable[list[Sums]]) -> list[Sums]:
 def _apart_totals(
     subject: Subject, placements: Sequence[Placement], rows: Ints
 ) -> dict[str, Floats]:
-    """Outputs x sums x codes, of the effect e of moving each row that has a value to the code.
+    """Return sums of the effect e of moving each row to a code, as outputs x sums x codes.
 
     With weights w, the sums are of w, we, w^2, w^2 e and (we)^2.
     """
@@ -155,7 +155,7 @@ def sum_batch(
 
 
 def sum_effects(subject: Subject, placements: Sequence[Placement]) -> list[Sums]:
-    """For each output."""
+    """Return the sums over all the subject's rows, for each output."""
     return added(subject.each_batch(lambda rows: sum_batch(subject, placements, rows)[0]))
 
 
@@ -197,7 +197,7 @@ def curves_of(placed: Placement, subject: Subject, sums: Sums) -> Curves:
 
 
 def outcome_of(subject: Subject, sums: Sums) -> Outcome:
-    """What is explained. A function is known by what it returned."""
+    """Return what is explained. A function is known by what it returned."""
     model = subject.model
     classes = subject.model.classes_of(subject.output)
     if model.interface.function and sums.only_labels:

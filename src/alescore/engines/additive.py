@@ -47,6 +47,7 @@ class AdditiveScorer:
     def score(
         self, matrix: Floats, n_rows: int, owner: Ints, features: Ints, picks: Sequence[Ints]
     ) -> Answer:
+        """Return the scores, in which a replacement changes only its own feature's terms."""
         bins_of = functools.cache(partial(self._bins, matrix))
         margin = np.zeros(n_rows) + np.ravel(self.model.intercept_)[:, None]
         changes = [np.zeros((len(margin), *pick.shape)) for pick in picks]

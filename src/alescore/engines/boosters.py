@@ -64,6 +64,7 @@ def xgboost_interface(model: Estimator, wrapper: Interface | None) -> Interface:
 
 
 def lightgbm_interface(model: Estimator, wrapper: Interface | None) -> Interface:
+    """Return how to call a LightGBM model, and what its objective says of its output."""
     booster = model.booster_ if wrapper else model
     named = re.search(r"^objective=(\S+)", booster.model_to_string(num_iteration=1), re.M)
     objective = named[1] if named else "custom"

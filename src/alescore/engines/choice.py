@@ -92,7 +92,7 @@ def _worst_error(engine: "_Guarded", table: Table) -> float:
 
 
 def _probe_values(leaves: Sequence[FastEngine], table: Table, column: int, rows: Ints) -> Floats:
-    """Observed values, every level, and (where no step intervenes) the model's edge cases."""
+    """Return observed values, every level, and (where no step intervenes) the model's edge cases."""
     name = table.names[column]
     values = table.values(name, rows)
     if (levels := table.column(name).levels) is not None:

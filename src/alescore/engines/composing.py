@@ -114,7 +114,7 @@ class _Recorded(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         setattr(self, method, respond)
 
     def fit(self) -> None:
-        """scikit-learn knows an estimator by this method."""
+        """Do nothing. scikit-learn knows an estimator by this method."""
 
 
 def _responding(place: Place, member: Estimator, method: str) -> Checkable:
@@ -162,6 +162,7 @@ def _untransform(wrapper: Estimator, answers: list[Floats]) -> Floats:
 
 
 def _of_members(place: Place, wrapper: Estimator, outputs: Outputs) -> Checkable | None:
+    """Return an engine that combines the members of an ensemble, or None for any other wrapper."""
     match class_name(wrapper):
         case "sklearn.VotingClassifier" | "sklearn.VotingRegressor":
             weights = np.array(wrapper._weights_not_none or [1.0] * len(wrapper.estimators_))

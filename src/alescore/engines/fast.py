@@ -42,7 +42,7 @@ class Scorer(Protocol):
         """
 
     def edge_cases(self, column: int) -> Floats:
-        """Values of a column at which a misreading of the model would show."""
+        """Return the values of a column at which a misreading of the model would show."""
 
 
 def dense(encoded: Frame) -> Floats:
@@ -73,6 +73,7 @@ class FastEngine:
         return self.scorer.name
 
     def ask(self, table: Table, rows: Ints, replacements: Sequence[Replacement]) -> Answer:
+        """Return the predictions for these rows, as they are and under each replacement."""
         if len(rows) > 1 and len(rows) * len(self.encoding.sources) > _MOST_CELLS:
             return self._ask_in_halves(table, rows, replacements)
         # Below the rows come donor rows, whose every replaced column runs through its values.

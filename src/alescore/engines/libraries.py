@@ -94,6 +94,7 @@ _BOOSTERS = {"xgboost": xgboost_interface, "lightgbm": lightgbm_interface}
 
 
 def _interface(model: Estimator) -> Interface:
+    """Return how to call a model of any library, or refuse what is no model."""
     if library(model) == "statsmodels" and hasattr(model, "params"):
         return statsmodels_interface(model)
     if library(model) == "catboost" and not isinstance(model, type):
@@ -144,6 +145,7 @@ def _fits_counts(model: Estimator) -> bool:
 
 
 def _estimator(model: Estimator) -> Interface:
+    """Return how to call a fitted estimator that follows scikit-learn's conventions."""
     unfitted = AlescoreError("The model is not fitted. Fit it and pass the result.")
     booster = library(final_step(model)) in _BOOSTERS
     if isinstance(model, type) or library(model) == "statsmodels":

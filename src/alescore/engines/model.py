@@ -150,6 +150,7 @@ class Model:
         return output.dtype.kind not in "iuf"
 
     def _chosen(self, output: Floats) -> Floats:
+        """Return the outputs that are explained, as outputs x rows, from what the model returned."""
         single = output.ndim == 1 or output.shape[1] == 1
         if self.interface.classes is not None:
             by_class = self._by_class(output.reshape(len(output), -1).T, self.interface.classes)

@@ -97,7 +97,7 @@ def _fits_counts(model: Estimator) -> bool:
 
 
 def _check(result: Estimator, interface: Interface) -> None:
-    """On rows that it was fitted on, the adapter must give the model's own predictions."""
+    """Refuse an adapter that does not give the model's own predictions on the rows that it was fitted on."""
     model = result.model
     rows = slice(_CHECKED_ROWS)
     more = {"exog_infl": model.exog_infl[rows]} if hasattr(model, "exog_infl") else {}

@@ -36,7 +36,7 @@ Statistics = Callable[[Sequence[Summary], Sequence[Summary]], Iterator[Readings]
 
 
 def shared_place(cells: Sequence[Summary]) -> int | None:
-    """Where their mean curve is largest; if it can be, a place that every replicate has."""
+    """Return where the cells' mean curve is largest, if possible at a place that every replicate has."""
     if not (all(s.axis == cells[0].axis for s in cells) and cells[0].axis.size > 1):
         return None
     mean = np.mean([summary.curve.effect for summary in cells], axis=0)

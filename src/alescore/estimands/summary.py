@@ -34,7 +34,7 @@ class Summary:
 
     @cached_property
     def place(self) -> int | None:
-        """Where MUA lies; None when there is no curve."""
+        """Return the position of MUA, or None if there is no curve."""
         return peak(self._candidates.value)
 
     @cached_property
@@ -125,7 +125,10 @@ class Summary:
         return {metric: float(self.estimates[metric].value) for metric in universal_metrics()}
 
     def out_of_bounds(self, change: Estimate) -> bool:
-        """A probability moves by 1 at most, also from the curve's lowest point to its highest."""
+        """Tell whether a change, or its interval, is more than the outcome allows.
+
+        A probability moves by 1 at most, also from the curve's lowest point to its highest.
+        """
         if self.cell.outcome.scale != "probability":
             return False
         reach = abs(change.value) + np.nan_to_num(change.margin(self.cell.conf_level))

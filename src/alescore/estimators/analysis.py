@@ -143,6 +143,7 @@ class StudyAnalysis(Analysis[StudySample]):
         outcome: Outcome,
         effects: Iterable[Effect],
     ) -> Cell:
+        """Return the cell of one sample, model and outcome, with what every estimator fills in alike."""
         members = sample.members
         target = members.target
         events = members.events_of(target.outcomes.index(outcome))

@@ -37,6 +37,7 @@ class Average:
     learners: tuple[RefittedLearner | SandwichLearner, ...]
 
     def estimate(self, analysis: StudyAnalysis) -> Estimates:
+        """Return the mean of the learners' curves, replicate by replicate."""
         by_learner = [learner.on_shared_replicates(analysis) for learner in self.learners]
         estimates: Estimates = []
         for t, sample in enumerate(analysis.samples):

@@ -197,6 +197,7 @@ class FixedModels:
     held_out: Callable[[Subject], HeldOut | None]
 
     def estimate(self, analysis: Analysis[Segment]) -> Estimates:
+        """Return a cell for each segment, model and output."""
         models = self.models
         segments = analysis.samples
         by_fold = [self._sums_of_folds(segment) for segment in segments]

@@ -87,6 +87,7 @@ class RefittedLearner:
         return analysis.estimates(self)
 
     def _cell(self, analysis: StudyAnalysis, t: int, output: int) -> Cell:
+        """Return one sample's cell, whose replicates are the learner's refits."""
         cross_fitting = analysis.cross_fitting
         task = cross_fitting.tasks[t]
         fits = cross_fitting.by_task[t][self.position]

@@ -182,6 +182,7 @@ class SandwichLearner:
     position: int
 
     def estimate(self, analysis: StudyAnalysis) -> Estimates:
+        """Return the curves of one fit on all the rows, with the variance of its coefficients."""
         tasks = analysis.cross_fitting.tasks
         folded = analysis.estimates(RefittedLearner(self.position))
         comparators: dict[int, tuple[list[OutcomeFit], Scheme]] = {}

@@ -130,6 +130,7 @@ def _beside(ours: pd.DataFrame, published: pd.DataFrame) -> pd.DataFrame:
 
 
 def _figure(table: pd.DataFrame, title: str) -> Chart:
+    """Return one of the paper's figures: a strip of bars for each measure."""
     metric = table["measure"].isin(METRICS)
     shown = table.assign(
         alescore=table["alescore"].mask(metric, table["alescore"] * 100),
@@ -153,6 +154,7 @@ def _figure(table: pd.DataFrame, title: str) -> Chart:
 
 
 def run() -> Outputs:
+    """Repeat the paper's first experiment, and then run it with our own grid and intervals."""
     logistic_folds = paper_folds(LogisticRegression())
     forest_folds = paper_folds(RandomForestClassifier(random_state=0))
     logistic, forest = (

@@ -87,6 +87,7 @@ def _schools(table: pd.DataFrame, *, all_schools: bool) -> tuple[pd.DataFrame, d
 
 
 def run(table: pd.DataFrame, *, all_schools: bool = False) -> Outputs:
+    """Repeat the paper's second experiment on a table of schools by year."""
     table, family_of = _schools(table, all_schools=all_schools)
     school = [key for key in _SCHOOL_KEYS if key in table][:1]
     table = alescore.prepare(

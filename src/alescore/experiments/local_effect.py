@@ -15,6 +15,7 @@ _BLUE = "#0072B2"
 
 
 def drawing() -> Chart:
+    """Return the manual's picture of one local effect."""
     random = np.random.default_rng(3)
     rows = pd.DataFrame({"x": np.linspace(0.1, 9.9, 40)})
     rows["other"] = 1 + 0.8 * rows["x"] + random.normal(0, 0.8, len(rows))

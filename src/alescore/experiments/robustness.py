@@ -70,7 +70,7 @@ def _outcome(random: np.random.Generator, margin: Floats) -> Ints:
 
 
 def omitted_cause(random: np.random.Generator) -> Iterator[dict[str, object]]:
-    """x's measures with a strong, unrelated cause in the model, over those without it."""
+    """Yield the measures of x with a strong, unrelated cause in the model, over those without it."""
     X = pd.DataFrame(random.normal(size=(2 * ROWS, 3)), columns=["x", "other", "cause"])
     y = _outcome(random, X @ [1, 0.5, 2.5])
     for model in MODELS:
@@ -150,6 +150,7 @@ def _lines(table: pd.DataFrame) -> Chart:
 
 
 def run(seed: int = 0) -> Outputs:
+    """Run the three simulations, and return their tables and figures."""
     need("shap", "This experiment")
     studies = {
         omitted_cause: ["model"],

@@ -130,6 +130,7 @@ def study(
     n_schools: int = 2000,
     progress: bool = True,
 ) -> alescore.Study:
+    """Return a study of the simulated panel, by year, with the schools as clusters."""
     return alescore.study(
         simulate(seed, n_schools),
         "simulated score",
@@ -193,6 +194,7 @@ def _recovery_figure(recovered: pd.DataFrame) -> Chart:
 
 
 def run(seed: int = 0) -> Outputs:
+    """Study the simulated panel, and set what is found beside the truth."""
     result = study(seed, n_schools=6000)
     recovered = result.estimates().merge(truth(result.grid))
     found = trends(result)

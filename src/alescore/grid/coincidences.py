@@ -65,7 +65,7 @@ def _both(table: Table, a: Level, b: Level, rows: Rows) -> tuple[Bools, Bools]:
 def _dependence(
     table: Table, level: Level, other: Level, sizes: Mapping[str, int]
 ) -> tuple[int, ...]:
-    """Of two levels that go together, the one that is not applicable has the greater."""
+    """Return a rank. Of two levels that go together, the one that is not applicable has the greater."""
     if np.isnan(level.value):
         return (2,)
     text = level.text(table)
@@ -78,7 +78,10 @@ def _dependence(
 def _inapplicable(
     table: Table, pairs: Sequence[tuple[Level, Level]], sizes: Mapping[str, int]
 ) -> dict[Level, Level]:
-    """Columns that share several levels are recodings of each other, which is another link."""
+    """Return each level that means "not applicable", with the level that it depends on.
+
+    Columns that share several levels are recodings of each other, which is another link.
+    """
     shared = Counter((a.column, b.column) for a, b in pairs if not np.isnan(a.value + b.value))
     found: dict[Level, Level] = {}
     for a, b in pairs:

@@ -44,6 +44,7 @@ Lookup = Callable[[str], Floats]
 
 
 def _value(node: ast.expr, lookup: Lookup) -> Floats:
+    """Return the value of a node of an expression. Anything but arithmetic is refused."""
     match node:
         case ast.Constant(value=int(number) | float(number)):
             return np.array(float(number))

@@ -50,7 +50,7 @@ def _inapplicable_finding(table: Table, level: Level, parent: Level) -> Finding:
 def features_of(
     source: Table, links: Links, columns: Sequence[str], rows: Ints | None = None
 ) -> Features:
-    """`columns` are those that the model takes, and `rows` those that are used."""
+    """Return the features of a model that takes these `columns`, judged on these `rows`."""
     table = linked(source, links, columns)
     rows = np.arange(table.n_rows) if rows is None else rows
     shuffled = np.random.default_rng(0).choice(rows, min(len(rows), _SAMPLE_ROWS), replace=False)

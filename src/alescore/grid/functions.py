@@ -29,7 +29,7 @@ def _ranks(column: Floats) -> Array:
 
 
 def _travel(ranks: Array) -> Array:
-    """From row to row; 0 where either is missing."""
+    """Return how far the ranks move from each row to the next. It is 0 where either is missing."""
     moves = np.abs(ranks[1:] - ranks[:-1])
     return np.asarray(np.fmax(moves, 0, out=moves))
 
@@ -47,6 +47,7 @@ def _suspects(ranks: Array, width: int) -> Iterator[Bools]:
 
 
 def _of_one(matrix: Floats, has_levels: Bools) -> Iterator[tuple[int, tuple[int, ...]]]:
+    """Yield each column that is a function of one other, or of one other and a dummy, with those."""
     width = matrix.shape[1]
     # A product with a dummy is a function of its other factor, wherever it is not 0.
     zeroed = np.array(
@@ -94,7 +95,7 @@ def _of_one(matrix: Floats, has_levels: Bools) -> Iterator[tuple[int, tuple[int,
 
 
 def _exact(columns: Floats) -> bool:
-    """The first is a linear function of the other two, and needs both."""
+    """Tell whether the first column is a linear function of the other two, and needs both."""
     whole = columns[~np.isnan(columns).any(axis=1)]
     if len(whole) < _LEAST_ROWS:
         return False

@@ -19,7 +19,7 @@ class LinkedTable(Table):
     def __init__(
         self, source: Table, links: Links, columns: Sequence[str], *, coded: bool = False
     ) -> None:
-        """`columns` are those of the source that the model takes."""
+        """Link the columns of the source. `columns` are those that the model takes."""
         super().__init__(source.container, names(r for c in columns for r in links.roots(c)))
         self._source = source
         self.links = links
@@ -81,7 +81,7 @@ class LinkedTable(Table):
         return np.array([self.position(own[0]) for own in roots])
 
     def _spread(self, rows: Ints, edits: Edits) -> dict[int, tuple[Ints, Floats]]:
-        """Edits of features, as edits of the source's columns."""
+        """Return edits of features as edits of the source's columns."""
         source = self._source
         spread = {}
         for j, (positions, values) in edits.items():
@@ -178,7 +178,7 @@ def apart_in(
 
 
 def with_inputs(table: Table, columns: Sequence[str]) -> Table:
-    """For a model that takes only these columns, in this order."""
+    """Return the table for a model that takes only these columns, in this order."""
     if isinstance(table, LinkedTable):
         return linked(table._source, table.links, columns)
     return table.select(columns)

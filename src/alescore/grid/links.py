@@ -23,7 +23,7 @@ _ROUNDING = 0.01  # of a derived column's standard deviation: files hold few dig
 
 
 def as_stored(column: Column, numbers: Floats) -> Floats:
-    """Numbers, as a column of numbers or of True and False holds them."""
+    """Return numbers as a column of numbers, or of True and False, holds them."""
     if column.levels is None:
         return numbers
     no, yes = column.stored(["False", "True"])
@@ -38,11 +38,11 @@ class Derived:
 
     @property
     def opaque(self) -> bool:
-        """A function may read any column."""
+        """Tell whether the rule is a function, which may read any column."""
         return not isinstance(self.rule, str)
 
     def values(self, table: Table, rows: Ints, edits: Edits) -> Floats:
-        """What the column would hold in these rows, so edited."""
+        """Return what the column would hold in these rows, after these edits."""
         column = table.column(self.name)
         if isinstance(self.rule, str):
             found = evaluate(self.name, self.rule, partial(_edited_numbers, table, rows, edits))
@@ -66,6 +66,7 @@ def _edited_numbers(table: Table, rows: Ints, edits: Edits, name: str) -> Floats
 
 
 def _parents(table: Table, name: str, rule: Derivation, rows: Ints) -> tuple[str, ...]:
+    """Return the columns that a rule reads. Those of a function are found by shuffling each."""
     if isinstance(rule, str):
         read: list[str] = []
 
@@ -87,6 +88,7 @@ def _parents(table: Table, name: str, rule: Derivation, rows: Ints) -> tuple[str
 
 
 def _checked(table: Table, name: str, rule: Derivation) -> Derived:
+    """Return a derived column, or refuse a rule that does not give what the table holds."""
     # Only some rows, which also exposes a function that uses the others' mean or rank.
     rows = np.arange(0, table.n_rows, max(table.n_rows // _CHECKED_ROWS, 2))
     derived = Derived(name, rule, _parents(table, name, rule, rows))
@@ -117,6 +119,7 @@ class Links:
 
     @classmethod
     def declared(cls, table: Table, options: Options) -> "Links":
+        """Return the links that `one_hot`, `derived` and `special` declare, checked against the table."""
         derived = {name: _checked(table, name, rule) for name, rule in options.derived.items()}
         try:
             sorter = graphlib.TopologicalSorter({name: d.parents for name, d in derived.items()})

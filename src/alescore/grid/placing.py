@@ -38,7 +38,10 @@ class Placement:
         return Layout(axis, self.kept, values[self.kept])
 
     def described(self, apart: tuple[Apart, ...], linked: Collection[str] = ()) -> "Placement":
-        """With what lies off the curve. A tally takes special codes for missing; they are outside."""
+        """Return the placement with what lies off the curve.
+
+        A tally takes special codes for missing, so here they are counted as outside.
+        """
         coverage = self.coverage
         coded = sum(one.n_rows for one in apart[1:])
         mostly = coverage.n_missing > _MOSTLY * (
@@ -54,7 +57,7 @@ class Placement:
         return replace(self, coverage=coverage)
 
     def also_on(self, other: "Placement") -> "Placement":
-        """For a model that knows these rows, and is explained on others: it needs a level in both."""
+        """Return the placement for a model that is explained on other rows. A level must be in both."""
         if self.kept is None or other.kept is None:
             return replace(self, kept=None)
         kept = other.kept if self.axis.numeric else np.intersect1d(self.kept, other.kept)

@@ -27,7 +27,7 @@ Similarity = Callable[[str, Floats], Ints]
 
 
 def obstacle(column: Column, tally: Tally, options: Options) -> str | None:
-    """Why a column can have no curve, with the remedy."""
+    """Return why a column can have no curve, with the remedy, or None if it can."""
     if column.temporal and column.name not in options.categories:
         return "it holds dates. Convert it to a number, such as the year"
     if (column.levels is not None or column.name in options.categories) and len(tally) > MAX_LEVELS:
@@ -126,7 +126,7 @@ def own_axis(column: Column, tally: Tally, options: Options, similarity: Similar
 
 
 def share_left_out(tally: Tally, low: float, high: float, options: Options) -> float:
-    """Of the weight that trimming keeps, the share outside a range."""
+    """Return the share outside a range, of the weight that trimming keeps."""
     kept = tally.within(*_range_of(tally, options))
     return float(1 - kept.within(low, high).total_weight / kept.total_weight)
 
@@ -138,7 +138,7 @@ def _as_observed(typed: Sequence[float], column: Column, pooled: Tally) -> Float
 
 
 def _extra_edges(column: Column, pooled: Tally, options: Options) -> Floats:
-    """They may widen a trimmed range, but never pass the rows."""
+    """Return the edges that the caller adds. They may widen a trimmed range, but never pass the rows."""
     edges = _as_observed(options.extra_edges[column.name], column, pooled)
     if len(pooled) and ((edges < pooled.values[0]) | (edges > pooled.values[-1])).any():
         raise AlescoreError(
@@ -195,6 +195,7 @@ def _level_axis(
     options: Options,
     similarity: Similarity,
 ) -> Axis | None:
+    """Return the axis of a feature with levels: their order, the reference, and where UAS is read."""
     name = column.name
     given = options.categories.get(column.name)
     ordinal = isinstance(given, tuple) or (column.ordered and given is None)

@@ -25,14 +25,14 @@ class CurveEstimate:
 
     @classmethod
     def of_fits(cls, fits: Curves, scheme: Scheme) -> "CurveEstimate":
-        """From the folds; or from the whole sample, followed by its replicates."""
+        """Return the estimate from the folds' curves, or from the whole sample's and then its replicates'."""
         if scheme.folds:
             return cls(fits.pooled(), fits.without_spread(), scheme)
         return cls(fits[:1], fits[1:].without_spread(), scheme)
 
     @classmethod
     def average(cls, models: Sequence["CurveEstimate"]) -> "CurveEstimate":
-        """Of models that share a scheme, replicate by replicate."""
+        """Return the mean of models that share a scheme, replicate by replicate."""
         scheme = models[0].scheme
         replicates = Curves.average([m.replicates for m in models])
         point = Curves.average([model.point for model in models])

@@ -59,7 +59,7 @@ class Estimate:
 
     @property
     def degrees(self) -> Floats:
-        """With imputations, Barnard and Rubin's."""
+        """Return the degrees of freedom. With imputations they are Barnard and Rubin's (1999)."""
         if not (copies := np.count_nonzero(self.ids < 0)):
             return np.full(self.value.shape, self.df)
         share = self.imputed_share

@@ -27,7 +27,7 @@ def pooled_scheme(schemes: Sequence[Scheme]) -> Scheme:
 def pooled_replicates(
     values: Sequence[Floats], replicates: Sequence[Floats], centre: Floats
 ) -> Floats:
-    """In the order of `pooled_scheme`. Each copy's replicates move to the common centre."""
+    """Return every copy's replicates, moved to the common centre, in the order of `pooled_scheme`."""
     own = [centre + (some - value) for value, some in zip(values, replicates, strict=True)]
     return np.concatenate([*own, np.array(values)])
 

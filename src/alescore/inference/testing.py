@@ -43,7 +43,7 @@ def noise_floor(centred: Estimate, shares: Floats) -> float:
 
 
 def p_flat(axis: Axis, curve: CurveEstimate) -> float:
-    """The p-value of "the curve is flat", over the points that every replicate has."""
+    """Return the p-value of "the curve is flat", over the points that every replicate has."""
     usable = curve.complete & (curve.mass > 0)
     if usable.sum() < 2 or not len(curve.scheme):
         return np.nan
@@ -77,7 +77,7 @@ def p_nonlinear(axis: Axis, curve: CurveEstimate) -> float:
 
 
 def _rank_contrasts(mass: Floats) -> Floats:
-    """Linear and quadratic polynomials in mid-rank, orthogonal under the masses, as columns."""
+    """Return the linear and quadratic polynomials in mid-rank, orthogonal under the masses, as columns."""
     rank = np.cumsum(mass) - mass / 2
     root = np.sqrt(mass)[:, None]
     basis, _ = np.linalg.qr(root * np.vander(rank, min(len(mass), 3), increasing=True))
@@ -140,7 +140,7 @@ class Homogeneity(NamedTuple):
 
 
 def homogeneity(parts: Sequence[Estimate]) -> Homogeneity:
-    """Wald's test that the values are equal, referred to F since the variances are estimates.
+    """Return Wald's test that the values are equal, referred to F since the variances are estimates.
 
     Parts that share replicates get Hotelling's form, where those are enough to give covariances.
     Otherwise they count as independent, and get Welch's.

@@ -125,6 +125,7 @@ class FillingEncoder(PresetEncoder):
         return np.asarray(unknown[:, self.owners_] & self.holds_value_)
 
     def fit(self, given: Floats, y: object = None, sample_weight: Floats | None = None) -> Self:
+        """Learn each column's levels, filling and scale from the training rows."""
         super().fit(given)
         self.owners_ = np.array([source.feature for source in self.column_sources_], dtype=int)
         holds_value: list[bool] = []

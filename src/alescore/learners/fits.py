@@ -101,7 +101,10 @@ class Fit:
 
 
 def run(task: Task, job: Job) -> tuple[Job, Fit | Exception]:
-    """Warnings and failures come back as data, since a worker has no one to tell."""
+    """Fit and explain one learner on one training set.
+
+    Warnings and failures come back as data, since a worker has no one to tell.
+    """
     # On Dask, joblib would send every step inside the model back out to the cluster.
     alone = joblib.parallel_config(backend="sequential")
     with alone, thread_pools().limit(limits=1), captured_warnings() as heard:
@@ -137,7 +140,10 @@ def fitted_subject(task: Task, position: int, shares: Floats) -> tuple[Subject, 
 
 
 def _within(placed: Placement, subject: Subject) -> Placement:
-    """Bins stay as the group's rows decided. A level that the model never saw has no effect."""
+    """Return a group's placement for one training set.
+
+    Bins stay as the group's rows decided. A level that the model never saw has no effect.
+    """
     name = placed.axis.feature
     if name not in subject.table.names:
         unmeasured = tuple(Apart(one.code, 0) for one in placed.coverage.apart)
@@ -168,13 +174,13 @@ def _unbroken_sums(subject: Subject, placements: Sequence[Placement], held: Ints
 def _curves(
     subject: Subject, placements: Sequence[Placement], spare: Ints
 ) -> list[tuple[Curves, ...]]:
-    """For each output and placement."""
+    """Return the curves of each output and placement."""
     found = _unbroken_sums(subject, placements, spare)
     return [tuple(curves_of(placed, subject, sums) for placed in placements) for sums in found]
 
 
 def _remainders(task: Task, subject: Subject) -> Floats:
-    """Outputs x weightings x the subject's rows."""
+    """Return the predictions beyond the main effects, as outputs x weightings x the subject's rows."""
     subjects = [subject]
     if task.common and subject.weights is not None:
         ratio = np.append(task.common.ratio, np.ones(len(task.common.weights)))
@@ -247,6 +253,7 @@ def outcome_fits(
 def _explained(
     task: Task, job: Job, subject: Subject, labels: Array, held: Ints
 ) -> Iterator[OutcomeFit]:
+    """Yield, for each outcome, a fit's curves and what it predicts for the held-out rows."""
     target = task.members.target
     findings = [OutcomeFit()] * len(target.outcomes)
     # Under a design, the folds serve only for what needs held-out rows.

@@ -169,6 +169,7 @@ class Learner:
         weights: Floats | None,
         categories: Collection[str],
     ) -> Estimator:
+        """Return a fresh copy of the estimator, fitted to these rows."""
         if self.frozen:
             return self.estimator.estimator
         model = _fresh(self.estimator)
@@ -216,6 +217,7 @@ def _settled(estimator: Estimator, seed: int) -> Estimator:
 def _check(
     name: str, estimator: Estimator, preset: str | None, target: Target, *, weighted: bool
 ) -> None:
+    """Refuse an estimator that cannot predict this kind of target."""
     if preset == "linear" and not target.numeric:  # a linear probability model
         if target.scale == "log-odds" or len(target.outcomes) > 1:
             raise AlescoreError(
@@ -247,6 +249,7 @@ def _check(
 
 
 def learners_of(design: Design, target: Target) -> list[Learner]:
+    """Return the learners that `models` names, or the default ones for this target."""
     models = design.models
     weighted = bool(design.sample_weight or design.exposure) or design.surveyed
     if models is None:

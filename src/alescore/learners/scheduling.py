@@ -31,7 +31,7 @@ class _Sent(Protocol):
 
 
 def _shared(tasks: Sequence[Task]) -> Sequence[Task | _Sent]:
-    """On a Dask cluster, send each group once.
+    """Return the tasks, or on a Dask cluster handles to them, so that each group is sent once.
 
     As a task's result, not scattered data: the scheduler can then replace a copy that dies with
     its worker.
@@ -44,7 +44,10 @@ def _shared(tasks: Sequence[Task]) -> Sequence[Task | _Sent]:
 
 @functools.cache
 def _end_with(parent: int) -> None:
-    """A worker process would otherwise go on fitting, or wait for ever, after its parent is killed."""
+    """End this worker process when its parent ends.
+
+    A worker process would otherwise go on fitting, or wait for ever, after its parent is killed.
+    """
 
     def watch() -> None:
         while os.getppid() == parent:
@@ -56,7 +59,10 @@ def _end_with(parent: int) -> None:
 
 
 def _run_shared(task: Task | _Sent, job: Job, parent: int) -> tuple[Job, Fit | Exception]:
-    """With one worker thread left, joblib runs jobs itself, and nobody has fetched the task."""
+    """Run a job whose task may be a handle.
+
+    With one worker thread left, joblib runs jobs itself, and nobody has fetched the task.
+    """
     _end_with(parent)
     return run(task if isinstance(task, Task) else task.result(), job)
 

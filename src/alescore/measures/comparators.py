@@ -34,6 +34,7 @@ class HeldOut:
 
     @classmethod
     def of(cls, subject: Subject, holdout: object, feature_names: object) -> "HeldOut | None":
+        """Return the caller's `holdout` in the model's own terms, or None if there is none."""
         if holdout is None:
             return None
         if not isinstance(holdout, tuple | list) or len(holdout) not in (2, 3):
@@ -97,6 +98,7 @@ def _coefficients(question: _Question) -> Iterator[Measure]:
 
 
 def _marginal(question: _Question, name: str) -> Iterator[Measure]:
+    """Yield each feature's AME, MEM or MER, as `name` says."""
     subject = question.subject
     smooth = is_smooth(question.subject.model.raw)
     discrete = read_as_levels(subject.model, subject.table.inputs.names)
@@ -139,6 +141,7 @@ def _marginal(question: _Question, name: str) -> Iterator[Measure]:
 
 
 def _permutation(question: _Question) -> Iterator[Measure]:
+    """Yield the rise in the held-out squared error when each feature is shuffled."""
     if question.held_out is None:
         yield from question.lacking("it needs held-out rows: pass `holdout`", "permutation")
         return
@@ -172,6 +175,7 @@ def _permutation(question: _Question) -> Iterator[Measure]:
 
 
 def _impurity(question: _Question) -> Iterator[Measure]:
+    """Yield each feature's share of the trees' gain, summed over its encoded columns."""
     model = question.subject.model.raw
     table = question.subject.table
     final = final_step(model)

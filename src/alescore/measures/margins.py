@@ -100,7 +100,7 @@ def mean_margins(subject: Subject, terms: Sequence[Slope | Layout]) -> Iterator[
 
 
 def typical_row(subject: Subject) -> dict[str, float]:
-    """Means, and modes for the columns that hold levels or that the model reads as levels."""
+    """Return each column's mean, or its mode if it holds levels or the model reads it as levels."""
     table = subject.table
     row = {}
     discrete = read_as_levels(subject.model, table.inputs.names) | set(subject.options.categories)
@@ -172,7 +172,7 @@ def given_row(
 def _terms(
     subject: Subject, features: Sequence[str], steps: Mapping[str, object], *, chosen: bool
 ) -> Iterator[Slope | Layout | str]:
-    """How each feature is varied; only its name if it does not vary."""
+    """Yield how each feature is varied, or only its name if it does not vary."""
     table = subject.table
     smooth = is_smooth(subject.model.raw)
     options = subject.options.with_levels(coded_levels(subject.model, table))
@@ -197,6 +197,7 @@ def _terms(
 def margin_table(
     subject: Subject, given: ModelInputs, row: object, steps: Mapping[str, object]
 ) -> pd.DataFrame:
+    """Return the marginal effects: averaged over the rows, at the means, and at `row` if there is one."""
     features = subject.options.features
     outcome = outcome_of(subject, sum_effects(subject, [])[subject.output])
     typical = typical_row(subject)

@@ -47,6 +47,7 @@ def prepared(
     leave: object,
     quiet: bool,
 ) -> pd.DataFrame:
+    """Return the frame after each step that is asked for, with a record of the steps in its `attrs`."""
     frame = data if isinstance(data, pd.DataFrame) else to_pandas(container_of(data))
     earlier = Annotations.of(data)
     notes = list(earlier.preparation)
@@ -161,7 +162,7 @@ def _audit(
 
 
 def _hidden_doubts(audit: Audit, shared: Collection[str]) -> Iterator[str]:
-    """What a study's own audit cannot see in means, shares and clipped values."""
+    """Yield what a study's own audit could not see in means, shares and clipped values."""
     for finding in audit._findings:
         if finding.check == "levels-differ" and finding.column in shared:
             yield f"Before preparing, {finding.text} Elsewhere their share is 0. Did its coding change?"

@@ -31,7 +31,7 @@ class Roles:
 
 
 def _mean(values: Floats, unit: Ints, weights: Floats) -> Floats:
-    """Over the rows that have a value; missing for a unit that has none."""
+    """Return each unit's mean over the rows that have a value. It is missing if none has."""
     present = ~np.isnan(values)
     total = np.bincount(unit, np.where(present, values, 0) * weights)
     weight = np.bincount(unit, present * weights)
@@ -41,7 +41,7 @@ def _mean(values: Floats, unit: Ints, weights: Floats) -> Floats:
 def _shares(
     table: Table, name: str, given: Category | None, unit: Ints, weights: Floats
 ) -> Iterator[tuple[str, Floats]]:
-    """Of two levels only the second, since the first's share would say the same."""
+    """Yield each level's share of each unit. Of two levels, the second says it all."""
     values = table.values(name)
     codes = tally(values).values
     levels = table.column(name).texts(codes)
@@ -70,7 +70,7 @@ def _members(frame: pd.DataFrame, keys: Sequence[str], least: int) -> tuple[Ints
 
 
 def _fate(table: Table, name: str, roles: Roles) -> str:
-    """Of a column that varies within a unit: a mean, shares, or nothing."""
+    """Return what a column that varies within a unit becomes: a mean, shares, or nothing."""
     if name in roles.cluster:
         raise AlescoreError(
             f"The cluster {name!r} varies within a unit. Cluster by the unit, or by something larger."

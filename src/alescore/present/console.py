@@ -77,6 +77,7 @@ def _with_neighbours(
 
 
 def _effects_section(shown: Presentation) -> Section:
+    """Return the sentences and the table of the leading model's effects."""
     group = shown.leading_group
     cell = next(cell for cell in shown.record.cells if str(cell.group or "") in (group, ""))
     table = effects_table(shown).select(metric=shown.metrics[0], model=cell.model, group=group)
@@ -104,6 +105,7 @@ def _captioned(table: DisplayTable) -> Section:
 
 
 def _sections(shown: Presentation) -> list[Section]:
+    """Return the parts of the printed answer that this result has, in order."""
     model = shown.models[0]
     selection = Selection(shown)
     if shown.record.kind == "regions":

@@ -61,6 +61,7 @@ def _csv(tables: Sequence[DisplayTable]) -> bytes:
 
 
 def _excel(tables: Sequence[DisplayTable]) -> bytes:
+    """Return a workbook of the tables, in which no text can become a formula."""
     book = need("openpyxl", "Writing .xlsx").Workbook()
     for number, table in enumerate(tables):
         sheet = book.create_sheet() if number else book.active
@@ -93,6 +94,7 @@ def _excel(tables: Sequence[DisplayTable]) -> bytes:
 
 
 def _word(tables: Sequence[DisplayTable]) -> bytes:
+    """Return a Word document of the tables, each with its caption and notes."""
     docx = need("docx", "Writing .docx", "python-docx")
     document = docx.Document()
     for table in tables:
@@ -115,6 +117,8 @@ def _word(tables: Sequence[DisplayTable]) -> bytes:
 
 
 def _markdown(tables: Sequence[DisplayTable]) -> str:
+    """Return the tables as Markdown, with users' text escaped."""
+
     def escaped(text: str) -> str:
         return re.sub(r"([\\`*_\[\]<>|&$~#])", r"\\\1", printable(text))
 
@@ -136,6 +140,7 @@ def _markdown(tables: Sequence[DisplayTable]) -> str:
 
 
 def _latex(tables: Sequence[DisplayTable]) -> str:
+    """Return the tables as LaTeX, with users' text escaped."""
     from pylatexenc.latexencode import unicode_to_latex
 
     def escaped(text: str) -> str:

@@ -27,6 +27,7 @@ _COMPARATORS = {
 
 
 def _measuring(outcome: Outcome, settings: Settings) -> Iterator[str]:
+    """Yield the sentences on the curves, the grid and the metrics."""
     grid = (
         "the paper's fine grid"
         if settings["bins"] == "fine"
@@ -69,6 +70,7 @@ def _groups(shown: Presentation) -> str:
 
 
 def _focus(shown: Presentation, settings: Settings) -> Iterator[str]:
+    """Yield the sentences on the adjusters, levels and subgroups of a focused study."""
     if not shown.focus:
         return
     yield (
@@ -111,6 +113,7 @@ def _sample(shown: Presentation, settings: Settings) -> Iterator[str]:
 
 
 def _fitting(shown: Presentation, settings: Settings) -> Iterator[str]:
+    """Yield the sentences on the rows, the groups and the learners."""
     record = shown.record
     total = sum(cell.n_rows for cell in record.cells if cell.model == record.models[0])
     models = "; ".join(f"{name}, {text}" for name, text in settings["models"].items())
@@ -151,6 +154,7 @@ def _degrees(settings: Settings) -> str:
 
 
 def _uncertainty(shown: Presentation, settings: Settings) -> Iterator[str]:
+    """Yield the sentences on the design, and on where the intervals come from."""
     clusters = (
         f", keeping each {joined(settings['cluster'])} in one fold" if settings["cluster"] else ""
     )
@@ -208,6 +212,7 @@ def _uncertainty(shown: Presentation, settings: Settings) -> Iterator[str]:
 
 
 def _combining(shown: Presentation, settings: Settings) -> Iterator[str]:
+    """Yield the sentences on the debiased estimate, and on the models' average."""
     if settings.get("debias"):
         splines = (
             f"natural cubic splines (up to {settings['spline_df']} degrees of freedom), "
@@ -255,6 +260,7 @@ def _combining(shown: Presentation, settings: Settings) -> Iterator[str]:
 
 
 def _testing(shown: Presentation) -> Iterator[str]:
+    """Yield the sentences on the tests, and on how they allow for their number."""
     if any(cell.simultaneous for cell in shown.record.cells):
         yield (
             "The interval of MUA comes from a band that holds for the whole curve, and the lower end of "
@@ -289,6 +295,7 @@ def _testing(shown: Presentation) -> Iterator[str]:
 
 
 def _fixed(shown: Presentation, settings: Settings) -> Iterator[str]:
+    """Yield the sentences on a model that came fitted."""
     record = shown.record
     cells = (
         record.cells[:1]

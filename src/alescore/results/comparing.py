@@ -12,6 +12,7 @@ from alescore.results.records import Cell, Effect, Naming, Record
 
 
 def compared(records: Mapping[str, Record], settings: Mapping[str, object]) -> Record:
+    """Return one record of several, flagged where their grids, classes or scales differ."""
     cells = [
         dataclasses.replace(
             cell, source=name, model=name if len(record.models) == 1 else f"{name}: {cell.model}"
@@ -62,7 +63,10 @@ def compared(records: Mapping[str, Record], settings: Mapping[str, object]) -> R
 
 
 def _explain_different_classes(cells: list[Cell]) -> bool:
-    """A study says "y = 1" of what a fitted model knows only as "class 1"."""
+    """Tell whether the cells explain different classes.
+
+    A study says "y = 1" of what a fitted model knows only as "class 1".
+    """
     outcomes = {cell.outcome for cell in cells}
     targets = {outcome.target for outcome in outcomes} - {None}
     return len(targets) > 1 or len({(o.classes, o.top_fraction) for o in outcomes}) > 1

@@ -47,6 +47,7 @@ def _outcome(old: Plain, settings: Plain) -> Outcome:
 
 
 def _effect(old: Plain, scheme: Scheme) -> Plain:
+    """Return an effect of format 1 as format 2 holds it."""
     parts = {name: _array(values) for name, values in old["curves"].items()}
     fits = Curves(
         **parts,
@@ -91,6 +92,7 @@ def _with_arrays(old: Plain) -> Plain:
 
 
 def _cell(old: Plain, settings: Plain) -> Plain:
+    """Return a cell of format 1 as format 2 holds it."""
     while "results" in settings:  # a comparison, perhaps of comparisons
         results = settings["results"]
         within = (

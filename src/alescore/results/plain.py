@@ -42,5 +42,5 @@ def to_plain(value: object) -> Any:
 
 
 def converted(kind: type[T], value: object) -> T:
-    """From plain values, or from an object that has the same fields."""
+    """Return a `kind` that is built from plain values, or from an object with the same fields."""
     return msgspec.convert(value, kind, strict=False, from_attributes=True, dec_hook=unpacked)

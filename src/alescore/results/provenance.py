@@ -24,7 +24,10 @@ def settings_text(settings: Mapping[str, object]) -> str:
 
 
 def naming_of(options: Options, columns: Sequence[str], usual: Mapping[str, str]) -> Naming:
-    """`usual` are a file's own labels, which serve where they tell the columns apart."""
+    """Return the labels and families of a result.
+
+    `usual` are a file's own labels, which serve where they tell the columns apart.
+    """
     shown = options.labels
     family_of: dict[str, str] = {}
     for family, members in options.families.items():

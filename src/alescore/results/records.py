@@ -208,7 +208,7 @@ def freeze(value: object) -> None:
 
 
 def by_series(record: Record) -> Record:
-    """Where a model has several outcomes, each goes under a name of its own, as if a model."""
+    """Return the record with each of a model's several outcomes under its own name, as if a model."""
     counts = Counter(model for model, _ in {(cell.model, cell.outcome) for cell in record.cells})
     cells = (
         replace(cell, model=f"{cell.model}: {' or '.join(cell.outcome.classes)}")

@@ -38,6 +38,7 @@ def write(record: Record, path: PathLike) -> Path:
 
 
 def read(path: PathLike) -> Record:
+    """Return the record in a file of any format version, or refuse a damaged one."""
     if Path(path).is_dir():  # as written by --out
         path = Path(path) / "result.json"
     try:

@@ -29,7 +29,10 @@ def _lacking(table: Table, rows: Ints) -> int:
 
 
 def _matched(table: Table, copies: list[Ints]) -> tuple[list[Ints], str | None]:
-    """By a column that names each row once in every copy, or else by an order that all agree on."""
+    """Return each copy's rows in one order, with the identifier that matched them if there is one.
+
+    They are matched by a column that names each row once, or else by an order that all agree on.
+    """
     untouched = []
     for name in sorted(table.names, key=lambda name: not named_like_id(name)):
         codes = [table.codes(name)[rows] for rows in copies]
@@ -50,6 +53,7 @@ def _matched(table: Table, copies: list[Ints]) -> tuple[list[Ints], str | None]:
 
 
 def _imputed(table: Table, name: str, target: str) -> Copies:
+    """Return the imputed copies that the column `name` numbers."""
     if np.isnan(table.values(name)).any():
         raise AlescoreError(
             f"{name!r} is missing in some rows. Every row must belong to an imputation."

@@ -102,7 +102,7 @@ class SamplingDesign:
         return components(units if self.stratum is None else [self.stratum[own] for own in units])
 
     def plans(self, most: int, *, refitted: bool = True) -> Sequence[Plan]:
-        """For each member. Without strata, the units of groups that share any are one stratum."""
+        """Return each member's plan. Without strata, the units of groups that share any are one stratum."""
         if self.weighted:
             return self.weighted
         plans: dict[int, Plan] = {}
@@ -138,7 +138,7 @@ class SamplingDesign:
         ]
 
     def for_influence(self, width: int) -> Sequence[Plan]:
-        """With so many replicates that pooling costs a standard error about 1%."""
+        """Return plans with so many replicates that pooling costs a standard error about 1%."""
         return self.plans(
             int(np.clip(_MOST_INFLUENCE_CELLS // width, 1_000, 20_000)), refitted=False
         )

@@ -11,7 +11,7 @@ from alescore.spec.design import Design
 
 
 def seeded(design: Design, group: Group | None, purpose: int) -> np.random.Generator:
-    """By the group's name, so that adding a group leaves the others as they were."""
+    """Return a generator seeded by the group's name, so that a new group leaves the others as they were."""
     name = zlib.crc32(group.text.encode()) if group else 0
     return np.random.default_rng([design.random_state, name, purpose])
 

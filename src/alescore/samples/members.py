@@ -162,7 +162,7 @@ def too_small(members: Members, design: Design) -> str | None:
 def _usable(
     table: Table, design: Design, copies: Copies, incomplete: Bools | None
 ) -> tuple[Bools, Floats | None, dict[str, int]]:
-    """Which rows can be used, their weights, and how many others there are for each reason."""
+    """Return which rows can be used, their weights, and how many others there are for each reason."""
     usable = copies.person >= 0
     dropped = Counter[str]()
     weights = None
@@ -215,7 +215,10 @@ def _check_enough(grouping: Grouping, offered: int, design: Design) -> None:
 def _rows_of_groups(
     table: Table, design: Design, copies: Copies, usable: Bools
 ) -> Iterator[tuple[Group | None, int, Ints]]:
-    """Groups are formed within each copy, since a `by` column may itself be imputed."""
+    """Yield each group with its rows.
+
+    Groups are formed within each copy, since a `by` column may itself be imputed.
+    """
     for group, rows in groups_of(table, design.by, design.time):
         inside = np.zeros(table.n_rows, dtype=bool)
         inside[rows] = usable[rows]

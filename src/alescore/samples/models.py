@@ -105,6 +105,7 @@ def _cross_validated(model: Estimator) -> tuple[list[Estimator], list[Ints]] | N
 def _read_rows(
     request: Request, models: Sequence[Model], options: Options, held_out: Sequence[Ints]
 ) -> tuple[ModelInputs, partitions.PartitionScan | None]:
+    """Return the rows as the models take them, and for a partitioned table its scan."""
     if partitions.is_partitioned(request.data):
         scan = partitions.scan_partitions(models, request.data, request.roles, options)
         return scan.given, scan

@@ -49,7 +49,7 @@ class Common:
 
 
 def common_rows(everyone: Sequence[Members], design: Design) -> CommonRows:
-    """From the members of one copy: a seeded sample with equal weight from each group, or one group."""
+    """Return the population's rows: a seeded sample with equal weight from each group, or from one."""
     groups = [members.group for members in everyone if members.group]
     if not groups:
         raise AlescoreError("`population` compares groups, so it needs `by`.")
@@ -72,7 +72,7 @@ def common_rows(everyone: Sequence[Members], design: Design) -> CommonRows:
 def _density_ratio(
     table: Table, placements: Sequence[Placement], own: Floats, common: Floats
 ) -> tuple[Floats, BalancingFit]:
-    """From a logistic regression that tells the common rows from the group's."""
+    """Return the common rows' density over the group's, from a logistic regression, with that fit."""
     weights = np.append(own, common)
     numeric = {p.axis.feature for p in placements if p.axis.numeric}
     terms = []
@@ -117,6 +117,7 @@ def _unmatched(table: Table, placements: Sequence[Placement], count: int, common
 def common_of(
     table: Table, members: Members, placements: Sequence[Placement], weights: Floats
 ) -> Common:
+    """Return how one group is measured on the common rows, and how well it overlaps them."""
     own = members.weights_or_ones
     rows = np.arange(len(members.rows), table.n_rows)
     laid = []

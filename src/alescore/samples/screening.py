@@ -121,6 +121,7 @@ def _candidate_columns(
 def _audited_features(
     table: Table, candidates: Sequence[str], options: Options, samples: Sequence[GroupSample]
 ) -> tuple[Features, Audit]:
+    """Return the features that are left after the audit has acted, with its findings."""
     links = Links.declared(table, options)
     every = linked(table, links, candidates)
     audit = audit_table(

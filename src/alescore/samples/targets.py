@@ -42,10 +42,10 @@ class Target(ABC):
 
     @abstractmethod
     def labels(self, values: Floats, weights: Floats | None) -> Array:
-        """What a model is fitted to, for every row. Rows of weight 0 are not trained on."""
+        """Return what a model is fitted to, for every row. Rows of weight 0 are not trained on."""
 
     def observed(self, labels: Array) -> Floats:
-        """Outcomes x rows: what the predictions estimate."""
+        """Return what the predictions estimate, as outcomes x rows."""
         return labels[None].astype(float)
 
     @property
@@ -69,7 +69,7 @@ class Target(ABC):
         return None
 
     def shortfall(self, labels: Array, least: int = _LEAST_IN_CLASS) -> str | None:
-        """Why these rows cannot be fitted, if they cannot."""
+        """Return why these rows cannot be fitted, or None if they can."""
         rarest = int(np.bincount(labels, minlength=max(len(self.outcomes), 2)).min())
         return (
             None
@@ -78,7 +78,7 @@ class Target(ABC):
         )
 
     def two_classes(self, labels: Array) -> Bools | None:
-        """For the checks of leaks and separation."""
+        """Return which rows are events, for the checks of leaks and separation. A number has none."""
         return np.asarray(labels == 1)
 
 
@@ -158,7 +158,7 @@ class TopShare(Target):
         return (more - fewer) / gap if gap else None
 
     def cutoff(self, values: Floats, weights: Floats | None) -> float:
-        """It is an estimate too, so it comes from the training rows."""
+        """Return the top share's threshold. It is an estimate too, so it comes from the training rows."""
         return float(tally(values, weights).quantiles([1 - self.fraction])[0])
 
     def labels(self, values: Floats, weights: Floats | None) -> Array:
@@ -193,6 +193,7 @@ def _is_number(name: str, column: Column, distinct: int, design: Design, options
 def _of_classes(
     name: str, column: Column, distinct: Floats, scale: TargetScale, label: object
 ) -> tuple[Target, list[str]]:
+    """Return the target of a column of classes, with notes on which class is explained."""
     if column.levels is None and len(distinct) > _MOST_CLASSES:
         raise AlescoreError(
             f"The target {name!r} has {len(distinct):,} different numbers, too many for classes. "
@@ -242,6 +243,7 @@ def _rate(name: str, column: Column, distinct: Floats, design: Design, options: 
 def _target(
     name: str, column: Column, distinct: Floats, design: Design, options: Options
 ) -> tuple[Target, list[str]]:
+    """Return the kind of target that a column is, with notes on what was decided."""
     if design.exposure is not None:
         return _rate(name, column, distinct, design, options), []
     numeric = design.top_fraction is None and _is_number(

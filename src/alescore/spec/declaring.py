@@ -71,7 +71,7 @@ class Declared:
         return cls(**{name: known[name].check(name, value) for name, value in given.items()})
 
     def check_names(self, columns: Sequence[str]) -> None:
-        """A misspelt name must not pass for an option that took effect."""
+        """Refuse a name that is no column. A misspelt one must not pass for an option that took effect."""
         for argument, declared in self.declarations().items():
             for name in self._named(argument) if declared.columns == "keys" else ():
                 if name not in columns:

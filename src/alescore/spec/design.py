@@ -253,7 +253,7 @@ class Design(Declared):
         return list(names(self.target + self.by + design + self.jackknife_zones))
 
     def as_settings(self) -> dict[str, object]:
-        """One column is its name, not a list of one."""
+        """Return the options as a result records them. One column is its name, and not a list of one."""
         named = {"target": self.target, "by": self.by}
         return (
             vars(self)

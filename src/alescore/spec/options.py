@@ -294,7 +294,7 @@ class Options(Declared):
         return self.edges if argument == "grid" else super()._named(argument)
 
     def with_levels(self, codes: Iterable[str]) -> "Options":
-        """These numbers are codes for levels, unless the caller has said how to read them."""
+        """Return the options with these numbers as codes for levels, unless the caller has said otherwise."""
         numeric = {*self.edges, *self.extra_edges, *(n for n, a in self.held.items() if a.numeric)}
         nominal: dict[str, Category] = {name: "nominal" for name in codes if name not in numeric}
         return replace(self, categories=nominal | dict(self.categories))

@@ -77,7 +77,10 @@ def at_shared_sites(record: Record) -> pd.DataFrame:
 
 
 def _flags_across(groups: Sequence[Summary], readings: Sequence[Reading]) -> set[str]:
-    """A flag carries over when half the groups have it: over 35 waves, some wave has every flag."""
+    """Return the flags of a comparison across groups.
+
+    A flag carries over when half the groups have it: over 35 waves, some wave has every flag.
+    """
     counts = Counter(flag for reading in readings for flag in reading.flags)
     flags = {flag for flag, count in counts.items() if 2 * count >= len(readings)}
     cells = [summary.cell for summary in groups]
@@ -130,7 +133,7 @@ def combined_row(groups: Sequence[Summary], read: Readings, weights: Floats | No
 
 
 def tested(record: Record, rows: Iterable[Row], columns: str = TESTED) -> pd.DataFrame:
-    """P-values are adjusted over the features, within everything else that tells rows apart."""
+    """Return the table with its p-values adjusted over the features, within its other keys."""
     frame = table(record, rows, columns)
     keys = frame.columns.intersection(
         ["group", "within", "part", "model", "adjustment", "metric", "outcome"]
@@ -233,6 +236,7 @@ def trend(
 
 
 def homogeneity(record: Record, statistics: Statistics = every_metric) -> pd.DataFrame:
+    """Return, for each feature and metric, the test that all groups are the same."""
     if len(record.groups) < 2:
         raise AlescoreError("A test of homogeneity needs two or more groups. Pass `by`.")
     rows = []

@@ -31,6 +31,7 @@ def point_keys(axis: Axis, position: int, suffix: str = "") -> Row:
 
 
 def _importance_row(summary: Summary) -> Row:
+    """Return one feature's metrics, where they are read, its tests and its flags."""
     axis = summary.axis
     coverage = summary.effect.coverage
     curve = summary.curve
@@ -103,6 +104,7 @@ def estimates(record: Record, own: Iterable[Summary] | None = None) -> pd.DataFr
 
 
 def curve_rows(summary: Summary, *, bands: bool = False) -> Iterator[dict[str, Any]]:
+    """Yield each point of a curve, with its interval and its band."""
     curve = summary.curve
     dependence = summary.effect.dependence
     uncentred = curve.of(lambda c: c.effect)

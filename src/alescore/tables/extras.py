@@ -154,7 +154,7 @@ def sensitivity(record: Record) -> pd.DataFrame:
 
 
 def by_model(record: Record, metric: str) -> pd.DataFrame:
-    """Keys are the index, so that a result may have any name."""
+    """Return a column for each model. The keys are the index, so that a model may have any name."""
     one_of("metric", metric, universal_metrics())
     columns: dict[str, dict[Hashable, float]] = {model: {} for model in record.models}
     for summary in summaries(record):

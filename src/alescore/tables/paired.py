@@ -45,6 +45,7 @@ def decompose(
 def difference(
     record: Record, a: object, b: object, statistics: Statistics = every_metric
 ) -> pd.DataFrame:
+    """Return model b minus model a in each group, from replicates that the two share."""
     first, second = (record.models[find(name, record.models, "model")] for name in (a, b))
     found = {
         (s.cell.model, s.cell.adjustment, s.cell.group, s.cell.outcome, s.axis.feature): s

@@ -89,6 +89,7 @@ class Cells:
         return [i for i, text in enumerate(self._texts) if text is not None]
 
     def typed(self, decimal: str | None) -> Vector:
+        """Return the column as numbers, dates, levels or text, whichever its cells are."""
         present = self.texts
         if not present:
             return self._spread([np.nan] * len(self._texts), float)
@@ -131,6 +132,7 @@ class Cells:
         return bool(by_rows or 2 * numeric.sum() > len(judged))
 
     def _as_numbers(self, decimal: str | None) -> Vector:
+        """Return the cells as numbers, or None if they are text."""
         values = np.full(len(self._texts), np.nan)
         units = set()
         words = []
@@ -180,6 +182,7 @@ class Cells:
             )
 
     def _with_words(self, words: list[str], values: Vector, decimal: str) -> Vector:
+        """Settle a column of numbers with some words: as ordered levels, as text, or by refusing it."""
         if other := [word for word in words if parse(word, OTHER_MARK[decimal])]:
             raise AlescoreError(
                 f"column {self.name!r} holds {other[0]!r}, but the file's decimal mark is {decimal!r}. "

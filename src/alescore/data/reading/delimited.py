@@ -127,6 +127,7 @@ class _Body:
     padded: bool
 
     def parse(self, width: int, *, in_chunks: bool = True) -> pd.DataFrame:
+        """Return the cells under the header, in `width` columns."""
         request = self.text.request
         header = self.layout.header_row
         source: Path | io.TextIOWrapper

@@ -18,6 +18,7 @@ _EXACT = 2**53  # a float holds every whole number up to here
 
 
 def _from_arrow(table: Any, request: Request) -> pd.DataFrame:
+    """Return an Arrow table as a frame, without the columns that hold lists."""
     types = need("pyarrow", "Reading Parquet and Feather").types
     for name in [column.name for column in table.schema if types.is_nested(column.type)]:
         if request.columns or table.num_columns == 1:

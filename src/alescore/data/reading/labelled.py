@@ -44,6 +44,7 @@ def _levels(codes: Sequence[Any], labels: Mapping[Any, str]) -> dict[Any, str]:
 def _labelled(
     name: str, codes: pd.Series, labels: Mapping[Any, str], ordinal: bool, request: Request
 ) -> pd.Series:
+    """Return a column with value labels as levels, or as numbers if few of its values have one."""
     if pd.api.types.infer_dtype(codes) in ("integer", "floating", "mixed-integer-float"):
         codes = pd.to_numeric(codes)  # with a missing value, whole numbers arrive as objects
     missing = set(request.codes_for(name))

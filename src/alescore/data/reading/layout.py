@@ -79,6 +79,7 @@ def _has_row_names(body: Sequence[Row], width: int) -> bool:
 
 
 def _check_header(number: int, names: Sequence[str], body: Sequence[Row]) -> None:
+    """Refuse a header that cannot be the names of these columns."""
     below = [
         [cells[j].strip() for _, cells in body[1:] if j < len(cells)] for j in range(len(names))
     ]

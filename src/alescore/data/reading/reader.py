@@ -237,6 +237,7 @@ def _named(raw: pd.DataFrame, headings: list[str], request: Request) -> dict[str
 
 
 def _typed(columns: dict[str, pd.Series], decimal: str | None, request: Request) -> pd.DataFrame:
+    """Return the frame of these columns, each with the type that its cells have."""
     wordy = [
         name
         for name, column in columns.items()

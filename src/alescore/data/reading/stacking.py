@@ -92,6 +92,7 @@ def _in_order(name: str, column: pd.Series, dtypes: Iterable[Any], request: Requ
 def stacked(
     frames: list[pd.DataFrame], files: list[Path], source: str | None, request: Request
 ) -> pd.DataFrame:
+    """Return several files' frames as one, with each column read in one way throughout."""
     frames = frames if source is None else _with_source(frames, files, source)
     if len(frames) == 1:
         return frames[0]

@@ -101,6 +101,7 @@ def _without_margin(rows: _Cells, request: Request) -> _Cells:
 
 
 def read_excel(data: bytes, request: Request) -> tuple[pd.DataFrame, list[str]]:
+    """Return the cells of a workbook's sheet, and the names of its columns."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         limits.check_size(sum(member.file_size for member in archive.infolist()))
     sheet, rows = _chosen(_opened(data, formulas=False), request)

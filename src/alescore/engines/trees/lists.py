@@ -58,7 +58,7 @@ def _describe(
 
 @compiled
 def _side(code: Index, node: Node, routes: Ints | None) -> Index:
-    """0 for left, 1 for right. Without categories `routes` is None, and the test compiles away."""
+    """Return 0 for left and 1 for right. Without categories `routes` is None, and compiles away."""
     if routes is not None:  # noqa: SIM102 (Numba prunes only a bare test for None)
         if node.rule > np.uint32(1):
             return u64(routes[u64(node.rule) + u64(code)])
@@ -110,7 +110,10 @@ def _start_detours(
     detours: Array,
     count: Index,
 ) -> Index:
-    """Forks come in order of depth, so `gone` lets each slot leave at its first."""
+    """Add a detour for each move that leaves its row's path, and return the number of detours.
+
+    Forks come in order of depth, so `gone` lets each slot leave at its first.
+    """
     for i in range(u64(len(forks))):
         r = forks[i] & _LOW
         node = nodes[forks[i] >> _HALF]
@@ -186,6 +189,7 @@ def _walk_block(
     base: Floats,
     change: Floats,
 ) -> None:
+    """Add every tree's leaves to a block's `base`, and what each move changes to `change`."""
     leaf, gone, detours, forks, walkers, onward = scratch
     n_inner = u64(len(nodes))
     size = u64(len(base))
@@ -232,6 +236,7 @@ def _walk_block(
 
 
 def walk(trees: Packed, codes: Ints, slots: Array, picks: Ints, start: float, out: Floats) -> None:
+    """Write to `out` the scores of the rows and of their moves, by walking lists of rows."""
     n_slots, n_rows = picks.shape
     width = codes.shape[1]
     code = codes.dtype

@@ -55,7 +55,7 @@ def _fill_masks(
 
 @compiled
 def _going_right(rows: RowSet, above: Ints, first: int, node: Node) -> RowSet:
-    """`first` is where the masks of the node's column start."""
+    """Return those of the rows that go right at a node. The masks of its column start at `first`."""
     over = rows & load(above, first + node.cut)
     return over | (rows ^ (rows & load(above, first))) if node.rule else over
 
@@ -164,6 +164,7 @@ def _walk_block(
     base: Floats,
     change: Floats,
 ) -> None:
+    """Add every tree's leaves to a block's `base`, and what each move changes to `change`."""
     (stack, _, _), gone, paths, detours = scratch
     rows = load(everyone, 0)
     for tree in range(len(roots) - 1):
@@ -178,6 +179,7 @@ def _walk_block(
 
 
 def walk(trees: Packed, codes: Ints, slots: Array, picks: Ints, start: float, out: Floats) -> None:
+    """Write to `out` the scores of the rows and of their moves, by passing masks of rows down the trees."""
     n_slots, n_rows = picks.shape
     starts = _starts(trees, slots)
     # A node on the way down leaves a sibling on the stack, and two sets for each slot.

@@ -50,6 +50,8 @@ def _ranked(column: Ints, threshold: Floats, width: int) -> tuple[Ints, Floats, 
 
 
 def pack(trees: Sequence[Tree], width: int) -> Packed:
+    """Return the trees as flat arrays, with each threshold as its rank among its column's."""
+
     def joined(field: str) -> Array:
         return np.concatenate([getattr(tree, field) for tree in trees])
 

@@ -55,6 +55,7 @@ def _trees(
 
 
 def read_catboost(model: Estimator, explained: Outputs) -> Ensemble:
+    """Return a CatBoost model's symmetric trees as ordinary ones."""
     if len(model.get_cat_feature_indices()) or len(model.get_text_feature_indices()):
         raise Unsupported("CatBoost reads levels through statistics and hashes of its own")
     loss = model.get_all_params()["loss_function"].partition(":")[0]

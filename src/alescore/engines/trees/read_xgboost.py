@@ -122,6 +122,7 @@ def _prepare(missing: float, labels: list[list[object]], encoded: Frame) -> Floa
 
 
 def read_xgboost(model: Estimator, explained: Outputs) -> Ensemble:
+    """Return an XGBoost model's trees, up to its best round, with its starting score and link."""
     wrapped = hasattr(model, "get_booster")
     saved = (model.get_booster() if wrapped else model).save_raw("json")
     learner = msgspec.json.decode(saved, type=_Saved)["learner"]

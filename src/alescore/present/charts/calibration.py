@@ -22,6 +22,7 @@ from alescore.present.tables.extras import calibration_table
 
 
 def calibration_lines(rows: Sequence[DisplayRow], outcome: Outcome) -> Chart:
+    """Return each model's observed against predicted outcomes, over the line of equality."""
     base = inline(rows, "model predicted observed")
     models = names(row["model"] for row in rows)
     numeric = outcome.scale not in ("probability", "log-odds")

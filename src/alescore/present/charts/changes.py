@@ -69,6 +69,7 @@ def difference(selection: Selection) -> Chart:
 
 
 def homogeneity(selection: Selection) -> Chart:
+    """Draw each feature's I squared, beside its test."""
     selection.need_groups()
     shown = selection.shown
     rows = [

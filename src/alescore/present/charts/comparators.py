@@ -47,6 +47,7 @@ def bars(
 
 
 def comparators(selection: Selection) -> Chart:
+    """Draw a familiar measure above the four metrics, as the paper's Figures 2 and 3 do."""
     model = selection.one_learner
     group = selection.one_group
     rows = [

@@ -11,6 +11,7 @@ from alescore.present.tables.focus import contrasts_table
 
 
 def contrast(selection: Selection) -> Chart:
+    """Draw the contrasts over the groups."""
     shown = selection.shown
     table = contrasts_table(selection)
     rows = selection.rows(table)

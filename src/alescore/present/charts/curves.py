@@ -201,6 +201,7 @@ def curve_rows(selection: Selection, feature: str) -> list[DisplayRow]:
 
 
 def curves(selection: Selection) -> Chart:
+    """Draw a panel for each leading feature's curve."""
     shown = selection.shown
     groups = shown if overlays_groups(selection) else None
     group = None if groups else selection.one_group

@@ -61,6 +61,7 @@ def _ratio_axis(rows: Sequence[DisplayRow]) -> dict[str, Any]:
 
 
 def dose(selection: Selection) -> Chart:
+    """Draw one feature's level, or its contrast with the reference, over its whole range."""
     shown = selection.shown
     table = dose_table(selection)
     rows = labelled(table.rows)
@@ -138,6 +139,7 @@ def _forest_lines(table: DisplayTable) -> list[DisplayRow]:
 
 
 def forest(selection: Selection) -> Chart:
+    """Draw the contrast in each subgroup, between columns of counts and of estimates."""
     table = subgroups_table(selection)
     lines = _forest_lines(table)
     y = alt.Y("line:O", axis=None, scale=alt.Scale(domain=list(range(len(lines)))))

@@ -64,6 +64,7 @@ def _steps(rows: Sequence[DisplayRow], shown: Presentation) -> list[DisplayRow]:
 
 
 def gap(selection: Selection) -> Chart:
+    """Draw a waterfall from one segment's mean prediction to the other's."""
     shown = selection.shown
     table = gap_table(selection).select(model=selection.one_model)
     rows = labelled(_steps(table.rows, shown))

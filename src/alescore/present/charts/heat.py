@@ -93,6 +93,7 @@ def _least(selection: Selection) -> float:
 
 
 def heatmap(selection: Selection) -> Chart:
+    """Draw the metric as a colour, for each feature and group."""
     selection.need_groups()
     shown = selection.shown
     model = selection.one_model
@@ -121,6 +122,7 @@ def heatmap(selection: Selection) -> Chart:
 
 
 def interaction(selection: Selection) -> Chart:
+    """Draw the second-order surface of one pair of features."""
     shown = selection.shown
     model = selection.one_learner
     group = selection.one_group

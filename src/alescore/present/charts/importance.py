@@ -100,6 +100,7 @@ def importance_rows(selection: Selection) -> list[DisplayRow]:
 
 
 def importance(selection: Selection) -> Chart:
+    """Draw each feature's metric and its importance, in the order of the ranking."""
     shown = selection.shown
     group = selection.one_group
     rows = labelled(importance_rows(selection))

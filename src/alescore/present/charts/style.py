@@ -103,6 +103,7 @@ def finished(chart: Chart, title: str | None = None, subtitle: str = "") -> Char
 
 
 def by_model_channels(models: Sequence[str], *channels: str) -> dict[str, Any]:
+    """Return the encodings that tell the models apart, among color, shape and strokeDash."""
     legend = (
         alt.Legend(title=None, columns=4, symbolOpacity=1, symbolDash=[1, 0])
         if len(models) > 1

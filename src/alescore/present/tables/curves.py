@@ -102,6 +102,7 @@ def curves_table(shown: Presentation) -> DisplayTable:
 
 
 def _dose_rows(selection: Selection, summary: Summary) -> Iterator[DisplayRow]:
+    """Yield one curve's level, or its contrast with the reference, at each value."""
     shown = selection.shown
     axis = summary.axis
     reference = usual_reference(selection.record, summary)

@@ -134,6 +134,7 @@ def plain_count(count: float) -> str:
 
 
 def _ranking(shown: Presentation, rows: Sequence[DisplayRow], name: DisplayColumn) -> DisplayTable:
+    """Return the table of these ranked features or families."""
     ranks = {"Best rank": "rank_low", "Worst rank": "rank_high"}
     return DisplayTable(
         title=f"{'Features' if name is FEATURE else 'Families'} by importance over all rows",
@@ -237,6 +238,7 @@ def in_order_of(features: Sequence[str], rows: Iterable[DisplayRow]) -> list[Dis
 
 
 def regions_table(shown: Presentation) -> DisplayTable:
+    """Return each region's rule, its share of the rows, and its effect."""
     shares = {str(cell.group): cell.share or 0.0 for cell in shown.record.cells}
     rows = [
         row | {"share": shares[row["group"]], "share_text": f"{shares[row['group']]:.0%}"}

@@ -108,6 +108,7 @@ def sensitivity_table(shown: Presentation) -> DisplayTable:
 
 
 def comparators_table(shown: Presentation) -> DisplayTable:
+    """Return the four metrics beside the familiar measures."""
     measures = extras.measure_names(shown.record)
     units: dict[str, list[str]] = {}
     for measure in (

@@ -42,6 +42,7 @@ def _placed(
 
 
 def contrasts_table(selection: Selection) -> DisplayTable:
+    """Return the chosen contrasts, with their intervals and p-values."""
     shown = selection.shown
     frame = contrast_estimates(selection.record, selection.contrasts)
     rows = _placed(shown, frame, selection.contrasts)
@@ -120,6 +121,7 @@ def _cell_column(heading: str, prefix: str, *more: tuple[str, str]) -> DisplayCo
 
 
 def _focus_rows(selection: Selection, nested: Sequence[Summary]) -> list[DisplayRow]:
+    """Return a row for each level or value of the focus, with a cell for each set of adjusters."""
     shown = selection.shown
     last = nested[-1]
     contrasts = _contrasts_of(selection, last)

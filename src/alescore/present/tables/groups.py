@@ -148,6 +148,7 @@ def _tests(
     groups: Sequence[Group],
     results: Sequence[DisplayColumn],
 ) -> DisplayTable:
+    """Return a table of tests across groups: each group's estimate, and then the `results`."""
     shown = selection.shown
     rows = _located(shown, frame)
     for row in rows:
@@ -236,6 +237,7 @@ def leading_tests(shown: Presentation) -> DisplayTable | None:
 
 
 def decompose_table(selection: Selection) -> DisplayTable:
+    """Return each change as a total, a relationship and a population."""
     shown = selection.shown
     a, b = selection.pair_of_groups
     return DisplayTable(

@@ -22,6 +22,7 @@ def has_means(shown: Presentation) -> bool:
 
 
 def segments_table(shown: Presentation) -> DisplayTable:
+    """Return each segment's rows and its mean prediction."""
     rows = [
         {
             "model": cell.model,
@@ -87,6 +88,7 @@ def has_directions(shown: Presentation) -> bool:
 
 
 def monotonicity_table(shown: Presentation) -> DisplayTable:
+    """Return, for each stated direction, the share of the rows that move against it."""
     rows = shown.readable(monotonicity(shown.record))
     for row in rows:
         row["holds_text"] = "yes" if row["holds"] else "no"
