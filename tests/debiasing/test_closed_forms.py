@@ -1,0 +1,79 @@
+"""Worlds so simple that the debiased estimate, its error and its tests can be worked by hand."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import pick, quietly
+from scipy import stats
+
+import alescore
+
+DEBIASED = {"model": "debiased"}
+
+
+def study(data, **options):
+    return alescore.study(data, "y", **({"models": "linear", "folds": 2, "trim": 0} | options))
+
+
+@quietly
+def test_the_tests_of_four_equal_groups_are_those_of_orthogonal_polynomials():
+    x = np.repeat(np.arange(4), 150)
+    y = 0.08 * x + 0.1 * (x == 1) + np.random.default_rng(0).normal(size=len(x))
+    groups = pd.Series(y).groupby(x)
+
+    def p_value(contrast):
+        variance = np.square(contrast) @ groups.var() / 149  # HC3
+        return 2 * stats.t.sf(abs(contrast @ groups.mean()) / np.sqrt(variance), len(x) - 4)
+
+    linear, quadratic, cubic = map(
+        p_value, np.array([[-3, -1, 1, 3], [1, -1, -1, 1], [-1, 3, -3, 1]])
+    )
+    found = pick(study(pd.DataFrame({"x": x, "y": y})).importance(), **DEBIASED)
+    assert found.p_flat.item() == pytest.approx(2 * min(linear, quadratic), rel=0.01)
+    assert found.p_nonlinear.item() == pytest.approx(2 * min(quadratic, cubic), rel=0.01)
+
+
+@quietly
+def test_the_odds_ratio_of_a_two_by_two_table_has_woolf_s_error():
+    counts = np.array([900, 600, 400, 1100])
+    data = pd.DataFrame(
+        {"x": np.repeat([0, 0, 1, 1], counts), "y": np.repeat([0, 1, 0, 1], counts)}
+    )
+    odds = study(data).contrast("x", 0, 1, measure="odds-ratio")
+    found = pick(odds.estimates(), **DEBIASED)
+    assert found.estimate.item() == pytest.approx(900 * 1100 / (600 * 400))
+    assert found.std_error.item() == pytest.approx(np.sqrt((1 / counts).sum()), rel=0.01)
+
+
+@quietly
+def test_without_noise_an_interaction_leaves_the_error_of_the_mean_local_effect():
+    random = np.random.default_rng(0)
+    data = pd.DataFrame({"x": random.integers(0, 2, 1000), "z": random.normal(size=1000)})
+    result = study(data.assign(y=data.x * data.z))
+    found = pick(result.contrast("x", 0, 1).estimates(), **DEBIASED)
+    assert found.estimate.item() == pytest.approx(data.z.mean())
+    assert found.std_error.item() == pytest.approx(data.z.sem(), rel=0.01)
+
+
+@quietly
+def test_an_interaction_that_only_a_learner_finds_leaves_that_error_too():
+    random = np.random.default_rng(0)
+    data = pd.DataFrame({"x": random.integers(0, 2, 2000), "z": random.integers(-2, 3, 2000)})
+    local_effects = data.z.abs()  # no product of x and z has this shape
+    result = study(data.assign(y=data.x * local_effects), models="forest", target_type="number")
+    found = pick(result.contrast("x", 0, 1).estimates(), **DEBIASED)
+    assert found.estimate.item() == pytest.approx(local_effects.mean(), abs=0.01)
+    assert found.std_error.item() == pytest.approx(local_effects.sem(), rel=0.15)
+
+
+@quietly
+def test_noise_in_many_levels_is_not_called_importance():
+    random = np.random.default_rng(0)
+    data = pd.DataFrame(
+        {"x": random.integers(0, 30, 3000).astype(str), "y": random.normal(size=3000)}
+    )
+    result = study(data)
+    aabsa = pick(result.estimates(), metric="aabsa", **DEBIASED)
+    assert aabsa.estimate.item() > 3 * aabsa.std_error.item()
+    assert aabsa.conf_low.item() == 0
+    assert pick(result.ranking(), **DEBIASED).importance.item() < 0.6 * aabsa.estimate.item()
