@@ -7,6 +7,7 @@ from helpers import pick, quietly
 from scipy import stats
 
 import alescore
+from alescore.debiasing import matrix
 
 DEBIASED = {"model": "debiased"}
 
@@ -77,3 +78,43 @@ def test_noise_in_many_levels_is_not_called_importance():
     assert aabsa.estimate.item() > 3 * aabsa.std_error.item()
     assert aabsa.conf_low.item() == 0
     assert pick(result.ranking(), **DEBIASED).importance.item() < 0.6 * aabsa.estimate.item()
+
+
+def noise_in_levels(sizes, seed, draw=lambda random, n: random.normal(size=n)):
+    """Return groups of these sizes, whose twelve nominal features have no effect."""
+    random = np.random.default_rng(seed)
+    n_rows = sum(sizes)
+    data = pd.DataFrame(random.choice(list("abcdef"), (n_rows, 12))).add_prefix("x")
+    return data.assign(y=draw(random, n_rows), group=np.repeat(range(len(sizes)), sizes))
+
+
+@quietly
+def test_a_small_group_s_noise_does_not_pass_for_a_change():
+    changes = [
+        study(noise_in_levels([500, 4000], seed), by="group").change(0, 1) for seed in range(6)
+    ]
+    false_alarms = pd.concat(changes).assign(alarm=lambda d: d.p_value < 0.05)
+    assert false_alarms.groupby(["model", "metric"]).alarm.mean().max() < 0.11
+
+
+@quietly
+def test_the_interval_of_the_largest_ratio_allows_for_its_being_the_largest():
+    counts = noise_in_levels([3000], 0, lambda random, n: random.poisson(2, n)).assign(group=1.0)
+    found = pick(study(counts, exposure="group", models="poisson").estimates(), **DEBIASED)
+    ratio, mua = (pick(found, metric=metric) for metric in ("ratio", "mua"))
+    critical = np.log(ratio.conf_high / ratio.estimate) / ratio.std_error
+    np.testing.assert_allclose(critical, (mua.conf_high - mua.estimate) / mua.std_error)
+    assert (critical > 2.4).all()  # Dunnett's, for five levels against one, is 2.51
+
+
+@quietly
+def test_a_cluster_stays_whole_at_the_end_of_a_block(monkeypatch):
+    random = np.random.default_rng(0)
+    school = np.repeat(np.arange(10), 3500)
+    x = random.normal(size=len(school)) + 4 * (school == 8)  # it lies across row 30,000
+    data = pd.DataFrame({"x": x, "school": school, "y": random.normal(size=10)[school] + x / 9})
+    errors = []
+    for cells in (matrix._BLOCK_CELLS, 10**9):
+        monkeypatch.setattr(matrix, "_BLOCK_CELLS", cells)
+        errors.append(pick(study(data, cluster="school").estimates(), **DEBIASED).std_error)
+    np.testing.assert_allclose(*errors, rtol=1e-6)

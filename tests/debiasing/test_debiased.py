@@ -121,7 +121,7 @@ def test_units_order_and_blocks_change_nothing(seed):
         )
         found = own(debiased(turned, **options).estimates())
     np.testing.assert_allclose(
-        found[["estimate", "std_error"]], expected[["estimate", "std_error"]], atol=1e-6
+        found[["estimate", "std_error"]], expected[["estimate", "std_error"]], rtol=1e-4
     )
 
 

@@ -71,3 +71,14 @@ def test_complete_cases_keep_the_design():
     domain = alescore.study(data.assign(y=data.y.mask(data.c.isna())), "y", **design)
     pd.testing.assert_frame_equal(complete.estimates(), domain.estimates())
     assert "140 rows lack a feature and are left out." in complete.notes
+
+
+@quietly
+def test_levels_that_determine_the_year_do_no_harm_beside_missing_values():
+    random = np.random.default_rng(0)
+    data = pd.DataFrame({"year": np.repeat([2014, 2015], 3000), "x": random.normal(size=6000)})
+    band = data.year.astype(str) + random.choice(list("abc"), 6000)
+    data["band"] = band.mask((data.year == 2014) & (random.random(6000) < 0.03))
+    data["y"] = data.x + random.normal(size=6000)
+    result = alescore.study(data, "y", features=["year", "band", "x"], models="linear")
+    assert result.performance().r_squared.item() == pytest.approx(0.5, abs=0.03)

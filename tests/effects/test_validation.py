@@ -103,6 +103,18 @@ def test_monotonicity_counts_the_rows_that_a_falling_curve_hides(loans):
 
 
 @quietly
+@pytest.mark.parametrize("narrowing", [{"trim": 0.2}, {"by": np.repeat([1, 2], [25, 40])}])
+def test_monotonicity_is_checked_past_the_ends_of_the_curve(narrowing):
+    X = pd.DataFrame({"years": np.r_[1:26, 1:41]})
+    result = alescore.explain(
+        lambda d: -d.years + 50 * (d.years > 35), X, monotone={"years": "decreasing"}, **narrowing
+    )
+    found = result.monotonicity().iloc[-1]
+    assert found.share_against == pytest.approx(5 / (40 if "by" in narrowing else 65))
+    assert found.worst_to == "the highest"
+
+
+@quietly
 def test_batches_and_partitions_change_nothing(loans):
     options = {"by": "quarter", "monotone": {"limit": "decreasing"}, "features": FEATURES}
 

@@ -133,6 +133,8 @@ def design_findings(
             option: [name for name in free if pattern and re.fullmatch(pattern, name, re.I)]
             for option, pattern in patterns._asdict().items()
         }
+        # The weight to suggest is one that every wave has.
+        columns["sample_weight"].sort(key=lambda name: np.isnan(table.values(name)).sum())
         weighted = any(re.fullmatch(patterns.sample_weight, name, re.I) for name in table.names)
         if patterns.cluster == "CLUSTER" and not weighted:  # too common a name to prove anything
             continue

@@ -21,7 +21,7 @@ _NOTHING_LEFT = 0.005  # of the outcome's deviation
 
 @dataclass(frozen=True)
 class DebiasedFit:
-    """For each outcome, each feature's curve: as it is reported, and before any smoothing."""
+    """For each outcome, each feature's curve. `unsmoothed` has the smoothed ones as they were before."""
 
     curves: list[dict[str, LinearisedCurve]]
     unsmoothed: list[dict[str, LinearisedCurve]]
@@ -104,11 +104,11 @@ def fit_debiased(sample: RegressionSample, *, smooth: bool, n_jobs: int | None) 
     if sample.cutoff_sensitivity is not None:
         responses = np.column_stack([responses, sample.cutoff_sensitivity])
     regression = solve(matrix, responses, sample.weights)
-    null_space = regression.factor.null_space()
+    null_space = regression.cholesky.null_space()
     readouts = readouts_of(matrix, sample.placements, sample.weights, responses)
 
     scheme = sample.design.scheme
-    df = min(scheme.df, max(sample.table.n_rows - len(regression.factor.kept), 1))
+    df = min(scheme.df, max(sample.table.n_rows - len(regression.cholesky.kept), 1))
     fit = DebiasedFit(curves=[], unsmoothed=[], df=df)
     for outcome, observed in enumerate(sample.outcomes.T):
         mean = np.average(observed, weights=sample.weights)
@@ -138,7 +138,7 @@ def fit_debiased(sample: RegressionSample, *, smooth: bool, n_jobs: int | None) 
                 curve = smoothing.smooth(
                     curve,
                     axis=readout.placed.axis,
-                    model_root=regression.factor.whiten(readout.linear_map).T,
+                    model_root=regression.cholesky.whiten(readout.linear_map).T,
                     deviation=deviation,
                     df=df,
                 )

@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 _BLOCK_CELLS = 3_000_000
 _KEPT_CELLS = 40_000_000  # a matrix up to this size is built only once
-_LARGEST_CLUSTER = 10_000  # rows that are held at once
+_LARGEST_CLUSTER = 20_000  # rows; the leverage of a larger one may be taken in parts
 _MOST_ROWS_FOR_FILLING = 100_000
 
 
@@ -177,7 +177,7 @@ class DesignMatrix:
         while start < n_rows:
             last_cluster = ordered[min(start + size, n_rows) - 1]
             stop = int(np.searchsorted(ordered, last_cluster, "right"))
-            stop = min(stop, start + max(size, _LARGEST_CLUSTER))
+            stop = min(stop, start + size + _LARGEST_CLUSTER)
             yield order[start:stop]
             start = stop
 

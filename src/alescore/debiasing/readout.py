@@ -38,7 +38,7 @@ class Readout:
         The weighted sums of the factors in those cells.
     mass : points
         The curve's masses.
-    levels : outcomes
+    outcome_means : outcomes
         Each outcome's mean in the rows that lie on the curve.
     """
 
@@ -49,7 +49,7 @@ class Readout:
     cell_weights: Floats
     cell_factors: Floats
     mass: Floats
-    levels: Floats
+    outcome_means: Floats
 
     @property
     def name(self) -> str:
@@ -150,7 +150,7 @@ class Readout:
     def curve(self, regression: Regression, outcome: int, null_space: Floats) -> Curves:
         """Return the curve. Whatever collinear columns leave open is missing."""
         coefficients = regression.coefficients[:, outcome]
-        dropped = regression.factor.dropped
+        dropped = regression.cholesky.dropped
 
         def read(linear_map: Floats, *, before: int, tolerance: float) -> Floats:
             # Dropping a product is a choice of model, so only the columns before it can alias.
@@ -172,7 +172,7 @@ class Readout:
             effect=effect[None],
             mass=mass[None],
             centring=mass[None],
-            level=np.array([[self.levels[outcome] if self.steps else np.nan]]),
+            level=np.array([[self.outcome_means[outcome] if self.steps else np.nan]]),
             spread=np.full((1, len(effect)), np.nan),
             apart=apart[None],
             spline=(self._spline_map @ coefficients)[None],
@@ -182,7 +182,7 @@ class Readout:
     def change_for(self, regression: Regression, outcome: int) -> Floats:
         """Return the curve of any fitted column as a change, with the masses held."""
         change = self.linear_map @ regression.coefficients[:, outcome]
-        change[n_sampled(self.placed.axis.size) - 1] = self.levels[outcome]
+        change[n_sampled(self.placed.axis.size) - 1] = self.outcome_means[outcome]
         return change
 
     def sampling_terms(
@@ -243,7 +243,7 @@ def readouts_of(
                 cell_weights=np.zeros(n_cells),
                 cell_factors=np.zeros((n_cells, matrix.n_factors)),
                 mass=np.zeros(placed.axis.size),
-                levels=np.zeros(outcomes.shape[1]),
+                outcome_means=np.zeros(outcomes.shape[1]),
             )
             readouts.append(readout)
 
@@ -269,9 +269,9 @@ def readouts_of(
         for readout, (mass, by_cell) in zip(readouts, sums, strict=True):
             readout.mass[:] += mass
             readout.cell_weights[:] += by_cell[:, 0]
-            readout.levels[:] += by_cell[:-1, 1:first_factor].sum(axis=0)
+            readout.outcome_means[:] += by_cell[:-1, 1:first_factor].sum(axis=0)
             readout.cell_factors[:] += by_cell[:, first_factor:]
     for readout in readouts:
-        readout.levels[:] /= readout.mass.sum() or 1.0
+        readout.outcome_means[:] /= readout.mass.sum() or 1.0
         readout.mass[:] /= readout.mass.sum() or 1.0
     return readouts

@@ -29,7 +29,7 @@ class Regression:
     """
 
     matrix: DesignMatrix
-    factor: Cholesky
+    cholesky: Cholesky
     coefficients: Floats
     residuals: Floats
     left_out: Floats
@@ -109,7 +109,11 @@ def choose_products(
 
 
 def _fitted(
-    matrix: DesignMatrix, factor: Cholesky, coefficients: Floats, outcomes: Floats, weights: Floats
+    matrix: DesignMatrix,
+    cholesky: Cholesky,
+    coefficients: Floats,
+    outcomes: Floats,
+    weights: Floats,
 ) -> tuple[Regression, Floats]:
     """Return the fit with its residuals, and the sum of the fourth powers of each orthonormal column."""
     residuals = np.empty_like(outcomes)
@@ -118,7 +122,7 @@ def _fitted(
     def of_block(block: Block) -> Floats:
         rows = block.rows
         root = np.sqrt(weights[rows, None])
-        whitened = factor.whiten(block.columns)
+        whitened = cholesky.whiten(block.columns)
         whitened *= root
         residuals[rows] = outcomes[rows] - block.columns @ coefficients
         cluster = None if matrix.cluster is None else matrix.cluster[rows]
@@ -127,8 +131,8 @@ def _fitted(
         return np.asarray(np.einsum("ij,ij->j", squares, squares))
 
     fourth_powers = np.zeros(matrix.width)
-    fourth_powers[factor.kept] = sum(matrix.over_blocks(of_block))
-    return Regression(matrix, factor, coefficients, residuals, left_out), fourth_powers
+    fourth_powers[cholesky.kept] = sum(matrix.over_blocks(of_block))
+    return Regression(matrix, cholesky, coefficients, residuals, left_out), fourth_powers
 
 
 def solve(matrix: DesignMatrix, outcomes: Floats, weights: Floats) -> Regression:
@@ -142,11 +146,11 @@ def solve(matrix: DesignMatrix, outcomes: Floats, weights: Floats) -> Regression
     optional = np.arange(matrix.indicator_spans[0].start, matrix.products.stop)
     barred: set[int] = set()
     while True:
-        factor = Cholesky.of(gram, barred)
+        cholesky = Cholesky.of(gram, barred)
         regression, fourth_powers = _fitted(
-            matrix, factor, factor.solve(moments), outcomes, weights
+            matrix, cholesky, cholesky.solve(moments), outcomes, weights
         )
         narrow = optional[fourth_powers[optional] > 1 / _LEAST_EFFECTIVE_ROWS]
         if not len(narrow):
             return regression
-        barred.update(narrow.tolist(), np.setdiff1d(optional, factor.kept).tolist())
+        barred.update(narrow.tolist(), np.setdiff1d(optional, cholesky.kept).tolist())

@@ -10,6 +10,10 @@ A curve is g = L b, where b holds the coefficients and L is the readout's linear
 A plan turns these into the change that each replicate would bring about, which is how clusters,
 strata and replicate weights enter. All of it is linear, so the rows' scores are summed into the plan's
 units first, and only those totals are carried on to the curves.
+
+With m_r the move of replicate r and c_r its multiplier, the covariance is the sum of c_r m_r m_r'. For G
+independent units that is G / (G - 1) times the centred sum of squares of their influences. The errors
+of `floors.py` are added as independent ones. The learners' fits and the choice of products count as fixed.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -48,28 +52,28 @@ class UnitTotals:
     on_share: Floats
 
 
-def _filling_exposures(regression: Regression, weights: Floats) -> dict[int, Floats]:
+def _score_slopes(regression: Regression, weights: Floats) -> dict[int, Floats]:
     """Return, for each incomplete term, how the score depends on its prediction equation."""
     matrix = regression.matrix
     if (filling := matrix.filling) is None:
         return {}
 
     def of_block(block: Block) -> Floats:
-        exposures = []
+        score_slopes = []
         for unknown in matrix.incomplete.values():
             gaps = np.flatnonzero(unknown[block.rows])
             score_rows = block.columns[gaps] * weights[block.rows[gaps], None]
-            exposures.append(filling.exposure(block.predictors[gaps], score_rows))
-        return np.array(exposures)
+            score_slopes.append(filling.score_slope(block.predictors[gaps], score_rows))
+        return np.array(score_slopes)
 
-    exposures = np.asarray(sum(matrix.over_blocks(of_block)))
-    return dict(zip(matrix.incomplete, exposures, strict=True))
+    score_slopes = np.asarray(sum(matrix.over_blocks(of_block)))
+    return dict(zip(matrix.incomplete, score_slopes, strict=True))
 
 
 def _scores(
-    regression: Regression, block: Block, outcome: int, exposures: Mapping[int, Floats]
+    regression: Regression, block: Block, outcome: int, score_slopes: Mapping[int, Floats]
 ) -> Floats:
-    """Return each row's score, with its influence through the predictions that fill other rows."""
+    """Return each row's score, with its influence on the filled main effects of other rows."""
     matrix = regression.matrix
     scores = block.columns * regression.left_out[block.rows, outcome, None]
     if matrix.filling is None or matrix.filling_weights is None:
@@ -77,7 +81,7 @@ def _scores(
     fitted_on = np.flatnonzero(matrix.filling_weights[block.rows])
     rows = block.rows[fitted_on]
     regressors = matrix.filling.regressors(block.predictors[fitted_on])
-    for position, exposure in exposures.items():
+    for position, score_slope in score_slopes.items():
         to_main, _ = matrix.terms[position].from_predictors
         span = matrix.predictor_spans[position]
         pulls = matrix.filling.pulls(
@@ -86,7 +90,7 @@ def _scores(
             own=np.arange(span.start, span.stop),
             slopes=to_main @ regression.coefficients[matrix.main_spans[position], outcome],
         )
-        scores[fitted_on] += pulls @ exposure
+        scores[fitted_on] += pulls @ score_slope
     return np.asarray(scores)
 
 
@@ -95,7 +99,7 @@ def _unit_totals(
     regression: Regression,
     readouts: Sequence[Readout],
     outcome: int,
-    exposures: Mapping[int, Floats],
+    score_slopes: Mapping[int, Floats],
 ) -> list[UnitTotals]:
     """Return the totals of the design's plan and of the paired one, from one pass over the matrix."""
     plans = [sample.design, sample.paired]
@@ -109,12 +113,15 @@ def _unit_totals(
         terms = np.hstack(
             [
                 readout.sampling_terms(
-                    block, sample.weights[rows], slopes, observed[rows] - readout.levels[outcome]
+                    block,
+                    sample.weights[rows],
+                    slopes,
+                    observed[rows] - readout.outcome_means[outcome],
                 )
                 for readout in readouts
             ]
         )
-        parts = (_scores(regression, block, outcome, exposures), terms, on_share[rows, None])
+        parts = (_scores(regression, block, outcome, score_slopes), terms, on_share[rows, None])
         return rows, terms, [[plan.unit_totals(rows, part) for part in parts] for plan in plans]
 
     n_terms = sum(len(readout.influence_of_terms) for readout in readouts)
@@ -139,14 +146,14 @@ def replicate_moves(
 
     Both are replicates x changes.
     """
-    exposures = _filling_exposures(regression, sample.weights)
-    totals = _unit_totals(sample, regression, readouts, outcome, exposures)
+    score_slopes = _score_slopes(regression, sample.weights)
+    totals = _unit_totals(sample, regression, readouts, outcome, score_slopes)
     term_ends = np.cumsum([0, *(len(readout.influence_of_terms) for readout in readouts)])
 
     def of_readouts(numbers: range) -> list[tuple[Floats, Floats]]:
         """Return, for some features, how far each replicate of the two plans moves their curves."""
         maps = [readouts[number].linear_map[readouts[number].varying] for number in numbers]
-        score_to_curves = regression.factor.solve(np.vstack(maps).T)
+        score_to_curves = regression.cholesky.solve(np.vstack(maps).T)
         change_ends = np.cumsum(list(map(len, maps)))
         by_plan = []
         for plan, own in zip((sample.design, sample.paired), totals, strict=True):

@@ -4,6 +4,7 @@ import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
@@ -56,11 +57,15 @@ def used_by(subject: Subject, placements: Sequence[Placement]) -> list[Placement
     return [placed for placed in placements if placed.axis.feature in subject.table.names]
 
 
-def _tail_totals(subject: Subject, layouts: Sequence[Layout], rows: Ints) -> dict[str, Floats]:
-    """Return, as outputs x 3, the weights below and above each axis, and what those rows add.
+class _Tail(NamedTuple):
+    """The rows of a batch that lie past the ends of one feature's axis."""
 
-    What a row adds is its prediction, less that with the feature at the nearer end of the axis.
-    """
+    side: Ints  # rows: -1 below the axis, 1 above it, and 0 for any other row
+    rise: Floats  # outputs x rows: a row's prediction, less that with the feature at the nearer end
+
+
+def _tails(subject: Subject, layouts: Sequence[Layout], rows: Ints) -> dict[str, _Tail]:
+    """Return the tails of each numeric feature."""
     table = subject.table
     asked = {}
     for layout in layouts:
@@ -76,42 +81,63 @@ def _tail_totals(subject: Subject, layouts: Sequence[Layout], rows: Ints) -> dic
     outside[0] = True  # an engine needs a row
     replacements = [one._replace(picks=one.picks[:, outside]) for one in asked.values()]
     base, moved = subject.engine.ask(table, rows[outside], replacements)
-    weights = np.ones(outside.sum()) if subject.weights is None else subject.weights[rows[outside]]
-    totals = {}
-    for name, replacement, at_end in zip(asked, replacements, moved, strict=True):
-        beyond = (subject.scaled(base) - subject.scaled(at_end[:, 0])) @ weights
-        below, above = (weights @ (replacement.picks[0] == end) for end in (0, 1))
-        totals[name] = np.array([[below, above, own] for own in beyond])
-    return totals
+    tails = {}
+    for (name, replacement), at_end in zip(asked.items(), moved, strict=True):
+        picks = replacement.picks[0]
+        rise = np.zeros((len(base), len(rows)))
+        rise[:, outside] = subject.scaled(base) - subject.scaled(at_end[:, 0])
+        tails[name] = _Tail(np.select([picks == 0, picks == 1], [-1, 1], 0), rise)
+    return tails
 
 
 def _weights_against(
-    local: LocalEffects, layout: Layout, direction: str, weights: Floats | None
+    local: LocalEffects, layout: Layout, tail: _Tail, direction: str, weights: Floats
 ) -> Floats:
-    """Return the weight of the rows that move against a direction: at each step, and then at any."""
+    """Return the weight of the rows that move against a direction, and that of the rows checked.
+
+    Both have an entry for each step, with the rows below the axis first and those above it
+    after the last, and then one for all the rows.
+    """
     steps, effects = local.by_feature[layout.axis.feature]
+    n_points = len(layout.kept)
+    steps = np.vstack([steps, np.select([tail.side < 0, tail.side > 0], [0, n_points], -1)])
+    effects = np.vstack([effects, tail.side * tail.rise])
     falls = effects if direction == "decreasing" else -effects
-    against = (steps >= 0) & (falls > _ROUNDING * np.abs(local.own))
-    weighted = against * (1.0 if weights is None else weights)
-    by_step = np.bincount(steps.ravel() + 1, weighted.ravel(), len(layout.kept) + 1)[1:]
-    return np.append(by_step, weighted.max(axis=0).sum())
+    checked = steps >= 0
+    against = checked & (falls > _ROUNDING * np.abs(local.own))
+    totals = []
+    for counted in (against * weights, checked * weights):
+        by_step = np.bincount(steps.ravel() + 1, counted.ravel(), n_points + 2)[1:]
+        totals.append(np.append(by_step, counted.max(axis=0).sum()))
+    return np.array(totals)
 
 
 def _sum_model(
     subject: Subject, placements: Sequence[Placement], rows: Ints, wanted: Wanted
 ) -> tuple[list[Sums], list[LocalEffects]]:
+    """Return one model's sums over a batch of rows, and its local effects, for each output."""
     placements = used_by(subject, placements)
     keep = wanted.errors or bool(wanted.monotone)
     sums, local = sum_batch(subject, placements, rows, keep=keep, chords=wanted.tails)
-    layouts = layouts_of(subject, placements)
-    tails = _tail_totals(subject, layouts, rows) if wanted.tails else {}
+    layouts = [
+        layout
+        for layout in layouts_of(subject, placements)
+        if wanted.tails or layout.axis.feature in wanted.monotone
+    ]
+    tails = _tails(subject, layouts, rows)
+    no_tail = _Tail(np.zeros(len(rows), dtype=np.intp), np.zeros((len(sums), len(rows))))
+    weights = subject.weights_of(rows)
+    weights = np.ones(len(rows)) if weights is None else weights
     for output, own in enumerate(sums):
-        for name, totals in tails.items():
-            own.tails[name] += totals[output]
         for layout in layouts:
-            if direction := wanted.monotone.get(layout.axis.feature):
-                own.against[layout.axis.feature] = _weights_against(
-                    local[output], layout, direction, subject.weights_of(rows)
+            name = layout.axis.feature
+            side, rise = tails.get(name, no_tail)
+            if wanted.tails and name in tails:
+                own.tails[name] += np.array([side < 0, side > 0, rise[output]]) @ weights
+            if direction := wanted.monotone.get(name):
+                tail = _Tail(side, rise[output])
+                own.against[name] = _weights_against(
+                    local[output], layout, tail, direction, weights
                 )
     return sums, local
 

@@ -31,8 +31,13 @@ class Sums:
     ----------
     low, high, predicted : float
         The extremes of the rows' own predictions, and their weighted sum.
-    apart, tails, against : dict
-        By feature, the sums of `_apart_totals` here, and of two functions in `segments.py`.
+    apart : dict
+        By feature, the sums of `_apart_totals`.
+    tails : dict
+        By numeric feature: the weight below its axis, that above it, and what its curve misses of
+        the rows' predictions.
+    against : dict
+        By feature, the sums of `_weights_against` in `segments.py`.
     """
 
     steps: dict[str, StepSums]

@@ -1,7 +1,12 @@
 """The metrics: named functions that read one number off a curve.
 
-To add one, write a function here under `@metric`. It gets its interval from the curve's replicates,
-and appears in every table, change, trend, chart and export, also of results that were saved before.
+To add one, write a function here under `@metric`, and give it the metric's name. It appears in every
+table, change, trend, chart and export, also of results that were saved before. Only `sensitivity()` is
+stored when it is measured, and lacks it there.
+
+Its interval is the delta method's, which does not hold for a maximum or an absolute value. So read a
+maximum at `site.peak` and declare `ends_at="peak"`, and declare a size with `signed=False`. Each then
+gets an interval that allows for noise.
 """
 
 from collections.abc import Callable
@@ -55,7 +60,7 @@ class Metric:
     ends_at : {"peak", "at", "last"}, optional
         The point to which it measures the difference from the reference, if there is one.
     signed : bool
-        Whether it has a direction.
+        Whether it has a direction. If not, it is a size, which noise alone makes positive.
     ratio : bool
         Whether the function returns the logarithm of a ratio.
     applies : function, optional

@@ -87,7 +87,8 @@ def importance_of(summary: Summary) -> Importance:
 def family_importance(members: Sequence[Summary]) -> Importance:
     """Return the mean absolute value, over rows, of the sum of a family's centred curves.
 
-    The members' margins are added, which holds whatever the correlation of their errors.
+    The members' margins are added, which holds whatever the correlation of their errors. Their noise
+    floors are added as if independent, which takes too much off a family of correlated features.
     """
     size = 0.0
     margin = 0.0

@@ -1,6 +1,7 @@
 """Statistics that are read at the same place in several cells, so that they can be compared."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +12,12 @@ from alescore.ale.reading import peak, read_at
 from alescore.core.arrays import Floats
 from alescore.core.flags import Flags
 from alescore.core.grid import Axis
-from alescore.estimands.metrics import METRICS, Site
+from alescore.estimands.metrics import METRICS, Metric, Site
 from alescore.estimands.summary import Summary
 from alescore.inference.estimate import Estimate
+
+_NOISE_DRAWS = 200
+_NOISE_IDS = 1 << 60  # of errors that no other estimate shares
 
 
 class Reading(NamedTuple):
@@ -35,15 +39,34 @@ class Readings(NamedTuple):
 Statistics = Callable[[Sequence[Summary], Sequence[Summary]], Iterator[Readings]]
 
 
+def _mean_curve(cells: Sequence[Summary]) -> Floats:
+    """Return the cells' mean curve, in which the groups of a study count by their precision.
+
+    Such a mean is uncorrelated with the groups' differences, so testing them where it is largest is fair.
+    In a plain mean, a small group's noise would choose the place and then pass for a change.
+    """
+    curves = np.array([summary.curve.effect for summary in cells])
+    weights = np.ones_like(curves)
+    for own, summary in zip(weights, cells, strict=True):
+        coverage = summary.effect.coverage
+        if summary.cell.simultaneous and summary.axis.numeric:
+            own *= max(coverage.n_rows, 1)
+        elif summary.cell.simultaneous and len(coverage.support):
+            rows = np.maximum(coverage.support, 1)
+            own /= 1 / rows + 1 / rows[summary.axis.reference]
+    return np.asarray(np.average(curves, axis=0, weights=weights))
+
+
 def shared_place(cells: Sequence[Summary]) -> int | None:
     """Return where the cells' mean curve is largest, if possible at a place that every replicate has."""
     if not (all(s.axis == cells[0].axis for s in cells) and cells[0].axis.size > 1):
         return None
-    mean = np.mean([summary.curve.effect for summary in cells], axis=0)
+    mean = _mean_curve(cells)
     mean[cells[0].axis.reference] = np.nan
     wanted = [np.all([summary.curve.complete for summary in cells], axis=0)]
     if cells[0].axis.kind == "nominal":  # or the most extreme would be some tiny level
         wanted.append(np.min([s.effect.coverage.support for s in cells], axis=0) >= shape.THIN_ROWS)
+        wanted += [np.isfinite(s.candidates.value) for s in cells if s.cell.simultaneous]
     for places in wanted:
         mean = np.where(places, mean, np.nan) if np.isfinite(mean[places]).any() else mean
     return peak(mean)
@@ -96,6 +119,25 @@ def at_place(summary: Summary, place: int) -> Reading:
     return reading._replace(flags=reading.flags | own)
 
 
+def _allowing_for_noise(
+    metric: Metric, cells: Sequence[Summary], estimates: Sequence[Estimate]
+) -> list[Estimate]:
+    """Return sizes whose errors include how much more noise each has than the least noisy.
+
+    Noise adds to a size, so that of a small group would otherwise pass for a change.
+    """
+    if not all(
+        s.cell.simultaneous and np.isfinite(e.variance)
+        for s, e in zip(cells, estimates, strict=True)
+    ):
+        return list(estimates)
+    floors = np.array([summary.noise_sizes(metric, _NOISE_DRAWS).mean() for summary in cells])
+    return [
+        replace(one, errors=np.append(one.errors, excess), ids=np.append(one.ids, _NOISE_IDS + i))
+        for i, (one, excess) in enumerate(zip(estimates, floors - floors.min(), strict=True))
+    ]
+
+
 def every_metric(cells: Sequence[Summary], deciding: Sequence[Summary]) -> Iterator[Readings]:
     """Yield each metric in all the cells, read at the site that the `deciding` ones share."""
     axis = cells[0].axis
@@ -119,5 +161,7 @@ def every_metric(cells: Sequence[Summary], deciding: Sequence[Summary]) -> Itera
                 at = axis.at_text
             sites = [shared or summary.site for summary in cells]
             flags = [summary.flags for summary in cells]
-        estimates = map(Summary.estimate, cells, [metric] * len(cells), sites)
+        estimates = [one.estimate(metric, site) for one, site in zip(cells, sites, strict=True)]
+        if not metric.signed:
+            estimates = _allowing_for_noise(metric, cells, estimates)
         yield Readings(metric.name, at, list(map(Reading, estimates, flags)))

@@ -8,12 +8,13 @@ import numpy as np
 
 from alescore.ale import shape
 from alescore.ale.reading import peak
+from alescore.core.arrays import Floats
 from alescore.core.flags import Flags
 from alescore.core.grid import Axis
 from alescore.estimands.metrics import METRICS, Metric, Site, universal_metrics
 from alescore.inference.curve import CurveEstimate
 from alescore.inference.estimate import Estimate, Interval
-from alescore.inference.testing import band, noise_quantile, p_flat, p_nonlinear
+from alescore.inference.testing import band, noise_draws, p_flat, p_nonlinear
 from alescore.results.records import Cell, Effect, Record
 
 
@@ -35,14 +36,23 @@ class Summary:
     @cached_property
     def place(self) -> int | None:
         """Return the position of MUA, or None if there is no curve."""
-        return peak(self._candidates.value)
+        return peak(self.candidates.value)
 
     @cached_property
-    def _candidates(self) -> Estimate:
+    def candidates(self) -> Estimate:
         """Return the curve at the points where MUA may lie, and NaN at the others."""
         gaps = np.zeros(self.axis.size)
         gaps[list(self.effect.coverage.minor)] = np.nan
-        return self.curve.of(lambda curves: curves.effect + gaps)
+        points = self.curve.of(lambda curves: curves.effect + gaps)
+        if not (self.axis.kind == "nominal" and self.cell.simultaneous):
+            return points
+        # A level whose interval passes 100 points would be the largest by its noise alone.
+        impossible = np.abs(points.value) + points.margin(self.cell.conf_level) > 1
+        others = np.isfinite(points.value) & ~impossible
+        if self.cell.outcome.scale == "probability" and impossible.any() and others.sum() > 1:
+            gaps[impossible] = np.nan
+            return self.curve.of(lambda curves: curves.effect + gaps)
+        return points
 
     @property
     def comparable(self) -> bool:
@@ -74,25 +84,34 @@ class Summary:
             name: self.estimate(one, self.site) for name, one in METRICS.items() if self.has(one)
         }
 
-    def interval(self, metric: str) -> Interval:
+    def noise_sizes(self, metric: Metric, count: int | None = None) -> Floats:
+        """Return seeded draws of a size, such as AABSA, for a flat curve with this curve's errors."""
+        assert self.site is not None
+        point = self.curve.point
+        errors = noise_draws(self.curve.of(lambda curves: curves.effect))[:count]
+        flat = np.where(np.isnan(point.effect), np.nan, errors)
+        return metric.function(replace(point, effect=flat), self.site)
+
+    def interval(self, name: str) -> Interval:
         """Return a metric's interval.
 
-        MUA picks the curve's largest point, so it takes the band's critical value. AABSA is positive
-        for pure noise, so its lower end allows for what noise alone can give.
+        A metric at the curve's largest point takes the band's critical value. A size is positive for
+        pure noise, so its lower end allows for what noise alone can give.
         """
         level = self.cell.conf_level
-        plain = self.estimates[metric].interval(level)
+        metric = METRICS[name]
+        estimate = self.estimates[name]
+        plain = estimate.interval(level)
         if not (self.cell.simultaneous and np.isfinite(plain.std_error)):
             return plain
-        if metric == "mua":
-            half = float(band(self._candidates, level)[self.place])
-            return plain._replace(conf_low=plain.estimate - half, conf_high=plain.estimate + half)
-        if metric == "aabsa":
-            low = min(
-                plain.conf_low,
-                plain.estimate - noise_quantile(self.centred, self.curve.mass, level),
-            )
-            return plain._replace(conf_low=max(low, 0.0))
+        if metric.ends_at == "peak":
+            pointwise = self.candidates.margin(level)[self.place]
+            widening = band(self.candidates, level)[self.place] / pointwise if pointwise else 1.0
+            wider = replace(estimate, errors=estimate.errors * widening).interval(level)
+            return wider._replace(std_error=plain.std_error)
+        if not metric.signed:
+            noise = float(np.quantile(self.noise_sizes(metric), level))
+            return plain._replace(conf_low=max(min(plain.conf_low, plain.estimate - noise), 0.0))
         return plain
 
     @cached_property
@@ -139,7 +158,7 @@ class Summary:
         return self.curve.of(lambda curves: curves.apart[:, position])
 
     def _reverses(self) -> bool:
-        """Beyond noise: by two standard errors, where there are any."""
+        """Tell whether the curve turns back, by over two standard errors where there are any."""
         if (ends := shape.reversal(self.axis, self.curve.effect, self.cell.material)) is None:
             return False
         move = self.curve.of(lambda curves: curves.effect[:, ends[1]] - curves.effect[:, ends[0]])
@@ -150,7 +169,9 @@ class Summary:
         if self.place is None:
             return frozenset(self.effect.coverage.flags or ["missing-fold"])
         axis = self.axis
-        at_peak = self.curve.folds.effect[:, self.place]
+        # A fixed model has folds only if it is a cross-validation.
+        fits = self.effect.paired if self.cell.role == "fixed" else None
+        at_peak = (fits or self.curve).folds.effect[:, self.place]
         tests = {
             "non-monotone": self._reverses(),
             "tail": shape.heavy_tail(axis, self.curve.effect, self.place, self.cell.material),

@@ -123,11 +123,12 @@ def _composition(placed: Placement, sums: Sums) -> Composition:
 
 
 def _monotonicity(placed: Placement, sums: Sums, direction: str) -> Monotonicity:
-    name = placed.axis.feature
-    steps = sums.steps[name]
-    by_step = np.full(placed.axis.size, np.nan)
-    by_step[placed.kept] = sums.against[name][:-1] / steps.weight.clip(min=1e-300)
-    return Monotonicity(direction, float(sums.against[name][-1] / steps.mass.sum()), by_step)
+    against, checked = sums.against[placed.axis.feature]
+    shares = against / checked.clip(min=1e-300)
+    assert placed.kept is not None
+    by_step = np.full(placed.axis.size + 1, np.nan)
+    by_step[[*placed.kept, -1]] = shares[:-1]
+    return Monotonicity(direction, float(shares[-1]), by_step)
 
 
 def _of_folds(

@@ -1,8 +1,9 @@
 """Filling a regression's missing inputs with their linear predictions from the other inputs.
 
 A constant beside an indicator leaves a confounder unadjusted wherever it is missing. With its
-conditional mean in the gap, the regression is right in every row, provided that being missing says
-nothing of a value once the other features are known (Little, 1992, "Regression with missing X's").
+conditional mean in the gap, the regression is right in every row (Little, 1992, "Regression with missing
+X's"). That needs a conditional mean that is linear in the other columns, and that being missing says
+nothing of a value once those are known. A product of two missing values is only approximated.
 The outcome is never used.
 
 The predictions come from the inputs' mean and covariance, which the EM algorithm estimates (Little
@@ -149,8 +150,10 @@ class Filling:
     def _with_constant(self, completed: Floats) -> Floats:
         return np.column_stack([np.ones(len(completed)), (completed - self.mean) / self.scale])
 
-    def exposure(self, completed: Floats, score_rows: Floats) -> Floats:
+    def score_slope(self, completed: Floats, score_rows: Floats) -> Floats:
         """Return how the regression's score depends on one feature's prediction equation.
+
+        It is the sum of (1, z)' s over the rows, where z is a row's standardised columns.
 
         Both arguments hold the rows that lack the feature. `score_rows` is the fall in the score for
         each unit of a row's linear predictor: w x in least squares. The result is (1 + columns) x
@@ -167,9 +170,10 @@ class Filling:
     def pulls(self, regressors: Floats, weights: Floats, *, own: Ints, slopes: Floats) -> Floats:
         """Return how each row that has a feature moves its prediction equation, as rows x (1 + columns).
 
-        A row moves it by its residual in it, as in any regression. The product with `exposure` is the
-        row's influence on the score. This is exact for one pattern of missing values that is
-        independent of the features. Otherwise it takes the feature's average pattern.
+        A row moves it by (Z'WZ)^-1 z w u, with u its residual in that equation, as in any regression.
+        The product with `score_slope` is the row's influence on the score. This is exact for one
+        pattern of missing values that is independent of the features. Otherwise it takes the
+        feature's average pattern.
 
         Parameters
         ----------

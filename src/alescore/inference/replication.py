@@ -237,6 +237,9 @@ def jackknives(
     `groups` hold their rows' units. A stratum's only unit is dropped with nothing in its place,
     and has the multiplier `lone`. `sampled` is each stratum's sampling fraction f, which multiplies its
     variance by 1 - f.
+
+    A replicate drops d of a stratum's n units and scales up the rest. Its multiplier is (n - d) / n. There
+    are `most` replicates at the most: past that, d is over 1, and several strata share a replicate.
     """
     slot, home = _slots(stratum, most)
     dropped = np.bincount(slot)
@@ -255,6 +258,7 @@ def jackknives(
     changes = sparse.csr_array(
         (np.append(-damped - around, around), (np.tile(replicate, 2), columns))
     )
+    # The degrees of freedom are units less strata. Sharing replicates costs about half of them.
     whole = min(len(home) - len(np.unique(home)), most if len(home) <= most else most // 2)
     plans = []
     for units in groups:

@@ -43,7 +43,11 @@ def noise_floor(centred: Estimate, shares: Floats) -> float:
 
 
 def p_flat(axis: Axis, curve: CurveEstimate) -> float:
-    """Return the p-value of "the curve is flat", over the points that every replicate has."""
+    """Return the p-value of "the curve is flat", over the points that every replicate has.
+
+    It tests the linear and the quadratic contrast in mid-rank, or for a nominal feature each centred
+    level, with Bonferroni's correction.
+    """
     usable = curve.complete & (curve.mass > 0)
     if usable.sum() < 2 or not len(curve.scheme):
         return np.nan
@@ -97,7 +101,7 @@ def _normal_draws(width: int) -> Floats:
     return np.random.default_rng(0).standard_normal((_DRAWS, width))
 
 
-def _noise_draws(curve: Estimate) -> Floats:
+def noise_draws(curve: Estimate) -> Floats:
     """Return seeded draws of the curve's error from its multivariate t, as draws x points."""
     errors = np.nan_to_num(curve.errors)
     variances, directions = np.linalg.eigh(errors.T @ errors)
@@ -120,7 +124,7 @@ def band(curve: Estimate, conf_level: float) -> Floats:
         return curve.margin(conf_level)
     errors = curve.errors[:, varying] / error[varying]
     standardised = replace(curve, value=curve.value[varying], errors=errors)
-    critical = np.quantile(np.abs(_noise_draws(standardised)).max(axis=1), conf_level)
+    critical = np.quantile(np.abs(noise_draws(standardised)).max(axis=1), conf_level)
     return np.asarray(np.maximum(critical * error, curve.margin(conf_level)))
 
 
@@ -128,7 +132,7 @@ def noise_quantile(centred: Estimate, shares: Floats, conf_level: float) -> floa
     """Return the mean absolute value that a flat curve with these errors stays under, so often."""
     if not np.isfinite(centred.variance).any():
         return np.nan
-    sizes = np.abs(_noise_draws(centred)) @ np.nan_to_num(shares)
+    sizes = np.abs(noise_draws(centred)) @ np.nan_to_num(shares)
     return float(np.quantile(sizes, conf_level))
 
 

@@ -17,6 +17,9 @@ from alescore.data.table import Table
 from alescore.engines.encoding import Source
 from alescore.grid.linked import apart_in
 from alescore.inference.filling import Filling
+from alescore.inference.least_squares import Cholesky
+
+_IDENTITY_MISSED = 0.05  # of a column's spread
 
 
 class _Numbers(NamedTuple):
@@ -140,9 +143,11 @@ class FillingEncoder(PresetEncoder):
         encoded = super().transform(given)
         self.means_ = weights @ (encoded * ~unknown) / (weights @ ~unknown).clip(min=1e-300)
         self.filling_ = None
+        self.redundant_: list[int] = []
         if unknown.any():
             values = np.where(unknown, np.nan, encoded)[:, self.holds_value_]
             self.filling_ = Filling.fit(values, weights)
+            self.redundant_ = _redundant(self._filled(given), complete=unknown.sum(axis=1) == 0)
         return self
 
     def transform(self, matrix: Floats) -> Floats:
@@ -152,6 +157,12 @@ class FillingEncoder(PresetEncoder):
         return np.where(self._unknown(matrix), self.means_, encoded)
 
     def completed(self, matrix: Floats) -> Floats:
+        """Return the rows to fit on. A column that earlier ones determine is 0, and so is left out."""
+        encoded = self._filled(matrix)
+        encoded[:, self.redundant_] = 0.0
+        return encoded
+
+    def _filled(self, matrix: Floats) -> Floats:
         """Return the encoded rows, with a prediction in place of each unknown value."""
         encoded = super().transform(matrix)
         if self.filling_ is not None:
@@ -166,7 +177,7 @@ class FillingEncoder(PresetEncoder):
         influence = np.zeros_like(score_rows)
         if self.filling_ is None:
             return influence
-        completed = self.completed(matrix)[:, self.holds_value_]
+        completed = self._filled(matrix)[:, self.holds_value_]
         unknown = self._unknown(matrix)[:, self.holds_value_]
         owners = self.owners_[self.holds_value_]
         regressors = self.filling_.regressors(completed)
@@ -176,8 +187,23 @@ class FillingEncoder(PresetEncoder):
             pulls = self.filling_.pulls(
                 regressors, weights * ~lacking, own=own, slopes=slopes[self.holds_value_][own]
             )
-            influence += pulls @ self.filling_.exposure(completed[lacking], score_rows[lacking])
+            influence += pulls @ self.filling_.score_slope(completed[lacking], score_rows[lacking])
         return influence
+
+
+def _redundant(filled: Floats, *, complete: Bools) -> list[int]:
+    """Return the columns that earlier ones determine in the complete rows, and all but so in the others.
+
+    Predictions keep such an identity only roughly. A fit would take what they miss for information,
+    and give those columns coefficients of any size.
+    """
+    design = np.column_stack([np.ones(len(filled)), filled])
+    if complete.sum() <= design.shape[1]:
+        return []
+    factor = Cholesky.of_rows(design[complete])
+    missed = np.linalg.norm(design @ factor.null_space(), axis=0)
+    spread = design[:, factor.dropped].std(axis=0) * np.sqrt(len(design))
+    return [int(column) - 1 for column in factor.dropped[missed < _IDENTITY_MISSED * spread]]
 
 
 def _among(values: Floats, codes: Floats) -> Bools:

@@ -48,7 +48,11 @@ class Composition:
 
 @dataclass(frozen=True)
 class Monotonicity:
-    """The share of the rows whose prediction moves against a direction: in all, and by step."""
+    """The share of the rows whose prediction moves against a direction: in all, and by step.
+
+    `by_step` has the step that arrives at each point. At the first point it has the rows below the axis,
+    and after the last those above it.
+    """
 
     direction: str
     share_against: float

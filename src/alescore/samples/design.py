@@ -138,7 +138,7 @@ class SamplingDesign:
         ]
 
     def for_influence(self, width: int) -> Sequence[Plan]:
-        """Return plans with so many replicates that pooling costs a standard error about 1%."""
+        """Return plans with so many replicates that pooling costs a standard error 0.5 to 2%."""
         return self.plans(
             int(np.clip(_MOST_INFLUENCE_CELLS // width, 1_000, 20_000)), refitted=False
         )

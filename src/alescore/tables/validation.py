@@ -111,10 +111,11 @@ def monotonicity(record: Record) -> pd.DataFrame:
         row = effect_keys(summary) | vars(check) | {"holds": not check.share_against > 0}
         if check.share_against > 0:
             end = int(np.nanargmax(check.by_step))
-            start = int(np.flatnonzero(np.isfinite(check.by_step[:end]))[-1])
+            earlier = np.flatnonzero(np.isfinite(check.by_step[:end]))
+            axis = summary.axis
             row |= {
-                "worst_from": summary.axis.point_text(start),
-                "worst_to": summary.axis.point_text(end),
+                "worst_from": axis.point_text(int(earlier[-1])) if len(earlier) else "the lowest",
+                "worst_to": axis.point_text(end) if end < axis.size else "the highest",
                 "worst_share": check.by_step[end],
             }
         rows.append(row)
