@@ -91,7 +91,9 @@ def true_readings(world):
 def named_in_answer(result):
     """The features that the printed answer says have an effect, in its sentences before the table."""
     sentences = re.findall(r"^- (?!No )(.*)", repr(result).split("\u2500")[0], re.M)
-    named = [re.sub(r"^Smaller effects are also clear for |: .*|\.$", "", s) for s in sentences]
+    named = [
+        re.sub(r"^Less important, but with a clear effect: |: .*|\.$", "", s) for s in sentences
+    ]
     return {name for text in named for name in re.split(r", | and ", text)}
 
 

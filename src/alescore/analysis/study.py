@@ -158,7 +158,11 @@ def study_record(data: Frame, design: Design, options: Options, execution: Execu
         "spline_df": diagnostics.spline_df(main.splines),
         "debias": bool(main.splines),
         "not_debiased": main.obstacle,
-        "filled": any(features.table.unknown(name)[used].any() for name in features.table.names),
+        "filled": {
+            name: count
+            for name in features.table.names
+            if (count := int(features.table.unknown(name)[used].sum()))
+        },
     }
     settings = settings_text(design.as_settings() | screened.options.as_settings() | facts)
     digest = table.select(

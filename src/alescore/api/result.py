@@ -20,7 +20,7 @@ from alescore.present.tables.manuscript import TABLES, manuscript_table
 from alescore.results import saving
 from alescore.results.records import Record, freeze
 from alescore.tables import effects
-from alescore.tables.frames import published
+from alescore.tables.frames import published, rows_of
 from alescore.tables.ranking import family_ranking, feature_ranking
 
 if TYPE_CHECKING:
@@ -238,7 +238,13 @@ class Result:
             return [manuscript_table(one, table) for one in selections(self._record, **chosen)]
         unit = "a probability of 0.01 is one point" if self.scale == "probability" else ""
         title = f"{table.capitalize()}: {self.outcome}"
-        return [plain_table(getattr(self, table)(), title, unit)]
+        frame = rows_of(
+            getattr(self, table)(),
+            feature=chosen.get("features"),
+            model=chosen.get("model"),
+            group=chosen.get("group"),
+        )
+        return [plain_table(frame, title, unit)]
 
     def save(self, path: PathLike) -> Path:
         """Write the result as JSON, for `alescore.load`.

@@ -198,6 +198,10 @@ class Showing:
     """The scale of contrasts, and of the tables and charts of a focus."""
     only: str | None = None
     """The features that --table, --export and --plot show: a,b."""
+    only_model: str | None = None
+    """The models that they show: a,b."""
+    only_group: str | None = None
+    """The one group that they show."""
     export: Path | None = None
     """Write the chosen table for a manuscript: .docx, .md, .tex, .xlsx or .csv."""
     plot: Repeated = None

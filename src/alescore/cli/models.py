@@ -16,15 +16,16 @@ if TYPE_CHECKING:
 
     from alescore.core.arrays import Estimator
 _PICKLES = (".joblib", ".pkl", ".pickle")
+_HARMLESS = {"numpy.dtype"}  # an imputer holds one, and skops does not list it
 _TRUST = "If you trust whoever made the file, pass --trust."
 
 
 def _skops(path: Path, trust: bool) -> Estimator:
     skops = need("skops.io", "Opening a .skops file")
     untrusted = skops.get_untrusted_types(file=path)
-    if untrusted and not trust:
+    if (doubtful := sorted(set(untrusted) - _HARMLESS)) and not trust:
         raise AlescoreError(
-            f"{path} holds types that skops does not vouch for: {listing(untrusted, 5)}. {_TRUST}"
+            f"{path} holds types that skops does not vouch for: {listing(doubtful, 5)}. {_TRUST}"
         )
     return skops.load(path, trusted=untrusted)
 

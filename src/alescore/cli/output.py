@@ -106,7 +106,7 @@ def _print(result: Result, showing: Showing) -> None:
         for table in chosen_tables(result, showing, manuscript=False):
             print_rich(console.titled(table))
     else:
-        print_rich(result)
+        print_rich(console.terminal(result._record, showing.measure))
 
 
 def _write_report(result: Result, showing: Showing, folder: Folder | None) -> Path | None:

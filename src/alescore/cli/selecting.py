@@ -51,6 +51,14 @@ def _models(showing: Showing) -> tuple[str, str] | None:
     return None if showing.difference is None else _two("difference", showing.difference)
 
 
+def _shown_models(showing: Showing) -> tuple[str, ...] | None:
+    return tuple(items(showing.only_model)) if showing.only_model else None
+
+
+def _shown_group(result: Result, showing: Showing) -> object:
+    return showing.only_group and settings.group(showing.only_group, result.settings.get("by"))
+
+
 def _features(result: Result, showing: Showing) -> tuple[str, ...]:
     return tuple(column(name, list(result.grid)) for name in items(showing.only or ""))
 
@@ -71,6 +79,13 @@ def check_selection(showing: Showing) -> None:
     for flag in ("difference", "decompose", "gap", "change"):
         if (text := getattr(showing, flag)) is not None:
             _two(flag, text)
+    asked = [
+        name for name in ("difference", "decompose", "gap", "change") if getattr(showing, name)
+    ]
+    if asked and showing.table not in (None, asked[0]):
+        raise AlescoreError(
+            f"--{asked[0]} chooses its own table, so it cannot go with --table {showing.table}."
+        )
     if showing.table == "change" and showing.change is None:
         raise AlescoreError("Name the two groups with --change A,B.")
     if showing.metric is not None:
@@ -122,24 +137,30 @@ def chosen_tables(result: Result, showing: Showing, *, manuscript: bool) -> list
     name = table_name(showing)
     chosen: dict[str, Any] = {
         "manuscript": manuscript,
-        "group": _groups(result, showing) if name != "difference" else None,
-        "model": _models(showing),
+        "group": (name != "difference" and _groups(result, showing))
+        or _shown_group(result, showing),
+        "model": _models(showing) or _shown_models(showing),
         "over": showing.over,
     }
     if contrasts := contrasts_of(result, showing):
         return contrasts._display_tables(None if name == "estimates" else name, **chosen)
-    return result._display_tables(
+    tables = result._display_tables(
         name,
         metric=showing.metric,
         features=_features(result, showing),
         measure=showing.measure,
         **chosen,
     )
+    if name is None and result.settings.get("monotone"):
+        tables += result._display_tables("monotonicity", **chosen)
+    return tables
 
 
 def chosen_frame(result: Result, showing: Showing) -> pd.DataFrame:
     """Return the chosen table as the library returns it."""
     import pandas as pd
+
+    from alescore.tables.frames import rows_of
 
     source = contrasts_of(result, showing) or result
     name = table_name(showing)
@@ -162,7 +183,13 @@ def chosen_frame(result: Result, showing: Showing) -> pd.DataFrame:
             frame = pd.concat(map(_method(result, name), features), ignore_index=True)
         case _:
             frame = _method(source, str(name).replace("-", "_"))()
-    return frame.reset_index(allow_duplicates=True) if any(frame.index.names) else frame
+    frame = frame.reset_index(allow_duplicates=True) if any(frame.index.names) else frame
+    return rows_of(
+        frame,
+        feature=_features(result, showing),
+        model=None if showing.difference else _shown_models(showing),
+        group=showing.only_group,
+    )
 
 
 def plots_of(showing: Showing) -> list[tuple[str, Path]]:
@@ -180,13 +207,16 @@ def plots_of(showing: Showing) -> list[tuple[str, Path]]:
 def chosen_chart(result: Result, showing: Showing, kind: str) -> Chart:
     """Return the chart of one --plot."""
     contrasts = contrasts_of(result, showing)
-    if contrasts and kind in ("contrast", "forest", "dose"):
-        return contrasts.plot(cast("Any", kind))
+    group = _shown_group(result, showing)
+    model: Any = _shown_models(showing)
+    if contrasts and kind in ("contrast", "history", "forest", "dose"):
+        own_kind: Any = "contrast" if kind == "history" else kind
+        return contrasts.plot(own_kind, model=model, group=group)
     return result.plot(
         cast("ChartKind", kind),
         metric=showing.metric,
         features=_features(result, showing),
-        group=_groups(result, showing) if kind in ("change", "decompose", "gap") else None,
-        model=_models(showing) if kind == "difference" else None,
+        group=_groups(result, showing) if kind in ("change", "decompose", "gap") else group,
+        model=_models(showing) if kind == "difference" else model,
         measure=showing.measure if kind in ("dose", "forest") else None,
     )

@@ -9,8 +9,8 @@ FLAGS = {
     "its effect could disclose them.",
     "linked": "Another column is tied to this one, so moving it alone makes rows that cannot exist. "
     "The notes name the columns and the remedy.",
-    "out-of-bounds": "The effect or its interval passes the outcome's whole range. "
-    "Look for linked columns, or for too few rows.",
+    "out-of-bounds": "The curve, or this interval, passes the outcome's whole range. "
+    "Look for linked columns, for too few rows, or for a long tail to trim.",
     "small-group": "This group has too few rows for the splines that the others share, so its "
     "debiased curve is simpler or missing, and stays out of changes and trends.",
     "mostly-missing": "Over half of the rows lack this feature, and its curve describes the rest.",

@@ -59,6 +59,8 @@ class Outcome:
     @property
     def quantity(self) -> str:
         """Return what the unit is of, as in "percentage points of P(y = 1)" or "log-odds of y = 1"."""
+        if self.scale == "rate" and self.event:
+            return f"{self.event} per unit of exposure"
         return self.event or "the function's class" if self.scale == "log-odds" else self.text
 
     def named(self, target: str) -> "Outcome":

@@ -7,6 +7,7 @@ import pandas as pd
 from sklearn.ensemble import RandomForestClassifier
 
 import alescore
+from alescore.data.annotations import Annotations
 from alescore.experiments.outputs import Outputs
 
 YEAR = "NU_ANO"
@@ -67,16 +68,24 @@ def _schools(table: pd.DataFrame, *, all_schools: bool) -> tuple[pd.DataFrame, d
         raise alescore.AlescoreError(
             f"The table needs {YEAR}, and either INEP's five scores ({', '.join(_TESTS)}) or {SCORE}."
         )
+    n_rows = len(table)
+    rules = ["a score"]
     if from_inep:
+        rules = ["a mean score on the four tests and the essay"]
         table = table.assign(**{SCORE: table[_TESTS].mean(axis=1, skipna=False)})
     if network := next((key for key in _NETWORK_KEYS if key in table), None):
         table = table.assign(network=table[network].map(_NETWORKS))
         table = table if all_schools else table[table["network"].isin(["state", "municipal"])]
+        rules += [] if all_schools else ["a state or municipal school"]
+    rules += ["water, power and sewage"] if set(_UTILITIES) & set(table) else []
     table = table[table[SCORE].notna() & ~table.filter(_UTILITIES).eq(1).any(axis=1)]
     if table.empty:
         raise alescore.AlescoreError(
             "No school has a score and passes the paper's filters. Try --all-schools."
         )
+    kept = f"We kept the {len(table):,} of {n_rows:,} rows that had {', and '.join(rules)}."
+    table = table.copy()
+    Annotations(preparation=[kept]).attach_to(table)
     if from_inep:
         return table, {
             name: family for name, (family, _) in _INEP_FEATURES.items() if name in table
@@ -122,12 +131,17 @@ def run(table: pd.DataFrame, *, all_schools: bool = False) -> Outputs:
         "estimates": study.estimates(),
         "performance": study.performance(),
     }
-    figures = {"importance": study.plot(), "figure6": study.plot("families", model="average")}
+    figures = {
+        "importance": study.plot(model="average"),
+        "figure6": study.plot("families", model="average"),
+    }
     if tables["performance"]["group"].nunique() > 1:
         tables["trend"] = study.trend()
         figures |= {
             "figure4": study.plot("groups", model="average"),
-            "figure5": study.plot("history", model="average"),
+            "figure5": study.plot("history", model="average", features=features),
         }
     caveat = "The authors' table is not public: this repeats their method, and not their numbers."
-    return Outputs([*repr(study).splitlines(), caveat], study, tables, figures)
+    drawn = "The figures and table.tex show the average of the two models, as the paper does."
+    summary = [*study.settings["preparation"], *repr(study).splitlines(), drawn, caveat]
+    return Outputs(summary, study, tables, figures, model="average")

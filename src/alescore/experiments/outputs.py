@@ -18,6 +18,7 @@ class Outputs:
     study: alescore.Study | None
     tables: dict[str, pd.DataFrame]
     figures: dict[str, Chart]
+    model: str | None = None  # that of the table for a manuscript, if not the one that leads
 
 
 def write(made: Outputs, folder: Path) -> list[Path]:
@@ -26,6 +27,7 @@ def write(made: Outputs, folder: Path) -> list[Path]:
     if made.study is not None:
         written.append(made.study.save(folder / "result.json"))
         written.append(made.study.report(folder / "report.html"))
+        written.append(made.study.export(folder / "table.tex", model=made.model))
     for name, table in made.tables.items():
         written.append(write_atomically(folder / f"{name}.csv", csv_text(table)))
     for name, figure in made.figures.items():

@@ -49,5 +49,5 @@ def kept_rows(frame: pd.DataFrame, name: str, rule: Any) -> tuple[pd.DataFrame, 
         kept, said = _among(table, name, rule)
     if not kept.any():
         raise AlescoreError(f"No row is left where {name!r} is {said or 'in []'}. Change `keep`.")
-    note = f"Kept the {kept.sum():,} of {len(frame):,} rows where {name!r} is {said}."
+    note = f"We kept the {kept.sum():,} of {len(frame):,} rows where {name!r} is {said}."
     return frame[kept].reset_index(drop=True), [note]

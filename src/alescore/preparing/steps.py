@@ -142,7 +142,7 @@ def _without_codes(frame: pd.DataFrame, name: str, labelled: Sequence[float]) ->
     frame = frame.copy()
     frame[name] = frame[name].mask(np.isin(table.values(name), codes.values))
     listed = ", ".join(table.column(name).texts(codes.values))
-    note = f"Took {listed} in {name!r} for a code, and made those {codes.counts.sum():,.0f} values missing."
+    note = f"We took {listed} in {name!r} for a code, and made its {codes.counts.sum():,.0f} rows missing."
     warn(note)
     return frame, [note]
 
@@ -198,7 +198,7 @@ def _without_near_constant(
     table = Table.of(frame)
     counted = {name: tally(table.values(name), weights).weights for name in columns}
     dropped = [n for n, w in counted.items() if w.max(initial=0) >= (share - 1e-12) * w.sum()]
-    note = f"Dropped {listing(dropped, 50)}, where one value covers {share * 100:g}% of the rows or more."
+    note = f"We dropped {listing(dropped, 50)}, where one value covers {share * 100:g}% of the rows or more."
     return frame.drop(columns=dropped), ([note] if dropped else [])
 
 
@@ -229,5 +229,5 @@ def _clipped(
     frame = frame.copy()
     frame[list(clipped)] = pd.DataFrame(clipped, index=frame.index)
     ends = " and ".join(f"{short_number(100 * end)}%" for end in (share, 1 - share))
-    note = f"Clipped {listing(clipped, 50)} at the {ends} quantiles"
+    note = f"We clipped {listing(clipped, 50)} at the {ends} quantiles"
     return frame, ([note + (f" of each {' and '.join(by)}" if by else "") + "."] if clipped else [])

@@ -121,11 +121,15 @@ def averaged_to_units(
     if taken := [name for name, count in counts.items() if count > 1]:
         raise AlescoreError(f"Averaging to units makes a column {listing(taken)}. Rename yours.")
     notes = [
-        f"Averaged {len(frame):,} rows to {unit.max() + 1:,} units of {listing(roles.keys)}"
+        f"We averaged {len(frame):,} rows to {unit.max() + 1:,} units of {listing(roles.keys)}"
         + (f", weighted by {listing(roles.weight)}" if roles.weight else "")
         + (f", leaving out {lost}" if lost else "")
         + ".",
         *([f"The levels of {listing(shared, 50)} became shares."] if shared else []),
-        *([f"Left out {listing(unfit, 50)}, with IDs, dates or too many levels."] if unfit else []),
+        *(
+            [f"We left out {listing(unfit, 50)}, with IDs, dates or too many levels."]
+            if unfit
+            else []
+        ),
     ]
     return pd.DataFrame(dict(made)), notes, shared

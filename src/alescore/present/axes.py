@@ -12,7 +12,7 @@ from alescore.core.errors import AlescoreError
 from alescore.estimands.metrics import METRICS
 from alescore.present.charts.curves import curve_rows
 from alescore.present.charts.importance import importance_rows
-from alescore.present.charts.style import COLOURS, INK, labels_of
+from alescore.present.charts.style import COLOURS, INK, labels_of, with_places
 from alescore.present.display import DisplayRow
 from alescore.present.selection import Selection
 from alescore.present.tables.curves import dose_table
@@ -20,6 +20,7 @@ from alescore.present.tables.focus import focused_features
 from alescore.present.wording import wrapped
 
 Axes = Any  # Matplotlib is an extra
+_FEW_TICKS = 10  # a logarithmic axis of a smaller span needs its minor ticks
 
 
 def _series(rows: Sequence[DisplayRow]) -> Iterator[tuple[str, str, list[DisplayRow]]]:
@@ -66,7 +67,11 @@ def _lines(ax: Axes, rows: Sequence[DisplayRow], title: str, feature: str) -> No
             ax.vlines(beside, row["low"], row["high"], color=colour)
             ax.plot(beside, row["estimate"], "o", color=colour)
             ax.annotate(
-                _plain(row["text"]), (beside, 0.02), xycoords=("data", "axes fraction"), ha="center"
+                _plain(row["text"]),
+                (beside, 0.02),
+                xycoords=("data", "axes fraction"),
+                ha="center",
+                rotation=90,
             )
     ax.set_xlabel(_plain(feature))
     ax.set_ylabel(_plain(title))
@@ -78,7 +83,9 @@ def draw(selection: Selection, kind: str, ax: Axes) -> Axes:
     feature = ""
     if one_of("kind", kind, ("importance", "curves", "dose")) == "importance":
         rows = importance_rows(selection)
-        title = f"{METRICS[selection.one_metric].label}, {rows[0]['unit']}"
+        rows = with_places(rows, of_numbers=True)
+        unit = rows[0]["unit"]
+        title = unit if rows[0]["null"] else f"{METRICS[selection.one_metric].label}, {unit}"
     else:
         feature, *others = focused_features(selection)
         if others:
@@ -96,12 +103,17 @@ def draw(selection: Selection, kind: str, ax: Axes) -> Axes:
     sideways = "label" in rows[0]
     if sideways:
         _dots(ax, rows, title)
+        ax.set_ylabel(_plain(shown.label(feature)))
     else:
         _lines(ax, rows, title, shown.label(feature))
     if kind != "dose" or selection.measure:
         (ax.axvline if sideways else ax.axhline)(rows[0]["null"], color=INK, lw=0.8)
     if rows[0]["null"]:
         (ax.set_xscale if sideways else ax.set_yscale)("log")
+        axis = ax.xaxis if sideways else ax.yaxis
+        axis.set_major_formatter("{x:g}")
+        if np.nanmax(_column(rows, "estimate")) < _FEW_TICKS * np.nanmin(_column(rows, "estimate")):
+            axis.set_minor_formatter("{x:g}")
     if len(list(_series(rows))) > 1:
-        ax.legend(frameon=False)
+        ax.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1), ncols=4)
     return ax

@@ -32,7 +32,7 @@ from alescore.present.tables.validation import (
     has_means,
     monotonicity_table,
 )
-from alescore.present.wording import OFF_THE_CURVE
+from alescore.present.wording import OFF_THE_CURVE, WIDENED
 from alescore.results.records import SHRINKS, Record
 
 _MOST_MODELS = 6
@@ -53,23 +53,42 @@ class Section(NamedTuple):
     sentences: Sequence[Sentence] = ()
 
 
+def _rival_texts(shown: Presentation, model: str, rival: str, group: str) -> dict[str, str]:
+    """Return a rival's leading metric for each feature, read where that of `model` is."""
+    metric = METRICS[shown.metrics[0]]
+    in_group = [s for s in shown.summaries if str(s.cell.group or "") in (group, "")]
+    leading = {s.axis.feature: s for s in in_group if s.cell.model == model}
+    texts = {}
+    for summary in (s for s in in_group if s.cell.model == rival):
+        leader = leading.get(summary.axis.feature)
+        site = (
+            leader.site if leader and leader.site and leader.axis == summary.axis else summary.site
+        )
+        found = summary.estimate(metric, site).interval(summary.cell.conf_level)
+        numbers = shown.numbers(
+            summary.cell.outcome,
+            found.estimate,
+            found.conf_low,
+            found.conf_high,
+            metric=metric.name,
+        )
+        texts[summary.axis.feature] = numbers["estimate_text"]
+    return texts
+
+
 def _with_neighbours(
     shown: Presentation, table: DisplayTable, model: str, group: str
 ) -> DisplayTable:
     """Return the table with the other models' effects beside it, or for one model its other metrics."""
-    choices = {
-        name: {"model": name, "metric": shown.metrics[0]} for name in shown.models if name != model
-    }
-    if not choices:
-        others = [name for name in universal_metrics() if name not in (shown.metrics[0], "aabsa")]
-        choices = {METRICS[name].label: {"model": model, "metric": name} for name in others}
+    rivals = [name for name in shown.models if name != model][:_MOST_MODELS]
+    beside = {rival: _rival_texts(shown, model, rival, group) for rival in rivals}
+    for name in () if rivals else universal_metrics():
+        if name not in (shown.metrics[0], "aabsa"):
+            own = effects_table(shown).select(group=group, model=model, metric=name).rows
+            beside[METRICS[name].label] = {row["feature"]: row["estimate_text"] for row in own}
     rows = [dict(row) for row in table.rows]
     columns = []
-    for i, (heading, chosen) in enumerate(list(choices.items())[:_MOST_MODELS]):
-        texts = {
-            row["feature"]: row["estimate_text"]
-            for row in effects_table(shown).select(group=group, **chosen).rows
-        }
+    for i, (heading, texts) in enumerate(beside.items()):
         for row in rows:
             row[f"beside{i}"] = texts.get(row["feature"], "")
         columns.append(DisplayColumn(heading, f"beside{i}", numeric=True))
@@ -93,7 +112,7 @@ def _effects_section(shown: Presentation) -> Section:
             if scores.numeric
             else f"held-out AUC {scores.auc:.2f}"
         )
-    title = f"The largest effects: {', '.join(filter(None, facts))}"
+    title = f"The most important features: {', '.join(filter(None, facts))}"
     return Section(
         replace(_with_neighbours(shown, table, cell.model, group), title=title),
         list(findings.of_effects(shown, table.rows)),
@@ -104,10 +123,10 @@ def _captioned(table: DisplayTable) -> Section:
     return Section(replace(table, title=table.caption.removesuffix(".")))
 
 
-def _sections(shown: Presentation) -> list[Section]:
+def _sections(shown: Presentation, measure: str | None = None) -> list[Section]:
     """Return the parts of the printed answer that this result has, in order."""
     model = shown.models[0]
-    selection = Selection(shown)
+    selection = Selection(shown, measure=measure)
     if shown.record.kind == "regions":
         table = regions_table(shown).select(metric=shown.metrics[0])
         return [Section(table, list(findings.of_regions(shown, table.rows)))]
@@ -155,9 +174,11 @@ def _footer(shown: Presentation, sections: Sequence[Section]) -> list[str]:
     headings = {column.heading for table in tables for column in table.shown}
     leading = METRICS[shown.metrics[0]]
     lines = [f"Effect is {leading.label}. {leading.meaning}"]
+    if any(cell.simultaneous for cell in record.cells) and shown.has_intervals:
+        lines[0] += f" {WIDENED}"
     lines += [meaning for heading, meaning in _COLUMN_MEANINGS.items() if heading in headings]
     if len(shown.models) > 1:
-        lines.append(f"A model's column is its own {leading.label}.")
+        lines.append("A model's column is its effect between the same two values.")
         has_trees = any(cell.engine == "trees" for cell in record.cells)
         if has_trees and "debiased" in shown.roles.values():
             lines[-1] += " Trees shrink effects."
@@ -200,17 +221,18 @@ def titled(table: DisplayTable) -> RichGroup:
     return RichGroup(Text(printable(caption), "bold"), rich_table(table), *notes)
 
 
-def terminal(record: Record) -> RichGroup:
+def terminal(record: Record, measure: str | None = None) -> RichGroup:
+    """Return the answer. `measure` is the scale of the tables of a focus."""
     parts: list[Text | RichTable] = []
     footer = []
     for shown in Presentation.each_outcome(record):
-        sections = _sections(shown)
+        sections = _sections(shown, measure)
         opening = [Text(printable(caution), "yellow") for caution in _cautions(shown)]
         opening.append(Text(findings.lead(shown) + "\n"))
         parts += [Text(printable(_heading(shown)), "bold"), *([] if parts else opening)]
         for table, sentences in sections:
             parts.append(Text(printable(table.title), "bold"))
-            parts += [Text(f"- {printable(sentence.text)}") for sentence in sentences]
+            parts += [Text(f"- {printable(sentence.flagged)}") for sentence in sentences]
             parts.append(rich_table(table))
         footer += _footer(shown, sections)
     return RichGroup(*parts, *(Text(printable(line), "dim") for line in names(footer)))
@@ -232,7 +254,7 @@ def html(record: Record) -> str:
         parts.append(f"<p><b>{escape(_heading(shown))}</b><br>{opening}</p>")
         for table, sentences in sections:
             headings, *rows = table.texts
-            items = "".join(f"<li>{escape(sentence.text)}</li>" for sentence in sentences)
+            items = "".join(f"<li>{escape(sentence.flagged)}</li>" for sentence in sentences)
             cells = pd.DataFrame(rows, columns=headings).to_html(index=False, border=0)
             parts.append(f"<p><b>{escape(table.title)}</b></p><ul>{items}</ul>{cells}")
         parts.append(f"<p><small>{'<br>'.join(map(escape, _footer(shown, sections)))}</small></p>")

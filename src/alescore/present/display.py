@@ -89,6 +89,11 @@ class DisplayTable:
         return [[column.heading for column in columns], *cells]
 
     @property
+    def data_rows(self) -> list[DisplayRow]:
+        """Return the rows of a spreadsheet, without those whose numbers it has in columns."""
+        return [row for row in self.rows if row.get("in_data", True)]
+
+    @property
     def flags(self) -> list[str]:
         return in_order(flag for row in self.rows for flag in row.get("flag_set", ()))
 

@@ -2,6 +2,7 @@
 
 import io
 import re
+import textwrap
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from alescore.present.wording import decimals_for
 
 _WIDEST_COLUMN = 48  # characters, in a workbook
 _LATEX_LINE = 90  # characters that fit across a page
+_LATEX_CELL = 18
 
 
 def _inert(value: object) -> object:
@@ -54,7 +56,7 @@ def _csv(tables: Sequence[DisplayTable]) -> bytes:
     frames = []
     for table in tables:
         headings, fields, _ = zip(*_data_columns(table), strict=True)
-        cells = [[*map(row.get, fields), row.get("unit") or table.unit] for row in table.rows]
+        cells = [[*map(row.get, fields), row.get("unit") or table.unit] for row in table.data_rows]
         frame = pd.DataFrame(cells, columns=[*headings, "unit"])
         frames.append(frame if table.shown_unit else frame.iloc[:, :-1])
     return csv_file(pd.concat(frames))
@@ -68,7 +70,7 @@ def _excel(tables: Sequence[DisplayTable]) -> bytes:
         columns = _data_columns(table)
         lines: list[list[Any]] = [
             [heading for heading, _, _ in columns],
-            *([row.get(name) for _, name, _ in columns] for row in table.rows),
+            *([row.get(name) for _, name, _ in columns] for row in table.data_rows),
             [],
             *([text] for text in (table.caption, *table.notes)),
         ]
@@ -78,12 +80,12 @@ def _excel(tables: Sequence[DisplayTable]) -> bytes:
                     sheet.cell(i + 1, j + 1, printable(value)).data_type = "s"  # never a formula
                 elif pd.notna(value):
                     _, name, own = columns[j]
-                    decimals = table.rows[i - 1].get(
+                    decimals = table.data_rows[i - 1].get(
                         own, decimals_for(value, 3) if value % 1 else 0
                     )
                     places = 3 if "p_" in name else decimals
                     sheet.cell(i + 1, j + 1, float(value)).number_format = f"{0:.{places}f}"
-        for column in sheet.iter_cols(max_row=len(table.rows) + 1):
+        for column in sheet.iter_cols(max_row=len(table.data_rows) + 1):
             longest = max((len(cell.value) for cell in column if cell.data_type == "s"), default=0)
             sheet.column_dimensions[column[0].column_letter].width = np.clip(
                 longest + 2, 10, _WIDEST_COLUMN
@@ -139,6 +141,19 @@ def _markdown(tables: Sequence[DisplayTable]) -> str:
     return "\n".join(lines)
 
 
+def _in_lines(text: str) -> list[str]:
+    """Return a cell of a wide table in short lines. An interval goes under its estimate."""
+    if parts := re.fullmatch(r"(\S+) (\(\S+, \S+\)†?)(?:, (.*))?", text):
+        return [parts[1], parts[2], *textwrap.wrap(parts[3] or "", _LATEX_CELL)]
+    return textwrap.wrap(text, _LATEX_CELL, break_long_words=False) or [""]
+
+
+def _width(cells: Sequence[Sequence[Sequence[str]]]) -> int:
+    """Return a table's width in characters. Each cell is a list of its lines."""
+    columns = zip(*cells, strict=True)
+    return sum(3 + max(len(line) for cell in column for line in cell) for column in columns)
+
+
 def _latex(tables: Sequence[DisplayTable]) -> str:
     """Return the tables as LaTeX, with users' text escaped."""
     from pylatexenc.latexencode import unicode_to_latex
@@ -148,11 +163,24 @@ def _latex(tables: Sequence[DisplayTable]) -> str:
         # After \\ a bracket or a star would be read as its argument.
         return re.sub(r"[\[\]*]", r"{\g<0>}", encoded.replace("|", r"\textbar{}"))
 
+    def alignments(table: DisplayTable) -> list[str]:
+        return ["r" if column.numeric else "l" for column in table.shown]
+
+    def stacked(cell: Sequence[str], side: str) -> str:
+        text = r" \\ ".join(map(escaped, cell))
+        return (
+            rf"\begin{{tabular}}[t]{{@{{}}{side}@{{}}}}{text}\end{{tabular}}"
+            if len(cell) > 1
+            else text
+        )
+
     lines = [r"% Needs \usepackage{booktabs,graphicx}."]
     for table in tables:
-        texts = table.texts
-        header, *body = (" & ".join(map(escaped, row)) + r" \\" for row in texts)
-        alignment = "".join("r" if column.numeric else "l" for column in table.shown)
+        cells = [[[text] for text in row] for row in table.texts]
+        if _width(cells) > _LATEX_LINE:
+            cells = [[_in_lines(text) for text in row] for row in table.texts]
+        header, *body = (" & ".join(map(stacked, row, alignments(table))) + r" \\" for row in cells)
+        alignment = "".join(alignments(table))
         tabular = [
             rf"\begin{{tabular}}{{{alignment}}}",
             r"\toprule",
@@ -162,7 +190,7 @@ def _latex(tables: Sequence[DisplayTable]) -> str:
             r"\bottomrule",
             r"\end{tabular}",
         ]
-        if sum(max(map(len, column)) + 3 for column in zip(*texts, strict=True)) > _LATEX_LINE:
+        if _width(cells) > _LATEX_LINE:
             tabular = [r"\resizebox{\linewidth}{!}{%", *tabular, "}"]
         lines += [
             r"\begin{table}",

@@ -12,10 +12,11 @@ from alescore.present.display import DisplayRow
 from alescore.present.presentation import Presentation, is_ratio
 from alescore.present.tables.effects import SIGNIFICANT
 from alescore.present.tables.validation import has_directions, monotonicity_table
-from alescore.present.wording import joined
+from alescore.present.wording import joined, share_text
 from alescore.tables.effects import quality_flags
 
 _MOST = 4
+_MOST_GROUPS = 8
 _WITHHELD = {
     "linked": "other columns are tied to each, so that it cannot change alone",
     "collinear": "other features determine each",
@@ -30,6 +31,11 @@ _WITHHELD = {
 class Sentence(NamedTuple):
     text: str
     flags: tuple[str, ...] = ()
+
+    @property
+    def flagged(self) -> str:
+        """Return the text, followed by its flags."""
+        return f"{self.text} It is flagged {joined(self.flags)}." if self.flags else self.text
 
 
 def _unit(row: DisplayRow) -> str:
@@ -76,8 +82,9 @@ def of_effects(shown: Presentation, rows: Sequence[DisplayRow]) -> Iterator[Sent
     others = [row for row in rows if not (row["verdict"] == "clear" or row["off_is_clear"])]
     for row in clear[:_MOST]:
         yield _effect(shown, row, row["label"])
-    if smaller := [row["label"] for row in clear[_MOST:]]:
-        yield Sentence(f"Smaller effects are also clear for {joined(smaller, len(smaller))}.")
+    if lesser := [row["label"] for row in clear[_MOST:]]:
+        what = "a clear effect" if shown.has_intervals else "an effect"
+        yield Sentence(f"Less important, but with {what}: {joined(lesser, len(lesser))}.")
     if unclear := [row for row in others if row["verdict"] == "unclear"]:
         named = joined((row["label"] for row in unclear), 5)
         if any(math.isfinite(row["p_flat"]) for row in unclear):
@@ -125,6 +132,19 @@ def _course(shown: Presentation, row: DisplayRow) -> str:
     return f"{verb} from {first} to {last}"
 
 
+def _of_prevalence(shown: Presentation) -> Iterator[Sentence]:
+    """Yield how common a study's outcome is in its groups, or of many in the first and the last."""
+    shares = {
+        cell.group.text: cell.scores.prevalence
+        for cell in shown.record.cells
+        if cell.group and cell.scores and math.isfinite(cell.scores.prevalence)
+    }
+    if len(shares) > 1 and shown.outcome.top_fraction is None:
+        parts = [f"{share_text(share)} in {group}" for group, share in shares.items()]
+        parts = parts if len(parts) <= _MOST_GROUPS else [parts[0], parts[-1]]
+        yield Sentence(f"Overall, {shown.outcome.event} holds for {joined(parts, len(parts))}.")
+
+
 def of_tests(shown: Presentation, rows: Sequence[DisplayRow]) -> Iterator[Sentence]:
     """Yield the findings of one model's tests across groups, from those rows of their table."""
     tested = [row for row in rows if math.isfinite(row["p_adjusted"])]
@@ -135,6 +155,7 @@ def of_tests(shown: Presentation, rows: Sequence[DisplayRow]) -> Iterator[Senten
         if shown.over is not None and rows[0]["test"] != "homogeneity"
         else "difference"
     )
+    yield from _of_prevalence(shown)
     clear = [row for row in tested if row["p_adjusted"] < SIGNIFICANT]
     for row in clear[:_MOST]:
         what = f"effect from {row['start']} to {row['end']}"
@@ -145,7 +166,8 @@ def of_tests(shown: Presentation, rows: Sequence[DisplayRow]) -> Iterator[Senten
         size = ""
         if row.get("interval_text"):
             size = (
-                f" ({kind} {row['estimate_text']}, {shown.level} interval {row['interval_text']})"
+                f" ({kind} {row['estimate_text']}{row.get('per', '')}, "
+                f"{shown.level} interval {row['interval_text']})"
             )
         yield Sentence(
             f"{row['label']}: the {what} {_course(shown, row)}{size}.",
@@ -157,7 +179,11 @@ def of_tests(shown: Presentation, rows: Sequence[DisplayRow]) -> Iterator[Senten
         f"{row['label']} ({row['within']})" if row["within"] else row["label"]
         for row in clear[_MOST:]
     ]
-    yield Sentence(f"{text} The others are {joined(others, len(others))}." if others else text)
+    if others:
+        text += f" Beside those above, it shows in {joined(others, len(others))}."
+    elif kind == "trend" and not clear:
+        text += " A trend can miss a rise and a fall, which the test of homogeneity looks for."
+    yield Sentence(text)
     if clear and shown.record.kind == "explanation":
         yield Sentence("The model is the same throughout: what differs is the rows.")
 

@@ -31,7 +31,7 @@ def _measuring(outcome: Outcome, settings: Settings) -> Iterator[str]:
     grid = (
         "the paper's fine grid"
         if settings["bins"] == "fine"
-        else f"up to {settings['bins']} quantile bins"
+        else f"up to {settings['bins']} quantile bins (more in a long tail)"
     )
     grid += " for numeric features"
     if settings["trim"]:
@@ -75,7 +75,7 @@ def _focus(shown: Presentation, settings: Settings) -> Iterator[str]:
         return
     yield (
         f"The focus was {_listed(shown, shown.focus)}. The outcome's level at a value is the centred curve "
-        "there plus the mean outcome, and ratios are those of two levels, with delta-method intervals on "
+        "there plus the mean outcome. Any ratio is that of two levels, with a delta-method interval on "
         "the log scale."
     )
     sets = [
@@ -84,10 +84,14 @@ def _focus(shown: Presentation, settings: Settings) -> Iterator[str]:
     ]
     if sets:
         yield f"On the same rows, grid and folds we adjusted: {'; '.join(sets)}."
-    yield (
-        "The test for trend is that of the curve's slope in rank, and the test of non-linearity that of "
-        "its quadratic and cubic contrasts beyond a straight line, before smoothing."
-    )
+    kinds = {summary.axis.kind for summary in shown.summaries if summary.axis.size > 2}
+    if kinds - {"nominal"}:
+        yield "The test for trend is that of the curve's slope in rank."
+    if "numeric" in kinds:
+        yield (
+            "The test of non-linearity is that of its quadratic and cubic contrasts beyond a straight "
+            "line, before smoothing."
+        )
     if settings["subgroups"]:
         yield (
             f"Subgroups of {_listed(shown, settings['subgroups'])} were fitted apart as domains, on "
@@ -127,6 +131,9 @@ def _fitting(shown: Presentation, settings: Settings) -> Iterator[str]:
             f"For {joined(encoded)}, levels were one-hot encoded, and any missing number was "
             "replaced by the training set's median, with an indicator."
         )
+    if isinstance(lacking := settings.get("filled"), dict) and lacking:
+        counts = (f"{shown.label(name)} ({count:,})" for name, count in lacking.items())
+        yield f"We kept the rows that lacked {joined(counts, _MOST_NAMED)}."
     filling = ["the debiased estimate"] if settings.get("debias") else []
     if settings.get("filled") and (filling := [*filling, *unpenalised]):
         yield (
@@ -178,21 +185,23 @@ def _uncertainty(shown: Presentation, settings: Settings) -> Iterator[str]:
         units = f"primary units ({joined(settings['cluster'])})" if settings["cluster"] else "rows"
         design = (
             f"the stratified jackknife over {settings['n_units']:,} {units} in "
-            f"{settings['n_strata']:,} strata ({joined(settings['strata']) or 'the whole sample'})"
+            f"{settings['n_strata']:,} strata ({joined(settings['strata']) or 'the whole sample'}) "
+            "that had rows in the analysis"
         )
         if settings.get("fpc"):
             design += f", with a finite population correction ({settings['fpc']})"
         design += (
-            ", with a stratum's only unit measured from the mean of all"
+            ", measuring any stratum with one unit from the mean of all"
             if settings["lonely"] == "center"
             else ""
         )
     else:
         unpenalised = settings.get("unpenalised", [])
         if refitted := [name for name in settings["models"] if name not in unpenalised]:
+            whose = "Those learners' own" if settings.get("debias") else "The"
             yield (
-                f"We fitted and explained {joined(refitted)} on the training sets of {split}. The "
-                f"estimates come from the mean curve, and the {shown.level} intervals from the "
+                f"We fitted and explained {joined(refitted)} on the training sets of {split}. {whose} "
+                f"estimates come from the mean curve, and their {shown.level} intervals from the "
                 f"delete-a-group jackknife over the folds, with {_degrees(settings)}."
             )
         if unpenalised:
@@ -205,6 +214,8 @@ def _uncertainty(shown: Presentation, settings: Settings) -> Iterator[str]:
         f"Estimates come from the whole sample, and {shown.level} intervals from {design}, with "
         f"{_degrees(settings)}."
     )
+    if settings.get("debias"):
+        yield "For the debiased estimate, each replicate reweights the influences, and nothing is refitted."
     if shown.groups:
         yield "Groups were treated as domains."
     yield from settings["pooling"]
@@ -220,18 +231,13 @@ def _combining(shown: Presentation, settings: Settings) -> Iterator[str]:
             else ""
         )
         yield (
-            "The debiased estimate is the curve of one weighted least-squares fit of the "
+            "We report the debiased estimate, which is the curve of one weighted least-squares fit of the "
             f"outcome on {splines}"
             "indicators of levels and missing values, products of pairs, and what each "
             "learner predicted for held-out "
-            "rows beyond its own main effects. Its variance comes from each row's influence, "
-            "corrected for leverage"
-            + (
-                " and summed as the design requires"
-                if settings["cluster"] or settings["strata"] or settings["replicate_weights"]
-                else ""
-            )
-            + "."
+            "rows beyond its own main effects. Its variance comes from each row's influence "
+            "(Taylor linearisation), corrected for leverage"
+            + (f" and totalled by {joined(settings['cluster'])}." if settings["cluster"] else ".")
         )
         if settings.get("smooth") and settings["spline_df"]:
             yield (
@@ -261,6 +267,11 @@ def _combining(shown: Presentation, settings: Settings) -> Iterator[str]:
 
 def _testing(shown: Presentation) -> Iterator[str]:
     """Yield the sentences on the tests, and on how they allow for their number."""
+    if not shown.focus and shown.record.kind != "regions":
+        families = (
+            ", and families by that of their features' sum" if shown.record.naming.families else ""
+        )
+        yield f"Features were ranked by their mean absolute centred effect over all rows{families}."
     if any(cell.simultaneous for cell in shown.record.cells):
         yield (
             "The interval of MUA comes from a band that holds for the whole curve, and the lower end of "
@@ -339,7 +350,7 @@ def methods(shown: Presentation, outcome: Outcome) -> str:
         ]
     else:
         parts = (
-            (_sample, _fitting, _focus, _uncertainty, _combining)
+            (_sample, _fitting, _combining, _uncertainty, _focus)
             if record.kind == "study"
             else (_fixed,)
         )
@@ -349,8 +360,14 @@ def methods(shown: Presentation, outcome: Outcome) -> str:
         ]
         said += _testing(shown)
     versions = dict(record.versions)
-    software = f"alescore {versions['alescore']}" + (
-        f" and scikit-learn {versions['sklearn']}" if "sklearn" in versions else ""
+    # A library is recorded if it was loaded, so a booster's is named only if some model has trees.
+    used = ["alescore", "sklearn"]
+    if any(cell.engine == "trees" and cell.role == "fixed" for cell in record.cells):
+        used += ["xgboost", "lightgbm", "catboost"]
+    software = joined(
+        f"{name.replace('sklearn', 'scikit-learn')} {versions[name]}"
+        for name in used
+        if name in versions
     )
     return " ".join(
         [

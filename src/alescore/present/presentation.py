@@ -37,6 +37,8 @@ def unit_of(outcome: Outcome, metric: object = None) -> str:
         return f"odds ratio of {outcome.event or outcome.text}"
     if is_ratio(metric):
         return f"{_RATIO_NAMES.get(outcome.scale, 'ratio')} of {outcome.event or outcome.text}"
+    if outcome.scale == "rate":
+        return outcome.quantity
     return f"{outcome.unit} of {outcome.quantity}"
 
 
@@ -61,10 +63,10 @@ class Presentation:
         self.settings: dict[str, Any] = json.loads(record.settings)
         self.models = record.models
         self.groups = [group.text for group in record.groups]
-        self.by = " and ".join(record.by)
+        self._labels = dict(record.naming.labels)
+        self.by = " and ".join(map(self.label, record.by))
         self.roles = {cell.model: cell.role for cell in record.cells}
         self.has_intervals = any(len(e.curve.scheme) for c in record.cells for e in c.effects)
-        self._labels = dict(record.naming.labels)
 
     @classmethod
     def each_outcome(
@@ -81,6 +83,7 @@ class Presentation:
         """
         if AVERAGE not in several(model) and any(cell.role == "debiased" for cell in record.cells):
             record = record.keeping(lambda cell: cell.role != "average")
+        record = _with_labelled_target(record)
         if record.kind == "comparison":
             return [cls(_with_pooled_named(by_series(record)), manuscript=manuscript)]
         outcomes = record.outcomes
@@ -243,6 +246,17 @@ class Presentation:
                 decimals="decimals",
             ),
         ]
+
+
+def _with_labelled_target(record: Record) -> Record:
+    """Return the record with its target under its label. Plausible values take that of any of them."""
+    labels = dict(record.naming.labels)
+    columns = several(json.loads(record.settings).get("target"))
+    label = next((labels[column] for column in map(str, columns) if column in labels), None)
+    if label is None:
+        return record
+    cells = (replace(cell, outcome=replace(cell.outcome, target=label)) for cell in record.cells)
+    return replace(record, cells=tuple(cells))
 
 
 def _with_pooled_named(record: Record) -> Record:

@@ -16,8 +16,9 @@ _VEGA_KEYWORD = re.compile(
 )
 MINUS = "\u2212"
 OFF_THE_CURVE = (
-    'An effect "if missing", or of a code, is the mean difference from the rows\' own values.'
+    "The effect of being missing, or of a code, is the mean difference from the rows' own values."
 )
+WIDENED = "Its interval is widened, since its place was chosen from the data."
 NOT_CAUSES = "Effects are associations or changes in a model's prediction, not causes."
 
 

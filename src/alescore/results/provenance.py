@@ -11,7 +11,17 @@ from alescore.core.version import __version__
 from alescore.results.records import Naming
 from alescore.spec.options import Options
 
-_LIBRARIES = ("numpy", "scipy", "pandas", "sklearn", "xgboost", "lightgbm", "statsmodels", "shap")
+_LIBRARIES = (
+    "numpy",
+    "scipy",
+    "pandas",
+    "sklearn",
+    "xgboost",
+    "lightgbm",
+    "catboost",
+    "statsmodels",
+    "shap",
+)
 
 
 def versions() -> tuple[tuple[str, str], ...]:

@@ -182,9 +182,11 @@ def fitted_models(request: Request) -> FittedModels:
         for model, table in zip(models, tables, strict=True)
     ]
     kept = np.arange(given.whole.n_rows) if given.kept is None else given.kept
-    has_names = isinstance(request.model, Mapping) and not held_out
+    model_names = tuple(raw) if isinstance(request.model, Mapping) else (models[0].name,)
+    if held_out:
+        model_names = (f"{models[0].name} (cross-validated)",)
     return FittedModels(
-        names=tuple(raw) if has_names else (models[0].name,),
+        names=model_names,
         subjects=tuple(subjects[:1] if held_out else subjects),
         given=given,
         scan=scan,

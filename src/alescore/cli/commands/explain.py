@@ -105,7 +105,7 @@ def explain(
     how = settings.from_flags(reading)
     output.check_outputs(showing, [*paths, file, holdout, chosen.get("grid_from")])
     models = _opened(paths, trust=trust)
-    fitted = models if rival else next(iter(models.values()))
+    fitted = next(iter(models.values())) if regions and not rival else models
     if file.is_dir() and how:
         raise AlescoreError(
             f"--{next(iter(how)).replace('_', '-')} is for single files, not for a folder."

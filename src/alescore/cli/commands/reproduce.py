@@ -49,7 +49,7 @@ def reproduce(
     held = tuple(
         path.name
         for path in out.glob("*")
-        if path.suffix in (".csv", ".png", ".svg", ".html", ".json")
+        if path.suffix in (".csv", ".png", ".svg", ".html", ".tex", ".json")
     )
     protect([data], [out / name for name in held])
     run = [name, data and sha256(data), all_schools, seed]

@@ -8,11 +8,12 @@ from alescore.core.checking import names
 from alescore.estimands.metrics import METRICS
 from alescore.present.charts.importance import dots, remarks
 from alescore.present.charts.style import Chart, Title, axis_title, finished, labelled, labels_of
-from alescore.present.display import DisplayRow
+from alescore.present.display import DisplayRow, DisplayTable
 from alescore.present.presentation import unit_of
 from alescore.present.selection import Selection
 from alescore.present.tables.effects import feature_order, in_order_of
 from alescore.present.tables.groups import (
+    HEADLINE,
     change_table,
     decompose_table,
     difference_table,
@@ -34,16 +35,32 @@ def _title(selection: Selection, what: str) -> Title:
     )
 
 
+def _tested_rows(selection: Selection, table: DisplayTable) -> list[DisplayRow]:
+    """Return the rows of a table of tests that its export would hold."""
+    rows = selection.rows(table, metric=selection.metric or HEADLINE)
+    return [row for row in rows if row["model"] in selection.overlaid]
+
+
+def _tested_metrics(rows: Sequence[DisplayRow], selection: Selection) -> str:
+    """Return the names of the metrics in these rows."""
+    leading = METRICS[selection.one_metric].label
+    return " or ".join(names("slope" if row["sloped"] else leading for row in rows))
+
+
 def change(selection: Selection) -> Chart:
     table = change_table(selection)
     what = "Difference" if selection.shown.over is None else "Change"
-    chart = _drawn(selection, selection.rows(table), _title(selection, what))
+    rows = _tested_rows(selection, table)
+    title = axis_title(f"{what} in {_tested_metrics(rows, selection)}", rows[0]["unit"])
+    chart = _drawn(selection, rows, title)
     moves = (
         ""
         if METRICS[selection.one_metric].ends_at
         else "also moves when only the feature's distribution does"
     )
-    return finished(chart, table.title, selection.caption(selection.shown.intervals, moves))
+    model = selection.one_model if len(selection.overlaid) == 1 else None
+    caption = selection.caption(selection.shown.intervals, moves, model=model)
+    return finished(chart, table.title, caption)
 
 
 def decompose(selection: Selection) -> Chart:
@@ -79,11 +96,9 @@ def homogeneity(selection: Selection) -> Chart:
             "null": 0,
             "where": f"adjusted p {row['p_adjusted_text']}",
         }
-        for row in selection.rows(homogeneity_table(selection))
+        for row in _tested_rows(selection, homogeneity_table(selection))
     ]
-    title = axis_title(
-        f"I squared of {METRICS[selection.one_metric].label}, %", f"for {shown.unit}"
-    )
+    title = axis_title(f"I squared of {_tested_metrics(rows, selection)}, %", f"for {shown.unit}")
     return finished(
         _drawn(selection, rows, title),
         f"Do effects differ by {shown.by}?",

@@ -143,14 +143,16 @@ def level_curve(
         scale=alt.Scale(rangeMin=DENSITY_HEIGHT + 10),
         axis=alt.Axis(tickCount=5),
     )
-    y = label_axis(order).scale(domain=list(order), paddingOuter=0.45)  # room for a metric's name
+    y = label_axis(order).scale(
+        domain=list(order), paddingOuter=0.45, paddingInner=0.35
+    )  # room for a metric's name
     place = {"y": y, "yOffset": dodged(models)}
     series = by_model_channels(models, "color", "shape")
     step = 10 * len(models) + 16
     if groups:
         place["yOffset"] = dodged(groups.groups, "group")
         series = {"color": group_colour(groups)}
-        step = min(6 * len(groups.groups), 70) + 16
+        step = min(8 * len(groups.groups), 80) + 22
     end = alt.expr(f"datum.density * {DENSITY_HEIGHT}")
     layers = [
         marked.mark_rule(color="#c4c4c4", strokeWidth=10).encode(
@@ -205,6 +207,8 @@ def curves(selection: Selection) -> Chart:
     shown = selection.shown
     groups = shown if overlays_groups(selection) else None
     group = None if groups else selection.one_group
+    if selection.measure:
+        raise AlescoreError("The curves are differences. For a `measure`, draw the chart 'dose'.")
     if selection.partial_dependence and all(s.effect.dependence is None for s in shown.summaries):
         raise AlescoreError(
             "This result has no partial dependence. Add comparators=['partial_dependence']."
@@ -235,6 +239,9 @@ def curves(selection: Selection) -> Chart:
         if groups or len(models) > 1
         else "",
         "grey bars show where the rows lie",
+        "missing values and codes are set against the curve's 0, and not against the average row"
+        if any(row["role"] == "apart" for row in everything)
+        else "",
         "dots or ticks in grey are partial dependence, shifted"
         if selection.partial_dependence
         else "",

@@ -74,7 +74,12 @@ def dose(selection: Selection) -> Chart:
     compared = bool(selection.measure or selection.contrasts)
     if order := labels_of(rows):
         place = {"y": label_axis(order), "yOffset": alt.YOffset("group:N")}
-        x = alt.X("estimate:Q", title=title, scale=alt.Scale(**form["scale"]), axis=form["axis"])
+        x = alt.X(
+            "estimate:Q",
+            title=title,
+            scale=alt.Scale(zero=False, **form["scale"]),
+            axis=form["axis"],
+        )
         layers = [
             base.mark_rule(strokeWidth=1.5).encode(x="low:Q", x2="high:Q", color=colour, **place),
             base.mark_point(filled=True, size=50, opacity=1).encode(
@@ -111,7 +116,7 @@ def dose(selection: Selection) -> Chart:
             layers += [null_line(base, "y"), reference.encode(x=x, y=y)]
         height = _HEIGHT
     caption = selection.caption(
-        *table.notes,
+        *(note.removesuffix(".") for note in table.notes),
         shown.intervals,
         "" if order else "grey bars show where the rows lie",
         model=selection.one_model,

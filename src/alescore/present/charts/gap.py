@@ -23,6 +23,7 @@ from alescore.present.selection import Selection
 from alescore.present.tables.validation import gap_table
 
 _MOST_FEATURES = 12
+_MISSING_SHIFT = 0.01  # a smaller change in the share of missing values would pass for the cause
 
 
 def _steps(rows: Sequence[DisplayRow], shown: Presentation) -> list[DisplayRow]:
@@ -46,7 +47,7 @@ def _steps(rows: Sequence[DisplayRow], shown: Presentation) -> list[DisplayRow]:
     ]
     for row in [*parts, rest]:
         text = row["estimate_text"]
-        if "missing_a_text" in row:
+        if abs(row.get("missing_b", 0) - row.get("missing_a", 0)) >= _MISSING_SHIFT:
             text += f"  (missing: {row['missing_a_text']} → {row['missing_b_text']})"
         steps.append(
             {"label": row["label"], "start": level, "end": level + row["estimate"], "text": text}

@@ -55,7 +55,7 @@ def heat(
             scale=alt.Scale(domain=list(columns)),
             axis=alt.Axis(labelAngle=-45, ticks=False, domain=False),
         ),
-        y=label_axis(order, title=y_title),
+        y=label_axis(order, title=y_title, grid=False),  # a line would hide the minus signs
     )
     scale = alt.Scale(
         domain=[-reach, 0, reach],

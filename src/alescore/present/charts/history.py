@@ -74,7 +74,7 @@ def timeline(
     base = inline(rows, "label model group position estimate low high null where")
     colour = by_model_channels(models, "color")
     groups = shown.groups
-    by = shown.by if shown.over is None else shown.record.by[shown.over]
+    by = shown.by if shown.over is None else shown.label(shown.record.by[shown.over])
     timed = bool(parts)
     x: dict[str, Any]
     if timed:

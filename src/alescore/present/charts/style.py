@@ -148,14 +148,16 @@ def group_colour(shown: Presentation) -> alt.Color:
     return alt.Color("group:N", scale=scale, legend=legend)
 
 
-def label_axis(order: Sequence[str], *, shown: bool = True, title: Title | None = None) -> alt.Y:
+def label_axis(
+    order: Sequence[str], *, shown: bool = True, title: Title | None = None, grid: bool = True
+) -> alt.Y:
     lines = "split(datum.value, '\\n')"
     axis = alt.Axis(
         title=title,
         ticks=False,
         domain=False,
         labelPadding=6,
-        grid=True,
+        grid=grid,
         labelExpr=lines,
         labelOffset=alt.expr(f"-{_LINE_HEIGHT / 2} * (length({lines}) - 1)"),
     )

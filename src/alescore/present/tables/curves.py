@@ -165,14 +165,13 @@ def dose_table(selection: Selection) -> DisplayTable:
         reference = next((row["value"] for row in rows if row["reference"]), "the reference")
         unit = f"{unit_of(shown.outcome, selection.one_measure)}, against {reference}"
     tests = {"overall": own[0].p_flat, "non-linearity": own[0].p_nonlinear} if len(own) == 1 else {}
+    about = [own[0].cell.adjustment] if own[0].cell.adjustment else []
+    about += [f"{name} {p_clause(p)}" for name, p in tests.items() if math.isfinite(p)]
     return DisplayTable(
         title=f"{shown.outcome.text} by {shown.label(feature)}",
         unit=unit,
         columns=[DisplayColumn(shown.label(feature), "value"), *shown.estimate_columns()],
         rows=[row | {"unit": ""} for row in rows],
         follows=("group",),
-        notes=[
-            *filter(None, [own[0].cell.adjustment]),
-            *(f"{name} {p_clause(p)}" for name, p in tests.items() if math.isfinite(p)),
-        ],
+        notes=[f"{'; '.join(about)}."] if about else [],
     )

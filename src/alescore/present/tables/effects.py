@@ -39,7 +39,11 @@ _REASONS = (
     "no-ratio",
     "interpolated",
 )
-_TIED = "goes with another feature's, so has no effect of its own"
+_TIED = "tied to another feature"
+_IMPORTANCE = (
+    "Importance is how far a feature moves the average row, in either direction. It counts missing "
+    "values and codes."
+)
 
 T = TypeVar("T")
 
@@ -133,11 +137,22 @@ def plain_count(count: float) -> str:
     return f"{count:,.0f}" if math.isfinite(count) else ""
 
 
+def _about_families(shown: Presentation) -> list[str]:
+    members = defaultdict(list)
+    for feature, family in shown.record.naming.families:
+        members[family].append(shown.label(feature))
+    listed = "; ".join(f"{family}: {', '.join(labels)}" for family, labels in members.items())
+    return [
+        "A family's is that of its features' summed effects, which may cancel.",
+        f"The families are these. {listed}.",
+    ]
+
+
 def _ranking(shown: Presentation, rows: Sequence[DisplayRow], name: DisplayColumn) -> DisplayTable:
     """Return the table of these ranked features or families."""
     ranks = {"Best rank": "rank_low", "Worst rank": "rank_high"}
     return DisplayTable(
-        title=f"{'Features' if name is FEATURE else 'Families'} by importance over all rows",
+        title=f"{'Features' if name is FEATURE else 'Families'} by importance",
         unit=shown.unit,
         columns=[
             name,
@@ -148,10 +163,7 @@ def _ranking(shown: Presentation, rows: Sequence[DisplayRow], name: DisplayColum
         ],
         rows=rows,
         follows=("model", "group"),
-        notes=[
-            "Importance is how far a feature moves the average row, in either direction. It counts "
-            "missing values and codes."
-        ],
+        notes=[_IMPORTANCE] if name is FEATURE else [_IMPORTANCE, *_about_families(shown)],
     )
 
 

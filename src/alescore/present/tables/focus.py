@@ -120,6 +120,21 @@ def _cell_column(heading: str, prefix: str, *more: tuple[str, str]) -> DisplayCo
     )
 
 
+def _align_decimals(shown: Presentation, rows: Sequence[DisplayRow], prefix: str) -> None:
+    """Rewrite one column's cells with as many decimals as its most precise one has."""
+    known = [row for row in rows if math.isfinite(row.get(f"{prefix}_low", math.nan))]
+    decimals = max((row[f"{prefix}_decimals"] for row in known), default=0)
+    for row in known:
+        signed = prefix != "level" and not row[f"{prefix}_null"]
+        estimate, low, high = (
+            shown.number(row[f"{prefix}_{name}"], decimals, signed=signed)
+            for name in ("estimate", "low", "high")
+        )
+        dagger = "†" if row[f"{prefix}_cell_text"].endswith("†") else ""
+        row[f"{prefix}_cell_text"] = f"{estimate} ({low}, {high}){dagger}"
+        row[f"{prefix}_decimals"] = decimals
+
+
 def _focus_rows(selection: Selection, nested: Sequence[Summary]) -> list[DisplayRow]:
     """Return a row for each level or value of the focus, with a cell for each set of adjusters."""
     shown = selection.shown
@@ -151,6 +166,8 @@ def _focus_rows(selection: Selection, nested: Sequence[Summary]) -> list[Display
         if last.axis.numeric:
             block.sort(key=lambda row: as_number(row["value"]))
         rows += block
+    for prefix in ("level", *(f"a{i}" for i in range(len(nested)))):
+        _align_decimals(shown, rows, prefix)
     tests = {"p, overall": "p_flat", "p for trend": "p_trend", "p for non-linearity": "p_nonlinear"}
     for name, attribute in tests.items() if last.axis.size > 2 else [("p", "p_flat")]:
         p_values = [getattr(summary, attribute) for summary in nested]
@@ -166,6 +183,14 @@ def counts_note(cell: Cell) -> str:
     return f"There are {cell.n_rows:,} rows{events}. Counts are unweighted."
 
 
+def _lacking_notes(shown: Presentation, by_feature: Sequence[Sequence[Summary]]) -> list[str]:
+    return [
+        f"{count:,} of the rows lack {shown.label(nested[-1].axis.feature)}."
+        for nested in by_feature
+        if (count := nested[-1].effect.coverage.n_missing)
+    ]
+
+
 def focus_table(selection: Selection) -> DisplayTable:
     """Return a row for each level or contrast, and a column for each set of adjusters."""
     shown = selection.shown
@@ -179,7 +204,9 @@ def focus_table(selection: Selection) -> DisplayTable:
             shown.label(name) for name in cell.inputs if name not in features or len(features) > 1
         ]
         how = f"adjusted for {joined(others, len(others))}" if others else "unadjusted"
-        adjusters.append(f"{cell.adjustment or 'The estimate'} is {how}.")
+        adjusters.append(
+            f"{cell.adjustment}: {how}." if cell.adjustment else f"The estimate is {how}."
+        )
     names_of = joined(map(shown.label, features))
     setting = selection.caption(
         shown.intervals, model=selection.one_model, group=selection.one_group
@@ -195,17 +222,20 @@ def focus_table(selection: Selection) -> DisplayTable:
             _cell_column(f"{level} ({cells[-1].adjustment or 'adjusted'})", "level"),
         ],
         rows=[row for nested in by_feature for row in _focus_rows(selection, nested)],
-        notes=[counts_note(cells[-1]), *adjusters],
+        notes=[counts_note(cells[-1]), *_lacking_notes(shown, by_feature), *adjusters],
     )
 
 
 def forest_contrasts(selection: Selection) -> list[Endpoints]:
-    """Return the named contrasts; or each level, or a high value, against the reference."""
+    """Return the named contrasts; or against the reference each level, or the farthest usual value."""
     chosen = []
     for name in focused_features(selection):
         summary = summaries_of(selection, name)[-1]
         own = _contrasts_of(selection, summary)
-        chosen += own[-1:] if summary.axis.numeric and not selection.contrasts else own
+        if summary.axis.numeric and not selection.contrasts:
+            own.sort(key=lambda one: abs(as_number(one.end[0]) - as_number(one.start[0])))
+            own = own[-1:]
+        chosen += own
     return chosen
 
 
@@ -252,7 +282,8 @@ def subgroups_table(selection: Selection) -> DisplayTable:
         ],
         rows=rows,
         notes=[
-            "Counts are unweighted. The p for interaction tests that a modifier's subgroups are alike."
+            "Counts are unweighted, and are of the whole subgroup.",
+            "The p for interaction tests that a modifier's subgroups are alike.",
         ],
     )
 

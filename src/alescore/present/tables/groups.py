@@ -19,6 +19,8 @@ from alescore.present.tables.effects import (
     FLAGGED,
     WHERE,
     effects_table,
+    feature_order,
+    in_order_of,
     key_of,
     once_for_each,
     place_row,
@@ -202,14 +204,16 @@ def trend_table(selection: Selection) -> DisplayTable:
     column = find(name, record.by, "`by` column")
     parts = sorted({group.parts[column] for group in record.groups}, key=lambda p: p.position or 0)
     yearly = parts[0].kind in ("date", "period", "dated text") or "year" in str(name).lower()
-    return _tests(
+    per = " per year" if yearly else f" per unit of {shown.label(str(name))}"
+    table = _tests(
         selection,
         frame,
         kind="trend",
-        title=f"Trend per {'year' if yearly else f'unit of {name}'} from {parts[0].text} to {parts[-1].text}",
+        title=f"Trend{per} from {parts[0].text} to {parts[-1].text}",
         groups=record.groups,
         results=shown.estimate_columns("Trend"),
     )
+    return replace(table, rows=[row | {"per": per} for row in table.rows])
 
 
 def homogeneity_table(selection: Selection) -> DisplayTable:
@@ -267,6 +271,10 @@ def difference_table(selection: Selection, pairs: Iterable[Sequence[str]] = ()) 
         paired.difference(selection.record, a, b, selection.statistics)
         for a, b in pairs or [selection.pair_of_models]
     ]
+    rows = [row for frame in frames for row in _located(shown, frame)]
+    for row in rows:
+        if row["null"]:  # ratios are compared by their quotient
+            row["model"] = row["model"].replace(" - ", " / ")
     return DisplayTable(
         title="Paired differences between models",
         unit=shown.unit,
@@ -278,7 +286,7 @@ def difference_table(selection: Selection, pairs: Iterable[Sequence[str]] = ()) 
             _ADJUSTED,
             FLAGGED,
         ],
-        rows=[row for frame in frames for row in _located(shown, frame)],
+        rows=in_order_of(feature_order(shown, shown.models[0]), rows),
         follows=("metric", "group"),
         notes=[_ALLOWING],
     )

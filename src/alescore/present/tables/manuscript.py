@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from alescore.core.checking import names
@@ -40,11 +40,22 @@ from alescore.present.tables.groups import (
     change_table,
     decompose_table,
     difference_table,
+    history_table,
     homogeneity_table,
     trend_table,
 )
 from alescore.present.tables.validation import gap_table, monotonicity_table
-from alescore.present.wording import NOT_CAUSES, OFF_THE_CURVE, flag_meanings, p_clause
+from alescore.present.wording import (
+    NOT_CAUSES,
+    OFF_THE_CURVE,
+    WIDENED,
+    flag_meanings,
+    joined,
+    p_clause,
+)
+
+_IF_MISSING = "if missing: "
+_MOST_COUNTED_GROUPS = 12
 
 
 def _cell_text(row: DisplayRow, *, tested: bool, with_place: bool) -> str:
@@ -56,16 +67,54 @@ def _cell_text(row: DisplayRow, *, tested: bool, with_place: bool) -> str:
     if row["flags"]:
         text += "†"
     if with_place and row["end"]:
-        text += f" at {row['end']}"
-    if row.get("off"):
-        text += f"; {row['off']}"
+        text += f", {row['where']}"
     return str(text)
+
+
+def _counts(shown: Presentation, group: str | None) -> list[str]:
+    """Return a sentence with the number of rows, in each group if they are few."""
+    sizes = {
+        str(cell.group or ""): cell.n_rows
+        for cell in shown.record.cells
+        if cell.model == shown.models[0] and group in (None, str(cell.group))
+    }
+    if 1 < len(sizes) <= _MOST_COUNTED_GROUPS:
+        return [
+            f"There are {joined((f'{n:,} rows in {name}' for name, n in sizes.items()), len(sizes))}."
+        ]
+    return [f"There are {sum(sizes.values()):,} rows."] if shown.record.kind != "comparison" else []
+
+
+def _about_the_design(shown: Presentation) -> Iterator[str]:
+    """Yield what a reader of any table must know of the weights, the design and the population."""
+    settings = shown.settings
+    if any(map(settings.get, ("strata", "replicate_weights", "jackknife_zones", "fpc"))):
+        weighted = "are weighted, and intervals" if settings["sample_weight"] else "and intervals"
+        yield f"Estimates {weighted} follow the survey's design."
+    elif settings.get("sample_weight") or settings.get("weighted"):
+        yield "Estimates are weighted."
+    if (population := settings.get("population")) is not None:
+        whose = "all groups together" if population == "pooled" else joined(names(population))
+        yield f"Every group is measured on the population of {whose}."
+
+
+def _off_the_curve(own: Sequence[DisplayRow], columns: Sequence[int]) -> DisplayRow:
+    """Return the line under a feature that holds the effects of its being missing, and of its codes."""
+    only_missing = all(row["off"].count(":") == row["off"].count(_IF_MISSING) for row in own)
+    line: DisplayRow = {
+        "where": "if missing" if only_missing else "off the curve",
+        "in_data": False,
+    }
+    for row, column in zip(own, columns, strict=True):
+        line[f"c{column}_text"] = row["off"].removeprefix(_IF_MISSING if only_missing else "")
+    return line
 
 
 def _side_by_side(selection: Selection) -> DisplayTable:
     """Return features or contrasts down the side, and across the top the groups, or else the models."""
     shown = selection.shown
-    grouped = len(shown.groups) > 1
+    grouped = len(shown.groups) > 1 and selection.group is None
+    group = None if selection.group is None else selection.one_group
     across_the_top = "group" if grouped else "model"
     models = selection.models
     if grouped and shown.roles[models[0]] == "debiased":
@@ -75,11 +124,17 @@ def _side_by_side(selection: Selection) -> DisplayTable:
         title = "Contrasts"
         notes = []
     else:
-        long = in_order_of(feature_order(shown, models[0]), selection.rows(effects_table(shown)))
+        # Readers compare along a row, so its groups must be read at one place.
+        table = history_table(shown) if grouped else effects_table(shown)
+        long = in_order_of(feature_order(shown, models[0], group), selection.rows(table))
         metric = METRICS[selection.one_metric]
-        title = metric.label
+        title = f"{metric.title} ({metric.label}) of each feature on {shown.outcome.text}"
         notes = [metric.meaning]
-    long = [row for row in long if row["model"] in models]
+        if metric.ends_at == "peak" and grouped:
+            notes.append("It is read where the groups' mean curve is largest.")
+        elif metric.ends_at == "peak" and any(cell.simultaneous for cell in shown.record.cells):
+            notes.append(WIDENED)
+    long = [row for row in long if row["model"] in models and group in (None, row["group"])]
     headings = names(row[across_the_top] for row in long if row[across_the_top] or not grouped)
     headings += ("",) if grouped and any(not row["group"] for row in long) else ()
 
@@ -91,11 +146,10 @@ def _side_by_side(selection: Selection) -> DisplayTable:
         known = [row for row in own if math.isfinite(row["estimate"])]
         places = names(row["where"] for row in known)
         varies = len(places) > 1  # then each cell names its own place
-        starts = "; ".join(names(f"from {row['start']}" for row in known))
         line = {
             "label": own[0]["label"],
             "model": own[0]["model"] if grouped and len(models) > 1 else "",
-            "where": own[0].get("ends") or (starts if varies else "".join(places)),
+            "where": own[0].get("ends") or ("" if varies else "".join(places)),
             "flag_set": {flag for row in known for flag in row["flag_set"]},
             "unit": own[0]["unit"],
         }
@@ -107,6 +161,8 @@ def _side_by_side(selection: Selection) -> DisplayTable:
                 row, tested=bool(selection.contrasts), with_place=varies
             )
         rows.append(line)
+        if any(row.get("off") for row in own):
+            rows.append(_off_the_curve(own, [headings.index(row[across_the_top]) for row in own]))
 
     fields = {
         "": "estimate",
@@ -136,10 +192,15 @@ def _side_by_side(selection: Selection) -> DisplayTable:
     ]
     one_model = models[0] if grouped and len(models) == 1 else None
     return DisplayTable(
-        title="; ".join(filter(None, [title, selection.caption(shown.intervals, model=one_model)])),
+        title="; ".join(
+            filter(
+                None,
+                [title, selection.caption(shown.intervals, model=one_model, group=group or "")],
+            )
+        ),
         columns=[FEATURE, MODEL, replace(WHERE, in_data=False), *columns],
         rows=rows,
-        notes=notes,
+        notes=[*notes, *_counts(shown, group)],
     )
 
 
@@ -219,4 +280,13 @@ def manuscript_table(selection: Selection, name: str | None) -> DisplayTable:
     table = replace(table, title="; ".join([table.title, *named]), columns=columns, rows=rows)
     daggered = any("†" in text for line in table.texts for text in line)
     flagged = ["† Flagged."] if daggered else []
-    return replace(table, notes=[*notes, NOT_CAUSES, *flagged, *flag_meanings(table.flags)])
+    return replace(
+        table,
+        notes=[
+            *notes,
+            *_about_the_design(shown),
+            NOT_CAUSES,
+            *flagged,
+            *flag_meanings(table.flags),
+        ],
+    )

@@ -55,11 +55,14 @@ def gap_table(selection: Selection) -> DisplayTable:
         *features, rest, total = own
         for row in features:
             if row["missing_a"] or row["missing_b"]:
-                row |= {f"missing_{end}_text": share_text(row[f"missing_{end}"]) for end in "ab"}
+                for end in "ab":
+                    row[f"missing_{end}_text"] = share_text(row[f"missing_{end}"])
+                    row[f"missing_{end}_percent"] = 100 * row[f"missing_{end}"]
         rest |= {"label": "The rest (interactions)", "role": "rest"}
         total |= {"label": "Total", "role": "total", "a": a.text, "b": b.text}
         for end in "ab":
             total[f"mean_{end}_text"] = _mean_text(shown, total[f"mean_{end}"])
+            total[f"mean_{end}_shown"] = total[f"mean_{end}"] * shown.outcome.factor
     return DisplayTable(
         title=f"Why the mean of {shown.outcome.text} differs: {b} against {a}",
         unit=shown.unit,
@@ -67,11 +70,21 @@ def gap_table(selection: Selection) -> DisplayTable:
             DisplayColumn("Part", "label"),
             *shown.estimate_columns("Gap"),
             *(
-                number_column(f"Missing in {group}", f"missing_{end}")
+                DisplayColumn(
+                    f"Missing in {group}",
+                    f"missing_{end}_text",
+                    numeric=True,
+                    data={f"Missing in {group}, %": f"missing_{end}_percent"},
+                )
                 for end, group in (("a", a), ("b", b))
             ),
             *(
-                number_column(f"Mean in {group}", f"mean_{end}")
+                DisplayColumn(
+                    f"Overall mean in {group}",
+                    f"mean_{end}_text",
+                    numeric=True,
+                    data={f"Overall mean in {group}": f"mean_{end}_shown"},
+                )
                 for end, group in (("a", a), ("b", b))
             ),
         ],
@@ -106,6 +119,10 @@ def monotonicity_table(shown: Presentation) -> DisplayTable:
             number_column("Rows against", "share_against"),
             DisplayColumn("Worst step", "worst"),
             number_column("Against there", "worst_share"),
+        ],
+        notes=[
+            "A row is against a direction if its prediction moves the other way across its own step of "
+            "the curve. More rows may do so at other values."
         ],
         rows=rows,
         follows=("model",),
