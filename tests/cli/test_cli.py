@@ -408,3 +408,12 @@ def test_a_direction_that_fails_has_a_status_of_its_own(run, waves):
         "not increasing in age for 100"
         in run(*command, "--monotone", "age=increasing", status=3).out
     )
+
+
+def test_the_output_flags_choose_rows_and_refuse_two_tables(run, full_study):
+    full_study.save("result.json")
+    chosen = ["--only", "age", "--only-model", "logistic", "--only-group", "2010"]
+    found = frame(run("report", "result.json", "--table", "importance", "--format", "csv", *chosen))
+    assert found[["group", "model", "feature"]].values.tolist() == [[2010, "logistic", "age"]]
+    refusal = run("report", "result.json", "--change", "2009,2010", "--table", "families", status=2)
+    assert "cannot go with --table families" in refusal.err

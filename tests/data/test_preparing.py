@@ -31,7 +31,7 @@ def test_rows_are_kept_by_value_and_by_range_and_the_input_is_unchanged(students
     before = students.copy()
     kept = prepare(students, keep={"network": ["STATE"], "age": {"min": 17, "max": 18}, "year": 1})
     assert kept.maths.tolist() == [1, 2, 5]
-    assert "Kept the 6 of 8 rows where 'network' is 'state'." in capsys.readouterr().err
+    assert "We kept the 6 of 8 rows where 'network' is 'state'." in capsys.readouterr().err
     pd.testing.assert_frame_equal(students, before)
     assert not students.attrs
 
@@ -127,7 +127,7 @@ def test_codes_become_shares_in_their_declared_order_and_are_not_clipped():
 def test_a_missing_code_is_made_missing_before_a_step_hides_it(step):
     data = pd.DataFrame({"school": np.arange(40) // 10, "maths": np.linspace(0, 10, 40)})
     data["essay"] = data.maths.where(data.index != 3, -99)
-    with pytest.warns(AlescoreWarning, match="Took -99 in 'essay' for a code"):
+    with pytest.warns(AlescoreWarning, match="We took -99 in 'essay' for a code"):
         mended = prepare(data, **step)
     pd.testing.assert_frame_equal(mended, prepare(data.replace(-99, np.nan), **step))
 

@@ -252,7 +252,7 @@ def test_the_effect_of_a_rare_code_is_left_empty(count):
 
 def test_features_that_go_missing_together_say_so(people):
     people.loc[:150, ["age", "income"]] = np.nan
-    assert "missing: goes with another feature's" in repr(debiased(people, models="logit"))
+    assert "missing: tied to another feature" in repr(debiased(people, models="logit"))
 
 
 def test_the_population_part_keeps_the_noise_of_the_groups_own_rows():

@@ -62,6 +62,11 @@ def test_a_singular_covariance_borrows_the_models_shape_and_keeps_its_size():
     assert np.linalg.eigvalsh(working).min() > 0.9 * np.trace(working) / 8
 
 
+def test_a_covariance_from_many_units_is_kept_as_it_is():
+    sandwich = np.diag([1.0, 4.0, 9.0])
+    np.testing.assert_allclose(working_covariance(sandwich, np.eye(3), df=1e6), sandwich, rtol=1e-3)
+
+
 def curve_of(mean, **options):
     random = np.random.default_rng(1)
     x = random.uniform(size=6000)

@@ -19,7 +19,7 @@ def test_being_missing_has_an_effect_of_its_own(people, tmp_path):
     page = result.report(tmp_path / "r.html").read_text(encoding="utf-8")
     for shown in (repr(result), result.plot().to_json(), page):
         assert "missing: +16.0" in shown
-    assert "missing: 16.0" in result.export(tmp_path / "t.md").read_text(encoding="utf-8")
+    assert "| if missing | 16.0 |" in result.export(tmp_path / "t.md").read_text(encoding="utf-8")
 
 
 def test_a_special_code_reaches_the_model_and_stays_off_the_curve(people):

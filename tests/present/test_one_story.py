@@ -1,5 +1,6 @@
 """Sentences, tables and exports say one thing, and every number says what it is."""
 
+import json
 import re
 import shutil
 import subprocess
@@ -57,7 +58,8 @@ def test_each_number_in_a_sentence_is_in_the_table_under_it(pages, data):
     tables, sentences = data.draw(st.sampled_from(pages))
     one = data.draw(st.sampled_from(sentences))
     chosen = {key: one[key] for key in tables[one["table"]].follows}
-    cells = tables[one["table"]].select(**chosen).texts
+    table = tables[one["table"]].select(**chosen)
+    cells = [*table.texts, table.notes]
     in_table = {number for line in cells for cell in line for number in NUMBER.findall(cell)}
     for sentence in (s for s in sentences if all(s.get(k) == one[k] for k in ("table", *chosen))):
         assert set(NUMBER.findall(sentence["text"])) <= in_table
@@ -151,3 +153,35 @@ def test_a_pooled_result_is_never_one_years(waves):
         "each": alescore.study(waves, "y", by="year", **options),
     }
     assert "all: debiased (all rows)" in repr(alescore.compare(both))
+
+
+def test_a_row_of_groups_is_read_at_one_place(tmp_path):
+    X = pd.DataFrame({"party": list("aaabbcc") * 100, "year": np.repeat([1, 2], 350)})
+    lifts = {("b", 1): 0.5, ("c", 1): -0.1, ("b", 2): 0.2, ("c", 2): -0.3}
+
+    def model(rows):
+        return np.array(
+            [0.4 + lifts.get(key, 0) for key in zip(rows.party, rows.wave, strict=True)]
+        )
+
+    result = alescore.explain(model, X.assign(wave=X.year), by="year", features=["party"])
+    table = result.export(tmp_path / "t.md").read_text(encoding="utf-8")
+    assert "| party | a → b | 50.0 | 20.0 |" in table
+    one = result.export(tmp_path / "t.md", group=2).read_text(encoding="utf-8")
+    assert "| party | a → c | \u221230.0 |" in one
+
+
+@quietly
+def test_labels_and_the_design_reach_a_table_and_its_figure(waves, tmp_path):
+    labels = {"y": "Voted", "year": "Wave"}
+    design = {"strata": "urban", "sample_weight": "weight", "by": "year"}
+    result = alescore.study(
+        waves.assign(weight=2.0), "y", features=["age"], labels=labels, **design
+    )
+    table = result.export(tmp_path / "t.md", table="change").read_text(encoding="utf-8")
+    assert "P(Voted = 1) is" in table
+    assert "Estimates are weighted, and intervals follow the survey's design." in table
+    assert "Wave" in result.plot("history").to_json()
+    drawn = result.plot("change").to_dict()["hconcat"][0]
+    slope = pick(result.change(2009, 2012), model="debiased", metric="slope").estimate.item()
+    assert f'"estimate": {100 * slope}' in json.dumps(drawn)

@@ -18,7 +18,7 @@ from alescore.checks.values import missing_codes
 from alescore.core.arrays import Floats, Frame, Ints
 from alescore.core.checking import by_name, fraction, names, whole_number
 from alescore.core.errors import AlescoreError, listing, warn
-from alescore.core.text import printable, short_number
+from alescore.core.text import counted, printable, short_number
 from alescore.data.annotations import Annotations
 from alescore.data.containers import container_of, to_pandas
 from alescore.data.strata import count_column, unit_counts
@@ -142,7 +142,7 @@ def _without_codes(frame: pd.DataFrame, name: str, labelled: Sequence[float]) ->
     frame = frame.copy()
     frame[name] = frame[name].mask(np.isin(table.values(name), codes.values))
     listed = ", ".join(table.column(name).texts(codes.values))
-    note = f"We took {listed} in {name!r} for a code, and made its {codes.counts.sum():,.0f} rows missing."
+    note = f"We took {listed} in {name!r} for a code, and made {counted(int(codes.counts.sum()), 'value')} missing."
     warn(note)
     return frame, [note]
 

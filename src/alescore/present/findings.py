@@ -11,12 +11,12 @@ from alescore.estimands.metrics import METRICS
 from alescore.present.display import DisplayRow
 from alescore.present.presentation import Presentation, is_ratio
 from alescore.present.tables.effects import SIGNIFICANT
+from alescore.present.tables.groups import prevalence_notes
 from alescore.present.tables.validation import has_directions, monotonicity_table
-from alescore.present.wording import joined, share_text
+from alescore.present.wording import joined
 from alescore.tables.effects import quality_flags
 
 _MOST = 4
-_MOST_GROUPS = 8
 _WITHHELD = {
     "linked": "other columns are tied to each, so that it cannot change alone",
     "collinear": "other features determine each",
@@ -132,19 +132,6 @@ def _course(shown: Presentation, row: DisplayRow) -> str:
     return f"{verb} from {first} to {last}"
 
 
-def _of_prevalence(shown: Presentation) -> Iterator[Sentence]:
-    """Yield how common a study's outcome is in its groups, or of many in the first and the last."""
-    shares = {
-        cell.group.text: cell.scores.prevalence
-        for cell in shown.record.cells
-        if cell.group and cell.scores and math.isfinite(cell.scores.prevalence)
-    }
-    if len(shares) > 1 and shown.outcome.top_fraction is None:
-        parts = [f"{share_text(share)} in {group}" for group, share in shares.items()]
-        parts = parts if len(parts) <= _MOST_GROUPS else [parts[0], parts[-1]]
-        yield Sentence(f"Overall, {shown.outcome.event} holds for {joined(parts, len(parts))}.")
-
-
 def of_tests(shown: Presentation, rows: Sequence[DisplayRow]) -> Iterator[Sentence]:
     """Yield the findings of one model's tests across groups, from those rows of their table."""
     tested = [row for row in rows if math.isfinite(row["p_adjusted"])]
@@ -155,7 +142,7 @@ def of_tests(shown: Presentation, rows: Sequence[DisplayRow]) -> Iterator[Senten
         if shown.over is not None and rows[0]["test"] != "homogeneity"
         else "difference"
     )
-    yield from _of_prevalence(shown)
+    yield from map(Sentence, prevalence_notes(shown))
     clear = [row for row in tested if row["p_adjusted"] < SIGNIFICANT]
     for row in clear[:_MOST]:
         what = f"effect from {row['start']} to {row['end']}"

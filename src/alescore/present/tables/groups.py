@@ -26,7 +26,7 @@ from alescore.present.tables.effects import (
     place_row,
 )
 from alescore.present.tables.focus import contrasts_table
-from alescore.present.wording import p_text
+from alescore.present.wording import joined, p_text, share_text
 from alescore.tables import across, paired
 
 # In place of a metric: the slope where a feature has one, which has more power, and else the leading one.
@@ -141,6 +141,20 @@ def _with_values(
     ]
 
 
+def prevalence_notes(shown: Presentation) -> list[str]:
+    """Return how common a study's outcome is in its groups, or of many in the first and the last."""
+    shares = {
+        cell.group.text: cell.scores.prevalence
+        for cell in shown.record.cells
+        if cell.group and cell.scores and math.isfinite(cell.scores.prevalence)
+    }
+    if len(shares) < 2 or shown.outcome.top_fraction is not None:
+        return []
+    parts = [f"{share_text(share)} in {group}" for group, share in shares.items()]
+    parts = parts if len(parts) <= _MOST_GROUP_COLUMNS else [parts[0], parts[-1]]
+    return [f"Overall, {shown.outcome.text} is {joined(parts, len(parts))}."]
+
+
 def _tests(
     selection: Selection,
     frame: pd.DataFrame,
@@ -176,7 +190,7 @@ def _tests(
         ],
         rows=_by_p_value(rows if selection.contrasts else _with_headline(shown, rows)),
         follows=("metric", "model"),
-        notes=[_ALLOWING],
+        notes=[*prevalence_notes(shown), _ALLOWING],
     )
 
 
@@ -227,7 +241,7 @@ def homogeneity_table(selection: Selection) -> DisplayTable:
     )
     return replace(
         table,
-        notes=["I squared is the share of the groups' spread that is beyond noise.", _ALLOWING],
+        notes=["I squared is the share of the groups' spread that is beyond noise.", *table.notes],
     )
 
 

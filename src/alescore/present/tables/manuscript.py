@@ -128,7 +128,7 @@ def _side_by_side(selection: Selection) -> DisplayTable:
         table = history_table(shown) if grouped else effects_table(shown)
         long = in_order_of(feature_order(shown, models[0], group), selection.rows(table))
         metric = METRICS[selection.one_metric]
-        title = f"{metric.title} ({metric.label}) of each feature on {shown.outcome.text}"
+        title = f"{metric.title} ({metric.label}) of each feature"
         notes = [metric.meaning]
         if metric.ends_at == "peak" and grouped:
             notes.append("It is read where the groups' mean curve is largest.")
