@@ -1,6 +1,5 @@
 """Sentences, tables and exports say one thing, and every number says what it is."""
 
-import json
 import re
 import shutil
 import subprocess
@@ -182,6 +181,6 @@ def test_labels_and_the_design_reach_a_table_and_its_figure(waves, tmp_path):
     assert "P(Voted = 1) is" in table
     assert "Estimates are weighted, and intervals follow the survey's design." in table
     assert "Wave" in result.plot("history").to_json()
-    drawn = result.plot("change").to_dict()["hconcat"][0]
+    drawn = result.plot("change").to_json()
     slope = pick(result.change(2009, 2012), model="debiased", metric="slope").estimate.item()
-    assert f'"estimate": {100 * slope}' in json.dumps(drawn)
+    assert f'"estimate": {100 * slope}' in drawn

@@ -92,6 +92,21 @@ class Summary:
         flat = np.where(np.isnan(point.effect), np.nan, errors)
         return metric.function(replace(point, effect=flat), self.site)
 
+    def in_band(self, estimate: Estimate) -> Interval:
+        """Return the interval of a number whose place on the curve was chosen from the data."""
+        level = self.cell.conf_level
+        plain = estimate.interval(level)
+        if not (self.cell.simultaneous and np.isfinite(plain.std_error)):
+            return plain
+        wider = replace(estimate, errors=estimate.errors * self._band_over_pointwise)
+        return wider.interval(level)._replace(std_error=plain.std_error)
+
+    @cached_property
+    def _band_over_pointwise(self) -> float:
+        level = self.cell.conf_level
+        pointwise = self.candidates.margin(level)[self.place]
+        return float(band(self.candidates, level)[self.place] / pointwise) if pointwise > 0 else 1.0
+
     def interval(self, name: str) -> Interval:
         """Return a metric's interval.
 
@@ -105,10 +120,7 @@ class Summary:
         if not (self.cell.simultaneous and np.isfinite(plain.std_error)):
             return plain
         if metric.ends_at == "peak":
-            pointwise = self.candidates.margin(level)[self.place]
-            widening = band(self.candidates, level)[self.place] / pointwise if pointwise else 1.0
-            wider = replace(estimate, errors=estimate.errors * widening).interval(level)
-            return wider._replace(std_error=plain.std_error)
+            return self.in_band(estimate)
         if not metric.signed:
             noise = float(np.quantile(self.noise_sizes(metric), level))
             return plain._replace(conf_low=max(min(plain.conf_low, plain.estimate - noise), 0.0))

@@ -142,7 +142,8 @@ def _without_codes(frame: pd.DataFrame, name: str, labelled: Sequence[float]) ->
     frame = frame.copy()
     frame[name] = frame[name].mask(np.isin(table.values(name), codes.values))
     listed = ", ".join(table.column(name).texts(codes.values))
-    note = f"We took {listed} in {name!r} for a code, and made {counted(int(codes.counts.sum()), 'value')} missing."
+    values = counted(int(codes.counts.sum()), "value")
+    note = f"We took {listed} in {name!r} for a code, and made {values} missing."
     warn(note)
     return frame, [note]
 

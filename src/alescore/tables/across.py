@@ -10,6 +10,7 @@ from alescore.core.arrays import Floats
 from alescore.core.errors import AlescoreError, listing
 from alescore.core.keys import Group, Part, group_named
 from alescore.core.text import find
+from alescore.estimands.metrics import METRICS
 from alescore.estimands.readings import (
     Reading,
     Readings,
@@ -70,9 +71,11 @@ def at_shared_sites(record: Record) -> pd.DataFrame:
         if present and shared_place(deciding) is not None:
             on_axis = [summary for summary in present if summary.axis == deciding[0].axis]
             for metric, at, readings in every_metric(on_axis, deciding):
-                rows += map(
-                    reading_row, on_axis, readings, [metric] * len(on_axis), [at] * len(on_axis)
-                )
+                for summary, reading in zip(on_axis, readings, strict=True):
+                    row = reading_row(summary, reading, metric, at)
+                    if METRICS[metric].ends_at == "peak":
+                        row |= summary.in_band(reading.estimate)._asdict()
+                    rows.append(row)
     return table(record, rows, READINGS)
 
 

@@ -132,7 +132,7 @@ def _side_by_side(selection: Selection) -> DisplayTable:
         notes = [metric.meaning]
         if metric.ends_at == "peak" and grouped:
             notes.append("It is read where the groups' mean curve is largest.")
-        elif metric.ends_at == "peak" and any(cell.simultaneous for cell in shown.record.cells):
+        if metric.ends_at == "peak" and any(cell.simultaneous for cell in shown.record.cells):
             notes.append(WIDENED)
     long = [row for row in long if row["model"] in models and group in (None, row["group"])]
     headings = names(row[across_the_top] for row in long if row[across_the_top] or not grouped)
