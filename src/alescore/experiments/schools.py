@@ -141,6 +141,7 @@ def study(
         debias=False,
         folds=10,
         grid=dict.fromkeys(SLOPES.index.difference(_BINARY), np.linspace(-2, 2, 9)),
+        labels={name: f"{name}, in SD" for name in SLOPES.index.difference(_BINARY)},
         families={name: list(members) for name, members in FAMILIES.items()},
         random_state=seed,
         n_jobs=-1,
