@@ -97,3 +97,19 @@ def test_a_contrast_between_edges_follows_the_spline_also_after_loading(tmp_path
     loaded = alescore.load(result.save(tmp_path / "r.json"))
     found = pick(loaded.contrast("x", 0.25, 0.8).estimates(), model="debiased")
     assert found.estimate.item() == pytest.approx(np.sin(4.8) - np.sin(1.5), abs=0.005)
+
+
+def test_a_step_that_the_large_group_sees_is_not_smoothed_away_in_a_small_one():
+    random = np.random.default_rng(0)
+    data = pd.DataFrame(
+        {"x": random.uniform(size=20_400), "group": np.repeat([1, 2], [400, 20_000])}
+    )
+    data["y"] = 0.6 * (data.x > 0.5) + random.normal(size=len(data))
+    smoothed, plain = (
+        alescore.study(data, "y", by="group", models="linear", folds=2, smooth=smooth)
+        .contrast("x", 0.4, 0.6)
+        .change(1, 2)
+        .query("model == 'debiased'")[["estimate", "std_error"]]
+        for smooth in (True, False)
+    )
+    np.testing.assert_allclose(smoothed, plain, atol=0.02)

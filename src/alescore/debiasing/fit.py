@@ -18,6 +18,8 @@ from alescore.inference.influence import LinearisedCurve, root_of_products
 _LEAST_CLUSTERS_TO_PAIR = 300  # for two features of whole clusters to have a product
 _NOTHING_LEFT = 0.005  # of the outcome's deviation
 
+JumpWeights = dict[tuple[int, str], float]  # by outcome and feature; see `smoothing.py`
+
 
 @dataclass(frozen=True)
 class DebiasedFit:
@@ -25,6 +27,7 @@ class DebiasedFit:
 
     curves: list[dict[str, LinearisedCurve]]
     unsmoothed: list[dict[str, LinearisedCurve]]
+    jump_weights: JumpWeights
     df: float
 
 
@@ -97,7 +100,9 @@ def _restore_sum_of_classes(fit: DebiasedFit, sample: RegressionSample) -> None:
             curves[name] = replace(curves[name], point=point)
 
 
-def fit_debiased(sample: RegressionSample, *, smooth: bool, n_jobs: int | None) -> DebiasedFit:
+def fit_debiased(
+    sample: RegressionSample, *, smooth: bool, least_jump_weights: JumpWeights, n_jobs: int | None
+) -> DebiasedFit:
     """Return the debiased curves of one group. The package's docstring gives the steps."""
     matrix = _design_matrix(sample, n_jobs)
     responses = sample.outcomes
@@ -109,7 +114,7 @@ def fit_debiased(sample: RegressionSample, *, smooth: bool, n_jobs: int | None) 
 
     scheme = sample.design.scheme
     df = min(scheme.df, max(sample.table.n_rows - len(regression.cholesky.kept), 1))
-    fit = DebiasedFit(curves=[], unsmoothed=[], df=df)
+    fit = DebiasedFit(curves=[], unsmoothed=[], jump_weights={}, df=df)
     for outcome, observed in enumerate(sample.outcomes.T):
         mean = np.average(observed, weights=sample.weights)
         deviation = np.sqrt(np.average((observed - mean) ** 2, weights=sample.weights))
@@ -135,12 +140,14 @@ def fit_debiased(sample: RegressionSample, *, smooth: bool, n_jobs: int | None) 
             )
             if smooth and len(readout.knots):
                 fit.unsmoothed[outcome][readout.name] = curve
-                curve = smoothing.smooth(
+                key = outcome, readout.name
+                curve, fit.jump_weights[key] = smoothing.smooth(
                     curve,
                     axis=readout.placed.axis,
                     model_root=regression.cholesky.whiten(readout.linear_map).T,
                     deviation=deviation,
                     df=df,
+                    least_jump_weight=least_jump_weights.get(key, 0.0),
                 )
             fit.curves[outcome][readout.name] = curve
     if len(fit.curves) > 1:

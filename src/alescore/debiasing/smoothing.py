@@ -11,6 +11,9 @@ heights get a mixture of Gaussian priors P:
 A prior's weight is its share times the density of g under N(0, P + V). Without a jump it gives the
 posterior mean S g and covariance S V, where S = P (P + V)^-1. With a jump it gives g and V as they
 are, so evidence of a step turns smoothing off. The result is the mixture's mean and covariance.
+
+A small group cannot see a step that a large one can, and smoothing it away in only one of them would
+pass for a change. So in a small group, the jumps get at least the weight that they have in the largest.
 """
 
 from dataclasses import dataclass, replace
@@ -44,10 +47,13 @@ class Smoother:
     unexplained_root : heights x heights
         A root of the posterior covariance, less that of `matrix` times g. It is the uncertainty
         about what smoothing took away.
+    jump_weight : float
+        The posterior weight of the priors with a jump.
     """
 
     matrix: Floats
     unexplained_root: Floats
+    jump_weight: float
 
 
 def working_covariance(sandwich: Floats, model_based: Floats, df: float) -> Floats:
@@ -71,7 +77,13 @@ def _random_walk_prior(knots: Floats) -> Floats:
     return np.asarray(hinges @ hinges.T)
 
 
-def smoother_of(heights: Floats, covariance: Floats, knots: Floats, deviation: float) -> Smoother:
+def smoother_of(
+    heights: Floats,
+    covariance: Floats,
+    knots: Floats,
+    deviation: float,
+    least_jump_weight: float = 0.0,
+) -> Smoother:
     """Return the posterior of a curve with these heights. `deviation` is that of the outcome."""
     size = len(heights)
     position = (knots[1:] - knots[0]) / (knots[-1] - knots[0])
@@ -95,7 +107,8 @@ def smoother_of(heights: Floats, covariance: Floats, knots: Floats, deviation: f
     overlap = (precisions * rotated) @ jumps
     log_gain = (overlap**2 / inflation - np.log(inflation)) / 2
     log_jump = log_smooth[:, None] + log_gain + np.log(_JUMP_ODDS / size)
-    shares = softmax(np.append(log_smooth, log_jump))[:n_taus]
+    jump_weight = max(softmax(np.append(log_smooth, log_jump))[n_taus:].sum(), least_jump_weight)
+    shares = (1 - jump_weight) * softmax(log_smooth)
 
     # I - S = V (P + V)^-1 is the part that a prior takes away. The priors with a jump take nothing.
     loadings = covariance @ basis
@@ -108,13 +121,20 @@ def smoother_of(heights: Floats, covariance: Floats, knots: Floats, deviation: f
 
     unexplained = posterior - matrix @ covariance @ matrix.T
     variances, directions = np.linalg.eigh((unexplained + unexplained.T) / 2)
-    return Smoother(matrix, (directions * np.sqrt(variances.clip(min=0))) @ directions.T)
+    unexplained_root = (directions * np.sqrt(variances.clip(min=0))) @ directions.T
+    return Smoother(matrix, unexplained_root, float(jump_weight))
 
 
 def smooth(
-    curve: LinearisedCurve, *, axis: Axis, model_root: Floats, deviation: float, df: float
-) -> LinearisedCurve:
-    """Return the smoothed curve.
+    curve: LinearisedCurve,
+    *,
+    axis: Axis,
+    model_root: Floats,
+    deviation: float,
+    df: float,
+    least_jump_weight: float,
+) -> tuple[LinearisedCurve, float]:
+    """Return the smoothed curve, and the weight that its jumps got.
 
     Replicates move by the mean smoother, which keeps the covariance between groups. The rest of the
     posterior covariance is independent error. `model_root` is a root of the curve's covariance, up
@@ -124,7 +144,7 @@ def smooth(
     edges = np.array(axis.edges)
     knots = np.array(point.knots)
     if len(knots) < 3 or not point.estimable[0]:
-        return curve
+        return curve, 0.0
 
     # From a change in the curve to that in its heights at the knots, and back through the spline.
     n_heights = len(knots) - 1
@@ -141,14 +161,14 @@ def smooth(
     model_based = (model_root @ to_heights).T @ (model_root @ to_heights)
     spread = np.linalg.eigvalsh(model_based)
     if np.abs(root).max() < 1e-6 * deviation or spread[0] < 1e-12 * spread[-1]:
-        return curve  # it has no noise, or its heights cannot be told apart
+        return curve, 0.0  # it has no noise, or its heights cannot be told apart
     covariance = working_covariance(root.T @ root, model_based, df)
-    smoother = smoother_of(heights, covariance, knots, deviation)
+    smoother = smoother_of(heights, covariance, knots, deviation, least_jump_weight)
 
     correction = (smoother.matrix - np.eye(n_heights)).T @ from_heights
     transform = np.eye(len(to_heights)) + to_heights @ correction
     smoothed = moved(point, heights[None] @ correction)
-    return LinearisedCurve(
+    result = LinearisedCurve(
         point=replace(smoothed, spread=point.spread),
         errors=curve.errors @ transform,
         independent=np.vstack(
@@ -156,3 +176,4 @@ def smooth(
         ),
         paired_moves=curve.paired_moves @ transform,
     )
+    return result, smoother.jump_weight

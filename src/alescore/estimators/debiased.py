@@ -7,7 +7,7 @@ from itertools import product
 
 import numpy as np
 
-from alescore.debiasing.fit import DebiasedFit, fit_debiased
+from alescore.debiasing.fit import DebiasedFit, JumpWeights, fit_debiased
 from alescore.debiasing.knots import (
     LEAST_ROWS_FOR_A_TERM,
     MOST_TERMS,
@@ -30,6 +30,7 @@ from alescore.samples.design import FOLDS
 from alescore.samples.study import StudySample
 from alescore.spec.options import Options
 
+_SMALL_SHARE = 0.5  # of the largest group's rows
 MOST_POINTS = 5_000
 
 
@@ -142,7 +143,8 @@ class Debiased:
     smooth: bool
 
     def estimate(self, analysis: StudyAnalysis) -> Estimates:
-        by_sample = linearised_effects(analysis, partial(self._linearise, analysis))
+        """Return a cell for each sample and outcome."""
+        by_sample = linearised_effects(analysis, partial(self._linearise, analysis, {}))
         estimates: Estimates = []
         for sample, splines, by_outcome in zip(
             analysis.samples, self.splines, by_sample, strict=True
@@ -158,8 +160,13 @@ class Debiased:
                 )
         return estimates
 
-    def _linearise(self, analysis: StudyAnalysis, t: int, plan: Plan) -> LinearisedGroup | None:
-        """Return one sample's curves, with the errors of this plan's replicates."""
+    def _linearise(
+        self, analysis: StudyAnalysis, of_largest: dict[int, JumpWeights], t: int, plan: Plan
+    ) -> LinearisedGroup | None:
+        """Return one sample's curves, with the errors of this plan's replicates.
+
+        `of_largest` keeps, for each imputation, the jump weights of the largest group, which comes first.
+        """
         if (splines := self.splines[t]) is None:
             return None
         task = analysis.cross_fitting.tasks[t]
@@ -175,6 +182,10 @@ class Debiased:
             for number, other in enumerate(analysis.samples)
         )
 
+        most_rows = max(len(sample.members.rows) for sample in analysis.samples)
+        small = len(task.members.rows) < _SMALL_SHARE * most_rows
+        least_jump_weights = of_largest.get(task.copy, {}) if small else {}
+
         def fit(*, reweighted: bool) -> DebiasedFit:
             sample = _sample(
                 task, fits, cells, splines=splines, plan=plan, reweighted=reweighted, linked=linked
@@ -183,10 +194,14 @@ class Debiased:
                 placed for placed in task.placements if analysis.reports(placed.axis.feature)
             ]
             return fit_debiased(
-                replace(sample, placements=reported), smooth=self.smooth, n_jobs=analysis.n_jobs
+                replace(sample, placements=reported),
+                smooth=self.smooth,
+                least_jump_weights=least_jump_weights,
+                n_jobs=analysis.n_jobs,
             )
 
         own = fit(reweighted=False)
+        of_largest.setdefault(task.copy, own.jump_weights)
         if not task.common:
             return LinearisedGroup(curves=own.curves, df=own.df, unsmoothed=own.unsmoothed)
         common = fit(reweighted=True)

@@ -90,7 +90,8 @@ def linearised_effects(
     """Return the effects of one estimator, by task, outcome and feature.
 
     `linearise` takes a task's number and the plan for its errors. It gives None for a group that has
-    no estimate. Groups that share units are worked together, to keep their covariance.
+    no estimate, and is called on the largest group first. Groups that share units are worked
+    together, to keep their covariance.
     """
     tasks = analysis.cross_fitting.tasks
     n_outcomes = len(tasks[0].members.target.outcomes)
@@ -101,8 +102,10 @@ def linearised_effects(
     plans = analysis.design.for_influence(n_changes)
 
     effects: list[list[list[Effect]]] = [[[] for _ in range(n_outcomes)] for _ in tasks]
-    for numbers in linked.values():
-        groups = {t: group for t in numbers if (group := linearise(t, plans[t]))}
+    sizes = [len(task.members.rows) for task in tasks]
+    for numbers in sorted(linked.values(), key=lambda numbers: -max(sizes[t] for t in numbers)):
+        fitted = {t: linearise(t, plans[t]) for t in sorted(numbers, key=lambda t: -sizes[t])}
+        groups = {t: group for t in numbers if (group := fitted[t])}
         schemes = {t: replace(plans[t].scheme, df=group.df) for t, group in groups.items()}
         for outcome in range(n_outcomes):
             for position in range(len(tasks[0].placements)):
