@@ -115,6 +115,20 @@ def test_format_2_keeps_what_is_new():
     assert found.imputed_share.gt(0).all()
 
 
+def test_format_3_keeps_what_is_new():
+    """The model is 0.2 + age (urban - 0.3) / 200, which falls with age in the half that is not urban."""
+    checks, focus = (alescore.load(SAVED / f"{name}-v3.json") for name in ("checks", "focus"))
+    assert checks.monotonicity().share_against.tolist() == pytest.approx([0.5, 0.5], abs=0.06)
+    gap = checks.gap(2009, 2010).set_index("part")
+    assert gap.estimate["total"] == pytest.approx(gap.mean_b["total"] - gap.mean_a["total"])
+    assert gap.missing_a["age"] == pytest.approx(28 / 300)
+    contrast = focus.contrast("age", 40, 60, measure="ratio")
+    assert set(contrast.estimates().adjustment) == {"Crude", "Adjusted"}
+    assert contrast.subgroups().query("model == 'debiased'").n_rows.sum() == 600
+    for result, kind in ((checks, "gap"), (focus, "dose"), (focus, "forest")):
+        assert result.plot(kind).to_dict(validate=False)["title"]["text"]
+
+
 @pytest.mark.parametrize("path", sorted(SAVED.glob("study-*.json")), ids=lambda path: path.stem)
 def test_every_sample_goes_through_every_table_chart_and_export(path, tmp_path):
     result = alescore.load(path)
@@ -122,8 +136,8 @@ def test_every_sample_goes_through_every_table_chart_and_export(path, tmp_path):
     again = alescore.load(result.save(tmp_path / "again.json"))
     for name, table in tables(result).items():
         pd.testing.assert_frame_equal(getattr(again, name)(), table, check_exact=True)
-    # These need what the samples were not made with: a level, a fixed model, or a population.
-    lacking = {"dose", "forest", "gap"} if path.stem != "study-v3" else {"gap"}
+    # These need what the samples were not made with: a focus, a fixed model, or a population.
+    lacking = {"dose", "forest", "gap"}
     lacking |= {"decompose", "difference"} if path.stem == "study-v1" else set()
     for kind in set(KINDS) - lacking:
         assert result.plot(kind).to_dict(validate=False)["title"]["text"]
