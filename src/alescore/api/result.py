@@ -13,6 +13,7 @@ from alescore.api.drawing import drawn
 from alescore.core.checking import names, one_of
 from alescore.core.files import PathLike
 from alescore.core.grid import Grid
+from alescore.core.rows import rows_of
 from alescore.present.display import DisplayTable, plain_table
 from alescore.present.exports import write_tables
 from alescore.present.selection import selections
@@ -20,7 +21,7 @@ from alescore.present.tables.manuscript import TABLES, manuscript_table
 from alescore.results import saving
 from alescore.results.records import Record, freeze
 from alescore.tables import effects
-from alescore.tables.frames import published, rows_of
+from alescore.tables.frames import published
 from alescore.tables.ranking import family_ranking, feature_ranking
 
 if TYPE_CHECKING:

@@ -160,7 +160,7 @@ def chosen_frame(result: Result, showing: Showing) -> pd.DataFrame:
     """Return the chosen table as the library returns it."""
     import pandas as pd
 
-    from alescore.tables.frames import rows_of
+    from alescore.core.rows import rows_of
 
     source = contrasts_of(result, showing) or result
     name = table_name(showing)

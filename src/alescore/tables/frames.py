@@ -6,10 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from alescore.core.checking import several
 from alescore.core.flags import flag_text
 from alescore.core.keys import Group
-from alescore.core.text import as_text, find
 from alescore.estimands.metrics import universal_metrics
 from alescore.estimands.summary import Summary
 from alescore.inference.estimate import Estimate
@@ -66,16 +64,6 @@ def published(record: Record, frame: pd.DataFrame) -> pd.DataFrame:
     for name in frame.columns.intersection(forms) if len(frame) else ():
         known = {key: forms[name](key) for key in set(frame[name])}
         frame[name] = [known[key] for key in frame[name]]
-    return frame
-
-
-def rows_of(frame: pd.DataFrame, **chosen: object) -> pd.DataFrame:
-    """Return a published table's rows with the chosen values, in those of the columns that it has."""
-    for name, wanted in chosen.items():
-        if name in frame and several(wanted):
-            known = list(dict.fromkeys(frame[name].map(as_text)))
-            found = [known[find(value, known, name)] for value in several(wanted)]
-            frame = frame[frame[name].map(as_text).isin(found)]
     return frame
 
 
