@@ -42,7 +42,10 @@ PIPED_WIDTH = 200
 
 _COLUMN_MEANINGS = {
     "Importance": "Importance is how far a feature moves the average row, either way. It sets the order.",
-    "Adjusted p": "Adjusted p allows for the number of features.",
+    "Adjusted p": (
+        "Adjusted p allows for the number of features. For an effect, it tests whether the curve "
+        "is flat. A clear effect also has an interval that leaves out zero."
+    ),
     "AUA": "AUA is the average row's difference, and UAS that at the mean or last level.",
     "Off the curve": OFF_THE_CURVE,
 }
