@@ -227,6 +227,42 @@ def test_a_square_is_left_out_and_its_parent_keeps_its_effect(scores):
     assert_same(study(scores.assign(square=scores.x**2)), study(scores))
 
 
+@pytest.fixture
+def grants():
+    """Return pupils whose grant follows their need, if they applied. Applying raises the score."""
+    random = np.random.default_rng(0)
+    applied = (random.random(2000) < 0.5).astype(int)
+    need = random.uniform(1, 2, 2000)
+    return pd.DataFrame(
+        {
+            "need": need,
+            "applied": applied,
+            "grant": need * applied,
+            "idle": applied + random.normal(size=2000),
+            "y": 3 * applied + random.normal(size=2000),
+        }
+    )
+
+
+def test_a_product_with_a_dummy_is_left_out_beside_its_factors(grants):
+    assert_same(study(grants), study(grants.drop(columns="grant")))
+
+
+def test_a_product_whose_dummy_is_absent_still_adjusts_the_others(grants):
+    # Without the grant, the idle feature would take 0.6 from having applied.
+    idle = effect(study(grants.drop(columns="applied")), "idle")
+    assert idle.conf_low < 0 < idle.conf_high < 0.6
+
+
+def test_a_lesser_feature_that_acts_by_being_missing_is_said_to():
+    random = np.random.default_rng(0)
+    data = pd.DataFrame(random.normal(size=(2000, 5)), columns=[*"abcd", "sign"])
+    unasked = random.random(2000) < 0.3
+    data["y"] = 3 * data[[*"abcd"]].sum(axis=1) + unasked + random.normal(size=2000)
+    answer = repr(study(data.assign(sign=data.sign.mask(unasked))))
+    assert "clear effect: sign (only where it is missing)." in answer
+
+
 def test_a_changed_unit_leads_an_explanation(scores):
     X = scores[["x"]] + 50
     model = LinearRegression().fit(X, scores.y)

@@ -24,8 +24,8 @@ class Features:
     findings: tuple[Finding, ...]
     linked: frozenset[str]  # to another column, in a way that nobody declared
     determined: frozenset[str] = frozenset()  # those of them that cannot move alone in any row
-    # Each column that is a function of one other, with that other.
-    functions: Mapping[str, str] = field(default_factory=dict)
+    # Each column that adds nothing to one other, or to one other and a dummy, with those.
+    redundant: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
 
 def _sets(pairs: Iterable[tuple[str, str]]) -> list[list[str]]:
@@ -71,10 +71,12 @@ def features_of(
         findings.append(Finding(first, "linked", message))
         tied |= {first, *others}
     determined: set[str] = set()
-    of_one = {}
-    for name, parents in functions(table, shuffled):
-        if len(parents) == 1:
-            of_one[name] = parents[0]
+    redundant = {}
+    for tie in functions(table, shuffled):
+        name = table.names[tie.column]
+        parents = tuple(table.names[parent] for parent in tie.parents)
+        if tie.redundant:
+            redundant[name] = parents
         if not any({name, *parents} <= set(one) for one in sets):
             named = " and ".join(map(repr, parents)) if len(parents) < 3 else listing(parents, 6)
             message = (
@@ -88,5 +90,5 @@ def features_of(
         findings=tuple(findings),
         linked=frozenset(tied | determined),
         determined=frozenset(determined),
-        functions=of_one,
+        redundant=redundant,
     )

@@ -1,6 +1,7 @@
 """Columns that are functions of others. Strong correlation alone is none."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,18 @@ _ROUNDED = 0.05  # the most variance that rounding can leave unexplained
 _CLEAR_SLOPE = 6  # standard errors
 _ROWS_FOR_A_COLUMN = 4
 _FEW_VALUES = 10
+
+
+class Tie(NamedTuple):
+    """A column, and those that it follows. It is `redundant` if it clearly adds nothing to them."""
+
+    column: int
+    parents: tuple[int, ...]
+    redundant: bool = False
+
+    @property
+    def members(self) -> frozenset[int]:
+        return frozenset([self.column, *self.parents])
 
 
 def _ranks(column: Floats) -> Array:
@@ -46,7 +59,24 @@ def _suspects(ranks: Array, width: int) -> Iterator[Bools]:
         yield unclear | unclear[x] | naming | (_travel(few[order]).sum(axis=0) <= chance / 2)
 
 
-def _of_one(matrix: Floats, has_levels: Bools) -> Iterator[tuple[int, tuple[int, ...]]]:
+def _switched(matrix: Floats, y: int, x: int) -> Tie:
+    """Return the tie of a column that follows x wherever it is not 0.
+
+    If no other column says where that is, then it alone does, and it is not redundant.
+    """
+    is_on = np.abs(matrix[:, y]) > 0
+    is_off = matrix[:, y] == 0
+    for dummy, values in enumerate(matrix.T):
+        levels = np.unique(values[is_on])
+        if len(levels) != 1 or np.isnan(levels[0]):
+            continue
+        # Within that level, a product is 0 only where x is.
+        if len(np.unique(matrix[is_off & (values == levels[0]), x])) <= 1:
+            return Tie(y, (x, dummy), redundant=True)
+    return Tie(y, (x,))
+
+
+def _of_one(matrix: Floats, has_levels: Bools) -> Iterator[Tie]:
     """Yield each column that is a function of one other, or of one other and a dummy, with those."""
     width = matrix.shape[1]
     # A product with a dummy is a function of its other factor, wherever it is not 0.
@@ -91,7 +121,11 @@ def _of_one(matrix: Floats, has_levels: Bools) -> Iterator[tuple[int, tuple[int,
             found = steady & (found | (plain & (changes * informative >= _LEAST_CHANGES)))
         # Rows that are not 0 may be those of one level, which says nothing of x.
         found &= (ys < width) | (moves.any(axis=0) & (tied.mean() < 0.99))
-        yield from ((int(y), (x,)) for y in owner[ys[found]])
+        everywhere = ys[found & (ys < width)].tolist()
+        yield from (Tie(y, (x,), redundant=True) for y in everywhere)
+        for y in owner[ys[found & (ys >= width)]].tolist():
+            if y not in everywhere:
+                yield _switched(matrix, y, x)
 
 
 def _exact(columns: Floats) -> bool:
@@ -109,7 +143,7 @@ def _exact(columns: Floats) -> bool:
     )
 
 
-def _of_two(matrix: Floats) -> Iterator[tuple[int, tuple[int, ...]]]:
+def _of_two(matrix: Floats) -> Iterator[Tie]:
     """Yield, for each column, its closest partner, and then the one that adds most."""
     lacking = np.isnan(matrix)
     centred = np.where(lacking, 0, matrix - mean_present(matrix))
@@ -130,7 +164,7 @@ def _of_two(matrix: Floats) -> Iterator[tuple[int, tuple[int, ...]]]:
     enough = np.where(gaps | gaps[first] | gaps[second], 0.5, 1 - _UNEXPLAINED)
     for y in np.flatnonzero(explained > enough):
         if _exact(matrix[:, [y, first[y], second[y]]]):
-            yield int(y), (int(first[y]), int(second[y]))
+            yield Tie(int(y), (int(first[y]), int(second[y])))
 
 
 def _rounding_error(column: Floats) -> float:
@@ -139,7 +173,7 @@ def _rounding_error(column: Floats) -> float:
     return float(np.diff(distinct).min() / 2) if len(distinct) > _FEW_VALUES else 0.0
 
 
-def _of_several(matrix: Floats) -> Iterator[tuple[int, tuple[int, ...]]]:
+def _of_several(matrix: Floats) -> Iterator[Tie]:
     """Yield the columns that are sums of earlier ones but for rounding, such as the last share."""
     columns = np.flatnonzero(np.isnan(matrix).mean(axis=0) < 0.2)
     rows = matrix[:, columns]
@@ -166,7 +200,7 @@ def _of_several(matrix: Floats) -> Iterator[tuple[int, tuple[int, ...]]]:
             roundings = [_rounding_error(rows[:, k]) / scale[k] for k in (*parts, j)]
             slack = np.append(np.abs(weights), 1) @ roundings
             if len(parts) > 1 and np.quantile(np.abs(residuals), 0.99) <= max(slack, 1e-5):
-                yield int(columns[j]), tuple(columns[parts].tolist())
+                yield Tie(int(columns[j]), tuple(columns[parts].tolist()))
                 continue
         if unexplained > 1e-9:
             border = np.append(-slopes, 1)
@@ -174,8 +208,8 @@ def _of_several(matrix: Floats) -> Iterator[tuple[int, tuple[int, ...]]]:
             free.append(j)
 
 
-def functions(table: Table, shuffled: Ints) -> list[tuple[str, tuple[str, ...]]]:
-    """Return each such column, with those that it follows."""
+def functions(table: Table, shuffled: Ints) -> list[Tie]:
+    """Return one tie for each set of columns in which one follows the others."""
     sample = np.column_stack([table.values(name, shuffled) for name in table.names])
     sample[np.isinf(sample)] = np.nan
     if len(sample) < _LEAST_ROWS or sample.shape[1] < 2:
@@ -185,7 +219,7 @@ def functions(table: Table, shuffled: Ints) -> list[tuple[str, tuple[str, ...]]]
     numbers = every_number[:_SAMPLE_ROWS]
     # Logarithms turn products and ratios into sums.
     logarithms = np.log(np.abs(np.where(numbers == 0, np.nan, numbers)))
-    found = {frozenset([y, *xs]): (y, xs) for y, xs in [*_of_two(logarithms), *_of_two(numbers)]}
-    for y, xs in [*_of_one(sample[:_SAMPLE_ROWS], has_levels), *_of_several(every_number)]:
-        found.setdefault(frozenset([y, *xs]), (y, xs))
-    return [(table.names[y], tuple(table.names[x] for x in xs)) for y, xs in found.values()]
+    found = {tie.members: tie for tie in [*_of_two(logarithms), *_of_two(numbers)]}
+    for tie in [*_of_one(sample[:_SAMPLE_ROWS], has_levels), *_of_several(every_number)]:
+        found.setdefault(tie.members, tie)
+    return list(found.values())

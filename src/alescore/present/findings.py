@@ -82,7 +82,11 @@ def of_effects(shown: Presentation, rows: Sequence[DisplayRow]) -> Iterator[Sent
     others = [row for row in rows if not (row["verdict"] == "clear" or row["off_is_clear"])]
     for row in clear[:_MOST]:
         yield _effect(shown, row, row["label"])
-    if lesser := [row["label"] for row in clear[_MOST:]]:
+    lesser = [
+        row["label"] if row["verdict"] == "clear" else f"{row['label']} (only where it is missing)"
+        for row in clear[_MOST:]
+    ]
+    if lesser:
         what = "a clear effect" if shown.has_intervals else "an effect"
         yield Sentence(f"Less important, but with {what}: {joined(lesser, len(lesser))}.")
     if unclear := [row for row in others if row["verdict"] == "unclear"]:

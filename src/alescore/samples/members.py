@@ -122,7 +122,8 @@ def _units(table: Table, design: Design, copies: Copies, usable: Bools) -> Ints:
         if count := int((np.isnan(table.values(name)) & usable).sum()):
             raise AlescoreError(
                 f"{name!r} is missing in {counted(count, 'row')} that would be used. Leave those rows "
-                "out, or the groups that have no design."
+                "out first. If they are a survey's early waves, say in a config file's [prepare] "
+                "which waves to keep, as in keep = { year = { min = 1975 } }."
             )
     if not design.clusters:
         return copies.person

@@ -147,10 +147,12 @@ def _audited_features(
     # A spline of the parent already holds its square or its logarithm, so nothing is lost.
     redundant: dict[str, Finding] = {}
     if not options.named_features:
-        for name, parent in features.functions.items():
-            says_more = (features.table.unknown(parent) & ~features.table.unknown(name))[rows].any()
-            if not (says_more or parent in redundant or name in options.categories):
-                message = f"is a function of {parent!r}, whose effect includes it, and is left out."
+        for name, parents in features.redundant.items():
+            lacks_parent = np.any([features.table.unknown(parent) for parent in parents], axis=0)
+            says_more = (lacks_parent & ~features.table.unknown(name))[rows].any()
+            if not (says_more or redundant.keys() & parents or name in options.categories):
+                sources = " and ".join(map(repr, parents))
+                message = f"is a function of {sources}, whose effect includes it, and is left out."
                 redundant[name] = Finding(name, "function", message)
     if redundant:
         features = features_among([name for name in used if name not in redundant])
