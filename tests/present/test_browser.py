@@ -279,3 +279,17 @@ def test_the_printout_repeats_headings_and_marks_a_search(opened, tmp_path):
     assert len(with_rows) > 1
     assert all(re.search("Feature +Effect", text) for text in with_rows)
     assert "Only the 130 of 130 rows that match" in " ".join(printed.split())
+
+
+@quietly
+def test_a_pooled_model_is_shown_for_no_year(opened, waves):
+    options = {"features": ["age"], "models": "logit", "folds": 2}
+    pooled = alescore.study(waves, "y", **options)
+    yearly = alescore.study(waves, "y", by="year", **options)
+    page = opened(alescore.compare({"all": pooled, "each": yearly}))
+    assert "year" not in page.inner_text("#answer h3 >> nth=0")
+    assert "no value for each year" in page.inner_text("#timeline")
+    assert "no value for each year" in page.inner_text("#groups")
+    page.select_option("#model", "each: debiased")
+    assert "year" in settled(page).inner_text("#answer h3 >> nth=0")
+    assert marks(page)["timeline"] > 0

@@ -40,10 +40,12 @@ function stackLabels({ axis, scale }, rowHeight, labelHeight) {
   Object.assign(axis, { labelAlign: "left", labelPadding: -2, labelOffset, labelFontWeight: "bold" });
 }
 
-async function draw(id, template, given, { only, what, title, about, step }) {
+async function draw(id, template, given, { only, what, title, about, step, acrossGroups }) {
   const box = byId(id);
   if (!box) return;
-  box.closest("figure").querySelector(".tools").hidden = !given.length;
+  const pooled = acrossGroups && isPooled();
+  box.closest("figure").querySelector(".tools").hidden = pooled || !given.length;
+  if (pooled) return box.replaceChildren(element("p", {}, `Model ${chosen.model} has no value for each ${payload.by}. Choose another model.`));
   if (!given.length) return box.replaceChildren(element("p", {}, whyNothing()));
   const width = box.clientWidth;
   const stacked = width < NARROW;

@@ -10,6 +10,9 @@ const metric = () => content().metrics.get(chosen.metric);
 // A row without a group belongs to every group.
 const matching = (rows, ...keys) => rows.filter((row) => keys.every((key) => !row[key] || row[key] === chosen[key]));
 
+// A comparison can set a model of all rows beside models of each group.
+const isPooled = () => Boolean(chosen.group) && matching(rowsOf("ranked"), "model").every((row) => !row.group);
+
 function readChoice() {
   const given = new URLSearchParams(location.hash.slice(1));
   for (const key of MENUS) {
@@ -36,7 +39,7 @@ function described(...keys) {
     unit: content().unit,
     metric: metric().label,
     model: `model ${chosen.model}`,
-    group: chosen.group && `${payload.by} ${chosen.group}`,
+    group: chosen.group && !(keys.includes("model") && isPooled()) && `${payload.by} ${chosen.group}`,
     feature: matching(rowsOf("ranked"), "feature")[0].label,
   };
   return keys.map((key) => texts[key]).filter(Boolean).join(", ");

@@ -52,7 +52,7 @@ async function showFeature() {
   chosen.within = matching(rowsOf("ranked"), "group")[0]?.within;
   const history = matching(rowsOf("history"), "feature", "metric", "model", "within");
   const about = [described("metric", "model"), chosen.within, placeOf(history)].filter(Boolean).join(", ");
-  await draw("timeline", "history", history, { only, what: metric().compared, title: `${title}, by ${payload.by}`, about });
+  await draw("timeline", "history", history, { only, what: metric().compared, title: `${title}, by ${payload.by}`, about, acrossGroups: true });
 }
 
 async function showOthers() {
@@ -66,7 +66,7 @@ async function showOthers() {
   const grouped = rowsOf("history").length > 0;
   const overGroups = labelled(matching(rowsOf(grouped ? "history" : "ranked"), "metric", "model"));
   const options = { what: grouped ? metric().compared : undefined, about: described("metric", "model") };
-  await draw("groups", "boxes", overGroups, { ...options, title: `Effects by ${payload.by}` });
+  await draw("groups", "boxes", overGroups, { ...options, title: `Effects by ${payload.by}`, acrossGroups: true });
   const families = overGroups.filter((row) => row.family).map((row) => ({ ...row, label: row.family }));
   await draw("families", "boxes", families, { ...options, title: "Effects by family" });
   await draw("calibrated", "calibration", matching(rowsOf("calibration"), "group"), { title: "Calibration", about: described("group") });

@@ -33,7 +33,7 @@ function makeTable(box) {
     const about = table().follows.filter((key) => chosen[key]);
     const lines = [
       [...fields.map(([title]) => title), "unit", ...about],
-      ...rows.map((row) => [...fields.map(([, field]) => row[field]), row.unit || table().unit, ...about.map((key) => chosen[key])]),
+      ...rows.map((row) => [...fields.map(([, field]) => row[field]), row.unit || table().unit, ...about.map((key) => (key === "group" && !row.group ? "" : chosen[key]))]),
     ];
     const text = lines.map((line) => line.map(csvCell).join(",")).join("\r\n");
     download(caption.textContent, "csv", new Blob(["\ufeff", text], { type: "text/csv" }));
