@@ -110,7 +110,7 @@ class PandasContainer:
     def gather(self, rows: Ints, sources: Sources, numbers: Numbers) -> Frame:
         columns = {}
         for j, array in enumerate(self._arrays):
-            taken = array.take(sources.get(j, rows))
+            taken = array[sources.get(j, rows)]  # `take` would first copy all of a strided column
             if j in numbers:
                 taken = self._written(taken, *numbers[j])
             # Left to itself, pandas would infer another dtype for objects.
