@@ -64,6 +64,8 @@ def test_a_few_numbers_need_a_reading(people):
         learner_study(people, "rating")
     options = {"features": ["age"], "models": "logit", "folds": 2}
     assert learner_study(people, "rating", target_type="number", **options).scale == "prediction"
+    halves = people.assign(rating=people.rating / 2)  # nobody codes classes so
+    assert learner_study(halves, "rating", **options).scale == "prediction"
     assert (
         learner_study(people, "rating", pos_label=[2, 3], **options).outcome == "P(rating = 2 or 3)"
     )

@@ -174,16 +174,19 @@ def _checked_values(table: Table, name: str) -> Floats:
     return values
 
 
-def _is_number(name: str, column: Column, distinct: int, design: Design, options: Options) -> bool:
+def _is_number(
+    name: str, column: Column, distinct: Floats, design: Design, options: Options
+) -> bool:
     if design.target_type == "number" and (
         column.levels is not None or options.pos_label is not None
     ):
         raise AlescoreError(f"target_type='number' needs numbers in {name!r}, and no `pos_label`.")
-    if design.target_type is not None or column.levels is not None or distinct <= 2:
+    if design.target_type is not None or column.levels is not None or len(distinct) <= 2:
         return design.target_type == "number"
-    if distinct <= _MOST_CLASSES and options.pos_label is None:
+    could_be_codes = len(distinct) <= _MOST_CLASSES and (distinct == np.round(distinct)).all()
+    if could_be_codes and options.pos_label is None:
         raise AlescoreError(
-            f"The target {name!r} has {distinct} different numbers, which could be a score or classes. "
+            f"The target {name!r} has {len(distinct)} different numbers, which could be a score or classes. "
             "For a score, pass target_type='number' (--target-type number), or `top_fraction` for its "
             "top share. For classes, name one or several in `pos_label` (--positive), or pass 'all'."
         )
@@ -246,9 +249,7 @@ def _target(
     """Return the kind of target that a column is, with notes on what was decided."""
     if design.exposure is not None:
         return _rate(name, column, distinct, design, options), []
-    numeric = design.top_fraction is None and _is_number(
-        name, column, len(distinct), design, options
-    )
+    numeric = design.top_fraction is None and _is_number(name, column, distinct, design, options)
     if options.scale == ("log-odds" if numeric else "sd"):
         kinds = ("a number", "a class") if numeric else ("a class", "a number")
         raise AlescoreError(
