@@ -64,8 +64,17 @@ def running(pid):
     return False
 
 
+def children_of(pid):
+    children = []
+    for task in Path(f"/proc/{pid}/task").iterdir():
+        with contextlib.suppress(OSError):  # a thread may end meanwhile
+            children += (task / "children").read_text().split()
+    return children
+
+
 @on_linux
-def test_workers_end_with_a_killed_parent():
+@pytest.mark.parametrize("fits_done", [0, 30], ids=["starting", "fitting"])
+def test_workers_end_with_a_killed_parent(fits_done):
     command = [
         *PROGRAM,
         "study",
@@ -79,13 +88,11 @@ def test_workers_end_with_a_killed_parent():
         "out",
     ]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as parent:
-        while len(list(Path("out").glob(".fits*/*/*.json"))) < 30 and parent.poll() is None:
+        while len(children_of(parent.pid)) < 3 and parent.poll() is None:
             time.sleep(0.05)
-        children = [
-            pid
-            for task in Path(f"/proc/{parent.pid}/task").iterdir()
-            for pid in (task / "children").read_text().split()
-        ]
+        while len(list(Path("out").glob(".fits*/*/*.json"))) < fits_done and parent.poll() is None:
+            time.sleep(0.05)
+        children = children_of(parent.pid)
         parent.send_signal(signal.SIGKILL)
     deadline = time.monotonic() + 30
     while any(map(running, children)) and time.monotonic() < deadline:

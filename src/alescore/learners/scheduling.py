@@ -1,6 +1,8 @@
 """Running a study's jobs through joblib."""
 
+import contextlib
 import functools
+import multiprocessing
 import os
 import threading
 import time
@@ -42,28 +44,30 @@ def _shared(tasks: Sequence[Task]) -> Sequence[Task | _Sent]:
     return [client.submit(functools.partial(_same, task), pure=False) for task in tasks]
 
 
-@functools.cache
 def _end_with(parent: int) -> None:
-    """End this worker process when its parent ends.
+    """Make a worker process that is starting end when its parent ends, or has ended already.
 
-    A worker process would otherwise go on fitting, or wait for ever, after its parent is killed.
+    It would otherwise go on fitting, or wait for ever, after its parent is killed.
     """
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
+        with contextlib.suppress(OSError):
+            while True:
+                os.kill(parent, 0)  # signal 0 only asks whether the process exists
+                time.sleep(0.5)
         os._exit(1)
 
-    if os.getppid() == parent:
+    # A cluster's worker is not ours to end, and Windows has no signal 0.
+    started_by = multiprocessing.parent_process()
+    if started_by and started_by.pid == parent and os.name == "posix":
         threading.Thread(target=watch, daemon=True).start()
 
 
-def _run_shared(task: Task | _Sent, job: Job, parent: int) -> tuple[Job, Fit | Exception]:
+def _run_shared(task: Task | _Sent, job: Job) -> tuple[Job, Fit | Exception]:
     """Run a job whose task may be a handle.
 
     With one worker thread left, joblib runs jobs itself, and nobody has fetched the task.
     """
-    _end_with(parent)
     return run(task if isinstance(task, Task) else task.result(), job)
 
 
@@ -91,8 +95,10 @@ class Scheduler:
             prefer="threads" if len(jobs) <= _JOBS_WORTH_PROCESSES else None,
             return_as="generator_unordered" if streams else "list",
             batch_size=1,
+            initializer=_end_with,
+            initargs=(os.getpid(),),
         )
-        calls = (delayed(_run_shared)(self._tasks[job.task], job, os.getpid()) for job in jobs)
+        calls = (delayed(_run_shared)(self._tasks[job.task], job) for job in jobs)
         yield from workers(calls)
 
     def run(self, jobs: Sequence[Job]) -> Fits:
