@@ -7,7 +7,7 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from alescore.ale.scores import Scores, class_scores, number_scores
-from alescore.ale.tally import tally
+from alescore.ale.tally import Tally, tally
 from alescore.core.arrays import Array, Bools, Floats
 from alescore.core.checking import names
 from alescore.core.classes import chosen_classes
@@ -175,7 +175,7 @@ def _checked_values(table: Table, name: str) -> Floats:
 
 
 def _is_number(
-    name: str, column: Column, distinct: Floats, design: Design, options: Options
+    name: str, column: Column, distinct: Tally, design: Design, options: Options
 ) -> bool:
     if design.target_type == "number" and (
         column.levels is not None or options.pos_label is not None
@@ -183,7 +183,7 @@ def _is_number(
         raise AlescoreError(f"target_type='number' needs numbers in {name!r}, and no `pos_label`.")
     if design.target_type is not None or column.levels is not None or len(distinct) <= 2:
         return design.target_type == "number"
-    could_be_codes = len(distinct) <= _MOST_CLASSES and (distinct == np.round(distinct)).all()
+    could_be_codes = len(distinct) <= _MOST_CLASSES and distinct.whole()
     if could_be_codes and options.pos_label is None:
         raise AlescoreError(
             f"The target {name!r} has {len(distinct)} different numbers, which could be a score or classes. "
@@ -244,11 +244,11 @@ def _rate(name: str, column: Column, distinct: Floats, design: Design, options: 
 
 
 def _target(
-    name: str, column: Column, distinct: Floats, design: Design, options: Options
+    name: str, column: Column, distinct: Tally, design: Design, options: Options
 ) -> tuple[Target, list[str]]:
     """Return the kind of target that a column is, with notes on what was decided."""
     if design.exposure is not None:
-        return _rate(name, column, distinct, design, options), []
+        return _rate(name, column, distinct.values, design, options), []
     numeric = design.top_fraction is None and _is_number(name, column, distinct, design, options)
     if options.scale == ("log-odds" if numeric else "sd"):
         kinds = ("a number", "a class") if numeric else ("a class", "a number")
@@ -259,7 +259,7 @@ def _target(
         return Number(name, "sd" if options.scale == "sd" else "prediction"), []
     scale: TargetScale = "log-odds" if options.scale == "log-odds" else "probability"
     if design.top_fraction is None:
-        return _of_classes(name, column, distinct, scale, options.pos_label)
+        return _of_classes(name, column, distinct.values, scale, options.pos_label)
     if column.levels is not None or options.pos_label is not None:
         raise AlescoreError("`top_fraction` needs a numeric target, and no `pos_label`.")
     return TopShare(name, scale, design.top_fraction), []
@@ -274,7 +274,7 @@ def targets_of(
         column: _target(
             name,
             table.column(column),
-            tally(_checked_values(table, column)).values,
+            tally(_checked_values(table, column)),
             design,
             options,
         )

@@ -44,9 +44,9 @@ async function draw(id, template, given, { only, what, title, about, step, acros
   const box = byId(id);
   if (!box) return;
   const pooled = acrossGroups && isPooled();
-  box.closest("figure").querySelector(".tools").hidden = pooled || !given.length;
-  if (pooled) return box.replaceChildren(element("p", {}, `Model ${chosen.model} has no value for each ${payload.by}. Choose another model.`));
-  if (!given.length) return box.replaceChildren(element("p", {}, whyNothing()));
+  const empty = pooled || !given.length;
+  box.closest("figure").querySelector(".tools").hidden = empty;
+  if (empty) return box.replaceChildren(element("p", {}, pooled ? whyNoGroups() : whyNothing()));
   const width = box.clientWidth;
   const stacked = width < NARROW;
   const room = Math.floor((stacked ? width - 24 : width / 2) / (CHARACTER + 0.5));

@@ -45,6 +45,8 @@ function described(...keys) {
   return keys.map((key) => texts[key]).filter(Boolean).join(", ");
 }
 
+const whyNoGroups = () => `Model ${chosen.model} has no value for each ${payload.by}. Choose another model.`;
+
 function whyNothing() {
   if (!matching(rowsOf("ranked"), "model", "group").length) return `There is no result for ${described("model", "group")}.`;
   if (!matching(rowsOf("ranked"), "model", "metric").length) return `Model ${chosen.model} has no ${metric().label.toLowerCase()}. Choose another model, or another number under Show.`;
