@@ -1,16 +1,17 @@
-"""Coverage of levels, ratios and ranks, and false alarms of the tests of one feature in focus."""
+"""Coverage of margins, ratios and importance, and false alarms of the tests of one feature in focus."""
 
 import warnings
-from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
-from worlds import WORLDS, World, correlated, margin, schools
+from spline_peer import SplineRegression
+from worlds import WORLDS, World, correlated, schools
 
 import alescore
 
-VALUES = [-1.0, 0.0, 1.0]
+ENDS = {"x0": (-0.67, 0.67), "b": (0, 1)}  # the quartiles, and the two levels
 CLUSTERS = {"cluster": "school"}
 
 
@@ -29,11 +30,42 @@ def multiplicative_risk(d):
     return (0.25 + 0.05 * d.x0.clip(-4, 4)) * (1 + 0.6 * d.b)
 
 
-COVERAGE = {
-    "2,000 rows": replace(WORLDS["logistic"], rows=2_000),
-    "5% outcome": World(correlated, lambda d: expit(margin(d) - 3.2), 3_000),
-    "survey": WORLDS["survey"],
-}
+def exposed(direction, random, n):
+    """x0 and b both go with the confounder x1, one way or the other."""
+    rows = pd.DataFrame(random.normal(size=(n, 3))).add_prefix("x")
+    b = (random.random(n) < expit(direction * rows.x1)) * 1
+    return rows.assign(x0=0.8 * rows.x0 + 0.6 * direction * rows.x1, b=b)
+
+
+def confounded_risk(d, intercept):
+    return expit(0.4 * d.x0 + 0.8 * d.b + d.x1 + 0.3 * d.x2 + intercept)
+
+
+def confounded_rate(d):
+    return np.exp(0.3 * d.x0 + 0.7 * d.b + 0.6 * d.x1 - 1.5)
+
+
+def with_years(direction, random, n):
+    return exposed(direction, random, n).assign(years=random.uniform(0.5, 3, n))
+
+
+def counts(random, d):
+    return random.poisson(confounded_rate(d) * d.years)
+
+
+COVERAGE = {"survey": WORLDS["survey"]}
+for way, sign in (("with", 1), ("against", -1)):
+    COVERAGE |= {
+        f"confounded {way} the effect": World(
+            partial(exposed, sign), partial(confounded_risk, intercept=-1.2), 2_000
+        ),
+        f"a 4% outcome, confounded {way}": World(
+            partial(exposed, sign), partial(confounded_risk, intercept=-4.3), 4_000
+        ),
+        f"a rate, confounded {way}": World(
+            partial(with_years, sign), confounded_rate, 2_000, {"exposure": "years"}, counts
+        ),
+    }
 NULLS = {
     "additive": (World(correlated, additive_risk, 2_000), "difference"),
     "additive, clusters": (
@@ -44,41 +76,55 @@ NULLS = {
 }
 
 
-def readings(result):
-    parts = [result.predictions("x0", VALUES).assign(number="level")]
-    for measure in ("ratio", "odds-ratio"):
-        for contrast in (("x0", -1, 1), ("b", 0, 1)):
-            found = result.contrast(*contrast, measure=measure).estimates()
-            parts.append(found.assign(number=measure))
-    ranks = result.ranking().sort_values("feature")
-    ends = {"conf_low": ranks.rank_low, "conf_high": ranks.rank_high}
-    parts.append(ranks.assign(number="rank", estimate=ranks["rank"], **ends))
-    parts.append(ranks.assign(number="importance", estimate=ranks.importance))
-    found = pd.concat(parts, ignore_index=True)
-    return found[found.model.isna() | (found.model == found.model[0])].reset_index(drop=True)
-
-
 def truth_of(world):
+    """Return the true margins, and the true importance of each feature."""
     everyone = world.draw(np.random.default_rng(10**6), 400_000)
     everyone = everyone.drop(columns=world.design, errors="ignore")
-    truth = alescore.explain(world.mean, everyone, trim=0.025, extra_edges={"x0": VALUES})
-    return truth.grid, readings(truth).estimate
+    margins = {
+        (name, value): world.mean(everyone.assign(**{name: value})).mean()
+        for name, values in ENDS.items()
+        for value in values
+    }
+    truth = alescore.explain(world.mean, everyone, trim=0.025)
+    return truth.grid, margins, truth.ranking().set_index("feature").importance
 
 
-def coverage_run(name, grid, true, seed):
+def coverage_run(name, grid, margins, importance, seed):
     world = COVERAGE[name]
-    with warnings.catch_warnings(action="ignore", category=alescore.AlescoreWarning):
-        result = alescore.study(world.data(seed), "y", grid=grid, **world.options)
-    found = readings(result)
-    covers = (found.conf_low <= true) & (true <= found.conf_high)
-    return pd.concat(
-        [
-            found.assign(test=found.number + " covers", hit=covers).dropna(subset="estimate"),
-            found.query("number == 'ratio'").assign(
-                test="ratio withheld", hit=lambda rows: rows.estimate.isna()
+    data = world.data(seed)
+    with warnings.catch_warnings(action="ignore"):
+        result = alescore.study(data, "y", grid=grid, focus=list(ENDS), **world.options)
+        peer = SplineRegression(data, world.options)
+
+    def covers(frame, truth):
+        return frame.conf_low.iloc[0] <= truth <= frame.conf_high.iloc[0]
+
+    hits = []
+    for feature, (start, end) in ENDS.items():
+        low, high = margins[feature, start], margins[feature, end]
+        difference, ratio = (
+            result.contrast(feature, start, end, measure=one).estimates()
+            for one in ("difference", "ratio")
+        )
+        hits += [
+            ("risk covers", covers(result.predictions(feature, [start]), low)),
+            ("risk covers", covers(result.predictions(feature, [end]), high)),
+            ("difference covers", covers(difference, high - low)),
+            ("ratio covers", covers(ratio, high / low)),
+            (
+                "importance covers",
+                covers(result.ranking().query("feature == @feature"), importance[feature]),
             ),
         ]
-    )[["test", "hit"]]
+        if feature == "x0":
+            width = np.log(ratio.conf_high[0] / ratio.conf_low[0])
+            hits.append(
+                (
+                    "ratio's width over the peer's",
+                    width / 3.92 / peer.standardised_ratio(feature, start, end)[1],
+                )
+            )
+    return pd.DataFrame(hits, columns=["test", "hit"]).astype({"hit": float})
 
 
 def null_run(name, seed):

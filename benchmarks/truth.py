@@ -10,7 +10,6 @@ real covariates need the public files in the folder that ALESCORE_REAL_DATA name
 """
 
 import argparse
-import re
 import warnings
 from functools import partial
 
@@ -18,21 +17,27 @@ import intervals
 import numpy as np
 import one_feature
 import pandas as pd
+import worlds
 from common import table_row
+from hard_worlds import HARD_WORLDS
 from joblib import Parallel, delayed
+from scipy import stats
 from scipy.special import expit
-from worlds import WORLDS, correlated, margin, shaped, shapes
+from spline_peer import SplineRegression
+from worlds import correlated, margin, shaped, shapes
 
 import alescore
 from alescore.core.text import short_number
 
+WORLDS = worlds.WORLDS | HARD_WORLDS
 SMALL_GROUP = "beside 80 rows"
 KEYS = ["feature", "metric", "place"]
+SPANS = {"wide": (0, 1), "quartiles": (0.25, 0.75), "short": (0.45, 0.55)}
 
 
 def quietly(function, *args, **options):
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore", alescore.AlescoreWarning)
+        warnings.simplefilter("ignore")
         return function(*args, **options)
 
 
@@ -40,125 +45,154 @@ def study(data, **options):
     return quietly(alescore.study, data, "y", **options)
 
 
-def contrasts_of(axis):
-    """From end to end; and for a number, about the quartiles and from the 40th to the 60th percentile."""
+def contrasts_of(axis, values):
+    """Each level against the reference; and of a number, the spans between these quantiles."""
     if not axis.numeric:
         start = axis.levels[axis.reference]
-        return [("wide", start, level) for level in axis.levels if level != start]
-    last = axis.size - 1
-    spans = {"wide": (0, last), "quartiles": (round(0.22 * last), round(0.72 * last))}
-    spans["narrow"] = round(0.4 * last), round(0.6 * last)
-    return [(name, axis.edges[a], axis.edges[b]) for name, (a, b) in spans.items() if a < b]
+        return [("levels", start, level) for level in axis.levels if level != start]
+    ends = {
+        name: np.quantile(values, shares, method="lower").clip(axis.edges[0], axis.edges[-1])
+        for name, shares in SPANS.items()
+    }
+    return [(name, float(a), float(b)) for name, (a, b) in ends.items() if a < b]
 
 
-def readings(result, grid):
-    """Every number that is judged. `low` and `high` are the values of the feature that it rests on."""
-    estimates = result.estimates().query("metric != 'slope'").assign(place="")
+def contrast_readings(result, contrasts):
+    parts = []
+    for feature, name, start, end in contrasts:
+        ends = {} if name == "levels" else {"low": start, "high": end}
+        found = result.contrast(feature, start, end).estimates()
+        parts.append(found.assign(metric=name, place=str(end), **ends))
+    return pd.concat(parts)
+
+
+def curve_readings(result, grid):
+    """The metrics and the points. `low` and `high` are the values of the feature that a number rests on."""
+    estimates = result.estimates().query("metric not in ('slope', 'ratio')").assign(place="")
     # An estimated MUA claims the curve's height at its own place.
-    peaks = result.importance()
-    estimates.loc[estimates.metric == "mua", "place"] = peaks.mua_at.to_numpy()
-    parts = [estimates]
-    for axis in grid.values():
-        for name, start, end in contrasts_of(axis):
-            found = result.contrast(axis.feature, start, end).estimates()
-            ends = {"low": start, "high": end} if axis.numeric else {}
-            parts.append(found.assign(metric=name, place=str(end), **ends))
-        if axis.numeric:
-            estimates.loc[estimates.eval("feature == @axis.feature & metric == 'uas'"), "high"] = (
-                axis.at
-            )
+    estimates.loc[estimates.metric == "mua", "place"] = result.importance().mua_at.to_numpy()
+    at = {axis.feature: axis.at for axis in grid.values() if axis.numeric}
+    estimates["high"] = estimates.feature.map(at).where(estimates.metric == "uas")
     points = result.curves().rename(columns={"uncentered": "estimate", "value": "high"})
     points["place"] = points.level.fillna(points.high.map(short_number))
     if "std_error" in points:
         points = points[points.std_error > 1e-12]
-    return pd.concat([*parts, points.assign(metric="point")], ignore_index=True)
+    return pd.concat([estimates, points.assign(metric="point")])
 
 
 def true_readings(world):
+    """Return the grid, the contrasts, every true number, and the true effect where both levels occur."""
     everyone = world.draw(np.random.default_rng(10**6), 400_000)
     everyone = everyone.drop(columns=world.design, errors="ignore")
     truth = quietly(alescore.explain, world.mean, everyone, trim=0.025)
-    true = readings(truth, truth.grid).set_index(KEYS).estimate
-    # UAS lies between two edges, where the true curve is no chord.
-    for axis in (axis for axis in truth.grid.values() if axis.numeric):
-        exact = {axis.feature: sorted({*axis.edges, axis.at})}
-        options = {"features": [axis.feature], "grid": exact, "at": {axis.feature: axis.at}}
-        found = quietly(alescore.explain, world.mean, everyone, **options)
-        true[axis.feature, "uas", ""] = found.importance().uas.item()
-    return truth.grid, true
+    grid = truth.grid
+    contrasts = [(n, *one) for n, axis in grid.items() for one in contrasts_of(axis, everyone[n])]
+    true = curve_readings(truth, grid).set_index(KEYS).estimate
+
+    # The contrasts and UAS lie between the edges, so they are read on a grid that has their ends.
+    ends = {name: [axis.at] for name, axis in grid.items() if axis.numeric}
+    for feature, name, start, end in contrasts:
+        if name != "levels":
+            ends[feature] += [start, end]
+    edges = {name: sorted({*grid[name].edges, *own}) for name, own in ends.items()}
+    at = {name: own[0] for name, own in ends.items()}
+    exact = quietly(alescore.explain, world.mean, everyone, grid=dict(grid) | edges, at=at)
+    for feature, uas in exact.importance().set_index("feature").uas.items():
+        true[feature, "uas", ""] = uas
+    true = pd.concat([true, contrast_readings(exact, contrasts).set_index(KEYS).estimate])
+
+    in_overlap = np.nan
+    if world.propensity:
+        chance = world.propensity(everyone)
+        both = everyone[(chance > 0.04 * chance.mean()) & (1 - chance > 0.04 * (1 - chance.mean()))]
+        in_overlap = np.mean(world.mean(both.assign(t=1)) - world.mean(both.assign(t=0)))
+    return grid, contrasts, true, in_overlap
 
 
-def named_in_answer(result):
-    """The features that the printed answer says have an effect, in its sentences before the table."""
-    sentences = re.findall(r"^- (?!No )(.*)", repr(result).split("\u2500")[0], re.M)
-    named = [
-        re.sub(r"^Less important, but with a clear effect: |: .*|\.$", "", s) for s in sentences
-    ]
-    return {name for text in named for name in re.split(r", | and ", text)}
+def peer_readings(data, world, grid, contrasts):
+    peer = quietly(SplineRegression, data, world.options)
+    adjusted = stats.false_discovery_control([peer.p_flat(name) for name in grid])
+    clear = dict(zip(grid, adjusted < 0.05, strict=True))
+    rows = []
+    for feature, name, start, end in contrasts:
+        estimate, error = peer.contrast(grid[feature], start, end)
+        rows.append((feature, name, str(end), estimate, error, clear[feature]))
+    rows = pd.DataFrame(rows, columns=[*KEYS, "estimate", "std_error", "clear"])
+    margin = 1.96 * rows.std_error
+    return rows.assign(
+        model="peer", conf_low=rows.estimate - margin, conf_high=rows.estimate + margin
+    )
 
 
-def one_run(name, grid, seed):
+def one_run(name, grid, contrasts, seed, options):
     world = WORLDS[name.removesuffix(f", {SMALL_GROUP}")]
-    data, options = world.data(seed), world.options
+    data = everyone = world.data(seed)
+    options = options | world.options
     if name.endswith(SMALL_GROUP):
-        data = pd.concat([world.data(seed + 10**5, 80).assign(group=0), data.assign(group=1)])
-        options = options | {"by": "group"}
-    result = study(data, grid=grid, random_state=seed, **options)
-    found = readings(result, grid)
-    found["named"] = found.feature.isin(named_in_answer(result))
-    return found[found.group != 0].assign(run=seed)
+        everyone = pd.concat([world.data(seed + 10**5, 80).assign(group=0), data.assign(group=1)])
+        options |= {"by": "group"}
+    result = study(everyone, grid=grid, random_state=seed, **options)
+    # Only the default estimate is judged, and leaving the learners out saves half of the time.
+    result = type(result)(result._record.keeping(lambda cell: cell.model == "debiased"))
+    found = pd.concat([curve_readings(result, grid), contrast_readings(result, contrasts)])
+    features = result.importance().query("group != 0").set_index("feature")
+    found = found[found.group != 0].join(features[["clear", "p_flat"]], on="feature")
+    found["limited"] = found.feature.map(features.overlap.between(0, 1, "neither"))
+    if not world.hide:
+        found = pd.concat([found, peer_readings(data, world, grid, contrasts)])
+    return found.assign(run=seed)
 
 
-def near_a_step(found, world, grid):
-    """Whether a number ends within one knot of a true step, which a spline must round off."""
-    near = pd.Series(False, found.index)
-    reach = 1 / np.clip(round(np.sqrt(world.rows) / 4), 4, 24)
-    for feature, step in world.steps.items():
-        edges = grid[feature].edges
-        rank = np.interp(found[["low", "high"]], edges, np.linspace(0, 1, len(edges)))
-        distance = np.abs(rank - np.interp(step, edges, np.linspace(0, 1, len(edges))))
-        near |= (found.feature == feature) & (distance < reach).any(axis=1)
-    return near
-
-
-def simulated(name, runs, jobs):
+def simulated(name, runs, jobs, options):
     world = WORLDS[name.removesuffix(f", {SMALL_GROUP}")]
-    grid, true = true_readings(world)
-    runs = Parallel(jobs)(delayed(one_run)(name, grid, seed) for seed in range(runs))
+    grid, contrasts, true, in_overlap = true_readings(world)
+    runs = Parallel(jobs)(
+        delayed(one_run)(name, grid, contrasts, seed, options) for seed in range(runs)
+    )
     found = pd.concat(runs, ignore_index=True)
     keys = found[KEYS].replace({"metric": {"mua": "point"}})
     found["truth"] = true.reindex(pd.MultiIndex.from_frame(keys)).to_numpy()
+    if world.propensity:
+        # A study that says its effect holds where both levels occur is judged on those rows.
+        limited = found.limited.eq(True) & (found.feature == world.interest)
+        found.loc[limited, "truth"] = np.where(
+            found.metric[limited] == "levels", in_overlap, np.nan
+        )
     found["null"] = found.feature.map(true.xs("aabsa", level="metric").droplevel(1) < 1e-9)
-    found["covers"] = (found.conf_low - 1e-9 <= found.truth) & (
-        found.truth <= found.conf_high + 1e-9
-    )
-    found["near_step"] = near_a_step(found, world, grid)
+    found["covers"] = found.truth.between(found.conf_low - 1e-9, found.conf_high + 1e-9)
+    step = found.feature.map(world.steps)
+    found["across_a_step"] = (found.metric == "short") & (found.low <= step) & (step <= found.high)
+    found["of_interest"] = found.feature == world.interest
     return found.dropna(subset=["std_error", "truth"])
 
 
-def summary(found):
-    def share(rows):
-        return f"{100 * rows.covers.mean():.0f}" if len(rows) else ""
+def summary(found, world):
+    def percent(hits):
+        return f"{100 * hits.mean():.0f}" if len(hits) else ""
 
     ours = found[found.model == "debiased"]
+    peer = found[found.model == "peer"]
     main = ours[~ours.metric.isin(["mua", "aabsa"])]
-    by_kind = {kind: share(main[main.metric == kind]) for kind in main.metric.unique()}
-    named = ours[ours.null].groupby("run").named.any()
-    quartiles = main[main.metric == "quartiles"]
-    first_learner = found[found.model.isin(["logistic", "linear"]) & (found.metric == "point")]
-    return {
-        "all": share(main),
-        **{k: by_kind.get(k, "") for k in ("wide", "quartiles", "narrow", "aua", "uas", "point")},
-        "worst_feature": f"{100 * main[~main.near_step].groupby('feature').covers.mean().min():.0f}",
-        "near_a_step": share(main[main.near_step]),
-        "MUA": share(ours[ours.metric == "mua"]),
-        "null_MUA": share(ours[(ours.metric == "mua") & ours.null]),
-        "AABSA": share(ours[ours.metric == "aabsa"]),
-        "null_AABSA": share(ours[(ours.metric == "aabsa") & ours.null]),
-        "names_a_null": f"{100 * named.mean():.0f}" if len(named) else "",
-        "quartiles'_SE": f"{100 * quartiles.std_error.mean():.1f}",
-        "logistic's_points": share(first_learner),
+    by_feature = main[~main.across_a_step].groupby("feature").covers.mean()
+    verdicts, peer_verdicts = (one.drop_duplicates(["run", "feature"]) for one in (ours, peer))
+    cells = {
+        "all": percent(main.covers),
+        "worst_feature": f"{100 * by_feature.min():.0f}",
+        "of_interest": percent(main.covers[main.of_interest]),
+        "short": percent(main.covers[main.metric == "short"]),
+        "MUA": percent(ours.covers[ours.metric == "mua"]),
+        "AABSA": percent(ours.covers[ours.metric == "aabsa"]),
+        "false_p": percent(verdicts.p_flat[verdicts.null] < 0.05),
+        "peer": percent(peer.covers[peer.of_interest | (world.interest is None)]),
     }
+    paired = ours.merge(peer, on=["run", *KEYS], suffixes=("", "_peer"))
+    ratios = paired.eval("(conf_high - conf_low) / (conf_high_peer - conf_low_peer)")
+    for kind in (*SPANS, "levels"):
+        own = ratios[paired.metric == kind]
+        cells[f"width_{kind}"] = f"{own.median():.2f}" if world.peer_is_right and len(own) else ""
+    for name, own in (("found", verdicts), ("peer_found", peer_verdicts)):
+        cells[name] = percent(own.clear[~own.null]) if world.peer_is_right else ""
+    return cells
 
 
 def two_groups(sizes, seed, *, shift=0.0, lift=0.0):
@@ -207,6 +241,18 @@ def one_test(case, seed):
             rates(across_step, "false change across the step"),
             claims_a_change(result),
         ]
+    elif case == "under a design":
+        world = WORLDS["survey"]
+        waves = [world.data(2 * seed + wave).assign(wave=wave) for wave in (0, 1)]
+        data = pd.concat([waves[0], waves[1].eval("school = school + 120")])
+        data["noise"] = np.random.default_rng(seed).normal(size=len(data))
+        result = study(data, by="wave", **world.options)
+        flat = result.importance().query("feature == 'noise'").rename(columns={"p_flat": "p_value"})
+        found = [
+            rates(flat, "false p_flat"),
+            rates(result.change(0, 1), "false change"),
+            claims_a_change(result),
+        ]
     elif case == "shifted population":
         data = two_groups((2000, 2000), seed, shift=1.0)
         parts = study(data, by="group", population="pooled").decompose(0, 1)
@@ -223,7 +269,13 @@ def one_test(case, seed):
     return pd.concat(found)[["model", "test", "hit"]]
 
 
-CASES = ["balanced", "600 and 10,000", "shifted population", "changed relationship"]
+CASES = [
+    "balanced",
+    "600 and 10,000",
+    "under a design",
+    "shifted population",
+    "changed relationship",
+]
 
 
 def judge_one_feature(n_runs, jobs):
@@ -233,8 +285,8 @@ def judge_one_feature(n_runs, jobs):
             truth = one_feature.truth_of(one_feature.COVERAGE[case])
             run = partial(one_feature.coverage_run, case, *truth)
         runs = pd.concat(Parallel(jobs)(delayed(run)(seed) for seed in range(n_runs)))
-        for test, share in runs.groupby("test", sort=False).hit.mean().items():
-            table_row(case=case, runs=n_runs, test=test, percent=f"{100 * share:.1f}")
+        shares = runs.groupby("test", sort=False).hit.mean()
+        table_row(case=case, **{test: f"{100 * share:.0f}" for test, share in shares.items()})
 
 
 def main():
@@ -246,13 +298,16 @@ def main():
     )
     parser.add_argument("--runs", type=int, default=100)
     parser.add_argument("--jobs", type=int, default=-1)
+    parser.add_argument("--no-booster", action="store_true", help="so that no remainder can enter")
     args = parser.parse_args()
+    options = {"models": "logistic", "folds": 2} if args.no_booster else {}
     if args.focus:
         judge_one_feature(args.runs, args.jobs)
         return
     if args.tests is None:
         for name in args.worlds:
-            table_row(world=name, runs=args.runs, **summary(simulated(name, args.runs, args.jobs)))
+            found = simulated(name, args.runs, args.jobs, options)
+            table_row(world=name, **summary(found, WORLDS[name.removesuffix(f", {SMALL_GROUP}")]))
         return
     for case in args.tests or CASES:
         runs = Parallel(args.jobs)(delayed(one_test)(case, seed) for seed in range(args.runs))

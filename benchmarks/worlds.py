@@ -25,12 +25,15 @@ class World:
     sample: Callable | None = None  # (random, n) -> rows, where not all are equally likely
     hide: dict = field(default_factory=dict)  # the share of each feature that goes missing
     steps: dict = field(default_factory=dict)  # where a feature's true curve jumps
+    interest: str | None = None  # the feature that the world was built to test
+    propensity: Callable | None = None  # complete rows -> the chance of that feature's second level
+    peer_is_right: bool = False  # whether a regression on four-knot splines is about the true model
 
     @property
     def design(self):
         return [
             self.options[name]
-            for name in ("cluster", "sample_weight", "strata")
+            for name in ("cluster", "sample_weight", "strata", "exposure")
             if name in self.options
         ]
 
@@ -185,9 +188,9 @@ def already_drawn(_, rows):
 
 WEIGHTED = {"sample_weight": "weight"}
 WORLDS = {
-    "logistic": World(correlated, logistic, 500),
-    "logistic, large": World(correlated, logistic, 8_000),
-    "3% outcome": World(correlated, lambda d: expit(margin(d) - 3.8), 2_000),
+    "logistic": World(correlated, logistic, 500, peer_is_right=True),
+    "logistic, large": World(correlated, logistic, 8_000, peer_is_right=True),
+    "3% outcome": World(correlated, lambda d: expit(margin(d) - 3.8), 2_000, peer_is_right=True),
     "shapes": World(shapes, shaped, 1_000, steps={"x2": 0.3}),
     "shapes, large": World(shapes, shaped, 8_000, steps={"x2": 0.3}),
     "products": World(
@@ -202,7 +205,10 @@ WORLDS = {
         steps={"x0": 0.0},
     ),
     "30 features, 25 null": World(
-        partial(correlated, count=29), lambda d: expit(margin(d) + 0.3 * (d.x3**2 - 1)), 1_500
+        partial(correlated, count=29),
+        lambda d: expit(margin(d) + 0.3 * (d.x3**2 - 1)),
+        1_500,
+        peer_is_right=True,
     ),
     "rare levels": World(
         levels, lambda d: expit(margin(d) + d.level.map(LIFTS) * (1 + d.x0 / 2) - 2.2), 1_000
@@ -216,8 +222,12 @@ WORLDS = {
         3_000,
         hide=dict.fromkeys(TWELVE, 0.12),
     ),
-    "clusters": World(schools, schooled, 3_000, {"cluster": "school"}, with_school_effects),
-    "weights": World(correlated, logistic, 2_000, WEIGHTED, already_drawn, informative),
+    "clusters": World(
+        schools, schooled, 3_000, {"cluster": "school"}, with_school_effects, peer_is_right=True
+    ),
+    "weights": World(
+        correlated, logistic, 2_000, WEIGHTED, already_drawn, informative, peer_is_right=True
+    ),
     "survey": World(
         partial(schools, size=25),
         schooled,
@@ -229,8 +239,14 @@ WORLDS = {
 }
 if "ALESCORE_REAL_DATA" in os.environ:
     WORLDS["NHANES covariates"] = World(
-        partial(resampled, "nhanes_2009_2012.csv.gz", NHANES), nhanes_risk, 4_000
+        partial(resampled, "nhanes_2009_2012.csv.gz", NHANES),
+        nhanes_risk,
+        4_000,
+        peer_is_right=True,
     )
     WORLDS["ENEM covariates"] = World(
-        partial(resampled, "enem_escola_2015_brasil.csv.gz", ENEM), enem_chance, 4_000
+        partial(resampled, "enem_escola_2015_brasil.csv.gz", ENEM),
+        enem_chance,
+        4_000,
+        peer_is_right=True,
     )

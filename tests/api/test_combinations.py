@@ -130,7 +130,7 @@ def test_a_drawn_combination(seed, tmp_path):
     [
         {"target": ["score", "score2"], "imputation": "imp"},
         {"target": "y", "population": "pooled"},
-        {"target": "y", "scale": "log-odds", "debias": True},
+        {"target": "y", "convention": "paper", "debias": True},
         {"target": "y", "strata": "stratum", "replicate_weights": "rep*"},
     ],
 )

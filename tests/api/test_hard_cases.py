@@ -214,7 +214,7 @@ def test_classes_are_listed(people):
         (lambda d: (d.age > 40) * 1.0, "class labels"),
         (lambda d: d.age // 30, "class labels"),
         (lambda d: np.where(d.age > 40, "yes", "no"), "class labels"),
-        (lambda d: by_age(d).where(d.age > 20), "NaN or infinity"),
+        (lambda d: by_age(d).where(d.age > 20), "returned NaN"),
         (lambda d: by_age(d)[:-1], "one prediction"),
         (lambda d: 0.5, "one prediction"),
         (lambda d: np.column_stack([d.age, d.age]) / 7, "not class probabilities"),

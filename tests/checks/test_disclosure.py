@@ -46,7 +46,7 @@ def everything_in(result, folder):
 
 
 def secrets_in(text):
-    return re.findall(r"Zoroastrian|Tristan|\b7,?654\b|\b3141\d{4}\b", text)
+    return re.findall(r"Zoroastrian|Tristan|(?<![.\d])7,?654\b|\b3141\d{4}\b", text)
 
 
 @pytest.mark.parametrize(

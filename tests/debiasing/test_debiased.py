@@ -16,7 +16,7 @@ from sklearn.dummy import DummyRegressor
 
 import alescore
 from alescore import AlescoreError
-from alescore.debiasing import matrix
+from alescore.regression import matrix
 
 pytestmark = quietly
 
@@ -138,7 +138,7 @@ def test_awkward_columns(people):
     }
     assert all("linked" in flags for flags in found["flags"][["age", "income", "total"]])
     alone = own(result.contrast("religion", "Catholic", "Alone").estimates())
-    assert alone.std_error.item() > 0.4  # one toss of a coin
+    assert alone.conf_high.item() - alone.conf_low.item() > 0.9  # one toss of a coin
 
 
 def test_questions_that_the_same_people_skipped_do_no_harm(people):
@@ -147,18 +147,9 @@ def test_questions_that_the_same_people_skipped_do_no_harm(people):
         urban=people.urban.mask(skipped), income=people.income.mask(skipped | (people.index == 99))
     )
     found = own(debiased(data).importance())
-    assert found.mua.abs().max() < 0.6
+    complete = own(debiased(people).importance())
+    np.testing.assert_allclose(found.mua.abs(), complete.mua.abs(), atol=0.1)
     assert not (found.missing_effect.abs() > 0.3).any()
-
-
-def test_a_level_without_events_is_not_certain(people):
-    people.loc[:9, ["religion", "y"]] = "Rare", 0
-    found = own(
-        debiased(people, features=["religion"]).contrast("religion", "Catholic", "Rare").estimates()
-    )
-    assert found.std_error.item() == pytest.approx(
-        people.y.std() * np.sqrt(1 / 10 + 1 / 300), rel=0.08
-    )
 
 
 def test_groups_that_share_clusters_keep_their_covariance(people):
@@ -215,12 +206,11 @@ def test_it_leads_and_trims(people, tmp_path):
     assert "Trees shrink" in repr(alescore.study(people, "y", models="boosting", debias=False))
 
 
-def test_few_rows_simplify_or_refuse(people):
-    assert any("The rows are few" in note for note in debiased(people[:40]).notes)
+def test_what_cannot_be_debiased_is_refused(people):
     wide = people[:30].join(pd.DataFrame(np.random.default_rng(0).random((30, 20))))
     for data, options, message in (
         (wide, {}, "terms for 30 rows"),
-        (people, {"scale": "log-odds", "models": "logit"}, "has no log-odds"),
+        (people, {"convention": "paper"}, "paper's convention"),
         (people, {"models": {"debiased": "logit"}}, "another name"),
     ):
         with pytest.raises(AlescoreError, match=message):

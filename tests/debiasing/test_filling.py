@@ -7,7 +7,7 @@ import statsmodels.formula.api as smf
 from helpers import pick, quietly
 
 import alescore
-from alescore.inference.filling import Filling
+from alescore.regression.filling import Filling
 
 pytestmark = quietly
 

@@ -275,9 +275,10 @@ def test_the_generic_engine_wastes_nothing():
     spy = Spy(lambda X: np.tanh(X.sum(axis=1)))
     explain(spy, X)
     sizes = list(map(len, spy.seen))
-    assert sum(sizes) <= n * (2 * 3 + 2 + 1)
+    # The way through each bin is taken on 400 rows, whatever the size of the table.
+    assert sum(sizes) <= n * (2 * 3 + 2 + 1) + 400 * 3 * 12
     assert max(sizes) <= 10_000
-    assert len(sizes) <= 18
+    assert len(sizes) <= 22
 
 
 def test_a_threshold_of_negative_zero_sends_zero_left():

@@ -54,14 +54,14 @@ def test_the_size_of_a_special_code_is_no_quantity_to_a_preset(people):
     assert a.special().std_error[0] == pytest.approx(b.special().std_error[0])
 
 
-def test_a_contrast_on_the_chord_of_a_bent_bin_is_refused_and_extra_edges_give_it():
+def test_a_contrast_inside_a_bent_bin_follows_the_model_and_extra_edges_make_it_exact():
     X = pd.DataFrame({"bmi": 18 + np.random.default_rng(0).lognormal(2, 0.6, 3000)})
 
     def model(rows):
         return expit(rows.bmi / 2 - 20)
 
-    with pytest.raises(alescore.AlescoreError, match=r"extra_edges={'bmi': \[37, 43\]}"):
-        alescore.explain(model, X).contrast("bmi", 37, 43)
+    stored = alescore.explain(model, X).contrast("bmi", 37, 43).estimates()
+    assert stored.estimate.item() == pytest.approx(expit(1.5) - expit(-1.5), abs=0.04)
     exact = alescore.explain(model, X, extra_edges={"bmi": [37, 43]}).contrast("bmi", 37, 43)
     assert exact.estimates().estimate.item() == pytest.approx(expit(1.5) - expit(-1.5))
     asked = alescore.explain(model, X, at={"bmi": 43}).importance().uas.item()

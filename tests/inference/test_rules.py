@@ -7,8 +7,8 @@ from statsmodels.stats import multivariate, oneway
 
 from alescore.inference import testing
 from alescore.inference.estimate import Estimate, Scheme
-from alescore.inference.least_squares import Cholesky, leave_out_residuals
 from alescore.inference.rubin import pooled_replicates, pooled_scheme
+from alescore.regression.least_squares import Cholesky, adjusted_residuals
 
 
 def mean_of(values, *, first_id=0):
@@ -34,8 +34,8 @@ def test_a_leave_out_residual_is_that_of_a_fit_without_the_cluster(size):
     expected = [y[row] - X[row] @ coefficients for row, coefficients in enumerate(refits)]
 
     residuals = y - X @ np.linalg.lstsq(X, y)[0]
-    whitened = Cholesky.of(X.T @ X).whiten(X)
-    found = leave_out_residuals(whitened, residuals, cluster if size > 1 else None)
+    whitened = Cholesky.of(X.T @ X, np.ones(4, dtype=bool)).whiten(X)
+    found = adjusted_residuals(whitened, residuals[:, 0], cluster if size > 1 else None, np.ones(1))
     np.testing.assert_allclose(found, expected)
 
 

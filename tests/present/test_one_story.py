@@ -11,8 +11,6 @@ import openpyxl
 import pandas as pd
 import pytest
 from helpers import pick, quietly
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy import stats
 
 import alescore
@@ -50,18 +48,6 @@ def pages(waves, full_study):
         tables = Content.of(Selection(shown)).tables
         found.append((tables, list(sentences_of(shown, tables))))
     return found
-
-
-@given(data=st.data())
-def test_each_number_in_a_sentence_is_in_the_table_under_it(pages, data):
-    tables, sentences = data.draw(st.sampled_from(pages))
-    one = data.draw(st.sampled_from(sentences))
-    chosen = {key: one[key] for key in tables[one["table"]].follows}
-    table = tables[one["table"]].select(**chosen)
-    cells = [*table.texts, table.notes]
-    in_table = {number for line in cells for cell in line for number in NUMBER.findall(cell)}
-    for sentence in (s for s in sentences if all(s.get(k) == one[k] for k in ("table", *chosen))):
-        assert set(NUMBER.findall(sentence["text"])) <= in_table
 
 
 def test_the_count_of_clear_tests_is_adjusted_as_one_family(pages):

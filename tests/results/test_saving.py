@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import METRICS, fitted
+from released import numbers_of_format_3
 from sklearn.linear_model import LogisticRegression
 
 import alescore
@@ -84,6 +85,11 @@ def test_saved_results_show_the_numbers_that_their_release_showed():
         expected = expected.drop(columns=["sample", "table"]).dropna(axis=1, how="all")
         found = getattr(alescore.load(SAVED / f"{sample}.json"), table)()
         np.testing.assert_allclose(found[expected.columns].astype(float), expected, 1e-8, 1e-12)
+
+
+def test_format_3_shows_the_numbers_that_its_release_showed():
+    released = pd.read_csv(SAVED / "released-numbers-v3.csv")
+    pd.testing.assert_frame_equal(numbers_of_format_3(), released, rtol=1e-7)
 
 
 @pytest.mark.parametrize("name", ["study", "survey", "segments", "regions"])

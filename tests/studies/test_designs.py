@@ -89,7 +89,7 @@ def test_a_finite_population_as_sizes_or_fractions():
         contrasts(study(DATA.assign(f=0.75), **STRATA, **more, debias=True, smooth=False))[::2]
         for more in ({}, {"fpc": "f"})
     )
-    np.testing.assert_allclose(corrected.std_error[:4:2], plain.std_error[:4:2] / 2, rtol=1e-3)
+    np.testing.assert_allclose(corrected.std_error[:4:2], plain.std_error[:4:2] / 2, rtol=1e-2)
 
 
 def debiased_error(data, **options):

@@ -39,9 +39,8 @@ def test_levels_and_ratios_match_the_predictive_margins_of_r(preset, target):
     )
     levels = result.predictions("urban")
     ratio = result.contrast("urban", 0, 1, measure="ratio").estimates().iloc[0]
-    tolerance = 1e-7 if preset == "linear" else 0.01  # a logit is not additive in the risk
-    np.testing.assert_allclose(levels.estimate, expected["estimate"], rtol=tolerance)
-    assert np.log(ratio.estimate) == pytest.approx(expected["log_ratio"], rel=tolerance)
+    np.testing.assert_allclose(levels.estimate, expected["estimate"], rtol=1e-6)
+    assert np.log(ratio.estimate) == pytest.approx(expected["log_ratio"], rel=1e-6)
     # R linearises, and leaves out the covariance of a margin's two parts. We refit.
     np.testing.assert_allclose(levels.std_error, expected["std_error"], rtol=0.25)
     assert ratio.std_error == pytest.approx(expected["log_ratio_error"], rel=0.25)
@@ -153,10 +152,11 @@ def test_a_bend_is_found_and_a_line_is_not_called_one(patients):
 
 
 @quietly
-def test_a_ratio_to_a_risk_near_0_is_withheld_with_the_reason():
+def test_a_ratio_to_a_mean_that_may_be_0_is_withheld_with_the_reason():
     x = np.repeat([0, 1], 300)
-    data = pd.DataFrame({"x": x, "y": np.isin(np.arange(600), [0, *range(300, 360)])})
-    found = alescore.study(data, "y").contrast("x", 0, 1, measure="ratio").estimates().iloc[0]
+    data = pd.DataFrame({"x": x, "y": x + np.tile([-0.99, 1.01], 300)})
+    result = alescore.study(data, "y", target_type="number", models="linear")
+    found = result.contrast("x", 0, 1, measure="ratio").estimates().iloc[0]
     assert np.isnan(found.estimate)
     assert "no-ratio" in found["flags"]
 

@@ -1,15 +1,16 @@
 """Curves: from step sums to the accumulated effect at every point of an axis."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from alescore.ale.steps import Layout, StepSums
-from alescore.core.arrays import Bools, Floats
+from alescore.ale.nodes import Nodes
+from alescore.ale.steps import Layout, StepSums, end_weights
+from alescore.core.arrays import Bools, Floats, Ints
 
 # The arrays that have a sampling error, and all the arrays.
-ESTIMATED = ("effect", "mass", "centring", "level", "apart", "spline")
+ESTIMATED = ("effect", "mass", "centring", "level", "base", "top", "apart", "bend", "margins")
 _ARRAYS = (*ESTIMATED, "spread")
 
 
@@ -29,24 +30,33 @@ class Curves:
         The weights of the centring constant. They are the masses, but for the paper's convention.
     level : curves x 1
         The mean outcome, or a model's mean prediction, in the rows that lie on the curve.
+    base, top : curves x points
+        For the step that arrives at each point, the mean prediction of its rows where it starts, and
+        where it ends. They give the step's ratio.
     spread : curves x points
-        The standard deviation of the local effects in the step that arrives at each point.
+        The standard deviation of the local effects in that step.
     apart : curves x codes
         The effects of the values that lie off the curve: missing, and then each special code.
-    spline : curves x (knots - 1)
-        The heights of the spline that the curve follows between its edges, if it has one.
-    knots : tuple of float
-        That spline's knots. With none, the curve is linear between its edges.
+    bend : curves x nodes
+        How far the mean prediction of a bin's rows lies, at each node, from the chord across that bin.
+    margins : curves x (points + nodes)
+        For a feature in focus, the mean prediction with every row at each point, and at each node.
+        Any other feature has none.
+    nodes : Nodes
+        The values between the edges at which the curve is known. With none, it is read on the chords.
     """
 
     effect: Floats
     mass: Floats
     centring: Floats
     level: Floats
+    base: Floats
+    top: Floats
     spread: Floats
     apart: Floats
-    spline: Floats
-    knots: tuple[float, ...] = ()
+    bend: Floats
+    margins: Floats
+    nodes: Nodes = field(default_factory=Nodes)
 
     @classmethod
     def absent(cls, size: int, n_apart: int = 0) -> "Curves":
@@ -56,16 +66,57 @@ class Curves:
             mass=np.full((1, size), np.nan),
             centring=np.full((1, size), np.nan),
             level=np.full((1, 1), np.nan),
+            base=np.full((1, size), np.nan),
+            top=np.full((1, size), np.nan),
             spread=np.full((1, size), np.nan),
             apart=np.full((1, n_apart), np.nan),
-            spline=np.empty((1, 0)),
+            bend=np.empty((1, 0)),
+            margins=np.empty((1, 0)),
+        )
+
+    def with_nodes(self, nodes: Nodes, *, margins: bool) -> "Curves":
+        """Return the curves with room for these nodes, and for margins, which are as yet unknown."""
+        n_margins = (self.effect.shape[1] + len(nodes)) * margins
+        return replace(
+            self,
+            bend=np.full((len(self), len(nodes)), np.nan),
+            margins=np.full((len(self), n_margins), np.nan),
+            nodes=nodes,
+        )
+
+    def on_chords(self) -> "Curves":
+        """Return the curves as straight lines between their edges."""
+        return replace(self, bend=self.bend[:, :0], margins=self.margins[:, :0], nodes=Nodes())
+
+    def zeroed(self) -> "Curves":
+        return self._map(np.zeros_like)
+
+    def without_points(self, points: Ints) -> "Curves":
+        """Return the curves with no value at these points, and the masses shared among the others."""
+        size = self.effect.shape[1]
+        gaps = np.zeros(size)
+        gaps[points] = np.nan
+        whole = np.nan if len(points) == size else 0.0
+        mass = self.mass + gaps
+        mass /= np.nansum(mass, axis=1, keepdims=True).clip(min=1e-300)
+        margin_gaps = np.append(gaps, np.full(len(self.nodes), whole))[: self.margins.shape[1]]
+        return replace(
+            self,
+            effect=self.effect + gaps,
+            mass=mass,
+            centring=mass,
+            level=self.level + whole,
+            base=self.base + gaps,
+            top=self.top + gaps,
+            bend=self.bend + whole,
+            margins=self.margins + margin_gaps,
         )
 
     @classmethod
     def stack(cls, parts: Sequence["Curves"]) -> "Curves":
         """Return the curves of all the parts, in order."""
         arrays = {name: np.vstack([getattr(part, name) for part in parts]) for name in _ARRAYS}
-        return cls(**arrays, knots=parts[0].knots)
+        return cls(**arrays, nodes=parts[0].nodes)
 
     @classmethod
     def average(cls, models: Sequence["Curves"]) -> "Curves":
@@ -79,12 +130,16 @@ class Curves:
             mass=first.mass + gaps,
             centring=first.centring + gaps,
             level=np.mean([curves.level for curves in models], axis=0),
+            base=np.mean([curves.base for curves in models], axis=0),
+            top=np.mean([curves.top for curves in models], axis=0),
+            bend=np.mean([curves.bend for curves in models], axis=0),
+            margins=np.mean([curves.margins for curves in models], axis=0),
             spread=first.spread * np.nan,
             apart=np.mean([curves.apart for curves in models], axis=0),
         )
 
     def _map(self, change: Callable[[Floats], Floats]) -> "Curves":
-        return Curves(**{name: change(getattr(self, name)) for name in _ARRAYS}, knots=self.knots)
+        return Curves(**{name: change(getattr(self, name)) for name in _ARRAYS}, nodes=self.nodes)
 
     def __len__(self) -> int:
         return len(self.effect)
@@ -95,6 +150,10 @@ class Curves:
     def without_spread(self) -> "Curves":
         """Return the curves as replicates are kept, which have no use for a spread."""
         return replace(self, spread=self.spread[:, :0])
+
+    @property
+    def has_margins(self) -> bool:
+        return bool(self.margins.shape[1])
 
     @property
     def estimable(self) -> Bools:
@@ -115,24 +174,6 @@ class Curves:
     def baseline(self) -> Floats:
         """Return what turns each curve g into the risk, or the mean, h = g - mean g + level."""
         return np.asarray((self.level - self.mean)[:, 0])
-
-    def from_logarithms(self, reference: int) -> "Curves":
-        """Return curves of a rate, given those of its logarithm and the rate's own level.
-
-        The rate is h = level exp(g) / mean exp(g), so its ratios are those of the log-linear model.
-        """
-        relative = np.exp(self.effect)
-        rate = (
-            self.level
-            * relative
-            / np.nansum(self.centring * relative, axis=1, keepdims=True).clip(min=1e-300)
-        )
-        return replace(
-            self,
-            effect=rate - rate[:, reference : reference + 1],
-            spread=self.spread * rate[:, : self.spread.shape[1]],
-            apart=self.level * np.expm1(self.apart),
-        )
 
     def pooled(self) -> "Curves":
         """Return their mean as one curve. A level that some curve lacks has no mass in that one."""
@@ -169,6 +210,10 @@ def accumulate(layout: Layout, sums: StepSums, convention: str) -> Curves:
     curves.mass[0, kept] = sums.mass / sums.mass.sum()
     curves.centring[0] = curves.mass[0]
     curves.level[0] = sums.predicted / sums.mass.sum()
+    of_starts, to_base, to_top = end_weights(layout)
+    starts = np.where(np.isnan(curves.effect[0]), np.nan, sums.mean_start @ of_starts)
+    curves.base[0] = starts + sums.mean @ to_base
+    curves.top[0] = starts + sums.mean @ to_top
     curves.spread[0, kept] = np.sqrt(sums.squares / np.where(sums.weight > 0, sums.weight, np.nan))
     if convention == "paper":
         present = np.isfinite(curves.effect)

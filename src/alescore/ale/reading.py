@@ -3,7 +3,6 @@
 import numpy as np
 
 from alescore.ale.curves import Curves
-from alescore.ale.splines import reading_weights
 from alescore.core.arrays import Floats
 from alescore.core.grid import Axis
 
@@ -26,18 +25,15 @@ def read_at(axis: Axis, curves: Curves, at: float | None, *, nearest: bool = Fal
         return np.full(len(effect), np.nan)
     if not axis.numeric:
         return effect[:, int(at)]
-    edges = np.array(axis.edges)
-    if nearest:
-        return effect[:, np.argmin(np.abs(edges - at))]
-    above = int(np.searchsorted(edges, at))
-    if edges[above] == at:
-        return effect[:, above]
-    slope = (effect[:, above] - effect[:, above - 1]) / (edges[above] - edges[above - 1])
-    chord = effect[:, above - 1] + slope * (at - edges[above - 1])
-    if not curves.knots:
-        return np.asarray(chord)
-    _, bend = reading_weights(edges, np.array(curves.knots), np.array([at]))
-    return np.asarray(chord + curves.spline @ bend[0])
+    if nearest or at in axis.edges:
+        return effect[:, np.argmin(np.abs(np.array(axis.edges) - at))]
+    end = int(np.searchsorted(axis.edges, at))
+    low, high = axis.edges[end - 1 : end + 1]
+    slope = (effect[:, end] - effect[:, end - 1]) / (high - low)
+    inner, weights = curves.nodes.weights(low, high, at)
+    return np.asarray(
+        effect[:, end - 1] + slope * (at - low) + curves.bend[:, inner] @ weights[1:-1]
+    )
 
 
 def heterogeneity(axis: Axis, spread: Floats) -> float:

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import block_diag
 
-from alescore.ale.steps import Layout, bin_of, level_of
+from alescore.ale.steps import Layout, bin_of, end_weights, level_of
 from alescore.core.arrays import Floats, Ints
 
 
@@ -60,12 +59,6 @@ class StepMap:
     def n_cells(self) -> int:
         return len(self.touches)
 
-    @property
-    def gaps(self) -> Floats:
-        """Return NaN at each level without rows, and 0 at every other point."""
-        axis = self.layout.axis
-        return np.where(axis.numeric | np.isin(np.arange(axis.size), self.layout.kept), 0.0, np.nan)
-
     def cells(self, column: Floats) -> Ints:
         """Return each row's cell. It is -1 for a row that is missing, or off the axis."""
         values = self.layout.values
@@ -99,38 +92,7 @@ class StepMap:
         )
         return np.asarray(whole @ lower + upper @ rise)
 
-    def sampling_terms(
-        self, column: Floats, weights: Floats, *, deviations: Floats, from_level: Floats
-    ) -> Floats:
-        """Return the terms in which each row's influence on a fixed function's curve is linear.
-
-        They are its weight times: its local effect less the step's, for each step that it touches; its
-        share of each point's mass; and its outcome less the level. `deviations` holds the first, as
-        rows x steps, and `from_level` the last.
-        """
-        cells = self.cells(column)
-        counted = np.where(cells >= 0, weights, 0.0)
-        n_steps = len(self.end)
-        rows = np.arange(len(cells))
-        cells = cells.clip(min=0)
-        terms = np.zeros((len(cells), n_steps + len(self.layout.kept) + 1))
-        if self.layout.axis.numeric:
-            upper = counted * self.upper_shares(np.nan_to_num(column), cells)
-            terms[rows, cells] = counted * deviations[rows, cells]
-            terms[rows, n_steps + cells] = counted - upper
-            terms[rows, n_steps + cells + 1] = upper
-        else:
-            terms[:, :n_steps] = counted[:, None] * self.touches[cells] * deviations
-            terms[rows, n_steps + cells] = counted
-        terms[:, -1] = counted * from_level
-        return terms
-
-    def influence_of_terms(self, cell_weights: Floats, mass: Floats) -> Floats:
-        """Return the map from `sampling_terms` to the influence on the curve, its masses and its level.
-
-        Each of those is a weighted mean, so a row moves it by its own deviation over the total weight.
-        """
-        total = cell_weights.sum()
-        on_curve = self.accumulate / (cell_weights @ self.touches)[:, None]
-        on_masses = (np.eye(self.layout.axis.size)[self.layout.kept] - mass) / total
-        return np.asarray(block_diag(on_curve, on_masses, 1 / total))
+    @cached_property
+    def end_weights(self) -> tuple[Floats, ...]:
+        """Return the weights that give a curve's `base` and `top` from the steps, each as steps x points."""
+        return tuple(weights[self.end] for weights in end_weights(self.layout))

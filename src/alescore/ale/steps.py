@@ -6,6 +6,7 @@ feature, from the reference.
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,6 +30,26 @@ class Layout:
         return int(np.searchsorted(self.kept, self.axis.reference))
 
 
+def end_weights(layout: Layout) -> tuple[Floats, Floats, Floats]:
+    """Return the weights that give a curve's `base` and `top`, each as the layout's points x the axis's.
+
+    Both take the first of the steps' mean starts. They add the second, or the third, of the steps' mean
+    effects. A step across a lost edge is cut in proportion.
+    """
+    axis = layout.axis
+    of_starts = np.eye(axis.size)[layout.kept]
+    to_base = np.zeros_like(of_starts)
+    to_top = of_starts.copy()
+    if axis.numeric and len(layout.kept) < axis.size:
+        ends = np.arange(1, axis.size)
+        step = np.searchsorted(layout.kept, ends)
+        of_starts[step, ends] = 1
+        widths = np.diff(layout.values)[step - 1]
+        to_base[step, ends] = (np.array(axis.edges[:-1]) - layout.values[step - 1]) / widths
+        to_top[step, ends] = (np.array(axis.edges[1:]) - layout.values[step - 1]) / widths
+    return of_starts, to_base, to_top
+
+
 def supported_edges(rows_per_bin: Floats) -> Ints:
     """Return the positions of the edges that remain when empty bins are merged.
 
@@ -44,6 +65,7 @@ class StepSums:
 
     weight: Floats
     total: Floats
+    start: Floats  # the weighted sum of the rows' predictions where the step starts
     squares: Floats  # about the mean: raw squares would cancel to noise in an additive model
     mass: Floats
     predicted: float  # the weighted sum of the own predictions of the rows on the curve
@@ -52,12 +74,17 @@ class StepSums:
     def mean(self) -> Floats:
         return self.total / np.where(self.weight > 0, self.weight, 1.0)
 
+    @property
+    def mean_start(self) -> Floats:
+        return self.start / np.where(self.weight > 0, self.weight, 1.0)
+
     def __add__(self, other: "StepSums") -> "StepSums":
         weight = self.weight + other.weight
         between = self.weight * other.weight / np.where(weight > 0, weight, 1.0)
         return StepSums(
             weight,
             self.total + other.total,
+            self.start + other.start,
             self.squares + other.squares + between * (self.mean - other.mean) ** 2,
             self.mass + other.mass,
             self.predicted + other.predicted,
@@ -70,6 +97,7 @@ class StepSums:
         return StepSums(
             np.where(own, self.weight, other.weight * stand_in),
             np.where(own, self.total, other.total * stand_in),
+            np.where(own, self.start, other.start * stand_in),
             np.where(own, self.squares, other.squares * stand_in),
             self.mass,
             self.predicted,
@@ -115,6 +143,14 @@ def level_of(values: Floats, column: Floats) -> Ints:
     return np.where(values.take(nearest) == column, nearest, -1)
 
 
+class Local(NamedTuple):
+    """The local effects of some rows. Each array is replacements x rows."""
+
+    step: Ints  # it is -1 where a replacement leaves the row alone
+    effect: Floats
+    start: Floats  # the prediction where the step starts
+
+
 class NumericSteps:
     """Each row moves to the two edges of its bin."""
 
@@ -124,9 +160,8 @@ class NumericSteps:
         self._step = bin_of(self._edges, column)
         self.picks: Ints = np.stack([self._step - 1, self._step - (self._step == 0)])
 
-    def local(self, base: Floats, moved: Floats) -> tuple[Ints, Floats]:
-        """Return each local effect's step, or -1, and the effect. Both are replacements x rows."""
-        return (self._step - (self._step == 0))[None], (moved[1] - moved[0])[None]
+    def local(self, base: Floats, moved: Floats) -> Local:
+        return Local((self._step - (self._step == 0))[None], (moved[1] - moved[0])[None], moved[:1])
 
     def off_chord(self, own: Floats, moved: Floats) -> Floats:
         """Return how far each row's prediction lies from the straight line between its bin's edges."""
@@ -143,13 +178,14 @@ class NumericSteps:
         size = len(self._edges)
         weight, total, squares = _moments(step, moved[1] - moved[0], weights, size)
         above = _totals(step, _weighted(self._column - edges.take(step - 1), weights), size)
-        weight[0] = total[0] = squares[0] = 0.0  # the rows left out
+        start = _totals(step, _weighted(moved[0], weights), size)
+        weight[0] = total[0] = start[0] = squares[0] = 0.0  # the rows left out
         upper_mass = above[1:] / np.diff(edges)
         mass = np.zeros(size)
         mass[1:] += upper_mass
         mass[:-1] += weight[1:] - upper_mass
         predicted = float(_weighted(own, weights) @ (step > 0))
-        return StepSums(weight, total, squares, mass.clip(min=0), predicted)
+        return StepSums(weight, total, start, squares, mass.clip(min=0), predicted)
 
 
 class LevelSteps:
@@ -162,25 +198,26 @@ class LevelSteps:
         self._moves = np.pad(_moves(layout), ((0, 0), (0, 1)), constant_values=UNCHANGED)
         self.picks: Ints = self._moves.take(self._level, axis=1)
 
-    def local(self, base: Floats, moved: Floats) -> tuple[Ints, Floats]:
-        """Return each local effect's step, or -1, and the effect. Both are replacements x rows."""
+    def local(self, base: Floats, moved: Floats) -> Local:
         here, there = np.broadcast_arrays(np.arange(len(self._layout.kept) + 1), self._moves)
         forward = there > here if self._layout.axis.chained else here == self._layout.reference
         step = np.where(there == UNCHANGED, -1, np.where(forward, there, here))
-        effects = (moved - base) * (2.0 * forward - 1).take(self._level, axis=1)
-        return step.take(self._level, axis=1), effects
+        rising = forward.take(self._level, axis=1)
+        effects = (moved - base) * (2.0 * rising - 1)
+        return Local(step.take(self._level, axis=1), effects, np.where(rising, base, moved))
 
     def sums(self, base: Floats, moved: Floats, weights: Floats | None, own: Floats) -> StepSums:
         """Return the sums of the local effects, and of the rows' `own` predictions."""
         size = len(self._layout.kept)
-        step, effects = self.local(base, moved)
+        step, effects, starts = self.local(base, moved)
         repeated = None if weights is None else np.tile(weights, len(moved))
         # Rows that a replacement leaves alone go to a spare first step.
         moments = _moments(step.ravel() + 1, effects.ravel(), repeated, size + 1)
         weight, total, squares = (part[1:] for part in moments)
+        start = _totals(step.ravel() + 1, _weighted(starts.ravel(), repeated), size + 1)[1:]
         mass = _totals(self._level + 1, weights, size + 1)[1:]
         predicted = float(_weighted(own, weights) @ (self._level >= 0))
-        return StepSums(weight, total, squares, mass, predicted)
+        return StepSums(weight, total, start, squares, mass, predicted)
 
 
 def _moves(layout: Layout) -> Ints:

@@ -50,7 +50,8 @@ class Tally:
         return float(np.sqrt(np.average((self.values - self.mean()) ** 2, weights=self.weights)))
 
     def whole(self) -> bool:
-        return bool((self.values == np.round(self.values)).all())
+        # The first few values settle it for most columns.
+        return all((part == np.round(part)).all() for part in (self.values[:50], self.values))
 
     def quantiles(self, shares: Floats | Sequence[float]) -> Floats:
         """Return, for each share, the smallest value whose cumulative weight reaches it."""

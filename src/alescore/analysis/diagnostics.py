@@ -8,7 +8,7 @@ import numpy as np
 from alescore.core.errors import error_text, listing
 from alescore.core.flags import FLAGS
 from alescore.core.keys import Group
-from alescore.debiasing.knots import USUAL_LEAST_DF, Splines
+from alescore.estimators.debiased import Shapes
 from alescore.inference.replication import Jackknife, WholeSample
 from alescore.learners.fits import Fit, Job, Task
 from alescore.learners.presets import UNPENALISED
@@ -148,28 +148,11 @@ def of_trimming(options: Options) -> list[str]:
     ]
 
 
-def of_splines(tasks: Sequence[Task], splines: Sequence[Splines | None]) -> list[str]:
-    """Return the notes on groups whose debiased fit is simpler than usual, or missing."""
-    by_group = {task.members.group: own for task, own in zip(tasks, splines, strict=False)}
-    notes = []
-    if lacking := [group for group, own in by_group.items() if own is None]:
-        notes.append(f"There are too few rows{_where(lacking)} for a debiased estimate.")
-    if simpler := [group for group, own in by_group.items() if own and own.simpler]:
-        notes.append(
-            f"The debiased curves{_where(simpler)} are simpler than the other groups', so they stay "
-            "out of changes and trends."
-        )
-    if 0 < (df := spline_df(splines)) < USUAL_LEAST_DF:
-        shape = "straight lines" if df == 1 else f"splines of {df} degrees of freedom"
-        notes.append(
-            f"The rows are few for so many features, so the debiased fit uses {shape}, and may miss "
-            "a bend."
-        )
-    return notes
-
-
-def spline_df(splines: Sequence[Splines | None]) -> int:
-    return max((own.df for own in splines if own), default=0)
+def of_shapes(tasks: Sequence[Task], shapes: Sequence[Shapes | None]) -> list[str]:
+    """Return a note on the groups that have no debiased fit."""
+    by_group = {task.members.group: own for task, own in zip(tasks, shapes, strict=False)}
+    lacking = [group for group, own in by_group.items() if own is None]
+    return [f"There are too few rows{_where(lacking)} for a debiased estimate."] if lacking else []
 
 
 def of_unrefitted(tasks: Sequence[Task]) -> list[str]:

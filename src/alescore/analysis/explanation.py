@@ -96,7 +96,7 @@ def _explained(
 
     models = fitted_models(request)
     check_extras(models.options, models.given.table)
-    segmentation = segment_rows(models, time)
+    segmentation = segment_rows(models, time, request.monotone)
     analysis = Analysis(
         samples=segmentation.segments,
         grid=segmentation.grid,
@@ -106,9 +106,12 @@ def _explained(
     held_out = partial(HeldOut.of, holdout=holdout, feature_names=request.feature_names)
     _check_directions(request.monotone, segmentation)
     wanted = Wanted(
-        errors=conf_level is not None, tails=len(analysis.samples) > 1, monotone=request.monotone
+        errors=conf_level is not None,
+        whole=segmentation.whole,
+        pooled=segmentation.pooled,
+        monotone=segmentation.directions,
     )
-    cells = analysis.run([FixedModels(models, wanted, held_out)])
+    cells = analysis.run([FixedModels(models, wanted, request.tolerance, held_out)])
 
     if len({cell.outcome.scale for cell in cells}) > 1:
         raise AlescoreError(
@@ -123,6 +126,7 @@ def _explained(
         "time": time,
         "by": models.given.keys.names,
         "monotone": request.monotone,
+        "tolerance": request.tolerance,
         "clustered": request.roles.cluster is not None,
         "validation_folds": len(models.folds),
     }

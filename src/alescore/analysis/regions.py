@@ -65,7 +65,7 @@ def regions_record(request: Request, feature: Hashable, random_state: int) -> Re
     """Return the record of `regions`."""
     options = replace(request.options, features=names(feature)[:1])
     models = fitted_models(replace(request.of_one_model("Regions"), options=options))
-    segmentation = segment_rows(models, {})
+    segmentation = segment_rows(models, {}, {})
     (subject,) = models.subjects
     (placed,) = segmentation.segments[0].placements
     table = subject.table
@@ -78,7 +78,7 @@ def regions_record(request: Request, feature: Hashable, random_state: int) -> Re
     base = subject.scaled(raw)
     moved = subject.scaled(moved)
     weights = np.ones(table.n_rows) if subject.weights is None else subject.weights
-    step, effect = steps.local(base, moved)
+    step, effect, _ = steps.local(base, moved)
     slot, row = np.nonzero(step >= 0)
     local = Local(row, step[slot, row], effect[slot, row], weights[row])
 

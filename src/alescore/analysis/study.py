@@ -14,10 +14,9 @@ from alescore.core.checking import names
 from alescore.core.errors import AlescoreError, warn
 from alescore.core.grid import Grid
 from alescore.data.annotations import Annotations
-from alescore.debiasing.knots import Splines
 from alescore.estimators.analysis import StudyAnalysis
 from alescore.estimators.choosing import study_estimators
-from alescore.estimators.debiased import CannotDebias, splines_for
+from alescore.estimators.debiased import CannotDebias, Shapes, shapes_for
 from alescore.grid.placing import range_cautions
 from alescore.learners.checkpoint import fingerprint
 from alescore.learners.cross_fitting import CrossFitting
@@ -37,14 +36,14 @@ from alescore.spec.options import Options
 
 @dataclass(frozen=True)
 class _Plan:
-    """One analysis, ready to run. Without `splines`, `obstacle` may say why it is not debiased."""
+    """One analysis, ready to run. Without `shapes`, `obstacle` may say why it is not debiased."""
 
     analysis: StudyAnalysis
-    splines: list[Splines | None]
+    shapes: list[Shapes | None]
     obstacle: str | None
 
     def run(self, *, smooth: bool) -> list[Cell]:
-        return self.analysis.run(study_estimators(self.analysis, self.splines, smooth=smooth))
+        return self.analysis.run(study_estimators(self.analysis, self.shapes, smooth=smooth))
 
 
 def _plan(
@@ -59,11 +58,11 @@ def _plan(
     execution: Execution,
 ) -> _Plan:
     """Return the fits and the estimators for one set of adjusters."""
-    splines: list[Splines | None] = []
+    shapes: list[Shapes | None] = []
     obstacle = None
     if design.debias is not False:
         try:
-            splines = splines_for(samples, options)
+            shapes = shapes_for(samples, options)
         except CannotDebias as refusal:
             obstacle, remedy = refusal.args
             if design.debias:
@@ -77,9 +76,10 @@ def _plan(
         learners,
         options=options,
         execution=execution,
-        debias=bool(splines),
+        debias=bool(shapes),
+        focus=design.focus,
         # Learners that nobody named serve only the debiased estimate, which needs no refit.
-        refitted=design.models is not None or not splines,
+        refitted=design.models is not None or not shapes,
     )
     analysis = StudyAnalysis(
         samples=samples,
@@ -91,7 +91,7 @@ def _plan(
         focus=design.focus,
         adjustment=adjustment,
     )
-    return _Plan(analysis, splines, obstacle)
+    return _Plan(analysis, shapes, obstacle)
 
 
 def study_record(data: Frame, design: Design, options: Options, execution: Execution) -> Record:
@@ -155,8 +155,8 @@ def study_record(data: Frame, design: Design, options: Options, execution: Execu
     facts = study_facts(tasks, grouping, sampling) | {
         "features": features.table.names,
         "preparation": annotations.preparation,
-        "spline_df": diagnostics.spline_df(main.splines),
-        "debias": bool(main.splines),
+        "penalised": True,
+        "debias": bool(main.shapes),
         "not_debiased": main.obstacle,
         "filled": {
             name: count
@@ -189,7 +189,7 @@ def study_record(data: Frame, design: Design, options: Options, execution: Execu
         *(note for learner in cross_fitting.learners for note in learner.notes),
         *diagnostics.of_pooling(tasks),
         *diagnostics.of_trimming(options),
-        *diagnostics.of_splines(tasks, main.splines),
+        *diagnostics.of_shapes(tasks, main.shapes),
         *diagnostics.of_unrefitted(tasks),
     ]
     cautions = [

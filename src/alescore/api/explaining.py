@@ -12,7 +12,9 @@ from alescore.api.hints import ByColumn, Levels, Names
 from alescore.api.results import Explanation, Interaction, Regions
 from alescore.core.arrays import Estimator, Frame
 from alescore.core.checking import column_name, each, fraction, one_of, whole_number
+from alescore.core.errors import AlescoreError
 from alescore.core.grid import Axis, Grid
+from alescore.core.text import as_number, as_text
 from alescore.effects.inputs import RowRoles
 from alescore.samples.models import Request
 from alescore.spec.design import Design
@@ -26,6 +28,15 @@ from alescore.spec.options import (
     Options,
     Scale,
 )
+
+
+def _tolerance(value: object, monotone: object) -> float:
+    tolerance = as_number(as_text(value))
+    if not tolerance >= 0:
+        raise AlescoreError(f"`tolerance` must be a number from 0 up; got {value!r}.")
+    if tolerance and not monotone:
+        raise AlescoreError("`tolerance` is for `monotone`. State a direction, or leave it out.")
+    return tolerance
 
 
 def _direction(feature: str, direction: object) -> str:
@@ -68,6 +79,7 @@ def explain(
     cluster: Hashable | Names | ArrayLike | None = None,
     exposure: str | ArrayLike | None = None,
     monotone: ByColumn[Literal["increasing", "decreasing"]] | None = None,
+    tolerance: float = 0.0,
     target: str | None = None,
     min_cell: int = MIN_CELL,
 ) -> Explanation:
@@ -148,6 +160,9 @@ def explain(
         offset. Effects are then on the rate, and rows are weighted by their exposure.
     monotone : dict, optional
         `{feature: "increasing" or "decreasing"}`: directions that `monotonicity()` checks in every row.
+    tolerance : float
+        The largest move against such a direction that still passes, in the outcome's units. For a
+        probability, 0.01 is one point.
     target : str, optional
         The name of what the model predicts, for titles and units.
     min_cell : int
@@ -198,6 +213,7 @@ def explain(
         options=options,
         roles=RowRoles(sample_weight=sample_weight, exposure=exposure, cluster=cluster, by=by),
         monotone=each(_direction)("monotone", monotone),
+        tolerance=_tolerance(tolerance, monotone),
         target=None if target is None else column_name("target", target),
         feature_names=feature_names,
         n_jobs=n_jobs,

@@ -11,7 +11,8 @@ from alescore.api.result import Result
 from alescore.checks.audit import Audit
 from alescore.core.errors import AlescoreError
 from alescore.core.files import PathLike
-from alescore.estimands.contrasts import ContrastMeasure, Endpoints
+from alescore.estimands.contrasts import Endpoints
+from alescore.estimands.scales import Measure
 from alescore.results import saving
 from alescore.results.comparing import compared
 from alescore.results.records import by_series
@@ -26,6 +27,7 @@ _OF_INTERVALS = (
     "p_flat",
     "p_flat_adjusted",
     "p_nonlinear",
+    "clear",
     "std_error",
     "conf_low",
     "conf_high",
@@ -45,7 +47,7 @@ class _Analysis(Comparing, Result):
         return published(self._record, effects.estimates(self._record))
 
     def contrast(
-        self, feature: str, a: object, b: object, *, measure: ContrastMeasure = "difference"
+        self, feature: str, a: object, b: object, *, measure: Measure = "difference"
     ) -> Contrast:
         """Return the effect of moving a feature from a to b.
 
@@ -117,7 +119,7 @@ class _OneModel(Result):
         return [*unused, "model"] if len(self._record.models) == 1 else unused
 
     def _shown(self, frame: pd.DataFrame) -> pd.DataFrame:
-        spare = self._unused_keys
+        spare = [*self._unused_keys, "overlap"]
         if self.settings.get("conf_level") is None:
             spare += _OF_INTERVALS
         return super()._shown(frame).drop(columns=spare, errors="ignore")

@@ -43,6 +43,7 @@ CHECKS = {
     "short-series": Check("refuse", leads=True),
     # Values.
     "missing-code": Check("mend", leads=True),
+    "mistyped": Check("mend", leads=True),
     "target-code": Check("refuse", leads=True),
     "infinity": Check("refuse"),
     "small-cells": Check("mend"),

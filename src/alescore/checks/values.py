@@ -18,6 +18,8 @@ from alescore.spec.options import Options
 _CODE = re.compile(r"-9+[5-8]?|-[178]|-?9{2,}(\.9+)?|9+[5-8]|-?8{2,}|-?7{2,}|6{3,}")
 _CODES_AFTER_A_SCALE = (7, 8, 9)
 _MOST_CODES_AT_AN_END = 3
+_LEAST_VALUES_FOR_A_GAP = 10
+_MOST_MISTYPED_ROWS = 4
 
 
 def _look_like_codes(values: Iterable[float]) -> bool:
@@ -127,6 +129,22 @@ def target_code_finding(column: Column, codes: Tally) -> Finding:
         f"a real value, pass special={{{name!r}: []}} (--special '{name}=')."
     )
     return Finding(name, "target-code", message)
+
+
+def mistyped_values(rows: Tally, least_gap: float) -> Floats:
+    """Return the few outermost values that a gap of so many times the others' whole range parts from them."""
+    mistyped = [rows.values[:0]]
+    if len(rows) >= _LEAST_VALUES_FOR_A_GAP and np.isfinite(rows.values).all():
+        for ordered in (rows.values[::-1], rows.values):
+            # The other end may have a stray too, which must not count as range.
+            beyond, gap = _beyond_the_widest_gap(ordered[1:])
+            mistyped += [beyond] if gap > least_gap else []
+    values = np.concatenate(mistyped)
+    return (
+        values
+        if rows.counts[np.isin(rows.values, values)].sum() <= _MOST_MISTYPED_ROWS
+        else values[:0]
+    )
 
 
 def number_findings(name: str, rows: Tally, min_cell: int) -> Iterator[Finding]:

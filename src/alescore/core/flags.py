@@ -11,8 +11,12 @@ FLAGS = {
     "The notes name the columns and the remedy.",
     "out-of-bounds": "The curve, or this interval, passes the outcome's whole range. "
     "Look for linked columns, for too few rows, or for a long tail to trim.",
-    "small-group": "This group has too few rows for the splines that the others share, so its "
-    "debiased curve is simpler or missing, and stays out of changes and trends.",
+    "small-group": "This group has too few rows for a debiased curve like the others', so it "
+    "stays out of changes and trends.",
+    "limited-overlap": "In over a tenth of the rows, the other features all but rule out one of the "
+    "levels. The effect holds among the rest, whose share is given.",
+    "extrapolated": "The other features all but decide the level, so rows that are alike hardly ever "
+    "differ in it. The effect rests on the form of the regression.",
     "mostly-missing": "Over half of the rows lack this feature, and its curve describes the rest.",
     "interpolated": "An end of the contrast lies inside a wide bin, where the curve is only a chord. "
     "Add it with extra_edges.",

@@ -43,6 +43,11 @@ class Outcome:
         return self.event or ("the model's score" if self.scale == "score" else "the prediction")
 
     @property
+    def is_positive(self) -> bool:
+        """Tell whether its mean is known never to be negative, as that of a class or a count."""
+        return self.scale == "probability" or self.counts
+
+    @property
     def factor(self) -> float:
         """Return the multiplier from a table's numbers to those that people read."""
         return 100.0 if self.scale == "probability" else 1.0

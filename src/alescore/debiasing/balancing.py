@@ -12,39 +12,34 @@ from typing import NamedTuple
 import numpy as np
 
 from alescore.core.arrays import Floats, Ints
-from alescore.debiasing.matrix import DesignMatrix
 from alescore.inference.replication import Plan
+from alescore.regression.formula import Formula
+from alescore.regression.matrix import Matrix, Observations
 
 
 class BalancingFit(NamedTuple):
-    """The logistic regression that gave the weights."""
+    """The logistic regression that gave the weights, in the group's own rows."""
 
-    matrix: DesignMatrix
+    formula: Formula
+    observations: Observations
     score_weights: Floats  # each row's weight in that regression's score
 
 
 class BalanceCorrection:
-    """The part of the rows' influence that the fitted weights undo, summed block by block."""
+    """The part of the rows' influence that the fitted weights undo."""
 
-    def __init__(self, fit: BalancingFit, plans: Sequence[Plan], n_terms: int) -> None:
-        self._fit = fit
-        self._plans = plans
-        width = fit.matrix.width
-        self._hessian = np.zeros((width, width))
-        self._gradient = np.zeros((width, n_terms))
-        self._score_totals = [np.zeros((plan.n_units, width)) for plan in plans]
+    def __init__(self, fit: BalancingFit, plans: Sequence[Plan]) -> None:
+        self._matrix = Matrix(fit.formula, fit.observations)
+        used = np.flatnonzero(fit.score_weights)
+        columns = self._matrix.rows(used)
+        scores = columns * fit.score_weights[used, None]
+        inverse = np.linalg.pinv(columns.T @ scores, rcond=1e-9, hermitian=True)
+        self._coefficient_moves = [plan.moves(used, scores) @ inverse for plan in plans]
 
-    def add(self, rows: Ints, terms: Floats) -> None:
-        """Take in the terms of these rows' influence."""
-        columns = self._fit.matrix.block(rows).columns
-        scores = columns * self._fit.score_weights[rows, None]
-        self._hessian += columns.T @ scores
-        self._gradient += columns.T @ terms
-        for totals, plan in zip(self._score_totals, self._plans, strict=True):
-            units, sums = plan.unit_totals(rows, scores)
-            totals[units] += sums
+    def gradient(self, rows: Ints, influence: Floats) -> Floats:
+        """Return how the means with this influence move with the fit's coefficients, as columns x means."""
+        return np.asarray(self._matrix.rows(rows).T @ influence)
 
-    def undone(self) -> list[Floats]:
-        """Return, for each plan, what to subtract from its units' totals of the terms."""
-        projection = np.linalg.lstsq(self._hessian, self._gradient, rcond=1e-9)[0]
-        return [totals @ projection for totals in self._score_totals]
+    def undone(self, gradient: Floats) -> list[Floats]:
+        """Return, for each plan, what to subtract from its replicates' moves."""
+        return [moves @ gradient for moves in self._coefficient_moves]

@@ -1,155 +1,138 @@
 """The debiased curves of one group, from its rows to their errors."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from alescore.ale.nodes import Nodes, lay_nodes
 from alescore.core.arrays import Floats
-from alescore.core.threads import in_threads
-from alescore.debiasing import floors, smoothing
-from alescore.debiasing.matrix import DesignMatrix
-from alescore.debiasing.readout import Readout, readouts_of
-from alescore.debiasing.regression import Regression, choose_products, solve
-from alescore.debiasing.sample import RegressionSample, varies_only_between_clusters
-from alescore.debiasing.terms import Term
-from alescore.debiasing.variance import replicate_moves
-from alescore.inference.influence import LinearisedCurve, root_of_products
-
-_LEAST_CLUSTERS_TO_PAIR = 300  # for two features of whole clusters to have a product
-_NOTHING_LEFT = 0.005  # of the outcome's deviation
-
-JumpWeights = dict[tuple[int, str], float]  # by outcome and feature; see `smoothing.py`
+from alescore.core.threads import in_threads, thread_pools
+from alescore.debiasing.balancing import BalanceCorrection
+from alescore.debiasing.curve import CurveBuilder
+from alescore.debiasing.means import MovedFeature, Predictor
+from alescore.debiasing.model import Precedent, fit_outcome, main_effects, with_remainders
+from alescore.debiasing.overlap import Overlaps
+from alescore.debiasing.sample import RegressionSample
+from alescore.grid.placing import Placement, tally_of
+from alescore.inference.influence import LinearisedCurve
+from alescore.regression.solving import Regression
+from alescore.regression.terms import Dummy, Step
+from alescore.regression.variance import coefficient_errors
 
 
 @dataclass(frozen=True)
 class DebiasedFit:
-    """For each outcome, each feature's curve. `unsmoothed` has the smoothed ones as they were before."""
+    """For each outcome, each feature's curve, and what other groups and imputations take from the fit."""
 
     curves: list[dict[str, LinearisedCurve]]
-    unsmoothed: list[dict[str, LinearisedCurve]]
-    jump_weights: JumpWeights
     df: float
+    precedents: list[Precedent]
+    nodes: Mapping[str, Nodes]
+
+    def binding(self) -> "DebiasedFit":
+        """Return the fit as a precedent for the same rows, in another imputation or with other weights."""
+        return replace(self, precedents=[replace(one, binding=True) for one in self.precedents])
 
 
-def _design_matrix(sample: RegressionSample, n_jobs: int | None) -> DesignMatrix:
-    """Return the columns of the fit, with missing values filled by prediction."""
-    table = sample.table
-
-    def term_of(name: str) -> Term:
-        return Term.of(table, name, sample.knots.get(name), sample.weights)
-
-    terms = list(in_threads(term_of, table.names, n_jobs))
-    additive = replace(DesignMatrix.additive(table, terms, sample.cluster), n_jobs=n_jobs)
-    additive = additive.filled(sample.weights)
-
-    barred = np.zeros(len(terms), dtype=bool)
-    if sample.cluster is not None and len(np.unique(sample.cluster)) < _LEAST_CLUSTERS_TO_PAIR:
-        barred[:] = [
-            varies_only_between_clusters(table.values(name), sample.cluster) for name in table.names
-        ]
-    pairs = choose_products(additive, sample.outcomes, sample.weights, barred=barred)
-
-    # An additive model's remainder is only the error of interpolating its curves, which a free slope
-    # would blow up. The fit drops a column of zeros.
-    informative = sample.remainders.std(axis=0) > _NOTHING_LEFT * sample.outcomes.std()
-    return replace(additive, pairs=pairs, remainders=sample.remainders * informative)
+def _nodes_of(sample: RegressionSample, placed: Placement, fits: Sequence[Regression]) -> Nodes:
+    """Return where a number's curve is kept between its edges, which includes both sides of each jump."""
+    name = placed.axis.feature
+    if not placed.axis.numeric or placed.kept is None:
+        return Nodes()
+    rows = tally_of(sample.table, name, None)
+    gaps = []  # each after the value at this position
+    for part in (part for fit in fits for part in fit.formula.term_of[name].parts):
+        if isinstance(part, Step):
+            gaps.append(np.searchsorted(rows.values, part.last_below, "right") - 1)
+        elif isinstance(part, Dummy):
+            gaps += [np.searchsorted(rows.values, part.value) + side for side in (-1, 0)]
+    values = rows.values.tolist()
+    jumps = [(values[gap], values[gap + 1]) for gap in gaps if 0 <= gap < len(values) - 1]
+    return lay_nodes(placed.axis.edges, whole=rows.whole(), jumps=jumps)
 
 
-def _independent_errors(
-    sample: RegressionSample,
-    regression: Regression,
-    readout: Readout,
-    *,
-    outcome: int,
-    errors: Floats,
-    residuals: Floats,
-) -> Floats:
-    """Return the errors that the rows' influences miss, as any x changes."""
-    if not readout.steps:
-        return errors[:0]
-    size = readout.placed.axis.size
-    values = sample.table.values(readout.name)
-    remainder_slopes = regression.coefficients[regression.matrix.products.stop :, outcome]
-    spread = np.abs(remainder_slopes @ np.nan_to_num(sample.local_spreads[readout.name]))
-    rows = floors.remainder_errors(readout.steps, values, sample.weights, spread)
-    if not readout.placed.axis.numeric:
-        thin = floors.thin_level_errors(
-            readout.steps,
-            values,
-            weights=sample.weights,
-            cluster=sample.cluster,
-            outcome=sample.outcomes[:, outcome],
-            residuals=residuals,
-            variance=(errors[:, :size] ** 2).sum(axis=0) + (rows**2).sum(axis=0),
-        )
-        rows = np.vstack([rows, thin])
-    return np.pad(rows, ((0, 0), (0, errors.shape[1] - size)))
+def _remainder_spread(fit: Regression, spreads: Floats) -> Floats:
+    """Return the spread of the local effects of the remainders that entered. `spreads` is by learner."""
+    total = np.zeros(spreads.shape[1])
+    for learner, spread in enumerate(np.nan_to_num(spreads)):
+        if learner in fit.formula.spans:
+            total += abs(fit.coefficients[fit.formula.spans[learner]].item()) * spread
+    return total
 
 
-def _restore_sum_of_classes(fit: DebiasedFit, sample: RegressionSample) -> None:
-    """Make the curves of all the classes sum to 0 again, after each has had its own smoother."""
-    variances = sample.outcomes.var(axis=0)
-    for name in fit.unsmoothed[0]:
-        effect = sum(curves[name].point.effect for curves in fit.curves)
-        spline = sum(curves[name].point.spline for curves in fit.curves)
-        for curves, share in zip(fit.curves, variances / variances.sum(), strict=True):
-            point = curves[name].point
+def _restore_sum_of_classes(by_outcome: list[dict[str, LinearisedCurve]], observed: Floats) -> None:
+    """Make the chances of all the classes sum to 1 again, after each has had its own regression."""
+    shares = observed.var(axis=0) / observed.var(axis=0).sum()
+    for name in by_outcome[0]:
+        points = [curves[name].point for curves in by_outcome]
+        sums = {
+            field: sum(getattr(point, field) for point in points)
+            for field in ("effect", "bend", "apart", "margins")
+        }
+        for curves, point, share in zip(by_outcome, points, shares, strict=True):
             point = replace(
-                point, effect=point.effect - share * effect, spline=point.spline - share * spline
+                point,
+                effect=point.effect - share * sums["effect"],
+                bend=point.bend - share * sums["bend"],
+                apart=point.apart - share * sums["apart"],
+                margins=point.margins / sums["margins"],
             )
             curves[name] = replace(curves[name], point=point)
 
 
-def fit_debiased(
-    sample: RegressionSample, *, smooth: bool, least_jump_weights: JumpWeights, n_jobs: int | None
+def _fit_debiased(
+    sample: RegressionSample, earlier: DebiasedFit | None, *, smooth: bool, n_jobs: int | None
 ) -> DebiasedFit:
-    """Return the debiased curves of one group. The package's docstring gives the steps."""
-    matrix = _design_matrix(sample, n_jobs)
-    responses = sample.outcomes
-    if sample.cutoff_sensitivity is not None:
-        responses = np.column_stack([responses, sample.cutoff_sensitivity])
-    regression = solve(matrix, responses, sample.weights)
-    null_space = regression.cholesky.null_space()
-    readouts = readouts_of(matrix, sample.placements, sample.weights, responses)
+    main, ties = main_effects(sample, n_jobs)
+    precedents = earlier.precedents if earlier else [None] * sample.observed.shape[1]
+    fits = [
+        fit_outcome(sample, main, outcome, precedent=precedent, smooth=smooth)
+        for outcome, precedent in enumerate(precedents)
+    ]
+    placements = {
+        p.axis.feature: p for p in sample.placements if p.axis.feature in sample.table.names
+    }
+    nodes = {name: _nodes_of(sample, placed, fits) for name, placed in placements.items()}
+    if earlier and earlier.precedents[0].binding:  # or the imputations' curves could not be pooled
+        nodes |= earlier.nodes
+    overlaps = {name: Overlaps(fits[0], name, ties) for name in placements}
+    balance = sample.balancing and BalanceCorrection(sample.balancing, sample.plans)
 
-    scheme = sample.design.scheme
-    df = min(scheme.df, max(sample.table.n_rows - len(regression.cholesky.kept), 1))
-    fit = DebiasedFit(curves=[], unsmoothed=[], jump_weights={}, df=df)
-    for outcome, observed in enumerate(sample.outcomes.T):
-        mean = np.average(observed, weights=sample.weights)
-        deviation = np.sqrt(np.average((observed - mean) ** 2, weights=sample.weights))
-        fit.curves.append({})
-        fit.unsmoothed.append({})
-        moves = replicate_moves(sample, regression, readouts, outcome)
-        for readout, (design_moves, paired_moves) in zip(readouts, moves, strict=True):
-            errors = design_moves * np.sqrt(scheme.multipliers)[:, None]
-            if sample.stands_alone and len(errors) > errors.shape[1]:
-                errors = root_of_products(errors.T @ errors)
-            curve = LinearisedCurve(
-                point=readout.curve(regression, outcome, null_space),
-                errors=errors,
-                independent=_independent_errors(
-                    sample,
-                    regression,
-                    readout,
-                    outcome=outcome,
-                    errors=errors,
-                    residuals=regression.residuals[:, outcome],
-                ),
-                paired_moves=paired_moves,
-            )
-            if smooth and len(readout.knots):
-                fit.unsmoothed[outcome][readout.name] = curve
-                key = outcome, readout.name
-                curve, fit.jump_weights[key] = smoothing.smooth(
-                    curve,
-                    axis=readout.placed.axis,
-                    model_root=regression.cholesky.whiten(readout.linear_map).T,
-                    deviation=deviation,
-                    df=df,
-                    least_jump_weight=least_jump_weights.get(key, 0.0),
-                )
-            fit.curves[outcome][readout.name] = curve
-    if len(fit.curves) > 1:
-        _restore_sum_of_classes(fit, sample)
-    return fit
+    def predictor_of(fit: Regression) -> Predictor:
+        errors = coefficient_errors(fit, sample.plans, sample.cutoff_sensitivity)
+        return Predictor(errors, on_link_scale=sample.outcome.scale == "log-odds")
+
+    def curves_of(outcome: int) -> dict[str, LinearisedCurve]:
+        # A remainder is held when a feature moves, which would bias a doubly robust step.
+        for_levels = for_numbers = predictor_of(fits[outcome])
+        if any(placed.axis.numeric for placed in placements.values()):
+            controlled = with_remainders(fits[outcome], sample.remainders[outcome])
+            for_numbers = for_levels if controlled is fits[outcome] else predictor_of(controlled)
+
+        def curve_of(name: str) -> LinearisedCurve:
+            placed = placements[name]
+            moved = MovedFeature(for_numbers if placed.axis.numeric else for_levels, name)
+            spread = _remainder_spread(moved.fit, sample.local_spreads[name][outcome])
+            builder = CurveBuilder(moved, sample, placed, nodes[name], balance)
+            return builder.build(overlaps[name], ties, spread)
+
+        return dict(zip(placements, in_threads(curve_of, list(placements), n_jobs), strict=True))
+
+    curves = [curves_of(outcome) for outcome in range(len(fits))]
+    if len(fits) > 1 and sample.outcome.scale == "probability":
+        _restore_sum_of_classes(curves, sample.observed)
+    df = min(sample.design.scheme.df, max(round(sample.table.n_rows - fits[0].degrees), 1))
+    return DebiasedFit(curves, df, [Precedent.of(fit) for fit in fits], nodes)
+
+
+def fit_debiased(
+    sample: RegressionSample, earlier: DebiasedFit | None, *, smooth: bool, n_jobs: int | None
+) -> DebiasedFit:
+    """Return the debiased curves of one group. The package's docstring gives the steps.
+
+    `earlier` is the fit of the largest group, or of this group's first imputation.
+    """
+    # The work is shared out in fixed parts, so that the number of threads changes no digit.
+    with thread_pools().limit(limits=1, user_api="blas"):
+        return _fit_debiased(sample, earlier, smooth=smooth, n_jobs=n_jobs)

@@ -71,7 +71,7 @@ def remainders(subject: Subject, placements: Sequence[Placement], n_rows: int) -
     `n_rows` is the size of the whole group, which sets how fine their grid is.
     """
     bins = _FINER_BINS if n_rows > _MANY_ROWS else _FINE_BINS
-    subject = replace(subject.using(convention="rows"), logarithmic=False)
+    subject = subject.using(convention="rows")
     fine = [
         _on_fine_grid(placed, subject, bins)
         for placed in placements

@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from alescore.core.arrays import Floats, Ints
+from alescore.core.outcome import Outcome
 from alescore.data.table import Table
 from alescore.debiasing.balancing import BalancingFit
 from alescore.grid.placing import Placement
 from alescore.inference.replication import Plan
+from alescore.regression.terms import Shape
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,16 +18,22 @@ class RegressionSample:
 
     Attributes
     ----------
-    knots : dict
-        The knots of each numeric feature. Any other feature has levels.
-    outcomes : rows x outcomes
+    placements : features
+        Those whose curves are wanted.
+    focus : tuple of str
+        Those that also get predictive margins.
+    shapes : dict
+        The shape of each numeric feature. Any other feature has levels.
+    observed : rows x outcomes
         The target as a number: 0 and 1 for a class.
+    exposure : rows, optional
+        For a rate, each row's time at risk. The weights already hold it.
     cutoff_sensitivity : rows, optional
         With `top_fraction`, the change in each row's outcome for each unit of that share.
-    remainders : rows x remainders
+    remainders : outcomes x learners x rows
         Each learner's held-out prediction, less its own main effects.
     local_spreads : dict
-        For each feature, remainders x points: the standard deviation of those learners' local effects.
+        For each feature, outcomes x learners x points: the standard deviation of their local effects.
     design : Plan
         The replicates that give the errors.
     paired : Plan
@@ -40,10 +46,13 @@ class RegressionSample:
 
     table: Table
     placements: Sequence[Placement]
-    knots: Mapping[str, Floats]
+    focus: tuple[str, ...]
+    shapes: Mapping[str, Shape]
     weights: Floats
     cluster: Ints | None
-    outcomes: Floats
+    outcome: Outcome
+    observed: Floats
+    exposure: Floats | None
     cutoff_sensitivity: Floats | None
     remainders: Floats
     local_spreads: Mapping[str, Floats]
@@ -52,10 +61,6 @@ class RegressionSample:
     balancing: BalancingFit | None
     stands_alone: bool
 
-
-def varies_only_between_clusters(values: Floats, cluster: Ints | None) -> bool:
-    """Tell whether a feature is one of whole clusters, such as a school's size."""
-    if cluster is None:
-        return False
-    _, first, index = np.unique(cluster, return_index=True, return_inverse=True)
-    return len(first) < len(values) and np.array_equal(values, values[first][index], equal_nan=True)
+    @property
+    def plans(self) -> tuple[Plan, Plan]:
+        return self.design, self.paired

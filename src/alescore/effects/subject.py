@@ -36,7 +36,6 @@ class Subject:
     output: int = 0  # the one that `ask`, `predict` and `predictions` speak of
     unit: float = 1.0  # for scale="sd": the target's standard deviation
     rate: bool = False  # its predictions are for one unit of exposure
-    logarithmic: bool = False  # its local effects are ratios, which accumulate as logarithms
 
     @classmethod
     def of(
@@ -87,13 +86,13 @@ class Subject:
             )
         return log_odds(predictions)
 
-    def accumulated(self, predictions: Floats) -> Floats:
-        """Return predictions on the scale on which local effects are taken."""
-        return (
-            np.log(predictions.clip(min=1e-300)) if self.logarithmic else self.scaled(predictions)
-        )
+    def ask_all(self, rows: Ints, replacements: Sequence[Replacement]) -> Answer:
+        """Return the predictions of every output, as they are and under each replacement."""
+        base, moved = self.engine.ask(self.table, rows, replacements)
+        return Answer(self.scaled(base), [self.scaled(one) for one in moved])
 
     def ask(self, rows: Ints, replacements: Sequence[Replacement]) -> Answer:
+        """Return the same for the one output that the subject is about."""
         base, moved = self.engine.ask(self.table, rows, replacements)
         return Answer(self.scaled(base[self.output]), [self.scaled(m[self.output]) for m in moved])
 

@@ -9,10 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from alescore.ale.curves import Curves, accumulate
-from alescore.ale.steps import Layout, LevelSteps, NumericSteps, StepSums, steps_of
+from alescore.ale.steps import Layout, LevelSteps, Local, NumericSteps, StepSums, steps_of
 from alescore.core.arrays import Floats, Ints
 from alescore.core.errors import AlescoreError
 from alescore.core.outcome import Outcome
+from alescore.effects.bends import BendSums
+from alescore.effects.monotone import Against
 from alescore.effects.subject import Subject
 from alescore.engines.base import Answer, Replacement
 from alescore.engines.interface import NO_LABELS
@@ -33,11 +35,8 @@ class Sums:
         The extremes of the rows' own predictions, and their weighted sum.
     apart : dict
         By feature, the sums of `_apart_totals`.
-    tails : dict
-        By numeric feature: the weight below its axis, that above it, and what its curve misses of
-        the rows' predictions.
-    against : dict
-        By feature, the sums of `_weights_against` in `segments.py`.
+    composition, against, bends : dict
+        By feature, the sums that the modules of those names make for a fixed model.
     """
 
     steps: dict[str, StepSums]
@@ -47,8 +46,9 @@ class Sums:
     weight: float = 0.0
     predicted: float = 0.0
     apart: dict[str, Floats] = field(default_factory=dict)
-    tails: dict[str, Floats] = field(default_factory=dict)
-    against: dict[str, Floats] = field(default_factory=dict)
+    composition: dict[str, Floats] = field(default_factory=dict)
+    against: dict[str, Against] = field(default_factory=dict)
+    bends: dict[str, BendSums] = field(default_factory=dict)
 
     def __add__(self, other: "Sums") -> "Sums":
         return Sums(
@@ -59,13 +59,14 @@ class Sums:
             weight=self.weight + other.weight,
             predicted=self.predicted + other.predicted,
             apart=_added(self.apart, other.apart),
-            tails=_added(self.tails, other.tails),
+            composition=_added(self.composition, other.composition),
+            bends=_added(self.bends, other.bends),
             against=_added(self.against, other.against),
         )
 
     def without_features(self) -> "Sums":
         """Return only what is known of the rows' own predictions."""
-        return replace(self, steps={}, apart={}, tails={}, against={})
+        return replace(self, steps={}, apart={}, composition={}, against={}, bends={})
 
 
 def layouts_of(subject: Subject, placements: Sequence[Placement]) -> list[Layout]:
@@ -98,7 +99,7 @@ def _apart_totals(
     totals = {}
     for (name, replacement), predictions in zip(asked.items(), moved, strict=True):
         counted = (replacement.picks[0] >= 0) * (1.0 if weights is None else weights)
-        effects = subject.accumulated(predictions) - subject.accumulated(base)[:, None]
+        effects = subject.scaled(predictions) - subject.scaled(base)[:, None]
         powers = ((0, 1), (1, 1), (0, 2), (1, 2), (2, 2))
         totals[name] = np.stack([effects**e @ counted**w for e, w in powers], axis=1)
     return totals
@@ -108,7 +109,7 @@ class LocalEffects(NamedTuple):
     """One output in some rows: their own predictions, and each feature's steps and local effects."""
 
     own: Floats
-    by_feature: dict[str, tuple[Ints, Floats]]
+    by_feature: dict[str, Local]
 
 
 def sum_batch(
@@ -117,12 +118,8 @@ def sum_batch(
     rows: Ints,
     *,
     keep: bool = False,
-    chords: bool = False,
 ) -> tuple[list[Sums], list[LocalEffects]]:
-    """Return each output's sums over these rows, and with `keep` the local effects themselves.
-
-    With `chords`, the sums include what a number's straight steps miss of the rows' predictions.
-    """
+    """Return each output's sums over these rows, and with `keep` the local effects themselves."""
     layouts = layouts_of(subject, placements)
     steps, answer = local_effects(subject, layouts, rows)
     weights = subject.weights_of(rows)
@@ -130,23 +127,17 @@ def sum_batch(
     summed = []
     kept = []
     for output, raw in enumerate(answer.base):
-        base = subject.accumulated(raw)
-        local = LocalEffects(subject.scaled(raw), {})
+        base = subject.scaled(raw)
+        local = LocalEffects(base, {})
         sums = {}
-        off_chord = {}
         for layout, step, moved in zip(layouts, steps, answer.moved, strict=True):
-            ends = subject.accumulated(moved[output])
+            ends = subject.scaled(moved[output])
             sums[layout.axis.feature] = step.sums(base, ends, weights, local.own)
             if keep:
                 local.by_feature[layout.axis.feature] = step.local(base, ends)
-            if chords and isinstance(step, NumericSteps):
-                missed = step.off_chord(local.own, subject.scaled(moved[output]))
-                total = missed.sum() if weights is None else missed @ weights
-                off_chord[layout.axis.feature] = np.array([0.0, 0.0, total])
         summed.append(
             Sums(
                 steps=sums,
-                tails=off_chord,
                 low=raw.min(),
                 high=raw.max(),
                 only_labels=only_labels(raw),
@@ -198,7 +189,10 @@ def curves_of(placed: Placement, subject: Subject, sums: Sums) -> Curves:
     if layout is None:
         return replace(Curves.absent(placed.axis.size), apart=apart)
     steps = sums.steps[placed.axis.feature]
-    return replace(accumulate(layout, steps, subject.options.convention), apart=apart)
+    curves = replace(accumulate(layout, steps, subject.options.convention), apart=apart)
+    if bends := sums.bends.get(placed.axis.feature):
+        return replace(curves, bend=bends.mean[None], nodes=bends.nodes)
+    return curves
 
 
 def outcome_of(subject: Subject, sums: Sums) -> Outcome:

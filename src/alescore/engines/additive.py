@@ -67,6 +67,10 @@ class AdditiveScorer:
             self.link(margin), [self.link(change + margin[:, None]) for change in changes]
         )
 
+    def thresholds(self, column: int) -> Floats:
+        by_order = [cuts for cuts in self.model.bins_[column] if not isinstance(cuts, dict)]
+        return np.concatenate([np.empty(0), *by_order])
+
     def edge_cases(self, column: int) -> Floats:
         cuts = self.model.bins_[column][:1]
         return np.empty(0) if not cuts or isinstance(cuts[0], dict) else np.asarray(cuts[0][:20])

@@ -3,7 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
 from alescore.core.arrays import Floats, Ints
+from alescore.core.errors import AlescoreError
 from alescore.data.table import Table
 
 
@@ -27,3 +30,14 @@ class Engine(Protocol):
     def name(self) -> str: ...
 
     def ask(self, table: Table, rows: Ints, replacements: Sequence[Replacement]) -> Answer: ...
+
+
+def refuse_infinite(answer: Answer, rows: Ints) -> None:
+    """Refuse predictions that have overflowed, and name the first row."""
+    for predictions in (answer.base, *answer.moved):
+        if not np.isfinite(predictions.sum()) and not np.isfinite(predictions).all():
+            row = rows[np.nonzero(~np.isfinite(predictions))[-1].min()]
+            raise AlescoreError(
+                f"The model's prediction is infinite for the row at position {row}, counted from 0. "
+                "Look for a mistyped value there, or leave that row out."
+            )

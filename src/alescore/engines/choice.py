@@ -9,7 +9,7 @@ from scipy import sparse
 from alescore.core.arrays import Floats, Ints
 from alescore.core.errors import AlescoreError, warn
 from alescore.data.table import Table
-from alescore.engines.base import Answer, Engine, Replacement
+from alescore.engines.base import Answer, Engine, Replacement, refuse_infinite
 from alescore.engines.composing import Checkable, Place, engine_of
 from alescore.engines.encoding import Encoding, Source, Unsupported
 from alescore.engines.fast import FastEngine, Refused
@@ -25,6 +25,8 @@ def choose_engine(
 ) -> tuple[Engine, str]:
     """Return the engine, and the reason for it. With `check`, it must reproduce the predictions."""
     generic = GenericEngine(model)
+    if check and model.interface.function:
+        model.refuse_labels(table.frame(np.unique(_spread_rows(table))))
     if requested == "generic":
         return generic, "it was asked for"
     if table.owners is None:
@@ -67,9 +69,21 @@ class _Guarded:
 
     def ask(self, table: Table, rows: Ints, replacements: Sequence[Replacement]) -> Answer:
         try:
-            return self.fast.ask(table, rows, replacements)
+            answer = self.fast.ask(table, rows, replacements)
         except Refused:
             return self.generic.ask(table, rows, replacements)
+        if self.generic.model.outputs is None:  # a probability cannot overflow
+            refuse_infinite(answer, rows)
+        return answer
+
+
+def thresholds_of(engine: Engine, table: Table, feature: str, values: Floats) -> Floats | None:
+    """Return the values at which a model of trees splits a feature, in order; None for any other model."""
+    if not isinstance(engine, _Guarded):
+        return None
+    by_leaf = [leaf.thresholds(table, feature, values) for leaf in engine.fast.leaves]
+    cuts = [own for own in by_leaf if own is not None]
+    return np.unique(np.concatenate(cuts)) if len(cuts) == len(by_leaf) else None
 
 
 def _spread_rows(table: Table) -> Ints:

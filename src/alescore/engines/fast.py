@@ -41,6 +41,9 @@ class Scorer(Protocol):
         Pick p stands for the matrix's row n_rows + p.
         """
 
+    def thresholds(self, column: int) -> Floats | None:
+        """Return the values of a column at which the prediction can jump, or None if it is no staircase."""
+
     def edge_cases(self, column: int) -> Floats:
         """Return the values of a column at which a misreading of the model would show."""
 
@@ -94,6 +97,25 @@ class FastEngine:
         return self.scorer.score(
             matrix, len(rows), owner, features, [r.picks for r in replacements]
         )
+
+    def thresholds(self, table: Table, feature: str, values: Floats) -> Floats | None:
+        """Return a feature's values at which the trees split, or None where they cannot be told.
+
+        `values` are a fine ascending grid, on which any encoding of the feature is undone.
+        """
+        position = table.position(feature)
+        donors = np.arange(len(values))
+        frame = table.frame(np.zeros_like(donors), {position: (donors, values)})
+        encoded = dense(self.encoding.transform(self.model.deliver(frame)))
+        assert table.owners is not None
+        cuts = []
+        for column, source in enumerate(self.encoding.sources):
+            if table.owners[source.feature] == position and np.ptp(encoded[:, column]):
+                own = self.scorer.thresholds(column)
+                if own is None or not (np.diff(encoded[:, column]) > 0).all():
+                    return None
+                cuts.append(np.interp(own, encoded[:, column], values))
+        return np.concatenate([values[[0, -1]], *cuts])
 
     def _ask_in_halves(
         self, table: Table, rows: Ints, replacements: Sequence[Replacement]

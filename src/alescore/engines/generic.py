@@ -9,7 +9,7 @@ import numpy as np
 from alescore.core.arrays import Floats, Ints
 from alescore.core.errors import AlescoreError
 from alescore.data.table import Table
-from alescore.engines.base import Answer, Replacement
+from alescore.engines.base import Answer, Replacement, refuse_infinite
 from alescore.engines.model import Model
 
 # A call holds this many times the batch's rows at most: few calls, each small enough for the cache.
@@ -39,6 +39,7 @@ class GenericEngine:
         for job, predictions in answers:
             moved[job.slot[0]][:, job.slot[1], job.positions] = predictions
             spared -= len(job.positions)
+        refuse_infinite(Answer(base, moved), rows)
         # The check spends two of the rows that needed no replacement, so it adds none to the bound.
         if not self.row_by_row and len(rows) > 2 and (spared >= 2 or not replacements):
             self._check_row_by_row(table, rows, base)

@@ -1,5 +1,6 @@
 """How a model is asked for predictions, and what it knows about itself."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -33,6 +34,7 @@ class Interface:
     # Gives copies of the model, each with its coefficients moved by this multiple of one row of a
     # root of their covariance.
     nearby: Callable[[float], Sequence[object]] | None = None
+    df: float = math.inf  # of that covariance
 
 
 def own_names(names: Iterable[object] | None) -> tuple[str, ...] | None:

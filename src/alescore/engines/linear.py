@@ -63,6 +63,9 @@ class LinearScorer:
             moved.append(self.link(change))
         return Answer(self.link(margin), moved)
 
+    def thresholds(self, column: int) -> None:
+        return None
+
     def edge_cases(self, column: int) -> Floats:
         return np.empty(0)
 

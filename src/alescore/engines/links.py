@@ -25,7 +25,8 @@ class Link:
         if self.kind == "identity":
             return margins
         if self.kind == "exp":
-            return np.asarray(np.exp(margins))
+            with np.errstate(over="ignore"):  # an infinite prediction is refused by its row
+                return np.asarray(np.exp(margins))
         if self.kind == "softmax":
             odds = np.exp(margins - margins.max(axis=0))
             return np.asarray(summed_classes(odds, self.outputs) / odds.sum(axis=0))

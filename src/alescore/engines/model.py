@@ -120,10 +120,10 @@ class Model:
             return frame.to_numpy()
         return frame
 
-    def predict(self, frame: Frame) -> Floats:
-        """Return the checked predictions, as outputs x rows."""
+    def _output(self, frame: Frame) -> Array:
         try:
-            output = np.asarray(self.interface.predict(self.deliver(frame)))
+            with np.errstate(over="ignore"):  # an infinite prediction is refused by its row
+                output = np.asarray(self.interface.predict(self.deliver(frame)))
         except Exception as error:
             raise AlescoreError(
                 f"The model failed on the data{_suspects(frame)}. "
@@ -134,20 +134,26 @@ class Model:
                 f"The model returned an output of shape {output.shape} for {len(frame)} rows. "
                 "It must return one prediction, or one row of probabilities, for each."
             )
-        if self._looks_like_labels(output):
+        if output.dtype.kind not in "iuf":
             raise AlescoreError(f"The model returned class labels. {NO_LABELS}")
-        chosen = self._chosen(output.astype(np.float64))
-        if not np.isfinite(chosen).all():
+        return output
+
+    def predict(self, frame: Frame) -> Floats:
+        """Return the checked predictions, as outputs x rows."""
+        chosen = self._chosen(self._output(frame).astype(np.float64))
+        if np.isnan(chosen).any():
             raise AlescoreError(
-                f"The model returned NaN or infinity for some rows{_suspects(frame)}. "
+                f"The model returned NaN for some rows{_suspects(frame)}. "
                 "Drop or fill those rows, or mend the model."
             )
         return chosen
 
-    def _looks_like_labels(self, output: Array) -> bool:
-        if output.dtype.kind in "iu" and self.interface.function:
-            return len(np.unique(output)) <= min(_MOST_LABELS, len(output) // 4)
-        return output.dtype.kind not in "iuf"
+    def refuse_labels(self, frame: Frame) -> None:
+        """Refuse a function that gives these typical rows a few whole numbers."""
+        output = self._output(frame)
+        few = len(np.unique(output)) <= min(_MOST_LABELS, len(output) // 4)
+        if output.dtype.kind in "iu" and few:
+            raise AlescoreError(f"The model returned class labels. {NO_LABELS}")
 
     def _chosen(self, output: Floats) -> Floats:
         """Return the outputs that are explained, as outputs x rows, from what the model returned."""

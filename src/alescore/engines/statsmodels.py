@@ -118,7 +118,9 @@ def _nearby(result: Estimator, step: float) -> list[Estimator]:
         return []
     if not np.isfinite(covariance).all():
         return []
-    deviations = np.sqrt(np.diag(covariance)).clip(min=1e-300)
+    # A constrained coefficient has no variance, but for rounding.
+    deviations = np.sqrt(np.diag(covariance).clip(min=0))
+    deviations[deviations < 1e-100] = 1.0
     variances, directions = np.linalg.eigh(covariance / np.outer(deviations, deviations))
     root = (directions * np.sqrt(variances.clip(min=0))).T * deviations
     params = np.asarray(inner.params)
@@ -129,6 +131,14 @@ def _nearby(result: Estimator, step: float) -> list[Estimator]:
         moved.params = params + shift.reshape(params.shape, order="F")
         copies.append(moved)
     return copies
+
+
+def _degrees(result: Estimator) -> float:
+    """Return the degrees of freedom of a cluster-robust covariance, which are the clusters less one."""
+    if "groups" not in (settings := getattr(result, "cov_kwds", None) or {}):
+        return np.inf
+    groups = pd.DataFrame(np.asarray(settings["groups"]))
+    return float(max(groups.nunique().min() - 1, 1))
 
 
 def statsmodels_interface(result: Estimator) -> Interface:
@@ -153,6 +163,7 @@ def statsmodels_interface(result: Estimator) -> Interface:
         counted=any(np.ptp(count) > 0 for count in counts if count is not None),
         cautions=((_NO_OFFSET,) if shifted else ()),
         nearby=partial(_nearby, result),
+        df=_degrees(result),
     )
     if formula := getattr(model, "formula", None):
         others = [str(source) for source in inflation if source is not None]

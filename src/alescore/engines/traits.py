@@ -69,7 +69,7 @@ def is_smooth(model: Estimator) -> bool:
         return not re.search(r"[<>]|==|//|cut\(|round\(|floor\(", right)
     steps = [part for step in leading_steps(model) for part in parts(step)]
     return (is_linear(model) or class_name(final_step(model)) in _SMOOTH) and all(
-        class_name(step) in (*_SMOOTH_STEPS, "alescore.PresetEncoder")
+        class_name(step) in (*_SMOOTH_STEPS, "alescore.PresetEncoder", "alescore.TermEncoder")
         or getattr(step, "func", True) is None
         for step in steps
     )

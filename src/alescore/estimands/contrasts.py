@@ -2,22 +2,23 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Literal, get_args
+from dataclasses import dataclass
+from itertools import combinations
+from typing import get_args
 
 import numpy as np
 
 from alescore.core.checking import names, one_of, several
 from alescore.core.errors import AlescoreError, unknown
-from alescore.core.flags import Flags
 from alescore.core.grid import Axis
 from alescore.core.text import as_number, as_text, find, short_number
 from alescore.estimands.readings import Reading, Readings, Statistics, read_pooled, rise_between
+from alescore.estimands.scales import Measure, untransformed
 from alescore.estimands.summary import Summary, summaries
-from alescore.inference.estimate import Estimate, Interval
+from alescore.inference.estimate import Interval
 from alescore.results.records import Record
 
-ContrastMeasure = Literal["difference", "ratio", "odds-ratio"]
+_FEW_VALUES = 8  # a whole number with no wider a range has a row for each value
 
 
 def _axes_of(record: Record, feature: object) -> list[Axis]:
@@ -44,9 +45,9 @@ def checked_value(record: Record, feature: object, value: object) -> tuple[str, 
     return (as_text(value),)
 
 
-def check_measure(record: Record, measure: object) -> ContrastMeasure:
+def check_measure(record: Record, measure: object) -> Measure:
     """Return the measure, if the result's outcome and curves can give it."""
-    chosen: ContrastMeasure = one_of("measure", measure, get_args(ContrastMeasure))
+    chosen: Measure = one_of("measure", measure, get_args(Measure))
     if chosen == "difference":
         return chosen
     check_levels(record)
@@ -77,42 +78,40 @@ def places_of(summary: Summary, texts: Sequence[str]) -> list[float]:
     return [i for i, level in enumerate(axis.levels) if level in texts and present[i]]
 
 
-def level_at(summary: Summary, places: Sequence[float]) -> Estimate:
-    """Return the risk, or the mean, at a value with the other features as they are."""
-    return summary.curve.of(
-        lambda curves: read_pooled(summary.axis, curves, places) + curves.baseline
-    )
+def level_reading(summary: Summary, texts: Sequence[str]) -> tuple[Interval, Reading]:
+    """Return the risk, or the mean, at a named value, and its reading against the reference.
 
-
-def level_interval(summary: Summary, texts: Sequence[str]) -> tuple[Interval, Flags]:
-    """Return the level at a named value, with its flags. A probability is held within 0 and 1."""
+    For a focus it is the predictive margin, whose interval is made on the logit or the logarithm where the
+    outcome is bounded. For any other feature it is the ALE curve, moved to the mean outcome.
+    """
     axis = summary.axis
+    cell = summary.cell
     places = places_of(summary, texts)
     reference = (
         [axis.edges[axis.reference] if axis.numeric else axis.reference] if axis.size > 1 else []
     )
-    rise = rise_between(summary, reference, places)
-    level = level_at(summary, places)
+    rise = rise_between(summary, reference, places, "difference")
+    if summary.has_margins:
+        level = summary.contrasts_on("difference", places).of(
+            lambda curves: read_pooled(axis, curves, places)
+        )
+    else:
+        level = summary.curve.of(lambda curves: read_pooled(axis, curves, places) + curves.baseline)
     if np.isnan(rise.estimate.value):
         level = level.missing()
-    numbers = level.interval(summary.cell.conf_level)
-    if summary.cell.outcome.scale == "probability":
-        estimate, low, high = np.clip([numbers.estimate, numbers.conf_low, numbers.conf_high], 0, 1)
-        numbers = Interval(estimate, numbers.std_error, low, high)
-    return numbers, rise.flags
+    estimate, error, low, high = level.interval(cell.conf_level)
 
-
-def _log_of(level: Estimate, conf_level: float, *, odds: bool) -> Estimate:
-    """Return log h, or logit h, by the delta method. It is missing unless h is clear of its bounds."""
-    margin = np.nan_to_num(level.margin(conf_level))
-    value = level.value
-    if not (value - margin > 0 and (value + margin < 1 or not odds)):
-        return level.missing()
-    if odds:
-        return replace(
-            level, value=np.log(value / (1 - value)), errors=level.errors / (value * (1 - value))
+    if summary.has_margins and cell.outcome.is_positive and cell.outcome.scale != "log-odds":
+        measure: Measure = "odds-ratio" if cell.outcome.scale == "probability" else "ratio"
+        on_link = summary.contrasts_on(measure, places).of(
+            lambda c: read_pooled(axis, c, places, measure)
         )
-    return replace(level, value=np.log(value), errors=level.errors / value)
+        ends = np.array(on_link.ends(on_link.margin(cell.conf_level)))
+        if np.isfinite([estimate, *ends]).all():
+            low, high = untransformed(ends.clip(max=700), measure)
+    if cell.outcome.scale == "probability":
+        estimate, low, high = np.clip([estimate, low, high], 0, 1)
+    return Interval(estimate, error, low, high), rise
 
 
 def e_value(risk_ratio: float) -> float:
@@ -128,7 +127,7 @@ class Endpoints:
     feature: str
     start: tuple[str, ...]
     end: tuple[str, ...]
-    measure: ContrastMeasure = "difference"
+    measure: Measure = "difference"
 
     @classmethod
     def checked(
@@ -159,6 +158,11 @@ class Endpoints:
         return " or ".join(self.start), " or ".join(self.end)
 
     @property
+    def short_ends(self) -> tuple[str, str]:
+        """Return a number's two ends, rounded for reading."""
+        return short_number(as_number(self.start[0])), short_number(as_number(self.end[0]))
+
+    @property
     def text(self) -> str:
         return " against ".join(reversed(self.ends))
 
@@ -171,22 +175,7 @@ class Endpoints:
         """Return the contrast in one cell. A ratio is carried as its logarithm."""
         starts = places_of(summary, self.start)
         ends = places_of(summary, self.end)
-        rise = rise_between(summary, starts, ends)
-        if self.measure == "difference":
-            return rise
-        if np.isnan(rise.estimate.value):
-            return rise._replace(estimate=replace(rise.estimate, log=True))
-        odds = self.measure == "odds-ratio"
-        first, second = (
-            _log_of(level_at(summary, at), summary.cell.conf_level, odds=odds)
-            for at in (starts, ends)
-        )
-        log_ratio = replace(
-            second, value=second.value - first.value, errors=second.errors - first.errors, log=True
-        )
-        return Reading(
-            log_ratio, rise.flags | {"no-ratio"} if np.isnan(log_ratio.value) else rise.flags
-        )
+        return rise_between(summary, starts, ends, self.measure)
 
 
 def all_of(contrasts: Sequence[Endpoints]) -> Statistics:
@@ -233,8 +222,23 @@ def usual_reference(record: Record, summary: Summary) -> str:
     return as_text(_round_quantiles(summary, [0.5])[0])
 
 
-def usual_contrasts(record: Record, summary: Summary, measure: ContrastMeasure) -> list[Endpoints]:
-    """Return each level against the reference; of a number, its `extra_edges` or round quantiles."""
+def _round_ends(axis: Axis) -> list[float]:
+    """Return round numbers just inside the two ends of a numeric axis."""
+    low, high = axis.edges[0], axis.edges[-1]
+    unit = 10.0 ** np.floor(np.log10((high - low) / 10))
+    if not (np.array(axis.edges) % 1).any():
+        unit = max(unit, 1.0)
+    ends = np.round([np.ceil(low / unit - 1e-9) * unit, np.floor(high / unit + 1e-9) * unit], 12)
+    return list(ends.clip(low, high).tolist())
+
+
+def usual_contrasts(
+    record: Record, summary: Summary, measure: Measure, *, to_the_ends: bool = True
+) -> list[Endpoints]:
+    """Return each level against the reference; of a number, its `extra_edges` or round quantiles.
+
+    The quantiles are joined by the ends of the range, where an effect may be the only clear one.
+    """
     axis = summary.axis
     if summary.place is None:
         return []
@@ -243,11 +247,46 @@ def usual_contrasts(record: Record, summary: Summary, measure: ContrastMeasure) 
         level for level, n in zip(axis.levels, summary.effect.coverage.support, strict=False) if n
     ]
     if axis.numeric:
+        usual = _round_quantiles(summary, [0.1, 0.25, 0.5, 0.75, 0.9])
+        if to_the_ends:
+            usual += _round_ends(axis)
+        if (
+            to_the_ends
+            and np.ptp(axis.edges) <= _FEW_VALUES
+            and not (np.array(axis.edges) % 1).any()
+        ):
+            usual = np.arange(axis.edges[0], axis.edges[-1] + 1).tolist()
         chosen = json.loads(record.settings).get("extra_edges", {}).get(axis.feature)
-        numbers = chosen or _round_quantiles(summary, [0.1, 0.25, 0.5, 0.75, 0.9])
-        values = list(names(map(as_text, sorted(numbers))))
+        values = list(names(map(as_text, sorted(chosen or usual))))
     return [
         Endpoints(axis.feature, (reference,), (value,), measure)
         for value in values
         if value != reference
     ]
+
+
+def plainest_contrast(summary: Summary) -> Endpoints | None:
+    """Return the contrast with the largest t statistic among a few, if its interval leaves out no effect.
+
+    For a number they are the spans about its middle edge, and from there to each edge. For levels they are
+    all the pairs.
+    """
+    axis = summary.axis
+    points = np.flatnonzero(summary.curve.complete)
+    pairs = list(combinations(np.setdiff1d(points, summary.effect.coverage.minor).tolist(), 2))
+    if axis.numeric and len(points):
+        middle = points[len(points) // 2]
+        pairs = [pair for pair in pairs if sum(pair) == axis.size - 1 or middle in pair]
+    if not pairs:
+        return None
+    start, end = np.array(pairs).T
+    measure: Measure = "ratio" if summary.cell.outcome.counts else "difference"
+    rises = summary.contrasts_on(measure).of(lambda c: c.effect[:, end] - c.effect[:, start])
+    p_values = np.nan_to_num(rises.p_value, nan=1.0)
+    best = int(np.argmin(p_values))
+    if p_values[best] >= 1 - summary.cell.conf_level:
+        return None
+    texts = [
+        as_text(axis.edges[point]) if axis.numeric else axis.levels[point] for point in pairs[best]
+    ]
+    return Endpoints(axis.feature, (texts[0],), (texts[1],), measure)

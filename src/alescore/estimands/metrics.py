@@ -62,7 +62,7 @@ class Metric:
     signed : bool
         Whether it has a direction. If not, it is a size, which noise alone makes positive.
     ratio : bool
-        Whether the function returns the logarithm of a ratio.
+        Whether it is a ratio. The function is then given the curve of accumulated logarithms.
     applies : function, optional
         It tells whether a cell's feature has the metric. By default all do.
     """
@@ -174,7 +174,5 @@ def slope(curves: Curves, site: Site) -> Floats:
     applies=lambda cell, axis: cell.outcome.counts,
 )
 def ratio(curves: Curves, site: Site) -> Floats:
-    """Return log(h at the peak / h at the reference), which is missing unless both are positive."""
-    rates = curves.effect[:, [site.peak, site.axis.reference]] + curves.baseline[:, None]
-    logarithms = np.log(np.where(rates > 0, rates, np.nan))
-    return logarithms[:, 0] - logarithms[:, 1]
+    """Return the accumulated ratio at the peak, from the curve of its logarithm."""
+    return curves.effect[:, site.peak]

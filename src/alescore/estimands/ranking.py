@@ -5,6 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from alescore.ale.curves import Curves
 from alescore.core.arrays import Floats
@@ -84,11 +85,12 @@ def importance_of(summary: Summary) -> Importance:
     )
 
 
-def family_importance(members: Sequence[Summary]) -> Importance:
+def family_importance(members: Sequence[Summary], sampling_error: float) -> Importance:
     """Return the mean absolute value, over rows, of the sum of a family's centred curves.
 
     The members' margins are added, which holds whatever the correlation of their errors. Their noise
     floors are added as if independent, which takes too much off a family of correlated features.
+    `sampling_error` is that from the rows, with the curves held.
     """
     size = 0.0
     margin = 0.0
@@ -101,6 +103,7 @@ def family_importance(members: Sequence[Summary]) -> Importance:
             noises.append(_noise(summary))
     if not noises:
         return Importance(np.nan, np.nan, np.nan)
+    margin = np.hypot(margin, ndtri((1 + members[0].cell.conf_level) / 2) * sampling_error)
     floor, noise = np.linalg.norm(noises, axis=0)
     return _corrected(size, margin=margin, floor=floor, noise=noise)
 

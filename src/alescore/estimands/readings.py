@@ -13,7 +13,8 @@ from alescore.core.arrays import Floats
 from alescore.core.flags import Flags
 from alescore.core.grid import Axis
 from alescore.estimands.metrics import METRICS, Metric, Site
-from alescore.estimands.summary import Summary
+from alescore.estimands.scales import Measure, transformed, untransformed
+from alescore.estimands.summary import Summary, overlap_flags
 from alescore.inference.estimate import Estimate
 
 _NOISE_DRAWS = 200
@@ -21,10 +22,11 @@ _NOISE_IDS = 1 << 60  # of errors that no other estimate shares
 
 
 class Reading(NamedTuple):
-    """One statistic in one cell."""
+    """One statistic in one cell. `overlap` is the share of the rows among which it holds."""
 
     estimate: Estimate
     flags: Flags
+    overlap: float = np.nan
 
 
 class Readings(NamedTuple):
@@ -72,39 +74,73 @@ def shared_place(cells: Sequence[Summary]) -> int | None:
     return peak(mean)
 
 
-def rise_between(summary: Summary, starts: Sequence[float], ends: Sequence[float]) -> Reading:
-    """Return the curve's rise between two values, or two sets of levels' positions."""
+def rise_between(
+    summary: Summary, starts: Sequence[float], ends: Sequence[float], measure: Measure | None = None
+) -> Reading:
+    """Return the rise between two values, or two sets of levels' positions.
+
+    It is that of the ALE curve, or with a `measure` that of its contrasts. A ratio is its logarithm.
+    """
     axis = summary.axis
     coverage = summary.effect.coverage
     points = [*starts, *ends]
-    rise = summary.curve.of(
-        lambda curves: read_pooled(axis, curves, ends) - read_pooled(axis, curves, starts)
+    places = np.searchsorted(axis.edges, points) if axis.numeric else np.array(points, dtype=int)
+    curve = summary.curve
+    if measure is not None:
+        curve = summary.contrasts_on(measure, points)
+    scale = measure or "difference"
+    rise = curve.of(
+        lambda curves: (
+            read_pooled(axis, curves, ends, scale) - read_pooled(axis, curves, starts, scale)
+        )
     )
-    if np.isnan(rise.value):
-        return Reading(rise, frozenset(coverage.flags or ["absent"]))
-    on_chords = axis.numeric and not summary.curve.point.knots
+    if scale == "difference":
+        rise = replace(rise, bound=summary.cell.largest_effect)
+        if np.isnan(rise.value):
+            return Reading(rise, frozenset(coverage.flags or ["absent"]))
+    else:
+        rise = replace(rise, log=True)
+        if np.isnan(rise.value) or summary.cell.n_events == 0:
+            difference = rise_between(summary, starts, ends, "difference")
+            has_curve = np.isfinite(difference.estimate.value)
+            return Reading(
+                rise.missing(), difference.flags | ({"no-ratio"} if has_curve else set())
+            )
+
+    # A learner's curve is known only at its edges, unless it is in focus.
+    on_chords = axis.numeric and not (summary.curve.point.nodes or summary.cell.role == "debiased")
     if on_chords and any(
         shape.chord_misleads(axis, summary.curve.effect, point, summary.cell.material)
         for point in points
     ):
         return Reading(rise.missing(), summary.setting_flags | {"interpolated"})
-    places = np.searchsorted(axis.edges, points) if axis.numeric else points
     tests = {
         "thin": shape.thin(axis, coverage, *map(int, places)),
         "missing-fold": rise.lacks_a_replicate,
         "interpolated": on_chords and any(shape.in_wide_bin(axis.edges, x) for x in points),
-        "out-of-bounds": summary.out_of_bounds(rise),
+        "out-of-bounds": scale == "difference" and summary.out_of_bounds(rise),
     }
-    return Reading(rise, summary.setting_flags | {flag for flag in tests if tests[flag]})
+    overlap = summary.overlap_between(points)
+    if measure is not None and summary.has_margins and np.isfinite(overlap):
+        overlap = coverage.overlap[-1]
+    flags = summary.setting_flags | overlap_flags(overlap) | {flag for flag in tests if tests[flag]}
+    return Reading(rise, flags, overlap)
 
 
-def read_pooled(axis: Axis, curves: Curves, places: Sequence[float]) -> Floats:
-    """Return each curve at one place, or at several levels pooled by their shares of the rows."""
+def read_pooled(
+    axis: Axis, curves: Curves, places: Sequence[float], measure: Measure = "difference"
+) -> Floats:
+    """Return each curve at one place, or at several levels whose means are pooled by their shares."""
     if len(places) < 2:
         return read_at(axis, curves, places[0] if places else None)
     mass, effect = (part[:, list(map(int, places))] for part in (curves.centring, curves.effect))
+    level = np.zeros((len(curves), 1)) if measure == "difference" else curves.level
+    means = untransformed(effect + level, measure)
     total = np.nansum(mass, axis=1)
-    return np.asarray(np.nansum(mass * effect, axis=1) / np.where(total > 0, total, np.nan))
+    pooled = (np.nan_to_num(mass) * np.where(np.isnan(mass), 0, means)).sum(axis=1)
+    return np.asarray(
+        transformed(pooled / np.where(total > 0, total, np.nan), measure) - level[:, 0]
+    )
 
 
 def at_place(summary: Summary, place: int) -> Reading:
@@ -116,6 +152,7 @@ def at_place(summary: Summary, place: int) -> Reading:
     reading = rise_between(summary, ends[:1], ends[1:])
     # The cell's own peak may lie elsewhere, so its flags about that peak do not apply.
     own = summary.flags - {"thin", "missing-fold", "unstable-sign", "out-of-bounds"}
+    own -= {"limited-overlap", "extrapolated"}
     return reading._replace(flags=reading.flags | own)
 
 
@@ -156,12 +193,15 @@ def every_metric(cells: Sequence[Summary], deciding: Sequence[Summary]) -> Itera
             at = None if place is None else axis.point_text(place)
             sites = [shared] * len(cells)
             flags = [s.flags if place is None else at_place(s, place).flags for s in cells]
+            ends = [] if place is None else [axis.reference, place]
+            overlaps = [summary.overlap_between(ends) for summary in cells]
         else:
             if metric.ends_at == "at" and axis.size > 1 and all(s.axis == axis for s in cells):
                 at = axis.at_text
             sites = [shared or summary.site for summary in cells]
             flags = [summary.flags for summary in cells]
+            overlaps = [summary.overlap_of(metric) for summary in cells]
         estimates = [one.estimate(metric, site) for one, site in zip(cells, sites, strict=True)]
         if not metric.signed:
             estimates = _allowing_for_noise(metric, cells, estimates)
-        yield Readings(metric.name, at, list(map(Reading, estimates, flags)))
+        yield Readings(metric.name, at, list(map(Reading, estimates, flags, overlaps)))

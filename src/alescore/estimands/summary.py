@@ -1,8 +1,9 @@
 """One effect read as numbers and flags. Every table starts here, so they cannot disagree."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,10 +13,23 @@ from alescore.core.arrays import Floats
 from alescore.core.flags import Flags
 from alescore.core.grid import Axis
 from alescore.estimands.metrics import METRICS, Metric, Site, universal_metrics
-from alescore.inference.curve import CurveEstimate
+from alescore.estimands.scales import Measure, accumulated_on, margins_on
+from alescore.inference.curve import CurveEstimate, Statistic
 from alescore.inference.estimate import Estimate, Interval
-from alescore.inference.testing import band, noise_draws, p_flat, p_nonlinear
+from alescore.inference.testing import band, noise_draws, p_flat, p_nonlinear, p_trend
 from alescore.results.records import Cell, Effect, Record
+
+
+class Tests(NamedTuple):
+    """The p-values of "no effect", of "no slope in rank", and of "a straight line"."""
+
+    p_flat: float
+    p_trend: float
+    p_nonlinear: float
+
+
+def overlap_flags(share: float) -> Flags:
+    return frozenset(["extrapolated"] if share == 0 else ["limited-overlap"] if share < 1 else [])
 
 
 @dataclass(frozen=True)
@@ -43,16 +57,11 @@ class Summary:
         """Return the curve at the points where MUA may lie, and NaN at the others."""
         gaps = np.zeros(self.axis.size)
         gaps[list(self.effect.coverage.minor)] = np.nan
-        points = self.curve.of(lambda curves: curves.effect + gaps)
-        if not (self.axis.kind == "nominal" and self.cell.simultaneous):
-            return points
-        # A level whose interval passes 100 points would be the largest by its noise alone.
-        impossible = np.abs(points.value) + points.margin(self.cell.conf_level) > 1
-        others = np.isfinite(points.value) & ~impossible
-        if self.cell.outcome.scale == "probability" and impossible.any() and others.sum() > 1:
-            gaps[impossible] = np.nan
-            return self.curve.of(lambda curves: curves.effect + gaps)
-        return points
+        return self.difference(lambda curves: curves.effect + gaps)
+
+    def difference(self, statistic: Statistic) -> Estimate:
+        """Return a difference between two of the outcome's means, whose interval stays within its bounds."""
+        return replace(self.curve.of(statistic), bound=self.cell.largest_effect)
 
     @property
     def comparable(self) -> bool:
@@ -73,9 +82,14 @@ class Summary:
         """Return a metric with its errors. It is missing where there is no curve or no site."""
         if site is None or self.place is None:
             return self.curve.of(lambda curves: np.full(len(curves), np.nan))
-        return replace(
-            self.curve.of(lambda curves: metric.function(curves, site)), log=metric.ratio
-        )
+        if metric.ratio:
+            ratios = accumulated_on(self.cell, self.effect, "ratio", self.axis.reference)
+            return replace(ratios.of(lambda curves: metric.function(curves, site)), log=True)
+        if metric.ends_at == "last":  # a line through the curve may pass its bounds
+            return self.curve.of(lambda curves: metric.function(curves, site))
+        if self.cell.role == "fixed":  # its metrics rest on all the rows, and its bends on a sample
+            return self.difference(lambda curves: metric.function(curves.on_chords(), site))
+        return self.difference(lambda curves: metric.function(curves, site))
 
     @cached_property
     def estimates(self) -> dict[str, Estimate]:
@@ -126,26 +140,44 @@ class Summary:
             return plain._replace(conf_low=max(min(plain.conf_low, plain.estimate - noise), 0.0))
         return plain
 
-    @cached_property
-    def p_flat(self) -> float:
-        """Return the p-value of "no effect". Smoothing would make it too large, so it is left out."""
+    @property
+    def has_margins(self) -> bool:
+        return self.curve.point.has_margins
+
+    def contrasts_on(self, measure: Measure, places: Sequence[float] = ()) -> CurveEstimate:
+        """Return the curve whose differences are this measure's contrasts: for a focus, of its margins.
+
+        `places` are the values, or the positions of the levels, at which it is to be read.
+        """
+        if self.has_margins:
+            return margins_on(self.cell, self.effect, measure, places)
+        anchor = self.axis.reference
+        if places:
+            anchor = int(
+                np.searchsorted(self.axis.edges, min(places)) if self.axis.numeric else min(places)
+            )
+        return accumulated_on(self.cell, self.effect, measure, anchor)
+
+    def _tests_of(self, curve: CurveEstimate) -> Tests:
         if self.place is None or not self.cell.tested:
-            return np.nan
-        return p_flat(self.axis, self.effect.unsmoothed or self.curve)
+            return Tests(np.nan, np.nan, np.nan)
+        # Only a debiased curve is free to bend.
+        bends = p_nonlinear(self.axis, curve) if self.cell.role == "debiased" else np.nan
+        return Tests(p_flat(self.axis, curve), p_trend(self.axis, curve), bends)
 
-    @property
-    def p_nonlinear(self) -> float:
-        """Return the p-value of "a straight line". Only a debiased curve is free to bend."""
-        if self.cell.role != "debiased" or len(self.curve.point.knots) < 3 or self.place is None:
-            return np.nan
-        return p_nonlinear(self.axis, self.effect.unsmoothed or self.curve)
+    @cached_property
+    def tests(self) -> Tests:
+        """Return the tests of the ALE curve."""
+        tests = self._tests_of(self.curve)
+        if saved := self.effect.saved_tests:
+            return tests._replace(p_flat=saved[0], p_nonlinear=saved[1])
+        return tests
 
-    @property
-    def p_trend(self) -> float:
-        """Return the p-value of the curve's slope in rank, for a feature whose values have an order."""
-        if self.axis.kind == "nominal" or not self.cell.tested:
-            return np.nan
-        return float(self.estimate(METRICS["slope"], self.site).p_value)
+    def tests_on(self, measure: Measure) -> Tests:
+        """Return the tests of the curve that this measure's contrasts are read off."""
+        if measure == "difference" and (self.effect.saved_tests or not self.has_margins):
+            return self.tests
+        return self._tests_of(self.contrasts_on(measure))
 
     @cached_property
     def centred(self) -> Estimate:
@@ -162,12 +194,32 @@ class Summary:
         """
         if self.cell.outcome.scale != "probability":
             return False
-        reach = abs(change.value) + np.nan_to_num(change.margin(self.cell.conf_level))
+        reach = np.abs(change.ends(np.nan_to_num(change.margin(self.cell.conf_level)))).max()
         span = np.nanmax(self.curve.effect) - np.nanmin(self.curve.effect)
         return bool(np.maximum(reach, span) > 1 + 1e-9)
 
+    def overlap_between(self, levels: Sequence[float]) -> float:
+        """Return the least share of the rows over which a step between these levels is taken.
+
+        It is 0 for an extrapolation, and NaN for a curve that is not doubly robust.
+        """
+        shares = np.array(self.effect.coverage.overlap)
+        points = sorted(map(int, levels))
+        if self.axis.numeric or not len(shares) or not points:
+            return np.nan
+        if self.axis.chained:
+            points = list(range(points[0] + 1, points[-1] + 1))
+        return float(shares[points].min(initial=1.0))
+
+    def overlap_of(self, metric: Metric) -> float:
+        """Return the same for the steps on which a metric rests."""
+        end = {"peak": self.place, "at": self.axis.at}.get(str(metric.ends_at))
+        return self.overlap_between(
+            range(self.axis.size) if end is None else [self.axis.reference, end]
+        )
+
     def apart(self, position: int) -> Estimate:
-        return self.curve.of(lambda curves: curves.apart[:, position])
+        return self.difference(lambda curves: curves.apart[:, position])
 
     def _reverses(self) -> bool:
         """Tell whether the curve turns back, by over two standard errors where there are any."""
@@ -192,7 +244,8 @@ class Summary:
             "missing-fold": self.estimates["mua"].lacks_a_replicate,
             "out-of-bounds": self.out_of_bounds(self.estimates["mua"]),
         }
-        return self.setting_flags | {flag for flag in tests if tests[flag]}
+        of_overlap = overlap_flags(self.overlap_of(METRICS["mua"]))
+        return self.setting_flags | of_overlap | {flag for flag in tests if tests[flag]}
 
     @property
     def setting_flags(self) -> Flags:

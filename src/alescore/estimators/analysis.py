@@ -4,6 +4,7 @@ An analysis is rows, a grid and a design. An estimator turns it into cells, whic
 their uncertainty. Everything after that, from Rubin's rules to the report, is the same for all.
 """
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Generic, Protocol, Self, TypeVar
@@ -132,7 +133,12 @@ class StudyAnalysis(Analysis[StudySample]):
         cell = without_impossible_effects(cell, sample.members.outcome_range)
         rows = np.arange(sample.n_rows)
         return with_family_weights(
-            cell, sample.table, rows, sample.members.weights, self.options.families
+            cell,
+            sample.table,
+            rows,
+            sample.members.weights,
+            self.options.families,
+            sample.members.cluster,
         )
 
     def new_cell(
@@ -158,4 +164,5 @@ class StudyAnalysis(Analysis[StudySample]):
             inputs=sample.table.names,
             cutoff=target.cutoff(members.values, members.weights),
             simultaneous=True,
+            largest_effect=1.0 if outcome.scale == "probability" else math.inf,
         )

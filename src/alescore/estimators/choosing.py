@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-from alescore.debiasing.knots import Splines
 from alescore.estimators.analysis import CurveEstimator, StudyAnalysis
 from alescore.estimators.average import Average
-from alescore.estimators.debiased import Debiased
+from alescore.estimators.debiased import Debiased, Shapes
 from alescore.estimators.refitted import RefittedLearner
 from alescore.estimators.sandwich import SandwichLearner
 from alescore.learners.presets import UNPENALISED
@@ -13,9 +12,9 @@ from alescore.samples.design import FOLDS
 
 
 def study_estimators(
-    analysis: StudyAnalysis, splines: Sequence[Splines | None], *, smooth: bool
+    analysis: StudyAnalysis, shapes: Sequence[Shapes | None], *, smooth: bool
 ) -> list[CurveEstimator[StudyAnalysis]]:
-    """Return the estimators. The first one leads. Without `splines`, none is debiased."""
+    """Return the estimators. The first one leads. Without `shapes`, none is debiased."""
     estimating = analysis.cross_fitting.tasks[0].estimating
     learners = tuple(
         SandwichLearner(position)
@@ -26,6 +25,6 @@ def study_estimators(
     estimators: list[CurveEstimator[StudyAnalysis]] = [*learners]
     if len(learners) > 1:
         estimators.append(Average(learners))
-    if splines:
-        estimators.insert(0, Debiased(splines, learners, smooth))
+    if shapes:
+        estimators.insert(0, Debiased(shapes, learners, smooth))
     return estimators

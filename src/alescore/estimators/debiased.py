@@ -1,22 +1,15 @@
 """The model `debiased`: from the learners' fits to its cells."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import product
 
 import numpy as np
 
-from alescore.debiasing.fit import DebiasedFit, JumpWeights, fit_debiased
-from alescore.debiasing.knots import (
-    LEAST_ROWS_FOR_A_TERM,
-    MOST_TERMS,
-    GroupRows,
-    Splines,
-    count_terms,
-    plan_splines,
-)
+from alescore.core.keys import Group
+from alescore.debiasing.fit import DebiasedFit, fit_debiased
 from alescore.debiasing.sample import RegressionSample
+from alescore.debiasing.shapes import LEAST_ROWS_FOR_A_TERM, MOST_TERMS, GroupRows, plan_shapes
 from alescore.estimators.analysis import Estimates, StudyAnalysis
 from alescore.estimators.linearised import LinearisedGroup, count_points, linearised_effects
 from alescore.estimators.refitted import RefittedLearner
@@ -25,23 +18,36 @@ from alescore.grid.placing import Placement
 from alescore.inference.replication import Plan
 from alescore.learners.cross_fitting import FitsByPlan, of_outcome
 from alescore.learners.fits import Task
+from alescore.regression.matrix import Observations
+from alescore.regression.terms import Shape, Values
 from alescore.results.records import DEBIASED, Cell, Effect
 from alescore.samples.design import FOLDS
 from alescore.samples.study import StudySample
 from alescore.spec.options import Options
 
-_SMALL_SHARE = 0.5  # of the largest group's rows
 MOST_POINTS = 5_000
+
+Shapes = Mapping[str, Shape]
+_FirstFits = dict[tuple[Group | None, tuple[str, ...]], DebiasedFit]  # by group and subgroup
 
 
 class CannotDebias(Exception):
     """The debiased estimate cannot be made. The arguments are the reason and the remedy."""
 
 
-def splines_for(samples: Sequence[StudySample], options: Options) -> list[Splines | None]:
-    """Return each sample's splines, or raise `CannotDebias` before any fit."""
-    if options.scale == "log-odds":
-        raise CannotDebias("it has no log-odds", "Leave out scale='log-odds'")
+def _group_rows(sample: StudySample) -> GroupRows:
+    table = sample.own_rows
+    members = sample.members
+    axes = [placed.axis for placed in sample.placements]
+    values = {
+        axis.feature: Values.of(table, axis.feature) for axis in axes if axis.feature in table.names
+    }
+    observations = Observations({}, members.values, members.weights_or_ones, members.cluster)
+    return GroupRows(observations, values, axes)
+
+
+def shapes_for(samples: Sequence[StudySample], options: Options) -> list[Shapes | None]:
+    """Return the shapes of each sample's numbers, or raise `CannotDebias` before any fit."""
     if options.convention == "paper":
         raise CannotDebias("it does not follow the paper's convention", "Leave out `convention`")
     if (n_points := count_points(samples)) > MOST_POINTS:
@@ -49,60 +55,65 @@ def splines_for(samples: Sequence[StudySample], options: Options) -> list[Spline
             f"it takes {MOST_POINTS:,} edges and levels in all, and there are {n_points:,}",
             "Use fewer `bins`",
         )
-    # A group's imputations share the knots of the first, so that their splines can be pooled.
-    groups = [
-        GroupRows(
-            table=sample.own_rows,
-            weights=sample.members.weights_or_ones,
-            cluster=sample.members.cluster,
-            axes=[placed.axis for placed in sample.placements],
-        )
-        for sample in samples
-        if sample.members.copy == 0
-    ]
-    splines = plan_splines(groups)
-    if not any(splines):
-        largest = max(groups, key=lambda group: group.table.n_rows)
+    # A group's imputations share the shapes of the first, so that their curves can be pooled.
+    groups = [_group_rows(sample) for sample in samples if sample.copy == 0]
+    shapes = plan_shapes(groups)
+    if all(own is None for own in shapes):
+        largest = max(groups, key=lambda group: len(group.observations))
         raise CannotDebias(
             f"it needs {LEAST_ROWS_FOR_A_TERM} rows for each term and takes {MOST_TERMS:,} terms at "
-            f"most, and straight lines alone make {count_terms(largest.sizes().values(), 1):,} "
-            f"terms for {largest.table.n_rows:,} rows",
+            f"most, and straight lines alone make {largest.count_terms():,} "
+            f"terms for {len(largest.observations):,} rows",
             "Use fewer features, or merge levels or groups",
         )
     n_copies = len(samples) // len(groups)
-    return [own for own in splines for _ in range(n_copies)]
+    return [own for own in shapes for _ in range(n_copies)]
 
 
 def _sample(
+    analysis: StudyAnalysis,
     task: Task,
     fits: Sequence[FitsByPlan],
-    learner_cells: Sequence[Cell],
+    learner_cells: Sequence[Sequence[Cell]],
     *,
-    splines: Splines,
+    shapes: Shapes,
     plan: Plan,
     reweighted: bool,
     linked: bool,
 ) -> RegressionSample:
-    """Return the group as it is, or `reweighted` to be like the common population."""
+    """Return the group as it is, or `reweighted` to be like the common population.
+
+    `learner_cells` are by learner and outcome.
+    """
     members = task.members
     target = members.target
-    remainders = np.zeros((len(members.rows), len(learner_cells)))
-    for column, (outcome, sets) in enumerate(product(range(len(target.outcomes)), fits)):
-        for fold, found in enumerate(of_outcome(sets[FOLDS], outcome)):
-            if found and found.remainders is not None:
-                remainders[members.folds.fold == fold, column] = found.remainders[int(reweighted)]
+    remainders = np.zeros((len(target.outcomes), len(fits), len(members.rows)))
+    for outcome, learner in np.ndindex(remainders.shape[:2]):
+        for fold, fit in enumerate(of_outcome(fits[learner][FOLDS], outcome)):
+            if fit and fit.remainders is not None:
+                held_out = members.folds.fold == fold
+                remainders[outcome, learner, held_out] = fit.remainders[int(reweighted)]
+
     local_spreads = {}
-    for effects in zip(*(cell.effects for cell in learner_cells), strict=True):
-        curves = [e.curve if reweighted else e.own or e.curve for e in effects]
-        local_spreads[effects[0].axis.feature] = np.vstack([c.point.spread for c in curves])
+    for position, placed in enumerate(task.placements):
+        spreads = np.empty((*remainders.shape[:2], placed.axis.size))
+        for outcome, learner in np.ndindex(remainders.shape[:2]):
+            effect = learner_cells[learner][outcome].effects[position]
+            curve = effect.curve if reweighted else effect.own or effect.curve
+            spreads[outcome, learner] = curve.point.spread[0]
+        local_spreads[placed.axis.feature] = spreads
+
     common = task.common if reweighted else None
     return RegressionSample(
         table=task.own_rows,
-        placements=task.placements,
-        knots=splines.knots,
+        placements=[placed for placed in task.placements if analysis.reports(placed.axis.feature)],
+        focus=analysis.focus,
+        shapes=shapes,
         weights=members.weights_or_ones * (common.ratio if common else 1),
         cluster=members.cluster,
-        outcomes=target.observed(members.labels).T / target.unit,
+        outcome=target.outcomes[0],
+        observed=target.observed(members.labels).T / target.unit,
+        exposure=members.exposure,
         cutoff_sensitivity=target.sensitivity(members.values, members.weights),
         remainders=remainders,
         local_spreads=local_spreads,
@@ -113,101 +124,96 @@ def _sample(
     )
 
 
-def _flagged(effect: Effect, placed: Placement, splines: Splines | None) -> Effect:
-    """Return the effect with the flags that concern a least-squares fit."""
+def _flagged(effect: Effect, placed: Placement, *, fitted: bool) -> Effect:
+    """Return the effect with the flags that concern the debiased fit."""
     flags = [flag for flag in effect.coverage.flags if flag != "separation"]
     if placed.kept is not None:
         # Dummies that exclude one another, and a level that does not apply, are ordinary terms here.
         flags = [flag for flag in flags if flag != "linked"]
-        if splines is None or placed.axis.feature in splines.simpler:
+        if not fitted:
             flags.append("small-group")
-        if splines and np.isnan(effect.curve.effect[placed.kept]).any():
+        elif np.isnan(effect.curve.effect[placed.kept]).any():
             flags.append("collinear")
     return replace(effect, coverage=replace(effect.coverage, flags=tuple(flags)))
 
 
 @dataclass(frozen=True, eq=False)
 class Debiased:
-    """The estimator of the true curve. `alescore.debiasing` describes its regression.
+    """The estimator of the true curve. `alescore.debiasing` describes it.
 
     Attributes
     ----------
-    splines : samples
-        Each sample's knots, or None for one that is too small.
+    shapes : samples
+        The shapes of each sample's numbers, or None for a sample that is too small.
     learners : estimators
         Those whose held-out predictions are the regression's controls.
     """
 
-    splines: Sequence[Splines | None]
+    shapes: Sequence[Shapes | None]
     learners: tuple[RefittedLearner | SandwichLearner, ...]
     smooth: bool
 
     def estimate(self, analysis: StudyAnalysis) -> Estimates:
         """Return a cell for each sample and outcome."""
-        by_sample = linearised_effects(analysis, partial(self._linearise, analysis, {}))
+        first_fits: _FirstFits = {}
+        by_sample = linearised_effects(analysis, partial(self._linearise, analysis, first_fits))
+        link = next((fit.precedents[0].link.name for fit in first_fits.values()), None)
         estimates: Estimates = []
-        for sample, splines, by_outcome in zip(
-            analysis.samples, self.splines, by_sample, strict=True
+        for sample, shapes, by_outcome in zip(
+            analysis.samples, self.shapes, by_sample, strict=True
         ):
             estimates.append([])
             for outcome, effects in zip(sample.members.target.outcomes, by_outcome, strict=True):
                 flagged = (
-                    _flagged(effect, placed, splines)
+                    _flagged(effect, placed, fitted=shapes is not None)
                     for effect, placed in zip(effects, sample.placements, strict=True)
                 )
-                estimates[-1].append(
-                    analysis.new_cell(sample, DEBIASED, "debiased", outcome, flagged)
-                )
+                cell = analysis.new_cell(sample, DEBIASED, "debiased", outcome, flagged)
+                estimates[-1].append(replace(cell, link=link))
         return estimates
 
     def _linearise(
-        self, analysis: StudyAnalysis, of_largest: dict[int, JumpWeights], t: int, plan: Plan
+        self,
+        analysis: StudyAnalysis,
+        first_fits: _FirstFits,
+        t: int,
+        plan: Plan,
     ) -> LinearisedGroup | None:
         """Return one sample's curves, with the errors of this plan's replicates.
 
-        `of_largest` keeps, for each imputation, the jump weights of the largest group, which comes first.
+        `first_fits` keeps the first fit of each group, beginning with the largest group's.
         """
-        if (splines := self.splines[t]) is None:
+        if (shapes := self.shapes[t]) is None:
             return None
         task = analysis.cross_fitting.tasks[t]
         fits = analysis.cross_fitting.by_task[t]
-        by_learner = [analysis.estimates(learner)[t] for learner in self.learners]
-        cells = [
-            cell for of_one_outcome in zip(*by_learner, strict=True) for cell in of_one_outcome
-        ]
-
+        cells = [analysis.estimates(learner)[t] for learner in self.learners]
         component = analysis.design.component
         linked = any(
             number != t and component[number] == component[t] and other.copy == task.copy
             for number, other in enumerate(analysis.samples)
         )
 
-        most_rows = max(len(sample.members.rows) for sample in analysis.samples)
-        small = len(task.members.rows) < _SMALL_SHARE * most_rows
-        least_jump_weights = of_largest.get(task.copy, {}) if small else {}
-
-        def fit(*, reweighted: bool) -> DebiasedFit:
+        def fit(earlier: DebiasedFit | None, *, reweighted: bool) -> DebiasedFit:
             sample = _sample(
-                task, fits, cells, splines=splines, plan=plan, reweighted=reweighted, linked=linked
+                analysis,
+                task,
+                fits,
+                cells,
+                shapes=shapes,
+                plan=plan,
+                reweighted=reweighted,
+                linked=linked,
             )
-            reported = [
-                placed for placed in task.placements if analysis.reports(placed.axis.feature)
-            ]
-            return fit_debiased(
-                replace(sample, placements=reported),
-                smooth=self.smooth,
-                least_jump_weights=least_jump_weights,
-                n_jobs=analysis.n_jobs,
-            )
+            return fit_debiased(sample, earlier, smooth=self.smooth, n_jobs=analysis.n_jobs)
 
-        own = fit(reweighted=False)
-        of_largest.setdefault(task.copy, own.jump_weights)
+        key = task.group, task.members.subgroup
+        if key in first_fits:
+            own = fit(first_fits[key].binding(), reweighted=False)
+        else:
+            own = fit(next(iter(first_fits.values()), None), reweighted=False)
+            first_fits[key] = replace(own, curves=[])
         if not task.common:
-            return LinearisedGroup(curves=own.curves, df=own.df, unsmoothed=own.unsmoothed)
-        common = fit(reweighted=True)
-        return LinearisedGroup(
-            curves=common.curves,
-            df=min(common.df, own.df),
-            own=own.curves,
-            unsmoothed=common.unsmoothed,
-        )
+            return LinearisedGroup(curves=own.curves, df=own.df)
+        common = fit(own.binding(), reweighted=True)
+        return LinearisedGroup(curves=common.curves, df=min(common.df, own.df), own=own.curves)

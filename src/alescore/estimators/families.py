@@ -53,13 +53,18 @@ def with_family_weights(
     rows: Ints,
     weights: Floats | None,
     families: Mapping[str, Sequence[str]],
+    cluster: Ints | None,
 ) -> Cell:
-    """Return the cell with each family member's weights. `weights` has an entry for each row."""
+    """Return the cell with each family member's weights, and the error from the sampling of the rows.
+
+    `weights` and `cluster` have an entry for each of these rows.
+    """
     if not families:
         return cell
     shares = np.full(len(rows), 1 / len(rows)) if weights is None else weights / weights.sum()
     effects = {effect.axis.feature: effect for effect in cell.effects}
-    for members in families.values():
+    errors = []
+    for family, members in families.items():
         known = [
             name
             for name in members
@@ -70,8 +75,16 @@ def with_family_weights(
         for name, reader in readers.items():
             total += reader @ point_values(effects[name].curve.point)[0]
         sign = np.sign(total - shares @ total)
+        distances = (total - shares @ total) * (sign - shares @ sign)
+        influence = shares * (distances - shares @ distances)
+        by_unit = (
+            influence
+            if cluster is None
+            else np.bincount(np.unique(cluster, return_inverse=True)[1], influence)
+        )
+        errors.append((family, float(np.linalg.norm(by_unit))))
         for name, reader in readers.items():
             effects[name] = replace(
                 effects[name], family_weights=(shares * (sign - shares @ sign)) @ reader
             )
-    return replace(cell, effects=tuple(effects.values()))
+    return replace(cell, effects=tuple(effects.values()), family_errors=tuple(errors))

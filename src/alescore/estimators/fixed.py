@@ -87,6 +87,7 @@ def _curves(
             _, m, output = key
             code_errors = np.diag(np.nan_to_num(apart_effects(placed, sums)[1]))
             rows = block_diag(sampled, code_errors) if len(code_errors) else sampled
+            rows = np.pad(rows, ((0, 0), (0, len(points[key].nodes))))  # a bend has no such error
             ids = (1 + number) * IDS_OF_A_GROUP + np.arange(len(rows))
             if clustered:  # a cluster may have rows in several segments
                 ids[: len(sampled)] = np.arange(len(sampled))
@@ -103,9 +104,14 @@ def _curves(
         roots = dict(zip(roots, compress(list(roots.values()), first_id=0), strict=True))
     size = max((float(np.abs(root.rows).max()) for root in roots.values()), default=0.0)
     design_df = max(degrees.values()) if clustered else math.inf
+    model_df = [subject.model.interface.df for subject in subjects]
     return {
         key: delta_method_estimate(
-            point, roots[key], df=degrees[key[0]], design_df=design_df, size=size
+            point,
+            roots[key],
+            df=min(degrees[key[0]], model_df[key[1]]),
+            design_df=min(design_df, model_df[key[1]]),
+            size=size,
         )
         if key in roots
         else CurveEstimate.exact(point)
@@ -113,22 +119,26 @@ def _curves(
     }
 
 
-def _composition(placed: Placement, sums: Sums) -> Composition:
-    name = placed.axis.feature
-    steps = np.zeros(placed.axis.size)
-    if name in sums.steps:
-        steps[placed.kept] = sums.steps[name].weight / sums.weight
-    below, above, beyond = (sums.tails.get(name, np.zeros(3)) / sums.weight).tolist()
-    return Composition(steps, below, above, beyond)
+def _composition(placed: Placement, sums: Sums, missing: float) -> Composition:
+    weights, totals, masses, beyond = sums.composition[placed.axis.feature]
+    return Composition(
+        feature=placed.axis.feature,
+        chained=placed.axis.chained,
+        step_shares=weights / sums.weight,
+        step_effects=totals / np.where(weights > 0, weights, 1.0),
+        shares=masses / sums.weight,
+        beyond=float(beyond[0] / sums.weight),
+        missing=missing,
+    )
 
 
-def _monotonicity(placed: Placement, sums: Sums, direction: str) -> Monotonicity:
-    against, checked = sums.against[placed.axis.feature]
-    shares = against / checked.clip(min=1e-300)
+def _monotonicity(placed: Placement, sums: Sums, direction: str, tolerance: float) -> Monotonicity:
+    against = sums.against[placed.axis.feature]
+    shares = against.weights[0] / against.weights[1].clip(min=1e-300)
     assert placed.kept is not None
     by_step = np.full(placed.axis.size + 1, np.nan)
     by_step[[*placed.kept, -1]] = shares[:-1]
-    return Monotonicity(direction, float(shares[-1]), by_step)
+    return Monotonicity(direction, float(shares[-1]), by_step, against.largest, tolerance)
 
 
 def _of_folds(
@@ -140,7 +150,7 @@ def _of_folds(
         curves_of(
             placed,
             subject,
-            replace(sums, steps={name: sums.steps[name].or_else(total.steps[name])}),
+            replace(sums, steps={name: sums.steps[name].or_else(total.steps[name])}, bends={}),
         )
         for sums in folds
         if sums.steps[name].mass.any()
@@ -195,11 +205,13 @@ class FixedModels:
 
     models: FittedModels
     wanted: Wanted
+    tolerance: float  # of a move against a direction
     held_out: Callable[[Subject], HeldOut | None]
 
     def estimate(self, analysis: Analysis[Segment]) -> Estimates:
         """Return a cell for each segment, model and output."""
         models = self.models
+        cluster = models.given.cluster
         segments = analysis.samples
         by_fold = [self._sums_of_folds(segment) for segment in segments]
         if models.folds:
@@ -235,6 +247,7 @@ class FixedModels:
                         simultaneous=nearby[m] is not None,
                         mean_prediction=sums.predicted / sums.weight,
                         weight=sums.weight,
+                        composition=self._compositions(segment, sums),
                     )
                     if analysis.options.has_extras:
                         cell = _with_extras(
@@ -242,7 +255,12 @@ class FixedModels:
                         )
                     weights = about.weights_of(about.rows)
                     cell = with_family_weights(
-                        cell, about.table, about.rows, weights, analysis.options.families
+                        cell,
+                        about.table,
+                        about.rows,
+                        weights,
+                        analysis.options.families,
+                        None if cluster is None else cluster[about.rows],
                     )
                     estimates[number].append(cell)
         return estimates
@@ -262,21 +280,29 @@ class FixedModels:
                 Curves.absent(placed.axis.size, len(placed.coverage.apart))
             )
             return Effect(placed.axis, absent, replace(placed.coverage, flags=("absent",)))
-        effect = Effect(
+        return Effect(
             axis=placed.axis,
             curve=curve,
             coverage=placed.coverage,
             paired=_of_folds(placed, subject, sums, folds)
             if folds and name in sums.steps
             else None,
-            composition=_composition(placed, sums)
-            if self.wanted.tails and placed.axis.size
-            else None,
-            monotonicity=_monotonicity(placed, sums, self.wanted.monotone[name])
+            monotonicity=_monotonicity(
+                placed, sums, self.wanted.monotone[name].name, self.tolerance
+            )
             if name in sums.against
             else None,
         )
-        return effect.from_logarithms() if subject.logarithmic else effect
+
+    def _compositions(self, segment: Segment, sums: Sums) -> tuple[Composition, ...]:
+        missing = {
+            placed.axis.feature: placed.coverage.apart[0].share for placed in segment.placements
+        }
+        return tuple(
+            _composition(placed, sums, missing.get(placed.axis.feature, 0.0))
+            for placed in self.wanted.pooled
+            if placed.axis.feature in sums.composition
+        )
 
     def _sums_of_folds(self, segment: Segment) -> list[SegmentSums]:
         """Return the sums of each fold's model over its own held-out rows in the segment."""
@@ -319,4 +345,4 @@ class FixedModels:
             for moved in model.interface.nearby(_COEFFICIENT_STEP)
         ]
         own = [replace(s, placements=tuple(used_by(subject, s.placements))) for s in segments]
-        return self._sums(copies, own, Wanted())[1] if copies else None
+        return self._sums(copies, own, Wanted(whole=self.wanted.whole))[1] if copies else None

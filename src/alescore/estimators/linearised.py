@@ -24,14 +24,11 @@ class LinearisedGroup:
     ----------
     own : sequence, optional
         Where `curves` are on a common population, those on the group's own rows.
-    unsmoothed : sequence, optional
-        The curves before smoothing, of the features that were smoothed.
     """
 
     curves: Sequence[CurvesByFeature]
     df: float
     own: Sequence[CurvesByFeature] | None = None
-    unsmoothed: Sequence[CurvesByFeature] | None = None
 
 
 def count_points(samples: Sequence[StudySample]) -> int:
@@ -63,16 +60,12 @@ def _effects_of_feature(
     for t in dict.fromkeys(numbers):
         task = tasks[t]
         placed = task.placements[position]
-        unsmoothed = None
-        if (before := groups[t].unsmoothed) and name in before[outcome]:
-            (unsmoothed,) = joint_estimates([before[outcome][name].at_edges()], [schemes[t]], [t])
         effects[t] = Effect(
             axis=placed.axis,
             curve=by_key[t, "reported"],
-            coverage=placed.coverage,
+            coverage=replace(placed.coverage, overlap=curves[t, "reported"].overlap),
             own=by_key.get((t, "own")),
             paired=curves[t, "reported"].paired(task.plans[task.paired].scheme),
-            unsmoothed=unsmoothed,
         )
     return effects
 
@@ -98,7 +91,7 @@ def linearised_effects(
     linked: dict[tuple[int, int], list[int]] = {}
     for t, task in enumerate(tasks):
         linked.setdefault((analysis.design.component[t], task.members.copy), []).append(t)
-    n_changes = 3 * count_points(tasks) * n_outcomes * max(map(len, linked.values()))
+    n_changes = 4 * count_points(tasks) * n_outcomes * max(map(len, linked.values()))
     plans = analysis.design.for_influence(n_changes)
 
     effects: list[list[list[Effect]]] = [[[] for _ in range(n_outcomes)] for _ in tasks]

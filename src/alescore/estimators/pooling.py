@@ -19,7 +19,9 @@ def _curve(copies: Sequence[CurveEstimate | None]) -> CurveEstimate | None:
     if len(present) < len(copies):
         return None
     points = [copy.point for copy in present]
-    if len({point.knots for point in points}) > 1:  # some copy lacks the feature
+    if (
+        len({(point.nodes, point.margins.shape) for point in points}) > 1
+    ):  # some copy lacks the feature
         return CurveEstimate.exact(Curves.absent(points[0].mass.size, points[0].apart.size))
     if not all(len(copy.scheme) for copy in present):
         # The variance between the copies alone would pass for the whole.
@@ -30,10 +32,12 @@ def _curve(copies: Sequence[CurveEstimate | None]) -> CurveEstimate | None:
 def _effect(copies: Sequence[Effect]) -> Effect:
     first = copies[0]
     dependence = [e.dependence for e in copies if e.dependence is not None]
+    overlaps = [effect.coverage.overlap for effect in copies if effect.coverage.overlap]
     coverage = replace(
         first.coverage.flagged(*(flag for e in copies for flag in e.coverage.flags)),
         support=np.mean([e.coverage.support for e in copies], axis=0),
         events=tuple(np.mean([e.coverage.events for e in copies], axis=0).tolist()),
+        overlap=tuple(np.mean(overlaps, axis=0).tolist()) if overlaps else (),
     )
     return Effect(
         first.axis,
@@ -42,7 +46,6 @@ def _effect(copies: Sequence[Effect]) -> Effect:
         mean_present(np.array(dependence)) if dependence else None,
         own=_curve([e.own for e in copies]),
         paired=_curve([e.paired for e in copies]),
-        unsmoothed=_curve([e.unsmoothed for e in copies]),
     )
 
 

@@ -22,11 +22,13 @@ def _curve(
 ) -> CurveEstimate:
     """Return one feature's curve from a plan's fits. With `own`, it is on the group's own rows."""
     placed = task.placements[position]
-    absent = Curves.absent(placed.axis.size, len(placed.coverage.apart))
-    curves = [
-        (fit.own if own else fit.curves)[position] if fit else absent
-        for fit in of_outcome(fits[plan], output)
+    by_fit = [
+        fit and (fit.own if own else fit.curves)[position] for fit in of_outcome(fits[plan], output)
     ]
+    absent = Curves.absent(placed.axis.size, len(placed.coverage.apart))
+    if made := next(filter(None, by_fit), None):
+        absent = absent.with_nodes(made.nodes, margins=made.has_margins)
+    curves = [one or absent for one in by_fit]
     return CurveEstimate.of_fits(Curves.stack(curves), task.plans[plan].scheme)
 
 
@@ -38,7 +40,7 @@ def _effects(task: Task, fits: FitsByPlan, plan: str, output: int) -> Iterator[E
             for fit in of_outcome(fits[plan], output)
             if fit and fit.dependence[position] is not None
         ]
-        effect = Effect(
+        yield Effect(
             axis=placed.axis,
             curve=_curve(task, fits, plan, output, position),
             coverage=placed.coverage,
@@ -46,8 +48,6 @@ def _effects(task: Task, fits: FitsByPlan, plan: str, output: int) -> Iterator[E
             own=_curve(task, fits, plan, output, position, own=True) if task.common else None,
             paired=_curve(task, fits, task.paired, output, position) if has_other_plan else None,
         )
-        logarithmic = any(fit and fit.logarithmic for fit in of_outcome(fits[plan], output))
-        yield effect.from_logarithms() if logarithmic else effect
 
 
 def _measures(found: Sequence[OutcomeFit | None], scheme: Scheme) -> Iterator[Measure]:

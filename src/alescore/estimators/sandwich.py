@@ -1,4 +1,4 @@
-"""`linear` and `logit` without a survey design: one fit on all the rows, with a sandwich variance.
+"""`linear`, `logit` and `poisson` without a survey design: one fit on all the rows, with a sandwich variance.
 
 No fold and no seed moves these numbers. A row's influence on a curve is that on the coefficients,
 carried through by the curve's numerical derivative, plus that of its own local effects and mass.
@@ -6,33 +6,35 @@ carried through by the curve's numerical derivative, plus that of its own local 
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import product, zip_longest
 
 import numpy as np
 
+from alescore.ale.curves import Curves
 from alescore.ale.step_map import StepMap
-from alescore.core.arrays import Array, Floats
-from alescore.core.captured_warnings import captured_warnings
+from alescore.core.arrays import Floats
+from alescore.effects.margins import predictions_at_margins
+from alescore.effects.moments import row_influences
 from alescore.effects.subject import Subject
 from alescore.effects.sums import apart_effects, sum_batch, sum_effects
 from alescore.estimators.analysis import Estimates, StudyAnalysis
 from alescore.estimators.linearised import LinearisedGroup, linearised_effects
 from alescore.estimators.refitted import RefittedLearner
 from alescore.grid.placing import Placement
+from alescore.inference.binomial import error_without_events
 from alescore.inference.curve import CurveEstimate
 from alescore.inference.estimate import Scheme
-from alescore.inference.influence import LinearisedCurve, as_change, n_sampled
+from alescore.inference.influence import Changes, LinearisedCurve, as_change
 from alescore.inference.replication import Plan
 from alescore.learners.fits import OutcomeFit, Task, fitted_subject, outcome_fits, placements_in
-from alescore.learners.unpenalised import (
-    coefficient_influence,
-    coefficients_of,
-    orthogonal_directions,
-    with_coefficients,
-)
+from alescore.learners.straight import orthogonal_directions, with_coefficients
+from alescore.regression.solving import Regression
+from alescore.regression.variance import coefficient_errors
 from alescore.results.measures import WITH_INTERVALS
 from alescore.results.records import Cell
 
 _STEP = 1e-6  # the root mean square move of the linear predictor, in its own standard deviations
+_UNBOUNDED = "unbounded: a level has no events, or only events"
 
 
 def _derivative(base: Floats, shifted: Sequence[Floats], step: float) -> Floats:
@@ -41,52 +43,129 @@ def _derivative(base: Floats, shifted: Sequence[Floats], step: float) -> Floats:
 
 
 def _sampling_moves(
-    subject: Subject, placements: Sequence[Placement], plan: Plan
-) -> list[dict[str, Floats]]:
-    """Return, by outcome and feature, each replicate's move of the curve with the model held fixed."""
+    subject: Subject,
+    placements: Sequence[Placement],
+    curves: Sequence[Sequence[Curves]],
+    plan: Plan,
+) -> list[list[Floats]]:
+    """Return, by outcome and feature, each replicate's move of these curves with the model held fixed."""
     table = subject.table
     weights = np.ones(table.n_rows) if subject.weights is None else subject.weights
-    layouts = [layout for placed in placements if (layout := placed.layout(table))]
-    step_maps = {layout.axis.feature: StepMap.of(layout) for layout in layouts}
-    cell_weights: dict[str, Array] = {
-        name: np.bincount(
-            steps.cells(table.values(name, subject.rows)) + 1,
-            weights[subject.rows],
-            steps.n_cells + 1,
-        )[1:]
-        for name, steps in step_maps.items()
+    totals = [[np.zeros((plan.n_units, Changes.of(one).width)) for one in own] for own in curves]
+    step_maps = {
+        position: StepMap.of(layout)
+        for position, placed in enumerate(placements)
+        if (layout := placed.layout(table))
     }
-    totals = sum_effects(subject, placements)
-    by_unit = [
-        {
-            name: np.zeros((plan.n_units, n_sampled(s.layout.axis.size)))
-            for name, s in step_maps.items()
-        }
-        for _ in totals
-    ]
+
+    sums = sum_effects(subject, placements)
     for rows in subject.batches():
         _, local_effects = sum_batch(subject, placements, rows, keep=True)
-        for outcome, local in enumerate(local_effects):
-            for name, (ends, effects) in local.by_feature.items():
-                steps = step_maps[name]
-                sums = totals[outcome].steps[name]
-                slot, row = np.nonzero(ends >= 0)
-                deviations = np.zeros((len(rows), len(steps.layout.kept)))
-                deviations[row, ends[slot, row]] = effects[slot, row] - sums.mean[ends[slot, row]]
-                mass = np.zeros(steps.layout.axis.size)
-                mass[steps.layout.kept] = sums.mass / sums.mass.sum()
-                terms = steps.sampling_terms(
-                    table.values(name, rows),
-                    weights[rows],
-                    deviations=deviations[:, steps.end],
-                    from_level=local.own - sums.predicted / sums.mass.sum(),
-                )
-                influence = terms @ steps.influence_of_terms(cell_weights[name], mass)
-                if subject.options.convention == "paper":  # its masses are equal, whatever the rows
-                    influence[:, len(mass) : 2 * len(mass)] = 0
-                units, summed = plan.unit_totals(rows, influence)
-                by_unit[outcome][name][units] += summed
-    return [{name: plan.combine(summed) for name, summed in own.items()} for own in by_unit]
+        for (outcome, local), (position, steps) in product(
+            enumerate(local_effects), step_maps.items()
+        ):
+            name = steps.layout.axis.feature
+            values = table.values(name, rows)
+            influence = row_influences(
+                steps, values, local, weights[rows], sums[outcome].steps[name]
+            )
+            if subject.options.convention == "paper":  # its masses are equal, whatever the rows
+                influence[:, Changes.of(curves[outcome][position]).mass] = 0
+            units, of_units = plan.unit_totals(rows, influence)
+            totals[outcome][position][units, : influence.shape[1]] += of_units
+
+    for position in (position for position in step_maps if curves[0][position].has_margins):
+        nodes = curves[0][position].nodes
+        batches = list(predictions_at_margins(subject, placements[position], nodes))
+        rows = np.concatenate([rows for rows, _ in batches])
+        shares = weights[rows, None] / weights[rows].sum()
+        for outcome, predictions in enumerate(np.concatenate([own for _, own in batches], axis=2)):
+            point = curves[outcome][position]
+            influence = shares * np.nan_to_num(predictions.T - point.margins)
+            units, of_units = plan.unit_totals(rows, influence)
+            totals[outcome][position][units, Changes.of(point).margins] += of_units
+    return [[plan.combine(total) for total in own] for own in totals]
+
+
+def _separated_levels(task: Task, placed: Placement, outcome: int) -> dict[int, float]:
+    """Return the points whose levels have no events, or only events, each with the error of its mean."""
+    members = task.members
+    events = members.events_of(outcome)
+    layout = placed.layout(task.table)
+    if events is None or layout is None or placed.axis.numeric:
+        return {}
+    values = task.table.values(placed.axis.feature, np.arange(len(events)))
+    errors = {}
+    for point, level in zip(layout.kept.tolist(), layout.values, strict=True):
+        rows = np.flatnonzero(values == level)
+        if not events[rows].any() or (members.exposure is None and events[rows].all()):
+            shares = members.weights_or_ones[rows] / members.weights_or_ones[rows].sum()
+            exposure = 1.0 if members.exposure is None else members.exposure[rows]
+            one_event = float((shares**2 / exposure).sum())
+            errors[point] = error_without_events(one_event, rate=members.exposure is not None)
+    return errors
+
+
+def _independent_errors(
+    task: Task, placed: Placement, point: Curves, outcome: int, code_errors: Floats
+) -> Floats:
+    """Return the errors of the codes' effects, and those of the separated levels, as any x changes."""
+    at = Changes.of(point)
+    errors = [code_errors[:, None] * np.eye(at.width)[at.apart]]
+    separated = _separated_levels(task, placed, outcome)
+    layout = placed.layout(task.table)
+    for level, error in separated.items() if task.options.scale != "log-odds" else ():
+        assert layout is not None
+        steps = StepMap.of(layout)
+        # Every prediction at this level moves by the error.
+        row = np.zeros(at.width)
+        row[at.effect] = (np.arange(placed.axis.size) == level) - float(
+            level == placed.axis.reference
+        )
+        row[at.level] = point.mass[0, level]
+        row[at.base][layout.kept[steps.end]] = layout.kept[steps.start] == level
+        row[at.top][layout.kept[steps.end]] = layout.kept[steps.end] == level
+        row[at.margins][level : level + 1] = 1
+        errors.append(error * row[None])
+    return np.vstack(errors)
+
+
+def _with_replicates(
+    task: Task, outcome: int, fits: Sequence[OutcomeFit], root: Floats, step: float
+) -> OutcomeFit:
+    """Return the first fit, with its comparators' replicates. The others have moved coefficients."""
+    fit, *nearby = fits
+    unbounded = {
+        (placed.axis.feature, level)
+        for placed in task.placements
+        for point in _separated_levels(task, placed, outcome)
+        for level in (
+            placed.axis.levels if point == placed.axis.reference else [placed.axis.levels[point]]
+        )
+    }
+    nearby_values = [{measure.key: measure.value for measure in one.measures} for one in nearby]
+    measures = []
+    for measure in fit.measures:
+        values = np.array([own.get(measure.key, np.nan) for own in nearby_values])
+        measure = replace(
+            measure, replicates=measure.value + root @ (values - measure.value) / step
+        )
+        if measure.name.startswith("coefficient") and (measure.feature, measure.level) in unbounded:
+            measure = replace(measure, replicates=measure.replicates * np.nan, note=_UNBOUNDED)
+        measures.append(measure)
+    return replace(fit, measures=tuple(measures))
+
+
+def _coefficient_errors(task: Task, regression: Regression, plan: Plan) -> Floats:
+    """Return a root of the coefficients' sandwich covariance, with a row for each replicate."""
+    members = task.members
+    observations = replace(regression.observations, cluster=members.cluster)
+    regression = replace(regression, matrix=replace(regression.matrix, observations=observations))
+    sensitivity = members.target.sensitivity(members.values, members.weights)
+    errors = coefficient_errors(regression, [plan], sensitivity)
+    identity = np.eye(len(regression.coefficients))
+    (moves,) = errors.moves(identity, identity)
+    return np.asarray(moves * np.sqrt(plan.scheme.multipliers)[:, None])
 
 
 def _linearise(
@@ -94,58 +173,44 @@ def _linearise(
 ) -> tuple[LinearisedGroup, list[OutcomeFit], Scheme]:
     """Return one group's curves; and its findings, whose comparators have that scheme's replicates."""
     members = task.members
-    n_rows = len(members.rows)
-    with captured_warnings():  # the folds' fits have said the same
-        subject, labels = fitted_subject(task, learner, np.ones(n_rows))
+    subject, labels = fitted_subject(task, learner, np.ones(len(members.rows)))
     pipeline = subject.model.raw
-    influence = coefficient_influence(
-        pipeline,
-        subject.table.frame(subject.rows),
-        labels,
-        weights=members.weights_or_ones,
-        cluster=members.cluster,
-        cutoff_sensitivity=members.target.sensitivity(members.values, members.weights),
-    )
-    scale = np.sqrt(plan.scheme.multipliers)[:, None]
-    coefficient_errors = plan.moves(subject.rows, influence) * scale
-    df = min(plan.scheme.df, max(n_rows - int(influence.any(axis=0).sum()), 1))
+    regression = pipeline[0].regression
+    df = min(plan.scheme.df, max(len(members.rows) - round(regression.degrees), 1))
 
     wanted = [name for name in task.options.comparators if name != "permutation"]
     placements = placements_in(task, subject)
     base = outcome_fits(task, subject, wanted, placements=placements)
-    coefficients = coefficients_of(pipeline)
+
     # Derivatives are taken along orthogonal columns, since correlated ones would lose their digits.
-    directions = orthogonal_directions(
-        pipeline, subject.table.frame(subject.rows), members.weights_or_ones
-    )
-    coefficient_errors = coefficient_errors @ np.linalg.pinv(directions, rcond=1e-15)
+    directions = orthogonal_directions(regression)
+    along = _coefficient_errors(task, regression, plan) @ np.linalg.pinv(directions, rcond=1e-15)
     step = _STEP * (1.0 if subject.model.interface.counts else max(1.0, float(np.std(labels))))
     with_intervals = [name for name in wanted if name in WITH_INTERVALS]
-
-    def moved_by(shift: Floats) -> list[OutcomeFit]:
-        moved = with_coefficients(pipeline, coefficients + shift.reshape(coefficients.shape))
-        model = task.learners[learner].model(moved, members.target, subject.table)
-        return outcome_fits(
-            task, subject.with_nearby_model(model), with_intervals, placements=placements
+    shifted = []
+    for direction in directions:
+        moved = with_coefficients(pipeline, regression.coefficients + step * direction)
+        nearby = subject.with_nearby_model(
+            task.learners[learner].model(moved, members.target, subject.table)
         )
+        shifted.append(outcome_fits(task, nearby, with_intervals, placements=placements))
 
-    shifted = [moved_by(shift) for shift in step * directions]
-
-    sampling_moves = _sampling_moves(subject, placements, plan)
+    own_curves = [fit.own or fit.curves for fit in base]
+    sampling_moves = _sampling_moves(subject, placements, own_curves, plan)
     totals = sum_effects(subject, placements)
 
     def linearised(outcome: int, field: str, *, sampled: bool) -> dict[str, LinearisedCurve]:
         curves = {}
         for position, placed in enumerate(placements):
             point = getattr(base[outcome], field)[position]
-            nearby = [as_change(getattr(found[outcome], field)[position]) for found in shifted]
-            errors = coefficient_errors @ _derivative(as_change(point), nearby, step)
-            independent = errors[:0]
-            if sampled and placed.axis.feature in sampling_moves[outcome]:
-                own_errors = sampling_moves[outcome][placed.axis.feature] * scale
-                errors[:, : own_errors.shape[1]] += own_errors
-                code_errors = np.diag(np.nan_to_num(apart_effects(placed, totals[outcome])[1]))
-                independent = np.pad(code_errors, ((0, 0), (own_errors.shape[1], 0)))
+            nearby = [as_change(getattr(fits[outcome], field)[position]) for fits in shifted]
+            errors = along @ _derivative(as_change(point), nearby, step)
+            if sampled:
+                errors += (
+                    sampling_moves[outcome][position] * np.sqrt(plan.scheme.multipliers)[:, None]
+                )
+            code_errors = np.nan_to_num(apart_effects(placed, totals[outcome])[1]) * sampled
+            independent = _independent_errors(task, placed, point, outcome, code_errors)
             curves[placed.axis.feature] = LinearisedCurve(point, errors, independent, errors[:0])
         return curves
 
@@ -158,17 +223,12 @@ def _linearise(
         if task.common
         else None,
     )
-
-    root = np.linalg.qr(coefficient_errors, mode="r")
-    for outcome, found in enumerate(base):
-        nearby_values = [{m.key: m.value for m in near[outcome].measures} for near in shifted]
-        measures = []
-        for measure in found.measures:
-            values = np.array([near.get(measure.key, np.nan) for near in nearby_values])
-            replicates = measure.value + root @ (values - measure.value) / step
-            measures.append(replace(measure, replicates=replicates))
-        base[outcome] = replace(found, measures=tuple(measures))
-    return group, base, Scheme(np.arange(len(root)), np.ones(len(root)), df, df)
+    root = np.asarray(np.linalg.qr(along, mode="r"))
+    findings = [
+        _with_replicates(task, outcome, fits, root, step)
+        for outcome, fits in enumerate(zip(base, *shifted, strict=True))
+    ]
+    return group, findings, Scheme(np.arange(len(root)), np.ones(len(root)), df, df)
 
 
 def _with_point(folded: CurveEstimate | None, whole: CurveEstimate | None) -> CurveEstimate | None:
@@ -187,7 +247,10 @@ class SandwichLearner:
         folded = analysis.estimates(RefittedLearner(self.position))
         comparators: dict[int, tuple[list[OutcomeFit], Scheme]] = {}
 
-        def linearise(t: int, plan: Plan) -> LinearisedGroup:
+        def linearise(t: int, plan: Plan) -> LinearisedGroup | None:
+            if not tasks[t].members.can_be_learnt:
+                comparators[t] = [OutcomeFit() for _ in folded[t]], Scheme.none()
+                return None
             group, fits, scheme = _linearise(tasks[t], self.position, plan)
             comparators[t] = fits, scheme
             return group
@@ -197,14 +260,12 @@ class SandwichLearner:
             fits, scheme = comparators[t]
             estimates.append([])
             for cell, whole, fit in zip(folded[t], by_outcome, fits, strict=True):
-                if fit.logarithmic:
-                    whole = [effect.from_logarithms() for effect in whole]
                 effects = tuple(
                     replace(
                         own, dependence=dependence, paired=_with_point(on_folds.curve, own.curve)
                     )
-                    for own, on_folds, dependence in zip(
-                        whole, cell.effects, fit.dependence, strict=True
+                    for own, on_folds, dependence in zip_longest(
+                        whole, cell.effects, fit.dependence
                     )
                 )
                 permutation = tuple(

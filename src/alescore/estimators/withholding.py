@@ -26,12 +26,16 @@ def _withheld(effect: Effect) -> Effect:
 
 
 def without_impossible_effects(cell: Cell, outcome_range: float) -> Cell:
-    """Return the cell without the curves that a least-squares fit has sent out of bounds.
+    """Return the cell without the curves that a regression has sent out of bounds.
 
     That happens where other features all but determine one. Other models' predictions stay within
     the outcome's range, so their curves are what those models really do.
     """
-    if cell.outcome.scale == "log-odds" or not (cell.role == "debiased" or cell.linear):
+    if (
+        cell.outcome.scale == "log-odds"
+        or not (cell.role == "debiased" or cell.linear)
+        or not outcome_range
+    ):
         return cell
     effects = (
         _withheld(effect) if _is_impossible(Summary(cell, effect), outcome_range) else effect

@@ -61,14 +61,6 @@ class CurveEstimate:
     def of(self, statistic: Statistic) -> Estimate:
         return self.scheme.estimate(statistic(self.point)[0], statistic(self.replicates))
 
-    def from_logarithms(self, reference: int) -> "CurveEstimate":
-        """Return the estimate of a rate, given that of its logarithm."""
-        return replace(
-            self,
-            point=self.point.from_logarithms(reference),
-            replicates=self.replicates.from_logarithms(reference),
-        )
-
     def tested(self, statistic: Statistic) -> Estimate:
         """Return the same, at the centre from which its errors are measured."""
         found = self.of(statistic)

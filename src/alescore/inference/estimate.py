@@ -5,6 +5,7 @@ variance is the sum of their squares. Replicates have IDs. Two estimates' errors
 where they share an ID and are independent elsewhere, which is all that a contrast needs to know.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -36,6 +37,7 @@ class Estimate:
     df: float  # without imputations
     design_df: float  # the most that a combination with other groups can have
     log: bool = False  # the value is the logarithm of a ratio, which is what intervals report
+    bound: float = math.inf  # the largest size that the value can have, within which intervals stay
 
     @property
     def variance(self) -> Floats:
@@ -71,10 +73,15 @@ class Estimate:
         """Half the width of the confidence interval."""
         return np.asarray(self.std_error * stdtrit(self.degrees, (1 + conf_level) / 2))
 
+    def ends(self, half: Floats | float) -> tuple[Floats, Floats]:
+        """Return the ends of an interval of this half-width, within the bound."""
+        bound = np.maximum(self.bound, np.abs(self.value))
+        return np.maximum(self.value - half, -bound), np.minimum(self.value + half, bound)
+
     def interval(self, conf_level: float) -> Interval:
         """Return the estimate with Student's interval. A ratio keeps its logarithm's error."""
         half = float(self.margin(conf_level))
-        ends = float(self.value) + np.array([0, -half, half])
+        ends = np.array([self.value, *self.ends(half)], dtype=float)
         with np.errstate(over="ignore"):
             value, low, high = np.exp(ends) if self.log else ends
         return Interval(float(value), float(self.std_error), float(low), float(high))

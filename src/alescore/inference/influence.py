@@ -3,11 +3,12 @@
 A covariance is kept as a square root of itself. Each row of that root becomes a replicate one tiny
 step from the estimate, so any statistic of the curve gets its delta-method error.
 
-A change in a curve is one vector: its effects, masses and level, its codes' effects, and its spline.
+A change in a curve is one vector: `Changes` says where each of its arrays lies.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -43,55 +44,54 @@ class LinearisedCurve:
         Further errors, which move with nothing in any other group.
     paired_moves : replicates x changes
         What each of the replicates that all the models share would do to the curve.
+    overlap : tuple of float
+        As in `Coverage`.
     """
 
     point: Curves
     errors: Floats
     independent: Floats
     paired_moves: Floats
-
-    def at_edges(self) -> "LinearisedCurve":
-        """Return the curve with only the errors of its effects, which is all that a test needs."""
-        size = self.point.effect.shape[1]
-        point = replace(
-            self.point, apart=self.point.apart[:, :0], spline=self.point.spline[:, :0], knots=()
-        )
-        keep = np.eye(self.errors.shape[1], n_sampled(size))
-        keep[size:] = 0
-        return LinearisedCurve(point, self.errors @ keep, self.independent @ keep, keep[:0])
+    overlap: tuple[float, ...] = ()
 
     def paired(self, scheme: Scheme) -> CurveEstimate:
         """Return the curve on the replicates that all the models share."""
-        return CurveEstimate(self.point, moved(self.point, self.paired_moves), scheme)
+        return CurveEstimate(self.point, moved_by(self.point, self.paired_moves), scheme)
 
 
-def n_sampled(size: int) -> int:
-    """Return the length of a change's effects, masses and level, for a curve of so many points."""
-    return 2 * size + 1
+class Changes(NamedTuple):
+    """Where each of a curve's arrays lies in a change."""
+
+    effect: slice
+    mass: slice
+    level: slice
+    base: slice
+    top: slice
+    apart: slice
+    bend: slice
+    margins: slice
+
+    @classmethod
+    def of(cls, curves: Curves) -> "Changes":
+        bounds = np.cumsum([0, *(getattr(curves, name).shape[1] for name in cls._fields)]).tolist()
+        return cls(*(slice(start, stop) for start, stop in pairwise(bounds)))
+
+    @property
+    def width(self) -> int:
+        return int(self.margins.stop)
 
 
 def as_change(curves: Curves) -> Floats:
     """Return one curve's numbers in the order of a change."""
-    return np.hstack(
-        [curves.effect, curves.mass, curves.level, curves.apart, curves.spline]
-    ).ravel()
+    return np.hstack([getattr(curves, name) for name in Changes._fields]).ravel()
 
 
-def moved(point: Curves, changes: Floats) -> Curves:
+def moved_by(point: Curves, changes: Floats) -> Curves:
     """Return the curve after each of these changes."""
-    size = point.effect.shape[1]
-    bounds = np.cumsum([size, size, 1, point.apart.shape[1]])
-    effect, mass, level, apart, spline = np.split(changes, bounds, axis=1)
-    return replace(
-        point,
-        effect=point.effect + effect,
-        mass=point.mass + mass,
-        centring=point.centring + mass,
-        level=point.level + level,
-        spread=effect[:, :0],
-        apart=point.apart + apart,
-        spline=point.spline + spline,
-    )
+    at = Changes.of(point)
+    arrays = {name: getattr(point, name) + changes[:, span] for name, span in at._asdict().items()}
+    centring = point.centring + changes[:, at.mass]
+    return Curves(**arrays, centring=centring, spread=changes[:, :0], nodes=point.nodes)
 
 
 def delta_method_estimate(
@@ -105,7 +105,7 @@ def delta_method_estimate(
         size = float(np.abs(root.rows).max(initial=0))
     step = _STEP / max(1.0, size)
     scheme = Scheme(root.ids, np.full(len(root.ids), step**-2), df, design_df)
-    return CurveEstimate(point, moved(point, step * root.rows), scheme)
+    return CurveEstimate(point, moved_by(point, step * root.rows), scheme)
 
 
 def root_of_products(products: Floats) -> Floats:

@@ -42,5 +42,5 @@ def pooled_curve(copies: Sequence[CurveEstimate]) -> CurveEstimate:
         )
         for name in ESTIMATED
     }
-    replicates = Curves(**parts, spread=parts["effect"][:, :0], knots=point.knots)
+    replicates = Curves(**parts, spread=parts["effect"][:, :0], nodes=point.nodes)
     return CurveEstimate(point, replicates, pooled_scheme([copy.scheme for copy in copies]))

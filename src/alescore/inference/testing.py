@@ -8,12 +8,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import fdtrc
 
-from alescore.core.arrays import Floats
+from alescore.core.arrays import Bools, Floats
 from alescore.core.grid import Axis
 from alescore.inference.curve import CurveEstimate
 from alescore.inference.estimate import Estimate, jointly
 
 _DRAWS = 4_000
+_SHARES_OF_THE_LEVEL = (0.7, 0.18, 0.06, 0.02, 0.02, 0.01, 0.01)  # by the degree of the polynomial
+_DEGREES_FOR_A_CONTRAST = 3
 
 
 def benjamini_hochberg(p_values: Floats) -> Floats:
@@ -42,21 +44,49 @@ def noise_floor(centred: Estimate, shares: Floats) -> float:
     return float(np.sqrt(2 / np.pi) * np.nansum(terms)) if np.isfinite(terms).any() else np.nan
 
 
-def p_flat(axis: Axis, curve: CurveEstimate) -> float:
-    """Return the p-value of "the curve is flat", over the points that every replicate has.
+def _smallest_weighted(contrasts: Estimate, shares: Sequence[float]) -> float:
+    """Return the p-value of several tests, each of which spends its share of the level (Bonferroni)."""
+    weights = np.array(shares[: len(contrasts.value)])
+    return min(1.0, float((contrasts.p_value * weights.sum() / weights).min()))
 
-    It tests the linear and the quadratic contrast in mid-rank, or for a nominal feature each centred
-    level, with Bonferroni's correction.
+
+def p_all_zero(contrasts: Estimate, rank: int) -> float:
+    """Return the p-value that some contrasts are all 0. `rank` of them are linearly independent.
+
+    It is Wald's, in Hotelling's form. With too few degrees of freedom for that, it is the largest |t|'s.
     """
-    usable = curve.complete & (curve.mass > 0)
+    df = float(contrasts.degrees.min())
+    if df < _DEGREES_FOR_A_CONTRAST * rank or not contrasts.variance.all():
+        return _smallest_weighted(contrasts, [1.0] * len(contrasts.value))
+    statistics = contrasts.value / contrasts.std_error
+    errors = contrasts.errors / contrasts.std_error
+    variances, directions = np.linalg.eigh(errors.T @ errors)
+    wald = ((statistics @ directions[:, -rank:]) ** 2 / variances[-rank:].clip(min=1e-12)).sum()
+    return float(fdtrc(rank, df - rank + 1, wald * (df - rank + 1) / df / rank))
+
+
+def _usable(curve: CurveEstimate) -> Bools:
+    """Tell which points have rows, and a height in the curve and in all its replicates."""
+    return np.asarray(curve.complete & (curve.mass > 0))
+
+
+def p_flat(axis: Axis, curve: CurveEstimate) -> float:
+    """Return the p-value of "the curve is flat".
+
+    For a feature with an order it tests the orthogonal polynomials in mid-rank. The straight line gets 70%
+    of the level, and the others share the rest, so that a wave is found too.
+    """
+    usable = _usable(curve)
     if usable.sum() < 2 or not len(curve.scheme):
         return np.nan
+    mass = curve.mass[usable] / curve.mass[usable].sum()
     if axis.kind == "nominal":
-        found = curve.tested(lambda curves: curves.centred[:, usable])
-    else:
-        contrasts = _rank_contrasts(curve.mass[usable])
-        found = curve.tested(lambda curves: curves.effect[:, usable] @ contrasts)
-    return min(1.0, float(found.p_value.min()) * len(found.value))
+        centring = np.eye(len(mass)) - mass[:, None]
+        centred = curve.tested(lambda curves: curves.effect[:, usable] @ centring)
+        return p_all_zero(centred, len(mass) - 1)
+    contrasts = rank_contrasts(mass, len(_SHARES_OF_THE_LEVEL))
+    polynomials = curve.tested(lambda curves: curves.effect[:, usable] @ contrasts)
+    return _smallest_weighted(polynomials, _SHARES_OF_THE_LEVEL)
 
 
 def p_nonlinear(axis: Axis, curve: CurveEstimate) -> float:
@@ -65,7 +95,7 @@ def p_nonlinear(axis: Axis, curve: CurveEstimate) -> float:
     It tests two contrasts, with Bonferroni's correction: the quadratic and the cubic in mid-rank,
     each made orthogonal to a line in x under the masses. A survey has too few degrees for more.
     """
-    usable = curve.complete & (curve.mass > 0)
+    usable = _usable(curve)
     if not axis.numeric or usable.sum() < 3 or not len(curve.scheme):
         return np.nan
     mass = curve.mass[usable]
@@ -77,14 +107,23 @@ def p_nonlinear(axis: Axis, curve: CurveEstimate) -> float:
     root = np.sqrt(mass)[:, None]
     basis, _ = np.linalg.qr(root * columns[:, : len(mass)])
     bends = curve.tested(lambda curves: curves.effect[:, usable] @ (root * basis[:, 2:]))
-    return min(1.0, float(bends.p_value.min()) * len(bends.value))
+    return _smallest_weighted(bends, [1.0, 1.0])
 
 
-def _rank_contrasts(mass: Floats) -> Floats:
-    """Return the linear and quadratic polynomials in mid-rank, orthogonal under the masses, as columns."""
-    rank = np.cumsum(mass) - mass / 2
+def p_trend(axis: Axis, curve: CurveEstimate) -> float:
+    """Return the p-value of the curve's slope in rank, for a feature whose values have an order."""
+    known = np.isfinite(curve.mass) & np.isfinite(curve.effect)
+    if axis.kind == "nominal" or np.count_nonzero(curve.mass[known]) < 2:
+        return np.nan
+    weights = slope_contrast(curve.mass[known])
+    return float(curve.of(lambda curves: curves.effect[:, known] @ weights).p_value)
+
+
+def rank_contrasts(mass: Floats, degree: int) -> Floats:
+    """Return the polynomials in mid-rank up to a degree, orthogonal under the masses, as columns."""
+    rank = np.cumsum(mass) - mass / 2 - 0.5
     root = np.sqrt(mass)[:, None]
-    basis, _ = np.linalg.qr(root * np.vander(rank, min(len(mass), 3), increasing=True))
+    basis, _ = np.linalg.qr(root * np.vander(rank, min(len(mass), degree + 1), increasing=True))
     return np.asarray(root * basis[:, 1:])
 
 

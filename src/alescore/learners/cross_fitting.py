@@ -32,6 +32,8 @@ class CrossFitting:
     ----------
     debias : bool
         Whether to keep the held-out rows' remainders.
+    focus : tuple of str
+        The features that get predictive margins.
     refitted : bool
         Whether the learners are refitted for each replicate of a survey's design.
     """
@@ -45,6 +47,7 @@ class CrossFitting:
         options: Options,
         execution: Execution,
         debias: bool,
+        focus: tuple[str, ...],
         refitted: bool,
     ) -> None:
         categories = {name for sample in samples for name in levelled(sample.placements)}
@@ -63,6 +66,7 @@ class CrossFitting:
                 plans=plans,
                 estimating=estimating,
                 debias=debias,
+                focus=focus,
             )
             for sample, (plans, estimating) in zip(samples, planned, strict=True)
         ]
@@ -83,7 +87,9 @@ class CrossFitting:
     def run(self, jobs: Sequence[Job]) -> Fits:
         """Return the fits of these jobs, and remember them for the diagnostics."""
         fits = self._scheduler.run(jobs)
-        self.fits |= fits
+        self.fits |= {
+            job: fit for job, fit in fits.items() if self.tasks[job.task].members.can_be_learnt
+        }
         return fits
 
     @cached_property
@@ -91,7 +97,7 @@ class CrossFitting:
         """Return the fits by task and learner."""
         fits = self.run(self.jobs)
         errors = [fit for fit in fits.values() if isinstance(fit, Exception)]
-        if len(errors) == len(fits):
+        if len(errors) == len(fits) and self.fits:
             raise AlescoreError(
                 f"Every fit failed. The first said: {error_text(errors[0])}"
             ) from errors[0]

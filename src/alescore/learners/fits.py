@@ -16,6 +16,7 @@ from alescore.core.checking import names
 from alescore.core.coverage import Apart
 from alescore.core.threads import thread_pools
 from alescore.debiasing.remainder import remainders
+from alescore.effects.margins import with_margins
 from alescore.effects.subject import Subject
 from alescore.effects.sums import Sums, curves_of, layouts_of, sum_effects
 from alescore.engines.traits import is_linear, linear_link
@@ -46,6 +47,8 @@ class Task(StudySample):
         The name of the plan that gives each learner's estimates.
     debias : bool
         Whether the held-out rows' remainders are wanted.
+    focus : tuple of str
+        The features that get predictive margins.
     """
 
     learners: tuple[Learner, ...]
@@ -53,6 +56,7 @@ class Task(StudySample):
     plans: Mapping[str, Plan]
     estimating: tuple[str, ...]
     debias: bool
+    focus: tuple[str, ...]
 
     @property
     def paired(self) -> str:
@@ -88,7 +92,6 @@ class OutcomeFit:
     surfaces: tuple[Surface, ...] = ()
     variants: tuple[Variant, ...] = ()
     r_squared: float | None = None  # in the training rows
-    logarithmic: bool = False  # the curves are those of a rate's logarithm
 
 
 @dataclass(frozen=True)
@@ -134,8 +137,7 @@ def fitted_subject(task: Task, position: int, shares: Floats) -> tuple[Subject, 
     subject = Subject.of(
         learner.model(model, members.target, table), table, task.options, used, n_jobs=1
     )
-    logarithmic = members.target.scale == "rate" and subject.model.interface.counts
-    subject = replace(subject, unit=members.target.unit, logarithmic=logarithmic)
+    subject = replace(subject, unit=members.target.unit)
     return subject.on(training), labels
 
 
@@ -172,15 +174,25 @@ def _unbroken_sums(subject: Subject, placements: Sequence[Placement], held: Ints
 
 
 def _curves(
-    subject: Subject, placements: Sequence[Placement], spare: Ints
+    task: Task, subject: Subject, placements: Sequence[Placement], spare: Ints
 ) -> list[tuple[Curves, ...]]:
     """Return the curves of each output and placement."""
-    found = _unbroken_sums(subject, placements, spare)
-    return [tuple(curves_of(placed, subject, sums) for placed in placements) for sums in found]
+    by_output = _unbroken_sums(subject, placements, spare)
+    by_feature = []
+    for placed in placements:
+        curves = [curves_of(placed, subject, sums) for sums in by_output]
+        in_focus = placed.axis.feature in task.focus
+        by_feature.append(with_margins(subject, placed, curves) if in_focus else curves)
+    return list(zip(*by_feature, strict=True))
 
 
 def _remainders(task: Task, subject: Subject) -> Floats:
-    """Return the predictions beyond the main effects, as outputs x weightings x the subject's rows."""
+    """Return the predictions beyond the main effects, as outputs x weightings x the subject's rows.
+
+    For a class they are in log-odds.
+    """
+    if not task.members.target.numeric:
+        subject = subject.using(scale="log-odds")
     subjects = [subject]
     if task.common and subject.weights is not None:
         ratio = np.append(task.common.ratio, np.ones(len(task.common.weights)))
@@ -226,14 +238,14 @@ def outcome_fits(
     """
     placements = placements or placements_in(task, subject)
     layouts = layouts_of(subject, placements)
-    curves = own = _curves(subject, placements, held)
+    curves = own = _curves(task, subject, placements, held)
     if task.common:
         there = [
             mine.also_on(theirs)
             for mine, theirs in zip(placements, task.common.placements, strict=True)
         ]
         common_rows = np.arange(len(task.members.rows), subject.table.n_rows)
-        curves = _curves(subject.on(common_rows), there, _NO_ROWS)
+        curves = _curves(task, subject.on(common_rows), there, _NO_ROWS)
     findings = []
     for output, outcome in enumerate(task.members.target.outcomes):
         about = subject.about(output)
@@ -244,7 +256,6 @@ def outcome_fits(
             dependence=tuple(dependence.get(placed.axis.feature) for placed in placements),
             measures=comparators.measure(about, layouts, wanted, task.options.row, None, outcome),
             r_squared=_r_squared(task, about) if "coefficient" in wanted else None,
-            logarithmic=subject.logarithmic,
         )
         findings.append(found)
     return findings
@@ -264,7 +275,8 @@ def _explained(
         return
     testing = subject.on(held)
     predicted = testing.responses()
-    left = _remainders(task, testing) if task.debias else None
+    # A linear model has nothing beyond its main effects.
+    left = _remainders(task, testing) if task.debias and not is_linear(subject.model.raw) else None
     for output, (outcome, found) in enumerate(zip(target.outcomes, findings, strict=True)):
         measures = found.measures
         if "permutation" in task.options.comparators:

@@ -27,7 +27,7 @@ from alescore.engines.libraries import (
 from alescore.engines.model import Model
 from alescore.engines.traits import coded_levels
 from alescore.grid.linked import with_category_dtypes, with_inputs
-from alescore.learners.encoder import encoder_for, filling_encoder_for
+from alescore.learners.encoder import encoder_for
 from alescore.learners.presets import (
     FOR_RATES,
     IN_WORDS,
@@ -35,7 +35,7 @@ from alescore.learners.presets import (
     PRESETS,
     UNPENALISED,
 )
-from alescore.learners.unpenalised import fit_unpenalised
+from alescore.learners.straight import fit_straight
 from alescore.learners.weighting import fit_weighted, without_weights
 from alescore.results.records import AVERAGE, DEBIASED
 from alescore.samples.members import Members
@@ -174,9 +174,7 @@ class Learner:
             return self.estimator.estimator
         model = _fresh(self.estimator)
         if self.preset in UNPENALISED:
-            encoder = filling_encoder_for(table, categories)
-            used = None if weights is None else weights[rows]
-            return fit_unpenalised(model, encoder, table.frame(rows), labels[rows], used)
+            return fit_straight(model, table, categories, rows, labels, weights)
         if self.encoded:
             model = Pipeline([("encode", encoder_for(table, categories)), ("model", model)])
         if weights is None:

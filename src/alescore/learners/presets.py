@@ -20,9 +20,7 @@ def _logistic(numeric: bool) -> Estimator:
 
 
 def _logit(numeric: bool) -> Estimator:
-    if numeric:
-        return linear_model.LinearRegression()
-    return LogisticRegression(**NO_PENALTY, solver="newton-cholesky", tol=1e-10, max_iter=200)
+    return linear_model.LinearRegression() if numeric else LogisticRegression(**NO_PENALTY)
 
 
 def _ensemble() -> object:
@@ -38,9 +36,7 @@ PRESETS: dict[str, Callable[[bool], Estimator]] = {
     "logistic": _logistic,
     "logit": _logit,
     "linear": lambda _: linear_model.LinearRegression(),
-    "poisson": lambda _: linear_model.PoissonRegressor(
-        alpha=0, solver="newton-cholesky", tol=1e-10, max_iter=200
-    ),
+    "poisson": lambda _: linear_model.PoissonRegressor(alpha=0),
     "forest": lambda numeric: _of(
         _ensemble(),
         "RandomForest",

@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import combinations, product
 
 from alescore.ale.reading import heterogeneity, peak
@@ -65,7 +64,7 @@ def variants_of(subject: Subject, placements: Sequence[Placement]) -> Iterator[V
     tallies = [tally_of(table, axis.feature, subject.weights, subject.rows) for axis in axes]
     at = {axis.feature: repr(axis.at) for axis in axes}
     for bins, trim in dict.fromkeys([(options.bins, options.trim), *product(_BINS, _TRIMS)]):
-        other = replace(subject.using(bins=bins, trim=trim, at=at, grid={}), logarithmic=False)
+        other = subject.using(bins=bins, trim=trim, at=at, grid={})
         laid = [
             place_feature(
                 table.column(axis.feature), [rows], other.options, similarity_in(table, None)

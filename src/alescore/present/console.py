@@ -44,7 +44,7 @@ _COLUMN_MEANINGS = {
     "Importance": "Importance is how far a feature moves the average row, either way. It sets the order.",
     "Adjusted p": (
         "Adjusted p allows for the number of features. For an effect, it tests whether the curve "
-        "is flat. A clear effect also has an interval that leaves out zero."
+        "is flat, and the effect is called clear where it is under the intervals' level."
     ),
     "AUA": "AUA is the average row's difference, and UAS that at the mean or last level.",
     "Off the curve": OFF_THE_CURVE,
@@ -115,7 +115,10 @@ def _effects_section(shown: Presentation) -> Section:
             if scores.numeric
             else f"held-out AUC {scores.auc:.2f}"
         )
-    title = f"The most important features: {', '.join(filter(None, facts))}"
+    heading = (
+        "Accumulated local effects, not margins" if shown.focus else "The most important features"
+    )
+    title = f"{heading}: {', '.join(filter(None, facts))}"
     return Section(
         replace(_with_neighbours(shown, table, cell.model, group), title=title),
         list(findings.of_effects(shown, table.rows)),

@@ -10,13 +10,17 @@ from alescore.core.text import counted
 from alescore.estimands.metrics import METRICS
 from alescore.present.display import DisplayRow
 from alescore.present.presentation import Presentation, is_ratio
-from alescore.present.tables.effects import SIGNIFICANT
 from alescore.present.tables.groups import prevalence_notes
 from alescore.present.tables.validation import has_directions, monotonicity_table
-from alescore.present.wording import joined
+from alescore.present.wording import among_text, joined
 from alescore.tables.effects import quality_flags
 
 _MOST = 4
+_WITHOUT_AN_EFFECT = {
+    "unclear": "No clear effect: {}. That does not show that there is none.",
+    "absent": "No effect: {}.",
+    "untested": "Without an interval, nothing is called clear: {}.",
+}
 _WITHHELD = {
     "linked": "other columns are tied to each, so that it cannot change alone",
     "collinear": "other features determine each",
@@ -48,58 +52,62 @@ def _size(text: str) -> str:
 
 
 def _effect_text(shown: Presentation, row: DisplayRow) -> str:
-    """Return one estimate in words, with its interval."""
+    """Return the effect that a finding quotes in words, with its interval."""
     interval = row["interval_text"]
     if row["null"]:
         text = f"{row['estimate_text']} times as high at {row['end']} as at {row['start']}"
-    elif row["end"] is None:
-        text = f"{METRICS[row['metric']].label} is {row['estimate_text']} {_unit(row)}"
-        text += f", {row['where']}" if row["where"] else ""
     else:
         rises = row["estimate"] > 0
         size = f"{_size(row['estimate_text'])} {_unit(row)}"
-        if row["sloped"]:
-            text = f"{'rises' if rises else 'falls'} {size} along its {row['where']}"
-        else:
-            text = f"{size} {'higher' if rises else 'lower'} at {row['end']} than at {row['start']}"
+        text = f"{size} {'higher' if rises else 'lower'} at {row['end']} than at {row['start']}"
         if row["low"] * row["high"] > 0:
             interval = " to ".join(
                 [_size(row["low_text"]), _size(row["high_text"])][:: 1 if rises else -1]
             )
-    return f"{text} ({shown.level} interval {interval})" if interval else text
+    text += f" ({shown.level} interval {interval})" if interval else ""
+    return text + among_text(row["overlap"])
+
+
+def _has_effect(row: DisplayRow) -> bool:
+    return row["finding"]["verdict"] in ("clear", "present")
 
 
 def _effect(shown: Presentation, row: DisplayRow, name: str) -> Sentence:
-    if row["verdict"] != "clear":
+    finding = row["finding"]
+    if not _has_effect(row):
         return Sentence(f"{name}: acts off its curve, {row['off']} {_unit(row)}.")
-    off = f" Off the curve, {row['off']}." if row["off_is_clear"] else ""
-    return Sentence(f"{name}: {_effect_text(shown, row)}.{off}", tuple(in_order(row["flag_set"])))
+    text = "it matters, but its size is uncertain"
+    if math.isfinite(finding["estimate"]):
+        text = _effect_text(shown, finding)
+    off = f" Off the curve, {row['off']}." if finding["acts_apart"] else ""
+    flags = in_order(finding["flag_set"] - {"limited-overlap"})
+    return Sentence(f"{name}: {text}.{off}", tuple(flags))
 
 
 def of_effects(shown: Presentation, rows: Sequence[DisplayRow]) -> Iterator[Sentence]:
-    """Yield the findings of one model's metric in one group, from those rows of the effects' table."""
-    clear = [row for row in rows if row["verdict"] == "clear" or row["off_is_clear"]]
-    others = [row for row in rows if not (row["verdict"] == "clear" or row["off_is_clear"])]
-    for row in clear[:_MOST]:
+    """Yield the findings of one model in one group, from those rows of the effects' table."""
+    acting = [row for row in rows if _has_effect(row) or row["finding"]["acts_apart"]]
+    others = defaultdict(list)
+    for row in rows:
+        if not (_has_effect(row) or row["finding"]["acts_apart"]):
+            others[row["finding"]["verdict"]].append(row)
+    for row in acting[:_MOST]:
         yield _effect(shown, row, row["label"])
     lesser = [
-        row["label"] if row["verdict"] == "clear" else f"{row['label']} (only where it is missing)"
-        for row in clear[_MOST:]
+        row["label"] if _has_effect(row) else f"{row['label']} (only where it is missing)"
+        for row in acting[_MOST:]
     ]
     if lesser:
-        what = "a clear effect" if shown.has_intervals else "an effect"
+        what = "an effect" if acting[_MOST]["finding"]["verdict"] == "present" else "a clear effect"
         yield Sentence(f"Less important, but with {what}: {joined(lesser, len(lesser))}.")
-    if unclear := [row for row in others if row["verdict"] == "unclear"]:
-        named = joined((row["label"] for row in unclear), 5)
-        if any(math.isfinite(row["p_flat"]) for row in unclear):
-            yield Sentence(f"No clear effect: {named}. That does not show that there is none.")
-        else:
-            yield Sentence(f"No {'clear effect' if shown.has_intervals else 'effect'}: {named}.")
+
+    for verdict, text in _WITHOUT_AN_EFFECT.items():
+        if others[verdict]:
+            yield Sentence(text.format(joined((row["label"] for row in others[verdict]), 5)))
     withheld = defaultdict(list)
-    for row in others:
-        if row["verdict"] == "unusable":
-            reasons = (reason for flag, reason in _WITHHELD.items() if flag in row["flag_set"])
-            withheld[next(reasons, "it is not defined here")].append(row["label"])
+    for row in others["unusable"]:
+        reasons = (reason for flag, reason in _WITHHELD.items() if flag in row["flag_set"])
+        withheld[next(reasons, "it is not defined here")].append(row["label"])
     for reason, labels in withheld.items():
         yield Sentence(f"No usable estimate for {joined(labels)}: {reason}.")
 
@@ -111,11 +119,7 @@ def of_regions(shown: Presentation, rows: Sequence[DisplayRow]) -> Iterator[Sent
             if position
             else f"{row['label']}, for everyone"
         )
-        yield (
-            _effect(shown, row, name)
-            if row["verdict"] == "clear"
-            else Sentence(f"{name}: no effect.")
-        )
+        yield _effect(shown, row, name) if _has_effect(row) else Sentence(f"{name}: no effect.")
     if len(rows) == 1:
         yield Sentence("No split on another feature changes this effect much.")
 
@@ -147,7 +151,7 @@ def of_tests(shown: Presentation, rows: Sequence[DisplayRow]) -> Iterator[Senten
         else "difference"
     )
     yield from map(Sentence, prevalence_notes(shown))
-    clear = [row for row in tested if row["p_adjusted"] < SIGNIFICANT]
+    clear = [row for row in tested if row["clear"]]
     for row in clear[:_MOST]:
         what = f"effect from {row['start']} to {row['end']}"
         if row["sloped"]:
@@ -186,6 +190,13 @@ def of_gap(shown: Presentation, rows: Sequence[DisplayRow]) -> Iterator[Sentence
         f"The mean of {shown.outcome.text} is {total['mean_a_text']} in {total['a']} and "
         f"{total['mean_b_text']} in {total['b']}, a gap of {total['estimate_text']} {_unit(total)}."
     )
+    for row in features:
+        if row["part"] in shown.record.by:
+            yield Sentence(
+                f"The model uses {row['label']} itself, which makes {row['estimate_text']} {_unit(row)} "
+                "of that gap."
+            )
+    features = [row for row in features if row["part"] not in shown.record.by]
     large = [
         row for row in features[:3] if abs(row["estimate"]) > max(abs(total["estimate"]) / 10, 1e-9)
     ]
@@ -212,9 +223,10 @@ def cautions(shown: Presentation) -> Iterator[str]:
     for row in monotonicity_table(shown).rows if has_directions(shown) else ():
         if not row["holds"]:
             where = f" in {shown.by} {row['group']}" if row["group"] else ""
+            size = f", by up to {row['largest_text']} {_unit(row)}" if row["largest_text"] else ""
             yield (
                 f"Model {row['model']} is not {row['direction']} in {row['label']} for "
-                f"{row['share_against_text']} of the rows{where}."
+                f"{row['share_against_text']} of the rows{where}{size}."
             )
 
 

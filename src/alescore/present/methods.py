@@ -73,10 +73,12 @@ def _focus(shown: Presentation, settings: Settings) -> Iterator[str]:
     """Yield the sentences on the adjusters, levels and subgroups of a focused study."""
     if not shown.focus:
         return
+    level = "the centred curve there plus the mean outcome"
+    if settings.get("penalised"):
+        level = "its predictive margin: the mean prediction with every row set to that value"
     yield (
-        f"The focus was {_listed(shown, shown.focus)}. The outcome's level at a value is the centred curve "
-        "there plus the mean outcome. Any ratio is that of two levels, with a delta-method interval on "
-        "the log scale."
+        f"The focus was {_listed(shown, shown.focus)}. The outcome's level at a value is {level}. Any "
+        "ratio is that of two levels, with a delta-method interval on the log scale."
     )
     sets = [
         f"{name}, for {_listed(shown, adjusters) or 'nothing'}"
@@ -90,7 +92,7 @@ def _focus(shown: Presentation, settings: Settings) -> Iterator[str]:
     if "numeric" in kinds:
         yield (
             "The test of non-linearity is that of its quadratic and cubic contrasts beyond a straight "
-            "line, before smoothing."
+            "line. Each test is on the scale of its table."
         )
     if settings["subgroups"]:
         yield (
@@ -222,28 +224,48 @@ def _uncertainty(shown: Presentation, settings: Settings) -> Iterator[str]:
     yield f"Held-out scores come from {split}."
 
 
+def _earlier_debiased(settings: Settings) -> Iterator[str]:
+    """Yield the sentences on the debiased estimate of a result that release 0.2 or 0.3 saved."""
+    yield (
+        "We report the debiased estimate, which is the curve of one weighted least-squares fit of the "
+        f"outcome on natural cubic splines (up to {settings['spline_df']} degrees of freedom), indicators "
+        "of levels and missing values, products of pairs, and what each learner predicted for held-out "
+        "rows beyond its own main effects. Its variance comes from each row's influence."
+    )
+    if settings.get("smooth"):
+        yield "Each numeric curve was then smoothed, and its intervals allow for that."
+
+
+def _debiased(shown: Presentation, settings: Settings) -> Iterator[str]:
+    """Yield the sentences on the debiased estimate."""
+    cells = [cell for cell in shown.record.cells if cell.role == "debiased"]
+    link = next((cell.link for cell in cells if cell.link), "identity")
+    kinds = {effect.axis.numeric for cell in cells for effect in cell.effects}
+    splines = "penalised natural cubic splines" if settings["smooth"] else "natural cubic splines"
+    yield (
+        f"We report the debiased estimate, which is the curve of one regression with the {link} link, on "
+        f"{splines}, indicators of levels and missing values, and penalised products of pairs. Steps, free "
+        "products, and what a learner predicted for held-out rows beyond its own main effects entered by "
+        "their score statistics. Penalties were chosen by the Fellner-Schall update."
+    )
+    if False in kinds:
+        yield (
+            "Steps between levels were made doubly robust by a targeted correction with a propensity score, "
+            "and taken among the rows in which both levels occur where over a tenth of the rows lacked that."
+        )
+    yield (
+        "The variance is the sandwich of the rows' influences, corrected for leverage"
+        + (f" and totalled by {joined(settings['cluster'])}" if settings["cluster"] else "")
+        + ", plus what the penalties may have hidden."
+    )
+
+
 def _combining(shown: Presentation, settings: Settings) -> Iterator[str]:
     """Yield the sentences on the debiased estimate, and on the models' average."""
     if settings.get("debias"):
-        splines = (
-            f"natural cubic splines (up to {settings['spline_df']} degrees of freedom), "
-            if settings["spline_df"]
-            else ""
+        yield from (
+            _debiased(shown, settings) if settings.get("penalised") else _earlier_debiased(settings)
         )
-        yield (
-            "We report the debiased estimate, which is the curve of one weighted least-squares fit of the "
-            f"outcome on {splines}"
-            "indicators of levels and missing values, products of pairs, and what each "
-            "learner predicted for held-out "
-            "rows beyond its own main effects. Its variance comes from each row's influence "
-            "(Taylor linearisation), corrected for leverage"
-            + (f" and totalled by {joined(settings['cluster'])}." if settings["cluster"] else ".")
-        )
-        if settings.get("smooth") and settings["spline_df"]:
-            yield (
-                "Each numeric curve was then smoothed, by Bayesian averaging over priors that run from "
-                "a straight line to an unrestricted curve, and its intervals allow for the smoothing."
-            )
     if (copies := settings.get("n_copies", 1)) > 1:
         rows = effects_table(shown).select(metric="mua").rows
         share = pd.Series([row["imputed_share"] for row in rows], dtype=float).median()
@@ -278,11 +300,16 @@ def _testing(shown: Presentation) -> Iterator[str]:
             "AABSA's allows for what noise alone would give."
         )
     if shown.has_intervals and any(cell.tested for cell in shown.record.cells):
+        test = (
+            "its orthogonal polynomials in rank, of which the straight line had 70% of the level, or for "
+            "unordered levels by Wald's test"
+        )
+        if any(summary.effect.saved_tests for summary in shown.summaries):
+            test = "its linear and quadratic contrasts in rank, or for unordered levels by the largest t"
         yield (
-            "A curve was tested against a flat one by its linear and quadratic contrasts in "
-            "rank, or for unordered "
-            "levels by the largest t statistic, with Bonferroni's correction. Those p-values were "
-            "adjusted over features by Benjamini and Hochberg's method."
+            f"A curve was tested against a flat one by {test}. Those p-values were adjusted over features "
+            "by Benjamini and Hochberg's method, and an effect was called clear where its adjusted p-value "
+            "was under the intervals' level."
         )
     if len(shown.groups) > 1 and shown.has_intervals and shown.record.kind != "regions":
         what = "Least-squares trends" if len(shown.groups) > 2 else "Changes"

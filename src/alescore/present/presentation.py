@@ -20,6 +20,7 @@ from alescore.present.display import DisplayColumn, DisplayRow, number_column
 from alescore.present.wording import MINUS, decimals_for, p_text
 from alescore.results.records import AVERAGE, Record, by_series
 from alescore.tables import across
+from alescore.tables.findings import leading_metric
 
 _ALL_ROWS = "(all rows)"
 _LEAST_DECIMALS = {"probability": 1, "log-odds": 2, "sd": 2}
@@ -103,8 +104,7 @@ class Presentation:
     def metrics(self) -> list[str]:
         """Return the metrics that some curve has. The first one leads: for a count, the ratio."""
         present = [name for name in METRICS if any(s.has(METRICS[name]) for s in self.summaries)]
-        leading = "ratio" if all(cell.outcome.counts for cell in self.record.cells) else "mua"
-        return list(names([leading, *present]))
+        return list(names([leading_metric(self.record), *present]))
 
     @property
     def focus(self) -> list[str]:

@@ -7,9 +7,10 @@ from alescore.core.checking import one_of, several
 from alescore.core.errors import AlescoreError, listing, unknown
 from alescore.core.keys import Group
 from alescore.core.text import find
-from alescore.estimands.contrasts import ContrastMeasure, Endpoints, all_of, check_measure
+from alescore.estimands.contrasts import Endpoints, all_of, check_measure
 from alescore.estimands.metrics import METRICS
 from alescore.estimands.readings import Statistics, every_metric
+from alescore.estimands.scales import Measure
 from alescore.present.display import Choices, DisplayRow, DisplayTable
 from alescore.present.presentation import Presentation
 from alescore.results.records import Record
@@ -111,7 +112,7 @@ class Selection:
         return pair
 
     @property
-    def one_measure(self) -> ContrastMeasure:
+    def one_measure(self) -> Measure:
         """Return the contrasts' scale. A count leads with ratios, which no offset changes."""
         if self.contrasts:
             return self.contrasts[0].measure

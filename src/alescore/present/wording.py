@@ -74,3 +74,8 @@ def wrapped(name: str, width: int = _LINE) -> list[str]:
 def flag_meanings(flags: Iterable[str]) -> list[str]:
     """Return each flag's first sentence. The later ones are advice for the analyst."""
     return [f"{flag}: {FLAGS[flag].split('. ')[0].rstrip('.')}." for flag in in_order(flags)]
+
+
+def among_text(overlap: float) -> str:
+    """Return the clause that says among what share of the rows an effect holds, if not among all."""
+    return f", in the {overlap:.0%} of rows where both occur" if 0 < overlap < 1 else ""

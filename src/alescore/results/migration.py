@@ -12,6 +12,7 @@ from alescore.core.arrays import Floats
 from alescore.core.outcome import Outcome
 from alescore.inference.curve import CurveEstimate
 from alescore.inference.estimate import Scheme
+from alescore.results.format_3 import from_version_3
 from alescore.results.measures import Measure
 from alescore.results.plain import to_plain, unpacked
 from alescore.results.records import AVERAGE
@@ -48,13 +49,17 @@ def _outcome(old: Plain, settings: Plain) -> Outcome:
 
 def _effect(old: Plain, scheme: Scheme) -> Plain:
     """Return an effect of format 1 as format 2 holds it."""
-    parts = {name: _array(values) for name, values in old["curves"].items()}
+    parts: Plain = {name: _array(values) for name, values in old["curves"].items()}
+    unknown = parts["effect"] * np.nan
+    none = unknown[:, :0]
     fits = Curves(
         **parts,
-        level=parts["effect"][:, :1] * np.nan,
-        apart=parts["effect"][:, :0],
-        spline=parts["effect"][:, :0],
-        knots=(),
+        level=unknown[:, :1],
+        base=unknown,
+        top=unknown,
+        apart=none,
+        bend=none,
+        margins=none,
     )
     return {
         "axis": old["axis"],
@@ -203,6 +208,6 @@ def _from_version_2(old: Plain) -> Plain:
 
 def migrated(saved: Plain, version: int) -> Plain:
     """Return a saved result of any version in the current format."""
-    for step in [_from_version_1, _from_version_2][version - 1 :]:
+    for step in [_from_version_1, _from_version_2, from_version_3][version - 1 :]:
         saved = step(saved)
     return saved

@@ -1,7 +1,8 @@
 """What a result holds: settings and curves with their uncertainty, but no rows and no model."""
 
+import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -27,23 +28,38 @@ Role = Literal["learner", "average", "debiased", "fixed"]  # a fixed model came 
 
 @dataclass(frozen=True)
 class Composition:
-    """How a segment's rows lie on a feature's axis, in shares of the segment's whole weight.
+    """How a segment's rows lie on one feature's pooled axis, in shares of the segment's whole weight.
 
     Attributes
     ----------
-    steps : points
-        The share behind the step that arrives at each point.
-    below, above : float
-        The shares past each end of the curve.
+    chained : bool
+        Whether steps join neighbours, and do not all leave from the reference.
+    step_shares, step_effects : points
+        The share behind the step that arrives at each point, and its mean local effect in these rows.
+    shares : points
+        The share of the rows that lie at each point.
     beyond : float
-        What the curve misses of the mean prediction: past its ends, and where the model bends
-        between two edges.
+        What the curve misses of the mean prediction: off the axis, and where the model bends between two
+        edges.
+    missing : float
+        The share that lacks the feature.
     """
 
-    steps: Floats
-    below: float
-    above: float
+    feature: str
+    chained: bool
+    step_shares: Floats
+    step_effects: Floats
+    shares: Floats
     beyond: float
+    missing: float
+
+
+def pooled_curve(segments: Sequence[Composition], weights: Floats) -> Floats:
+    """Return the curve of some segments' rows together, in which each step is their weighted mean."""
+    behind = np.array([one.step_shares for one in segments]) * weights[:, None]
+    effects = np.array([one.step_effects for one in segments])
+    steps = (behind * effects).sum(axis=0) / behind.sum(axis=0).clip(min=1e-300)
+    return np.asarray(np.cumsum(steps) if segments[0].chained else steps)
 
 
 @dataclass(frozen=True)
@@ -57,6 +73,12 @@ class Monotonicity:
     direction: str
     share_against: float
     by_step: Floats
+    largest_against: float  # the most that any such row's prediction turns back
+    tolerance: float
+
+    @property
+    def holds(self) -> bool:
+        return self.share_against == 0 or self.largest_against <= self.tolerance
 
 
 @dataclass(frozen=True)
@@ -68,21 +90,11 @@ class Effect:
     own: CurveEstimate | None = None  # where `curve` is on common rows: that on the group's own
     # On the replicates that all models share, if `curve` is not.
     paired: CurveEstimate | None = None
-    unsmoothed: CurveEstimate | None = None  # where `curve` is smoothed: the one that is tested
-    composition: Composition | None = None
+    # In a result of an earlier release, which tested curves otherwise: its p_flat and p_nonlinear.
+    saved_tests: tuple[float, float] | None = None
     monotonicity: Monotonicity | None = None
     # Its family's importance is the sum, over the members, of these times their points and codes.
     family_weights: Floats | None = None
-
-    def from_logarithms(self) -> "Effect":
-        """Return the effect on a rate, given that on its logarithm."""
-        reference = self.axis.reference
-        return replace(
-            self,
-            curve=self.curve.from_logarithms(reference),
-            own=self.own and self.own.from_logarithms(reference),
-            paired=self.paired and self.paired.from_logarithms(reference),
-        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,6 +112,7 @@ class Cell:
     group: Group | None = None
     conf_level: float = 0.95
     linear: bool = False
+    link: str | None = None  # of the debiased regression
     inputs: tuple[str, ...] = ()
     scores: Scores | None = None
     measures: tuple[Measure, ...] = ()
@@ -115,12 +128,16 @@ class Cell:
     tested: bool = True
     # Whether the intervals of MUA and AABSA allow for being read off a noisy curve.
     simultaneous: bool = False
+    largest_effect: float = math.inf  # that the outcome's bounds allow, within which intervals stay
     adjustment: str | None = None  # the name of its set of adjusters
     subgroup: tuple[str, ...] = ()  # the modifier, and its level
     n_events: float | None = None  # the rows of the class, or the count behind a rate
     r_squared: float | None = None  # of a linear regression, in the rows that it was fitted on
     mean_prediction: float | None = None  # of a fixed model
     weight: float | None = None  # the sum of a segment's weights
+    composition: tuple[Composition, ...] = ()  # of a segment
+    # For each family, the error of its importance from the sampling of the rows, with the curves held.
+    family_errors: tuple[tuple[str, float], ...] = ()
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The saved format: one JSON file, with a version and a checksum.
 
-A file saved by any release must open in every later one: `schema.py` says what it holds, and
-`migration.py` reads the formats before it.
+A file saved by any release must open in every later one. It holds the fields of a `Record`, which a test
+pins, and `migration.py` reads the formats before it.
 """
 
 import hashlib
@@ -12,13 +12,12 @@ import msgspec
 
 from alescore.core.errors import AlescoreError
 from alescore.core.files import PathLike, write_atomically
-from alescore.results import schema
 from alescore.results.migration import migrated
 from alescore.results.plain import converted, to_plain
 from alescore.results.records import Record
 
 FORMAT = "alescore-result"
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 
 def _checksum(payload: object) -> str:
@@ -27,7 +26,6 @@ def _checksum(payload: object) -> str:
 
 def write(record: Record, path: PathLike) -> Path:
     payload = to_plain(record)
-    converted(schema.Result, payload)  # a record that has left the format must fail here, not later
     document = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
@@ -59,7 +57,9 @@ def read(path: PathLike) -> Record:
     if not isinstance(version, int) or document.get("checksum") != _checksum(payload):
         raise _damaged(path, "its contents do not match its checksum")
     try:
-        saved = converted(schema.Result, migrated(document["result"], version))
+        saved = migrated(document["result"], version)
+        if audit := saved["audit"]:  # its fields are private in Python
+            saved["audit"] = audit | {f"_{name}": audit[name] for name in ("profiles", "findings")}
         return converted(Record, saved)
     except (AttributeError, LookupError, TypeError, ValueError, msgspec.MsgspecError) as error:
         raise _damaged(path, f"{type(error).__name__}: {error}") from error

@@ -42,7 +42,7 @@ class Members:
     folds: Folds
     cluster: Ints | None
     copy: int = 0  # the plausible value, or the imputation
-    events: Floats | None = None  # of a rate: each row's count
+    exposure: Floats | None = None  # of a rate: each row's time at risk
     subgroup: tuple[str, ...] = ()  # the modifier, and its level
 
     @cached_property
@@ -58,10 +58,15 @@ class Members:
         """Return the distance between the outcome's extremes, in the units of the effects."""
         return float(np.ptp(self.target.observed(self.labels))) / self.target.unit
 
+    @property
+    def can_be_learnt(self) -> bool:
+        """Tell whether the outcome varies enough for a learner, as that of a subgroup may not."""
+        return not self.target.shortfall(self.labels)
+
     def events_of(self, output: int) -> Floats | None:
         """Return each row's events, unweighted. A number has none."""
         if self.target.numeric:
-            return self.events
+            return None if self.exposure is None else np.round(self.values * self.exposure, 9)
         return np.asarray(self.target.observed(self.labels)[output])
 
     def within(self, inside: Bools, subgroup: tuple[str, str]) -> "Members":
@@ -75,7 +80,7 @@ class Members:
             else self.weights[inside] / self.weights[inside].mean(),
             folds=replace(self.folds, fold=self.folds.fold[inside]),
             cluster=None if self.cluster is None else self.cluster[inside],
-            events=None if self.events is None else self.events[inside],
+            exposure=None if self.exposure is None else self.exposure[inside],
             subgroup=subgroup,
         )
 
@@ -152,7 +157,8 @@ def too_small(members: Members, design: Design) -> str | None:
         return (
             f"the target is known in {counted(len(members.rows), 'row')}, and a fit needs {least}"
         )
-    if reason := members.target.shortfall(members.labels):
+    # A subgroup with few events, or none, still counts in the test of interaction.
+    if not members.subgroup and (reason := members.target.shortfall(members.labels)):
         return reason
     units = len(members.rows if members.cluster is None else np.unique(members.cluster))
     if (units < design.folds and not design.surveyed) or len(np.unique(members.folds.fold)) < 2:
@@ -252,10 +258,10 @@ def split(
         scaled = None if weights is None or not len(rows) else weights[rows] / weights[rows].mean()
         values = table.values(copies.targets[copy], rows)
         cluster = unit[rows] if design.clusters else None
-        events = None
+        exposure = None
         if design.exposure is not None:
-            events = values
-            values = events / table.values(design.exposure, rows)
+            exposure = table.values(design.exposure, rows)
+            values = values / exposure
         everyone.append(
             Members(
                 group=group,
@@ -266,7 +272,7 @@ def split(
                 folds=fold,
                 cluster=cluster,
                 copy=copy,
-                events=events,
+                exposure=exposure,
             )
         )
     cautions = _crossing_cautions(table, design, unit, usable)

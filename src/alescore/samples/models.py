@@ -39,6 +39,7 @@ class Request:
     feature_names: object = None
     n_jobs: object = None
     monotone: Mapping[str, str] = field(default_factory=dict)
+    tolerance: float = 0.0  # of a move against those directions
     target: str | None = None  # the name of what the models predict
 
     def in_memory(self, what: str) -> "Request":
@@ -99,7 +100,9 @@ def _cross_validated(model: Estimator) -> tuple[list[Estimator], list[Ints]] | N
             "These folds lack their models or their indices. Call `cross_validate` with "
             "return_estimator=True and return_indices=True."
         )
-    return list(model["estimator"]), [np.asarray(rows) for rows in model["indices"]["test"]]
+    held_out = [np.asarray(rows) for rows in model["indices"]["test"]]
+    positions = [np.flatnonzero(rows) if rows.dtype == bool else rows for rows in held_out]
+    return list(model["estimator"]), positions
 
 
 def _read_rows(
@@ -174,11 +177,7 @@ def fitted_models(request: Request) -> FittedModels:
         said = _notes_on(model, weighted=given.weights is not None)
         notes += [f"{name}: {note}" if name else note for note in said]
     subjects = [
-        replace(
-            Subject.of(model, table, options, given.weights, request.n_jobs),
-            rate=rate,
-            logarithmic=rate and model.interface.counts,
-        )
+        replace(Subject.of(model, table, options, given.weights, request.n_jobs), rate=rate)
         for model, table in zip(models, tables, strict=True)
     ]
     kept = np.arange(given.whole.n_rows) if given.kept is None else given.kept

@@ -1,31 +1,30 @@
 """The rows on which every group's model is explained, so that only the relationship can differ."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
 
-from alescore.ale.edges import lay_edges, trimmed_range
-from alescore.ale.tally import tally
 from alescore.core.arrays import Floats, Ints
-from alescore.core.captured_warnings import captured_warnings
 from alescore.core.errors import AlescoreError
 from alescore.core.keys import group_named
 from alescore.data.table import Table
 from alescore.debiasing.balancing import BalancingFit
-from alescore.debiasing.matrix import DesignMatrix
-from alescore.debiasing.terms import Term
 from alescore.grid.placing import Placement, place_on, tally_of
+from alescore.regression.formula import Component, Formula
+from alescore.regression.links import LOGIT
+from alescore.regression.matrix import Matrix, Observations
+from alescore.regression.solving import solve
+from alescore.regression.terms import Shape, Term, Values
 from alescore.samples.folds import seeded
 from alescore.samples.members import Members
 from alescore.spec.design import Design
-from alescore.spec.options import STUDY_TRIM
 
 _COMMON_ROWS = 5_000
 _COMPARED_ROWS = 20_000
-_RATIO_DF = 4
+_RATIO_KNOTS = 5
+_FREE_BENDS = 100.0  # their prior variance
 # Overlap is poor where reweighting leaves this share of the rows, or reaches this much of the common ones.
 _LEAST_EFFECTIVE = 0.2
 _LEAST_REACHED = 0.8
@@ -76,28 +75,31 @@ def _density_ratio(
     weights = np.append(own, common)
     numeric = {p.axis.feature for p in placements if p.axis.numeric}
     terms = []
+    given: dict[Hashable, Floats] = {}
     for name in table.names:
-        rows = tally(table.values(name), weights)
-        inside = rows.within(*trimmed_range(rows, STUDY_TRIM)) if len(rows) else rows
-        terms.append(
-            Term.of(table, name, lay_edges(inside, _RATIO_DF) if name in numeric else None, weights)
-        )
-    matrix = DesignMatrix.additive(table, terms)
+        values = Values.of(table, name)
+        given[name] = values.given
+        if name in numeric and len(rows := values.tally(weights)) > 1:
+            shape = replace(Shape.of(rows, (), most_knots=_RATIO_KNOTS), as_given=None)
+            terms.append(Term.of_shape(name, values, weights, shape))
+        else:
+            terms.append(Term.of_levels(name, values, weights))
+    is_common = np.arange(len(weights)) >= len(own)
+    observations = Observations(given, is_common.astype(float), weights)
     drawn = np.random.default_rng(0).permutation(len(own))[:_COMPARED_ROWS]
     balanced = np.append(own[drawn] / own[drawn].sum(), common / common.sum()) * min(
         len(drawn), len(common)
     )
-    model = LogisticRegression(C=10, solver="newton-cholesky")
-    with captured_warnings():  # groups that do not overlap separate, and get a flag of their own
-        compared = matrix.block(np.append(drawn, np.arange(len(own), table.n_rows))).columns
-        model.fit(compared, np.arange(len(compared)) >= len(drawn), balanced)
-    odds = np.concatenate(
-        list(matrix.over_blocks(lambda block: model.decision_function(block.columns)))
-    )
-    ratio = np.exp(odds[: len(own)].clip(-20, 20))
+    compared = observations.take(np.append(drawn, np.flatnonzero(is_common)))
+    # The bends are free, so that the weights balance them too.
+    free: dict[Component, float] = {(name, "bends"): _FREE_BENDS for name in table.names}
+    matrix = Matrix(Formula(tuple(terms)), replace(compared, weights=balanced))
+    fit = solve(matrix, LOGIT, tolerance=1e-4, least_variances=free)
+    own_rows = observations.take(np.arange(len(own)))
+    ratio = np.exp(Matrix(fit.formula, own_rows).times(fit.coefficients).clip(-20, 20))
     pull = np.zeros(len(own))
     pull[drawn] = (own * ratio / (1 + ratio))[drawn]
-    return ratio, BalancingFit(replace(matrix), pull)  # a copy, without the blocks that were kept
+    return ratio, BalancingFit(fit.formula, own_rows, pull)
 
 
 def _unmatched(table: Table, placements: Sequence[Placement], count: int, common: Floats) -> float:

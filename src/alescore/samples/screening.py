@@ -9,15 +9,22 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from alescore.ale.tally import tally
 from alescore.checks import surveys
 from alescore.checks.audit import Audit, audit_table
 from alescore.checks.dependence import dependence_in
 from alescore.checks.findings import Finding
 from alescore.checks.leaks import GroupSample
-from alescore.checks.values import missing_codes, target_code_finding, with_codes_off_the_curve
+from alescore.checks.values import (
+    missing_codes,
+    mistyped_values,
+    target_code_finding,
+    with_codes_off_the_curve,
+)
 from alescore.core.arrays import Array, Bools, Frame
 from alescore.core.checking import names
 from alescore.core.errors import AlescoreError, listing
+from alescore.core.text import counted
 from alescore.data.annotations import Annotations
 from alescore.data.containers import container_of, to_pandas
 from alescore.data.grouping import groups_of
@@ -33,6 +40,7 @@ from alescore.samples.replicates import resolved
 from alescore.spec.design import Design
 from alescore.spec.options import MAX_FEATURES, Options
 
+_ABSURD_GAP = 100
 _BOOKKEEPING = (COUNT_PREFIX, "_mi_")  # the columns that `prepare` and Stata add
 
 
@@ -78,6 +86,29 @@ def _without_target_codes(
                 findings.append(target_code_finding(column, found))
         if len(codes):
             frame = _with_column(frame, name, frame[name].mask(np.isin(table.values(name), codes)))
+    return frame, findings
+
+
+def _without_mistyped_values(
+    frame: pd.DataFrame, table: Table, candidates: Sequence[str], options: Options
+) -> tuple[pd.DataFrame, list[Finding]]:
+    """Return the frame with each absurd value made missing, for it would decide a regression alone."""
+    findings = []
+    for name in candidates:
+        if table.column(name).levels is None and name not in (
+            *options.special,
+            *options.categories,
+        ):
+            values = table.values(name)
+            if len(mistyped := mistyped_values(tally(values), _ABSURD_GAP)):
+                rows = np.isin(values, mistyped)
+                frame = _with_column(frame, name, frame[name].mask(rows))
+                message = (
+                    f"has a value in {counted(int(rows.sum()), 'row')} that is over {_ABSURD_GAP} times its "
+                    f"range from the others, and is taken as missing. If it is real, pass "
+                    f"special={{{name!r}: []}} (--special '{name}=')."
+                )
+                findings.append(Finding(name, "mistyped", message))
     return frame, findings
 
 
@@ -195,8 +226,10 @@ def screen(data: Frame, design: Design, options: Options) -> Screened:
     links = Links.declared(table, options)
     candidates = _candidate_columns(table, links, design, named=named, barred=barred)
     options, of_codes = with_codes_off_the_curve(table, candidates, options, annotations.codes)
+    frame, of_mistakes = _without_mistyped_values(frame, table, candidates, options)
+    table = Table.of(frame) if of_mistakes else table
     of_copies = surveys.imputation_findings(table, design, named, candidates)
-    findings += [*of_design, *of_siblings, *of_codes, *of_copies]
+    findings += [*of_design, *of_siblings, *of_codes, *of_mistakes, *of_copies]
 
     # Which rows are used.
     grouping = None

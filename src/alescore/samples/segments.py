@@ -17,13 +17,16 @@ from alescore.core.keys import Group
 from alescore.core.text import counted
 from alescore.data.grouping import groups_of, order_notes
 from alescore.data.table import Column
+from alescore.effects.monotone import Direction
 from alescore.grid.laying import FeatureCounts, assemble, count_feature, lay_feature
 from alescore.grid.placing import (
     Placement,
+    place_on,
     range_cautions,
     similarity_in,
+    tally_of,
 )
-from alescore.grid.ruler import obstacle
+from alescore.grid.ruler import Similarity, obstacle, own_axis
 from alescore.results.disclosure import small_groups_note
 from alescore.results.records import Problem
 from alescore.samples.models import FittedModels
@@ -51,13 +54,26 @@ class Segment:
 
 @dataclass(frozen=True)
 class Segmentation:
-    """The segments on their grid, with what was left out or noticed on the way."""
+    """The segments on their grid, with what was left out or noticed on the way.
+
+    Attributes
+    ----------
+    pooled : placements
+        With several segments, each feature on all their rows together.
+    whole : set of str
+        The numbers that take only whole values.
+    directions : dict
+        The checks of the features that are to be monotone.
+    """
 
     segments: list[Segment]
     grid: Grid
     skipped: list[Problem]
     notes: list[str]
     findings: list[Finding]
+    pooled: tuple[Placement, ...]
+    whole: frozenset[str]
+    directions: dict[str, Direction]
 
 
 def _segments(
@@ -117,7 +133,20 @@ def _why_unexplained(column: Column, rows: Tally, options: Options) -> str | Non
     return None
 
 
-def segment_rows(models: FittedModels, time: Mapping[str, float]) -> Segmentation:
+def _on_pooled_rows(
+    column: Column, rows: Tally, options: Options, similarity: Similarity
+) -> Placement:
+    """Return a feature on an axis that spans all these rows. None of its values reaches a result."""
+    everything = replace(
+        options, trim=0.0, min_cell=1, grid={}, reference={}, at={}, convention="rows"
+    )
+    placed = place_on(own_axis(column, rows, everything, similarity), column, rows)
+    return placed if placed.kept is not None else replace(placed, kept=np.zeros(1, dtype=np.intp))
+
+
+def segment_rows(
+    models: FittedModels, time: Mapping[str, float], monotone: Mapping[str, str]
+) -> Segmentation:
     """Return the segments on one grid. Only one column's tallies are in memory at a time."""
     given = models.given
     options = models.options
@@ -128,6 +157,16 @@ def segment_rows(models: FittedModels, time: Mapping[str, float]) -> Segmentatio
     similarity = similarity_in(given.table, given.weights)
 
     laid = []
+    on_pooled_rows = []
+    whole = set()
+    directions = {}
+    # A column that makes the segments has no curve within one, but may be much of their gap.
+    for name in given.keys.names if len(segments) > 1 else ():
+        if name in given.table.names and name not in given.chosen():
+            column = given.table.column(name)
+            pooled = tally_of(given.table, name, given.weights)
+            if not obstacle(column, pooled, options):
+                on_pooled_rows.append(_on_pooled_rows(column, pooled, options, similarity))
     for name in given.chosen():
         column = given.table.column(name)
         counts = [count(name) for count in counters]
@@ -137,6 +176,13 @@ def segment_rows(models: FittedModels, time: Mapping[str, float]) -> Segmentatio
             continue
         feature = lay_feature(given.features, name, counts, options=options, similarity=similarity)
         laid.append(feature)
+        if len(segments) > 1 and len(pooled):
+            on_pooled_rows.append(_on_pooled_rows(column, pooled, options, similarity))
+        if pooled.whole():
+            whole.add(name)
+        if name in monotone:
+            using = [subject for subject in models.subjects if name in subject.table.names]
+            directions[name] = Direction.of(monotone[name], using, name, pooled)
 
         numeric = feature.placements[0].axis.numeric
         if numeric:
@@ -161,4 +207,7 @@ def segment_rows(models: FittedModels, time: Mapping[str, float]) -> Segmentatio
         skipped=skipped,
         notes=cautions + notes + [finding.text for finding in findings],
         findings=findings,
+        pooled=tuple(on_pooled_rows),
+        whole=frozenset(whole),
+        directions=directions,
     )

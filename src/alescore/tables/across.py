@@ -30,7 +30,7 @@ _UNSHARED_MASS = 0.1
 _SHIFTED_MASS = 0.2  # of some feature, for two groups to be different populations
 _SIGNIFICANT = 0.05
 _INCOMPARABLE = {"own-grid", "small-group"}
-READINGS = f"group model feature metric {INTERVAL} at flags p_value df imputed_share"
+READINGS = f"group model feature metric {INTERVAL} at flags p_value df imputed_share overlap"
 TESTED = f"model feature metric {INTERVAL} p_value p_adjusted at flags n_groups"
 
 # A group's parts, with None for the column that a trend runs over.
@@ -41,7 +41,7 @@ def reading_row(summary: Summary, reading: Reading, metric: str, at: str | None)
     row = effect_keys(summary) | estimate_columns(summary, reading.estimate)
     if not summary.cell.tested:
         row["p_value"] = np.nan
-    return row | {"metric": metric, "at": at, "flags": reading.flags}
+    return row | {"metric": metric, "at": at, "flags": reading.flags, "overlap": reading.overlap}
 
 
 def series_of(record: Record, over: int | None = None) -> list[list[Summary]]:
@@ -147,6 +147,7 @@ def tested(record: Record, rows: Iterable[Row], columns: str = TESTED) -> pd.Dat
     frame["p_adjusted"] = (
         frame["p_value"].groupby(family).transform(lambda p: benjamini_hochberg(p.to_numpy()))
     )
+    frame["clear"] = frame["p_adjusted"] < 1 - record.cells[0].conf_level
     return frame
 
 

@@ -15,10 +15,12 @@ from alescore.estimands.contrasts import (
     check_levels,
     checked_value,
     e_value,
-    level_interval,
+    level_reading,
 )
+from alescore.estimands.scales import Measure
 from alescore.estimands.summary import Summary, summaries
 from alescore.inference import testing
+from alescore.inference.estimate import combined, jointly
 from alescore.results.records import Record
 from alescore.tables.across import READINGS, reading_row
 from alescore.tables.frames import INTERVAL, Row, effect_keys, table
@@ -37,12 +39,17 @@ def predictions(record: Record, feature: object, values: object) -> pd.DataFrame
             continue
         own = [(as_text(point),) for point in (*axis.edges, *axis.levels)]
         for texts in chosen or own:
-            numbers, flags = level_interval(summary, texts)
+            numbers, reading = level_reading(summary, texts)
             place = (
                 {"value": as_number(texts[0])} if axis.numeric else {"level": " or ".join(texts)}
             )
-            rows.append(effect_keys(summary) | place | numbers._asdict() | {"flags": flags})
-    return table(record, rows, f"group model feature value level {INTERVAL} flags")
+            rows.append(
+                effect_keys(summary)
+                | place
+                | numbers._asdict()
+                | {"flags": reading.flags, "overlap": reading.overlap}
+            )
+    return table(record, rows, f"group model feature value level {INTERVAL} flags overlap")
 
 
 def _contrast_row(summary: Summary, contrast: Endpoints) -> Row:
@@ -72,6 +79,18 @@ def contrast_estimates(record: Record, contrasts: Sequence[Endpoints]) -> pd.Dat
     return table(record, rows, f"{READINGS} e_value e_value_interval" if has_ratio else READINGS)
 
 
+def _joint_interaction(subgroups: Sequence[Summary], measure: Measure) -> float:
+    """Return one p-value that all the contrasts between a feature's levels are alike in the subgroups."""
+    axis = subgroups[0].axis
+    by_level = []
+    for level in () if axis.numeric else np.delete(axis.levels, axis.reference).tolist():
+        contrast = Endpoints(axis.feature, (axis.levels[axis.reference],), (level,), measure)
+        estimates = [contrast.reading(one).estimate for one in subgroups if one.comparable]
+        known = [one for one in estimates if np.isfinite(one.value) and one.variance > 0]
+        by_level += [combined([known[0], other], np.array([-1.0, 1.0])) for other in known[1:]]
+    return testing.p_all_zero(jointly(by_level), len(by_level)) if by_level else np.nan
+
+
 def subgroups(record: Record, contrasts: Sequence[Endpoints]) -> pd.DataFrame:
     """Return each contrast in each subgroup, with the test that a modifier's subgroups are alike."""
     if not record.subgroups:
@@ -95,6 +114,7 @@ def subgroups(record: Record, contrasts: Sequence[Endpoints]) -> pd.DataFrame:
             if summary.comparable and np.isfinite(reading.estimate.value)
         ]
         p_interaction = testing.homogeneity(comparable).p_value if comparable else np.nan
+        p_joint = _joint_interaction(levels, contrast.measure)
         for summary, reading in zip(levels, readings, strict=True):
             cell = summary.cell
             modifier, level = cell.subgroup
@@ -104,10 +124,16 @@ def subgroups(record: Record, contrasts: Sequence[Endpoints]) -> pd.DataFrame:
             }
             row = reading_row(summary, reading, contrast.metric, contrast.text) | counts
             rows.append(
-                row | {"modifier": modifier, "level": level, "p_interaction": p_interaction}
+                row
+                | {
+                    "modifier": modifier,
+                    "level": level,
+                    "p_interaction": p_interaction,
+                    "p_joint": p_joint,
+                }
             )
     columns = (
         "group model feature modifier level n_rows n_events "
-        f"metric {INTERVAL} p_value p_interaction at flags"
+        f"metric {INTERVAL} p_value p_interaction at flags p_joint overlap"
     )
     return table(record, rows, columns)

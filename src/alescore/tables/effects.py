@@ -18,6 +18,7 @@ from alescore.tables.frames import (
     cell_keys,
     effect_keys,
     estimate_columns,
+    is_clear,
     metric_columns,
     table,
 )
@@ -56,8 +57,9 @@ def _importance_row(summary: Summary) -> Row:
         "mua_at": axis.point_text(summary.place),
         "uas_at": axis.at_text,
         "noise_floor": noise_floor(summary.centred, curve.mass),
-        "p_nonlinear": summary.p_nonlinear,
-        "p_flat": summary.p_flat,
+        "p_nonlinear": summary.tests.p_nonlinear,
+        "p_flat": summary.tests.p_flat,
+        "overlap": summary.overlap_of(METRICS["mua"]),
         "heterogeneity": heterogeneity(axis, curve.point.spread[0]),
     }
 
@@ -66,14 +68,17 @@ def importance(record: Record) -> pd.DataFrame:
     columns = (
         f"group model feature kind {metric_columns()} reference mua_at uas_at n_rows flags "
         "noise_floor p_flat heterogeneity n_missing n_outside missing_effect missing_std_error "
-        "p_flat_adjusted p_nonlinear"
+        "p_flat_adjusted p_nonlinear clear overlap"
     )
     rows = []
     for cell in record.cells:
         own = [Summary(cell, effect) for effect in cell.effects]
-        adjusted = benjamini_hochberg(np.array([summary.p_flat for summary in own]))
+        adjusted = benjamini_hochberg(np.array([summary.tests.p_flat for summary in own]))
         for summary, p_value in zip(own, adjusted, strict=True):
-            rows.append(_importance_row(summary) | {"p_flat_adjusted": p_value})
+            rows.append(
+                _importance_row(summary)
+                | {"p_flat_adjusted": p_value, "clear": is_clear(cell, p_value)}
+            )
     return table(record, rows, columns)
 
 
@@ -94,20 +99,22 @@ def estimates(record: Record, own: Iterable[Summary] | None = None) -> pd.DataFr
     """Return each metric's row. `own` are the record's summaries, if they are at hand."""
     rows = (
         effect_keys(summary)
-        | {"metric": metric, "flags": summary.flags}
+        | {"metric": metric, "flags": summary.flags, "overlap": summary.overlap_of(METRICS[metric])}
         | estimate_columns(summary, estimate)
         | summary.interval(metric)._asdict()
         for summary in own or summaries(record)
         for metric, estimate in summary.estimates.items()
     )
-    return table(record, rows, f"group model feature metric {INTERVAL} flags df imputed_share")
+    return table(
+        record, rows, f"group model feature metric {INTERVAL} flags df imputed_share overlap"
+    )
 
 
 def curve_rows(summary: Summary, *, bands: bool = False) -> Iterator[dict[str, Any]]:
     """Yield each point of a curve, with its interval and its band."""
     curve = summary.curve
     dependence = summary.effect.dependence
-    uncentred = curve.of(lambda c: c.effect)
+    uncentred = summary.difference(lambda curves: curves.effect)
     about_mean = curve.of(lambda c: c.centred)
     effect = uncentred.value
     centred = about_mean.value
@@ -117,8 +124,7 @@ def curve_rows(summary: Summary, *, bands: bool = False) -> Iterator[dict[str, A
         "uncentered": effect,
         "centered": centred,
         "std_error": uncentred.std_error,
-        "conf_low": effect - half,
-        "conf_high": effect + half,
+        **dict(zip(("conf_low", "conf_high"), uncentred.ends(half), strict=True)),
         "centered_low": centred - centred_half,
         "centered_high": centred + centred_half,
         "spread": curve.point.spread[0],
@@ -126,7 +132,7 @@ def curve_rows(summary: Summary, *, bands: bool = False) -> Iterator[dict[str, A
     }
     if bands:
         whole = band(uncentred, summary.cell.conf_level)
-        columns |= {"band_low": effect - whole, "band_high": effect + whole}
+        columns |= dict(zip(("band_low", "band_high"), uncentred.ends(whole), strict=True))
     keys = effect_keys(summary)
     for point in np.flatnonzero(np.isfinite(effect)):
         yield (

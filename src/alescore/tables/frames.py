@@ -84,3 +84,8 @@ def estimate_columns(summary: Summary, estimate: Estimate) -> Row:
 
 def metric_columns() -> str:
     return " ".join(universal_metrics())
+
+
+def is_clear(cell: Cell, p_adjusted: float) -> bool:
+    """Return the one verdict: whether an adjusted p-value is under the level of the cell's intervals."""
+    return bool(p_adjusted < 1 - cell.conf_level)

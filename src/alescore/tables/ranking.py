@@ -56,7 +56,8 @@ def family_ranking(record: Record) -> pd.DataFrame:
     for cell in record.cells:
         sizes = [
             family_importance(
-                [Summary(cell, e) for e in cell.effects if family_of.get(e.axis.feature) == family]
+                [Summary(cell, e) for e in cell.effects if family_of.get(e.axis.feature) == family],
+                dict(cell.family_errors).get(family, 0.0),
             )
             for family in families
         ]

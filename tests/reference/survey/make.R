@@ -42,7 +42,7 @@ options(survey.lonely.psu = "adjust")
 found$lonely <- effects(linear(stratified(subset(data, stratum != 1 | unit == 1))))
 writeLines(toJSON(found, digits = 12, pretty = TRUE), "expected.json")
 
-# Predictive margins, which equal a curve's levels in an additive model.
+# Predictive margins.
 data$city <- factor(data$urban)
 data$score <- data$pv1 + 10
 linearised <- svydesign(~unit, strata = ~stratum, weights = ~w, data = data, nest = TRUE)

@@ -73,6 +73,7 @@ def explain(
     rival: list[Path] | None = None,
     regions: str | None = None,
     monotone: Repeated = None,
+    tolerance: float = 0.0,
     trust: bool = False,
     measuring: Measuring = MEASURING,
     showing: Showing = SHOWING,
@@ -97,6 +98,8 @@ def explain(
         A feature: find where its effect differs.
     monotone
         FEATURE=increasing or decreasing: check it in every row, and exit with 3 if it fails. Repeatable.
+    tolerance
+        The largest move against --monotone that still passes. For a probability, 0.01 is one point.
     trust
         Open a model file that can run code.
     """
@@ -119,6 +122,8 @@ def explain(
         directions = (settings.pair("monotone", entry) for entry in monotone)
         chosen["monotone"] = {settings.column(name, columns): way for name, way in directions}
         arguments["monotone"] = chosen["monotone"]
+    if tolerance:
+        arguments["tolerance"] = chosen["tolerance"] = tolerance
     if edges := contrast_edges(showing, data, arguments):
         arguments["extra_edges"] = chosen["extra_edges"] = edges
     weights = arguments.get("sample_weight")

@@ -82,6 +82,12 @@ class TreeScorer:
         moved = [self._link(margins[:, 1 + start : 1 + stop]) for start, stop in pairwise(bounds)]
         return Answer(self._link(margins[:, 0]), moved)
 
+    def thresholds(self, column: int) -> Floats:
+        own = (
+            trees.thresholds[slice(*trees.bounds[column : column + 2])] for trees in self._outputs
+        )
+        return np.concatenate(list(own)).astype(float)
+
     def edge_cases(self, column: int) -> Floats:
         first = self._outputs[0]
         if first.categories[column]:

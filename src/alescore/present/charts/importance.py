@@ -72,7 +72,7 @@ def remarks(rows: Sequence[DisplayRow], order: Sequence[str], models: Sequence[s
     """Return the text beside `dots`: where each number is read, or why there is none, and its flags."""
     texts: dict[str, dict[str, str]] = defaultdict(dict)
     for row in rows:
-        parts = [row["where"], row.get("off_is_clear") and f"({row['off']})"]
+        parts = [row["where"], row.get("acts_apart") and f"({row['off']})"]
         if row["flags"] not in ("", row["where"]):
             parts.append(f"[{row['flags']}]")
         texts[row["label"]][row["model"]] = printable("  ".join(filter(None, parts)))

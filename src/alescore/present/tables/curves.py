@@ -10,7 +10,7 @@ import numpy as np
 from alescore.core.errors import AlescoreError
 from alescore.core.grid import Axis
 from alescore.core.text import as_number, as_text, short_number
-from alescore.estimands.contrasts import Endpoints, check_levels, level_interval, usual_reference
+from alescore.estimands.contrasts import Endpoints, check_levels, level_reading, usual_reference
 from alescore.estimands.summary import Summary
 from alescore.present.display import DisplayColumn, DisplayRow, DisplayTable
 from alescore.present.presentation import Presentation, unit_of
@@ -113,7 +113,7 @@ def _dose_rows(selection: Selection, summary: Summary) -> Iterator[DisplayRow]:
     if axis.numeric:
         values = [*axis.edges, as_number(start[0])]
         widest = np.ptp(axis.edges) / _LEAST_DOSE_STEPS
-        for low, high in pairwise(axis.edges) if summary.curve.point.knots else ():
+        for low, high in pairwise(axis.edges) if summary.curve.point.nodes else ():
             values += np.linspace(low, high, 1 + math.ceil((high - low) / widest))[1:-1].tolist()
         values = sorted(set(values))
     for value in values:
@@ -124,7 +124,7 @@ def _dose_rows(selection: Selection, summary: Summary) -> Iterator[DisplayRow]:
             interval = contrast.reading(summary).estimate.interval(summary.cell.conf_level)
             metric = contrast.metric
         else:
-            interval = level_interval(summary, texts)[0]
+            interval = level_reading(summary, texts)[0]
         numbers = shown.numbers(
             summary.cell.outcome,
             interval.estimate,
@@ -164,7 +164,12 @@ def dose_table(selection: Selection) -> DisplayTable:
     if selection.measure or selection.contrasts:
         reference = next((row["value"] for row in rows if row["reference"]), "the reference")
         unit = f"{unit_of(shown.outcome, selection.one_measure)}, against {reference}"
-    tests = {"overall": own[0].p_flat, "non-linearity": own[0].p_nonlinear} if len(own) == 1 else {}
+    of_curve = own[0].tests_on(
+        selection.one_measure if selection.measure or selection.contrasts else "difference"
+    )
+    tests = (
+        {"overall": of_curve.p_flat, "non-linearity": of_curve.p_nonlinear} if len(own) == 1 else {}
+    )
     about = [own[0].cell.adjustment] if own[0].cell.adjustment else []
     about += [f"{name} {p_clause(p)}" for name, p in tests.items() if math.isfinite(p)]
     return DisplayTable(

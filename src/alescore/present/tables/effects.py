@@ -5,7 +5,6 @@ import math
 import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from itertools import groupby
 from typing import TypeVar
 
 import numpy as np
@@ -15,14 +14,14 @@ from alescore.core.checking import names
 from alescore.core.grid import Axis
 from alescore.estimands.metrics import METRICS
 from alescore.estimands.summary import Summary
-from alescore.inference.testing import benjamini_hochberg, noise_floor
+from alescore.inference.testing import noise_floor
 from alescore.present.display import DisplayColumn, DisplayRow, DisplayTable, number_column
 from alescore.present.presentation import Presentation
-from alescore.present.wording import p_text
+from alescore.present.wording import among_text, p_text
 from alescore.tables import effects
+from alescore.tables.findings import findings
 from alescore.tables.ranking import family_ranking, feature_ranking
 
-SIGNIFICANT = 0.05
 FEATURE = DisplayColumn("Feature", "label")
 WHERE = DisplayColumn("From → to", "where")
 FLAGGED = DisplayColumn("Flags", "flags")
@@ -88,38 +87,21 @@ def place_row(row: DisplayRow, axis: Axis | None, end: str | None) -> None:
         row["where"] = f"slope over {row['start']} to {row['end']}"
     else:
         row["where"] = f"{row['start']} → {row['end']}"
+    row["where"] += among_text(row.get("overlap", math.nan))
 
 
-def _off_the_curve(shown: Presentation, summary: Summary) -> DisplayRow:
-    """Return the effects of being missing and of codes as text, and whether any is clear."""
+def _off_the_curve(shown: Presentation, summary: Summary) -> str:
+    """Return the effects of being missing and of codes, as text."""
     cell = summary.cell
     texts = []
-    clear = False
     for position, apart in enumerate(summary.effect.coverage.apart):
-        effect = summary.apart(position)
-        size = float(effect.value)
+        size = float(summary.apart(position).value)
         if math.isfinite(size):
             text = shown.numbers(cell.outcome, size)["estimate_text"]
             texts.append(f"if {apart.code or 'missing'}: {text}")
-            doubtful = cell.tested and not effect.p_value * len(cell.effects) < SIGNIFICANT
-            clear |= abs(size) > cell.material and not doubtful
         elif apart.measured and cell.role == "debiased" and summary.place is not None:
             texts.append(f"if {apart.code or 'missing'}: {_TIED}")
-    return {"off": "; ".join(texts), "off_is_clear": clear}
-
-
-def _verdict(row: DisplayRow) -> str:
-    """Return whether an effect is clear, unclear or unusable.
-
-    It is clear if the curve's adjusted p-value is small, and its own interval leaves out "no effect".
-    """
-    spans_null = row["low"] <= row["null"] <= row["high"]
-    impossible = "out-of-bounds" in row["flag_set"] and (spans_null or abs(row["estimate"]) > 125)
-    if math.isnan(row["estimate"]) or impossible or "linked" in row["flag_set"]:
-        return "unusable"
-    if row["p_flat"] >= SIGNIFICANT or spans_null or abs(row["estimate"] - row["null"]) < 1e-9:
-        return "unclear"
-    return "clear"
+    return "; ".join(texts)
 
 
 def _ranked_rows(shown: Presentation, frame: pd.DataFrame) -> list[DisplayRow]:
@@ -183,12 +165,7 @@ def family_table(shown: Presentation) -> DisplayTable:
 def effects_table(shown: Presentation) -> DisplayTable:
     """Return a row for each group, model, feature and metric."""
     by_key = {(str(s.cell.group or ""), s.cell.model, s.axis.feature): s for s in shown.summaries}
-    p_flat: dict[tuple[str, str, str], float] = {}
-    for _, keys in groupby(by_key, key=lambda key: key[:2]):
-        own = list(keys)
-        p_flat |= zip(
-            own, benjamini_hochberg(np.array([by_key[k].p_flat for k in own])), strict=True
-        )
+    verdicts = {key_of(row): row for row in shown.readable(findings(shown.record))}
     ranked = {key_of(row): row for row in ranking_table(shown).rows}
     off = {key: _off_the_curve(shown, summary) for key, summary in by_key.items()}
 
@@ -200,14 +177,16 @@ def effects_table(shown: Presentation) -> DisplayTable:
         peak = None if summary.place is None else axis.point_text(summary.place)
         ends = {"peak": peak, "at": axis.at_text}
         place_row(row, axis, ends.get(str(METRICS[row["metric"]].ends_at)))
-        row |= off[key] | {
+        row |= {
+            "off": off[key],
+            "finding": verdicts[key],
+            "acts_apart": verdicts[key]["acts_apart"],
             "kind": axis.kind,
-            "p_flat": p_flat[key],
-            "p_flat_text": p_text(p_flat[key]),
+            "p_flat": verdicts[key]["p_flat_adjusted"],
+            "p_flat_text": p_text(verdicts[key]["p_flat_adjusted"]),
             "importance": ranked[key]["estimate"],
             "importance_text": ranked[key]["estimate_text"],
         }
-        row["verdict"] = _verdict(row)
         if row["metric"] == "aabsa" and summary.place is not None:
             noise = noise_floor(summary.centred, summary.curve.mass) * summary.cell.outcome.factor
             row |= {

@@ -12,13 +12,13 @@ from alescore.core.checking import names
 from alescore.core.errors import AlescoreError
 from alescore.core.outcome import Outcome
 from alescore.core.text import as_number
-from alescore.estimands.contrasts import Endpoints, level_interval, places_of, usual_contrasts
+from alescore.estimands.contrasts import Endpoints, level_reading, places_of, usual_contrasts
 from alescore.estimands.summary import Summary, summaries
 from alescore.present.display import DisplayColumn, DisplayRow, DisplayTable, number_column
 from alescore.present.presentation import Presentation, unit_of
 from alescore.present.selection import Selection
 from alescore.present.tables.effects import FEATURE, FLAGGED, WHERE, place_row, plain_count
-from alescore.present.wording import joined, p_text
+from alescore.present.wording import among_text, joined, p_text
 from alescore.results.records import Cell
 from alescore.tables import extras
 from alescore.tables.contrasts import contrast_estimates, subgroups
@@ -35,7 +35,7 @@ def _placed(
     for row in rows:
         place_row(row, None, None)
         row["start"], row["end"] = ends[row["feature"], row["at"]]
-        row["ends"] = f"{row['start']} → {row['end']}"
+        row["ends"] = f"{row['start']} → {row['end']}{among_text(row['overlap'])}"
         if not row["cell_text"]:
             row["cell_text"] = row["where"]
     return rows
@@ -86,9 +86,13 @@ def summaries_of(selection: Selection, feature: str, *, group: str | None = None
     ]
 
 
-def _contrasts_of(selection: Selection, summary: Summary) -> list[Endpoints]:
+def _contrasts_of(
+    selection: Selection, summary: Summary, *, to_the_ends: bool = True
+) -> list[Endpoints]:
     named = [one for one in selection.contrasts if one.feature == summary.axis.feature]
-    return named or usual_contrasts(selection.record, summary, selection.one_measure)
+    return named or usual_contrasts(
+        selection.record, summary, selection.one_measure, to_the_ends=to_the_ends
+    )
 
 
 def _level_row(shown: Presentation, summary: Summary, texts: Sequence[str]) -> DisplayRow:
@@ -101,7 +105,7 @@ def _level_row(shown: Presentation, summary: Summary, texts: Sequence[str]) -> D
             if len(counts):
                 row[name] = float(sum(counts[int(place)] for place in places))
                 row[f"{name}_text"] = plain_count(row[name])
-    level = level_interval(summary, texts)[0]
+    level = level_reading(summary, texts)[0]
     numbers = shown.numbers(
         summary.cell.outcome, level.estimate, level.conf_low, level.conf_high, signed=False
     )
@@ -150,7 +154,7 @@ def _focus_rows(selection: Selection, nested: Sequence[Summary]) -> list[Display
             row = _level_row(shown, last, contrast.end)
             row["flag_set"] = set()
             for i, summary in enumerate(nested):
-                estimate, flags = contrast.reading(summary)
+                estimate, flags, _ = contrast.reading(summary)
                 interval = estimate.interval(summary.cell.conf_level)
                 numbers = shown.numbers(
                     summary.cell.outcome,
@@ -170,7 +174,7 @@ def _focus_rows(selection: Selection, nested: Sequence[Summary]) -> list[Display
         _align_decimals(shown, rows, prefix)
     tests = {"p, overall": "p_flat", "p for trend": "p_trend", "p for non-linearity": "p_nonlinear"}
     for name, attribute in tests.items() if last.axis.size > 2 else [("p", "p_flat")]:
-        p_values = [getattr(summary, attribute) for summary in nested]
+        p_values = [getattr(one.tests_on(selection.one_measure), attribute) for one in nested]
         if np.isfinite(p_values).any():
             rows.append({"value": name, "label": shown.label(last.axis.feature)})
             for i, p in enumerate(p_values):
@@ -188,6 +192,17 @@ def _lacking_notes(shown: Presentation, by_feature: Sequence[Sequence[Summary]])
         f"{count:,} of the rows lack {shown.label(nested[-1].axis.feature)}."
         for nested in by_feature
         if (count := nested[-1].effect.coverage.n_missing)
+    ]
+
+
+def _overlap_notes(shown: Presentation, by_feature: Sequence[Sequence[Summary]]) -> list[str]:
+    return [
+        f"{summary.cell.adjustment or 'The estimate'} for {shown.label(summary.axis.feature)} holds among "
+        f"the {share:.0%} of the rows in which its levels all occur."
+        for nested in by_feature
+        for summary in nested
+        for share in summary.effect.coverage.overlap[-1:]
+        if 0 < share < 1
     ]
 
 
@@ -222,7 +237,12 @@ def focus_table(selection: Selection) -> DisplayTable:
             _cell_column(f"{level} ({cells[-1].adjustment or 'adjusted'})", "level"),
         ],
         rows=[row for nested in by_feature for row in _focus_rows(selection, nested)],
-        notes=[counts_note(cells[-1]), *_lacking_notes(shown, by_feature), *adjusters],
+        notes=[
+            counts_note(cells[-1]),
+            *_lacking_notes(shown, by_feature),
+            *adjusters,
+            *_overlap_notes(shown, by_feature),
+        ],
     )
 
 
@@ -231,7 +251,7 @@ def forest_contrasts(selection: Selection) -> list[Endpoints]:
     chosen = []
     for name in focused_features(selection):
         summary = summaries_of(selection, name)[-1]
-        own = _contrasts_of(selection, summary)
+        own = _contrasts_of(selection, summary, to_the_ends=False)
         if summary.axis.numeric and not selection.contrasts:
             own.sort(key=lambda one: abs(as_number(one.end[0]) - as_number(one.start[0])))
             own = own[-1:]
@@ -264,6 +284,13 @@ def subgroups_table(selection: Selection) -> DisplayTable:
                 row["modifier"] = shown.label(modifier)
                 if position:  # a modifier's test is printed once
                     row["p_interaction_text"] = ""
+                if (
+                    position
+                    or contrast != contrasts[0]
+                    or row.get("p_joint") == row.get("p_interaction")
+                    or len(contrasts) < 2
+                ):
+                    row["p_joint_text"] = ""
                 rows.append(row)
     estimate = {"Estimate": "estimate", f"{shown.level} low": "low", f"{shown.level} high": "high"}
     named = joined(names(row["contrast"] for row in rows), 3)
@@ -278,6 +305,7 @@ def subgroups_table(selection: Selection) -> DisplayTable:
                 f"Estimate ({shown.level} interval)", "cell_text", True, estimate, "decimals"
             ),
             number_column("p for interaction", "p_interaction"),
+            number_column("p over all levels", "p_joint"),
             FLAGGED,
         ],
         rows=rows,

@@ -81,7 +81,8 @@ def _with_headline(shown: Presentation, rows: Sequence[DisplayRow]) -> list[Disp
         ]
         adjusted = benjamini_hochberg(np.array([row["p_value"] for row in own]))
         headline += [
-            row | {"metric": HEADLINE, "p_adjusted": p, "p_adjusted_text": p_text(p)}
+            row
+            | {"metric": HEADLINE, "p_adjusted": p, "p_adjusted_text": p_text(p), "clear": p < 0.05}
             for row, p in zip(own, adjusted, strict=True)
         ]
     return [*rows, *headline]

@@ -58,7 +58,9 @@ def gap_table(selection: Selection) -> DisplayTable:
                 for end in "ab":
                     row[f"missing_{end}_text"] = share_text(row[f"missing_{end}"])
                     row[f"missing_{end}_percent"] = 100 * row[f"missing_{end}"]
-        rest |= {"label": "The rest (interactions)", "role": "rest"}
+        inputs = next(cell.inputs for cell in shown.record.cells if cell.model == rest["model"])
+        others = " and other features" if set(inputs) - {row["part"] for row in features} else ""
+        rest |= {"label": f"The rest (interactions{others})", "role": "rest"}
         total |= {"label": "Total", "role": "total", "a": a.text, "b": b.text}
         for end in "ab":
             total[f"mean_{end}_text"] = _mean_text(shown, total[f"mean_{end}"])
@@ -106,7 +108,11 @@ def monotonicity_table(shown: Presentation) -> DisplayTable:
     for row in rows:
         row["holds_text"] = "yes" if row["holds"] else "no"
         row["share_against_text"] = share_text(row["share_against"])
-        if not row["holds"]:
+        row["largest"] = row["largest_against"] * shown.outcome.factor
+        if row["share_against"] > 0:
+            row["largest_text"] = shown.numbers(
+                shown.outcome, row["largest_against"], signed=False
+            )["estimate_text"]
             row["worst"] = f"{row['worst_from']} → {row['worst_to']}"
             row["worst_share_text"] = share_text(row["worst_share"])
     return DisplayTable(
@@ -117,12 +123,13 @@ def monotonicity_table(shown: Presentation) -> DisplayTable:
             DisplayColumn("Direction", "direction"),
             DisplayColumn("Holds", "holds_text"),
             number_column("Rows against", "share_against"),
+            number_column(f"Largest move, in {shown.outcome.unit}", "largest"),
             DisplayColumn("Worst step", "worst"),
             number_column("Against there", "worst_share"),
         ],
         notes=[
-            "A row is against a direction if its prediction moves the other way across its own step of "
-            "the curve. More rows may do so at other values."
+            "A row is against a direction if its prediction moves the other way anywhere within its own "
+            "step of the curve. The largest move is that of any such row, over the whole range."
         ],
         rows=rows,
         follows=("model",),

@@ -147,6 +147,12 @@ class Filling:
         completed, _ = _expectation(centred, self.precision, chunks, np.zeros(len(columns)))
         return np.where(missing, self.mean + completed * self.scale, columns)
 
+    def as_if_unknown(self, completed: Floats, own: slice) -> Floats:
+        """Return what some columns would be filled with if the rows lacked them, as rows x those columns."""
+        pulls = (completed - self.mean) / self.scale @ self.precision[:, own]
+        surprise = np.linalg.solve(self.precision[own, own], pulls.T).T
+        return np.asarray(completed[:, own] - surprise * self.scale[own])
+
     def _with_constant(self, completed: Floats) -> Floats:
         return np.column_stack([np.ones(len(completed)), (completed - self.mean) / self.scale])
 

@@ -1,0 +1,315 @@
+"""Finding the coefficients by Newton's method, and the penalties by Fellner and Schall's update."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from alescore.core.arrays import Floats
+from alescore.regression.formula import Component, Formula
+from alescore.regression.least_squares import Cholesky
+from alescore.regression.links import IDENTITY, LOGIT, Link
+from alescore.regression.matrix import Matrix, Observations, Rows
+
+_MOST_STEPS = 60
+_MOST_HALVINGS = 40
+_UPDATES_IN_A_STEP = 6
+_STEPS_WITH_UPDATES = 12  # after which the penalties are held, so that the fit must settle
+_SETTLED = 0.03  # degrees of freedom, by which no component moves
+_LARGEST_UPDATE = 8.0
+_FIRST_PENALTY = 150.0  # in rows
+_NOISELESS = 1e-14  # of the outcome's variance
+
+
+class WorkingRows(NamedTuple):
+    """Some rows of the weighted least-squares problem that a Newton step solves.
+
+    Attributes
+    ----------
+    root : rows x K x predictors
+        The roots of the rows' weighted variances. K is 1, but for several classes.
+    columns : (rows x K) x coefficients
+        The rows of X times those roots.
+    residuals : rows x K
+        Pearson's residuals, times the roots of the weights.
+    """
+
+    root: Floats
+    columns: Floats
+    residuals: Floats
+
+    @classmethod
+    def of(
+        cls, link: Link, observations: Observations, rows: Rows, columns: Floats, predictors: Floats
+    ) -> "WorkingRows":
+        """Return them for these rows and their columns. `predictors` are those of all the rows."""
+        root, residuals = link.pearson(predictors[rows], observations.outcome[rows])
+        weights = np.sqrt(observations.weights[rows, None])
+        root = root * weights[:, :, None]
+        if link.n_predictors == 1:
+            return cls(root, columns * root[:, 0], residuals * weights)
+        stacked = np.einsum("nkl,np->nklp", root, columns).reshape(residuals.size, -1)
+        return cls(root, stacked, residuals * weights)
+
+
+@dataclass(frozen=True, eq=False)
+class Regression:
+    """A solved regression.
+
+    Attributes
+    ----------
+    coefficients : columns
+        With several classes, those of each linear predictor follow one another.
+    predictors : rows x linear predictors
+        X times the coefficients.
+    penalty : columns
+        The diagonal matrix S, which is the dispersion over each coefficient's prior variance.
+    cholesky : Cholesky
+        The factor of H = X'WX + S.
+    dispersion : float
+        The variance of a score over its information. It holds the residual variance, any
+        overdispersion, and Kish's factor for the weights.
+    design_effects : columns
+        How much more that is for a column of whole clusters.
+    variances : dict
+        The estimated components of the prior.
+    """
+
+    matrix: Matrix
+    link: Link
+    coefficients: Floats
+    predictors: Floats
+    penalty: Floats
+    cholesky: Cholesky
+    dispersion: float
+    design_effects: Floats
+    variances: Mapping[Component, float]
+
+    @property
+    def formula(self) -> Formula:
+        return self.matrix.formula
+
+    @property
+    def observations(self) -> Observations:
+        return self.matrix.observations
+
+    @cached_property
+    def fitted(self) -> Floats:
+        """Return each row's mean."""
+        return self.link.mean(self.predictors[:, 0])
+
+    @cached_property
+    def degrees(self) -> float:
+        """Return the effective number of coefficients."""
+        return float(_degrees(self.cholesky, self.penalty).sum())
+
+    def working_rows(self, rows: Rows, columns: Floats) -> WorkingRows:
+        return WorkingRows.of(self.link, self.observations, rows, columns, self.predictors)
+
+
+def _degrees(cholesky: Cholesky, penalty: Floats) -> Floats:
+    """Return each column's effective degrees of freedom: the diagonal of I - H^-1 S."""
+    variances = np.einsum("ij,ij->i", cholesky.inverse_root, cholesky.inverse_root)
+    return np.asarray(cholesky.kept * (1 - penalty * variances).clip(min=0))
+
+
+def _information_and_score(matrix: Matrix, link: Link, predictors: Floats) -> tuple[Floats, Floats]:
+    """Return X'WX and X'w(y - mu)."""
+
+    def of_block(rows: Rows, columns: Floats) -> tuple[Floats, Floats]:
+        working = WorkingRows.of(link, matrix.observations, rows, columns, predictors)
+        return working.columns.T @ working.columns, working.columns.T @ working.residuals.ravel()
+
+    return reduce(lambda a, b: (a[0] + b[0], a[1] + b[1]), matrix.over_blocks(of_block))
+
+
+def _dispersion(
+    matrix: Matrix, link: Link, predictors: Floats, degrees: float
+) -> tuple[float, Floats]:
+    """Return the dispersion, and each column's design effect. `degrees` are those that the fit has used."""
+    observations = matrix.observations
+    weights = observations.weights
+    design_effects = np.ones(matrix.formula.width * link.n_predictors)
+    if link.n_predictors > 1:
+        return 1.0, design_effects
+
+    mean = link.mean(predictors[:, 0])
+    scores = weights * (observations.outcome - mean)
+    squares = float(scores @ scores) + 1e-300
+    if link is LOGIT:  # a coin has no dispersion of its own, so only the weights count
+        dispersion = squares / (float(scores @ (scores / weights)) + 1e-300)
+    else:
+        least = _NOISELESS * len(scores) * (observations.outcome.var() or 1.0)
+        left = max(1 - degrees / len(scores), 0.1)
+        dispersion = max(squares / left, least) / float(weights @ link.variance(mean) + 1e-300)
+    if observations.cluster is not None:
+        totals = np.bincount(observations.unit, scores)
+        concerned = matrix.formula.of_clusters | observations.of_clusters(observations.outcome)
+        design_effects[concerned] = max(float(totals @ totals) / squares, 1.0)
+    return dispersion, design_effects
+
+
+class _Penalties:
+    """The prior's variances, which are kept as multiples of the dispersion while it is still changing."""
+
+    def __init__(self, formula: Formula, link: Link, least: Mapping[Component, float]) -> None:
+        self._formula = formula
+        self._link = link
+        self._prior = formula.prior
+        self._least = np.array([least.get(name, 0.0) for name in self._prior.components])
+        self.ratios = np.zeros(len(self._least))
+        self._free_variances = np.full(formula.width, link.free_variance)
+
+    def start(self, information: float, earlier: Regression | None) -> None:
+        """Take the variances of an earlier fit, or else small ones. `information` is an average row's."""
+        self.ratios[:] = 1 / (_FIRST_PENALTY * information)
+        for position, name in enumerate(self._prior.components):
+            if earlier and name in earlier.variances:
+                self.ratios[position] = earlier.variances[name] / earlier.dispersion
+
+    def diagonal(self, dispersion: float) -> Floats:
+        """Return S."""
+        if not self._formula.penalised:
+            return np.zeros(self._formula.width * self._link.n_predictors)
+        self.ratios = np.maximum(self.ratios, self._least / dispersion)
+        variances = self.ratios @ self._prior.loadings
+        penalised = variances > 0
+        penalty = dispersion / self._free_variances
+        penalty[penalised] = 1 / variances[penalised]
+        # The constant is all but free. It stays finite in rows that have no event at all.
+        penalty[0] *= 0.01
+        return np.asarray(penalty)
+
+    def update(
+        self, coefficients: Floats, penalty: Floats, degrees: Floats, noise: Floats
+    ) -> float:
+        """Move the variances towards the marginal likelihood's maximum (Wood and Fasiolo, 2017).
+
+        Each is multiplied by (b'Sb / dispersion + a) / edf, over its own share of the columns. Here a is
+        the degrees of freedom that it must leave. `noise` is each column's dispersion. The result
+        says how far the fit is from settled, in degrees of freedom.
+        """
+        shares = self.ratios[:, None] * self._prior.loadings * penalty
+        wanted = shares @ (penalty * coefficients**2 / noise) + self._prior.kept_degrees
+        used = (shares @ degrees).clip(min=1e-12)
+        change = (wanted / used).clip(1 / _LARGEST_UPDATE, _LARGEST_UPDATE)
+        # No variance passes that of a free coefficient, which separation would drive it to.
+        most = min(self._link.free_variance / noise.min(), 1e6 * _FIRST_PENALTY)
+        updated = np.maximum(np.minimum(self.ratios * change, most), self._least / noise.min())
+        moved = np.abs(np.log(updated / self.ratios)) * (shares @ (degrees * (1 - degrees)))
+        self.ratios = updated
+        return float(moved.max(initial=0))
+
+    def widen(self, coefficients: Floats) -> None:
+        """Give the free coefficients' prior heavy tails, so that a large effect is hardly shrunk.
+
+        It would otherwise pass some of its size to the features that go with it.
+        """
+        self._free_variances = self._link.free_variance + coefficients**2
+
+    def variances(self, dispersion: float) -> dict[Component, float]:
+        return dict(zip(self._prior.components, (self.ratios * dispersion).tolist(), strict=True))
+
+
+def _first_coefficients(matrix: Matrix, link: Link, start: Regression | None) -> Floats:
+    formula = matrix.formula
+    if start is not None:
+        known = dict(zip(start.formula.keys, start.coefficients, strict=True))
+        return np.where(formula.kept, [known.get(key, 0.0) for key in formula.keys], 0.0)
+    coefficients = np.zeros((link.n_predictors, formula.width))
+    coefficients[:, 0] = link.intercepts(matrix.observations.outcome, matrix.observations.weights)
+    return coefficients.ravel()
+
+
+def _predictors(matrix: Matrix, coefficients: Floats) -> Floats:
+    return matrix.times(coefficients.reshape(-1, matrix.formula.width).T)
+
+
+def _with_descent(fit: Regression, step: Floats) -> Regression:
+    """Return the fit after a Newton step, which is halved until it lowers the penalised loss."""
+    observations = fit.observations
+    rise = _predictors(fit.matrix, step)
+
+    def loss(length: float) -> float:
+        of_rows = fit.link.loss(fit.predictors + length * rise, observations.outcome)
+        coefficients = fit.coefficients + length * step
+        return float(observations.weights @ of_rows + fit.penalty @ coefficients**2 / 2)
+
+    before = loss(0.0)
+    length = 1.0
+    for _ in range(_MOST_HALVINGS):
+        if loss(length) <= before + 1e-12 * abs(before):
+            break
+        length /= 2
+    coefficients = fit.coefficients + length * step
+    return replace(fit, coefficients=coefficients, predictors=fit.predictors + length * rise)
+
+
+def solve(
+    matrix: Matrix,
+    link: Link,
+    *,
+    tolerance: float,
+    start: Regression | None = None,
+    least_variances: Mapping[Component, float] | None = None,
+) -> Regression:
+    """Return the fit that maximises the penalised likelihood.
+
+    Parameters
+    ----------
+    tolerance : float
+        The work ends with a step whose squared length, in standard errors, is less than this.
+    start : Regression, optional
+        A fit of other rows or fewer columns, from which to begin.
+    least_variances : dict, optional
+        Lower bounds for components of the prior.
+    """
+    formula = matrix.formula
+    kept = np.tile(formula.kept, link.n_predictors)
+    coefficients = _first_coefficients(matrix, link, start)
+    predictors = _predictors(matrix, coefficients)
+    degrees = start.degrees if start else 1.0
+    penalties = _Penalties(formula, link, least_variances or {})
+    information, score = _information_and_score(matrix, link, predictors)
+    penalties.start(information[0, 0] / len(predictors), start)
+
+    for number in range(_MOST_STEPS):
+        dispersion, design_effects = _dispersion(matrix, link, predictors, degrees)
+        updating = bool(formula.prior.components) and number < _STEPS_WITH_UPDATES
+        unsettled = 0.0
+        if formula.penalised and number < _STEPS_WITH_UPDATES:
+            penalties.widen(coefficients)
+        for _ in range(_UPDATES_IN_A_STEP):
+            penalty = penalties.diagonal(dispersion)
+            variances = penalties.variances(dispersion)
+            cholesky = Cholesky.of(information + np.diag(penalty), kept)
+            gradient = score - penalty * coefficients
+            step = cholesky.solve(gradient)
+            used = _degrees(cholesky, penalty)
+            if updating:
+                noise = dispersion * design_effects
+                unsettled = penalties.update(coefficients + step, penalty, used, noise)
+            if unsettled < _SETTLED:
+                break
+        before = Regression(
+            matrix=matrix,
+            link=link,
+            coefficients=coefficients,
+            predictors=predictors,
+            penalty=penalty,
+            cholesky=cholesky,
+            dispersion=dispersion,
+            design_effects=design_effects,
+            variances=variances,
+        )
+        fit = _with_descent(before, step)
+        if step @ gradient < tolerance * dispersion:
+            break
+        if link is IDENTITY and formula.penalised:  # the information does not depend on the fit
+            score = score - information @ (fit.coefficients - coefficients)
+        else:
+            information, score = _information_and_score(matrix, link, fit.predictors)
+        coefficients, predictors, degrees = fit.coefficients, fit.predictors, float(used.sum())
+    return fit
