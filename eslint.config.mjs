@@ -1,7 +1,7 @@
 // The report's script is these files, joined in one block, so a name may come from any of them.
 export default [
   {
-    files: ["src/alescore/present/report/assets/*.js"],
+    files: ["src/alescore/output/report/assets/*.js"],
     languageOptions: { sourceType: "script" },
     rules: {
       eqeqeq: "error",

@@ -24,8 +24,8 @@ from threadpoolctl import threadpool_limits
 
 import alescore
 from alescore.data.table import Table
+from alescore.estimators.learners.presets import PRESETS
 from alescore.grid.links import Links
-from alescore.learners.presets import PRESETS
 
 MODELS = ["forest", "histogram", "lightgbm", "adaboost", "xgboost", "logistic", "network"]
 PEERS = ["effector", "PyALE", "hidimstat", "seaborn"]  # hidimstat's ALE imports seaborn

@@ -27,7 +27,7 @@ from spline_peer import SplineRegression
 from worlds import correlated, margin, shaped, shapes
 
 import alescore
-from alescore.core.text import short_number
+from alescore.base.text import short_number
 
 WORLDS = worlds.WORLDS | HARD_WORLDS
 SMALL_GROUP = "beside 80 rows"

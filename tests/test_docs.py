@@ -10,11 +10,11 @@ from pathlib import Path
 
 import pytest
 
+from alescore.base.flags import FLAGS
 from alescore.cli import settings
 from alescore.cli.app import app
-from alescore.core.flags import FLAGS
-from alescore.present.charts.kinds import KINDS
-from alescore.present.tables.manuscript import TABLES
+from alescore.output.charts.kinds import KINDS
+from alescore.output.tables.manuscript import TABLES
 
 ROOT = Path(__file__).parent.parent
 PAGES = [

@@ -6,8 +6,8 @@ Only the names in `__all__` are public. They load on first use, so the command l
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from alescore.core.errors import AlescoreError, AlescoreWarning
-from alescore.core.version import __version__
+from alescore.base.errors import AlescoreError, AlescoreWarning
+from alescore.base.version import __version__
 
 if TYPE_CHECKING:
     from alescore.api.contrast import Contrast
@@ -24,8 +24,8 @@ if TYPE_CHECKING:
     )
     from alescore.api.studying import study
     from alescore.api.tables import audit, prepare, read_table
-    from alescore.checks.audit import Audit
-    from alescore.core.grid import Axis, Grid
+    from alescore.base.grid import Axis, Grid
+    from alescore.data.checks.audit import Audit
 
 __all__ = [
     "AlescoreError",

@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 import alescore
-from alescore.spec.design import Design
-from alescore.spec.options import Options
+from alescore.base.design import Design
+from alescore.base.options import Options
 
 PUBLIC = {name: getattr(alescore, name) for name in alescore.__all__}
 FUNCTIONS = {name: value for name, value in PUBLIC.items() if inspect.isfunction(value)}

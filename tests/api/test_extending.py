@@ -7,8 +7,8 @@ import pytest
 from helpers import pick
 
 import alescore
-from alescore.analysis import study as analysis
-from alescore.estimands.metrics import METRICS, metric
+from alescore.estimators.run import study as analysis
+from alescore.results.estimands.metrics import METRICS, metric
 
 
 @pytest.fixture

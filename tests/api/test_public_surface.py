@@ -6,11 +6,11 @@ from pathlib import Path
 import pandas as pd
 
 import alescore
+from alescore.base.flags import FLAGS
+from alescore.base.options import COMPARATORS
 from alescore.cli.app import app
-from alescore.core.flags import FLAGS
-from alescore.learners.presets import PRESETS
-from alescore.present.charts.kinds import KINDS
-from alescore.spec.options import COMPARATORS
+from alescore.estimators.learners.presets import PRESETS
+from alescore.output.charts.kinds import KINDS
 
 HERE = Path(__file__).parent.parent
 

@@ -12,8 +12,8 @@ from sklearn.linear_model import LinearRegression
 
 import alescore
 from alescore import AlescoreError, AlescoreWarning
-from alescore.checks.findings import CHECKS
 from alescore.cli.app import main
+from alescore.data.checks.findings import CHECKS
 
 pytestmark = quietly
 

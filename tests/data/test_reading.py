@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 import alescore
 from alescore import AlescoreError
-from alescore.data.reading import limits
+from alescore.io.reading import limits
 
 CLEAN = pd.DataFrame(
     {

@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardScaler
 
 from alescore import AlescoreError, explain, interaction, marginal_effects
-from alescore.core.penalty import NO_PENALTY
+from alescore.base.penalty import NO_PENALTY
 
 
 def measure(result, name):

@@ -14,10 +14,10 @@ from helpers import pick, quietly
 from scipy import stats
 
 import alescore
-from alescore.present.presentation import Presentation
-from alescore.present.report.content import Content, sentences_of
-from alescore.present.selection import Selection
-from alescore.present.tables.manuscript import TABLES
+from alescore.output.presentation import Presentation
+from alescore.output.report.content import Content, sentences_of
+from alescore.output.selection import Selection
+from alescore.output.tables.manuscript import TABLES
 
 NUMBER = re.compile(r"\d+\.\d+")
 

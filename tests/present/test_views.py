@@ -12,9 +12,9 @@ from helpers import pick, quietly
 
 import alescore
 from alescore import AlescoreError
-from alescore.present.charts.kinds import KINDS
-from alescore.present.charts.style import DENSITY_HEIGHT, PANEL_WIDTH
-from alescore.present.exports import csv_text
+from alescore.output.charts.kinds import KINDS
+from alescore.output.charts.style import DENSITY_HEIGHT, PANEL_WIDTH
+from alescore.output.exports import csv_text
 
 
 def svg(chart):

@@ -14,7 +14,7 @@ from sklearn.linear_model import LogisticRegression
 
 import alescore
 from alescore import AlescoreError, AlescoreWarning
-from alescore.present.charts.kinds import KINDS
+from alescore.output.charts.kinds import KINDS
 
 SAVED = Path(__file__).parent.parent / "saved"
 TABLES = """importance estimates curves folds performance calibration trend comparators side_by_side

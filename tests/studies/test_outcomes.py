@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 
 import alescore
 from alescore import AlescoreError
-from alescore.learners.presets import PRESETS
+from alescore.estimators.learners.presets import PRESETS
 
 pytestmark = quietly
 

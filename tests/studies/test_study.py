@@ -15,12 +15,12 @@ from sklearn.tree import DecisionTreeClassifier
 
 import alescore
 from alescore import AlescoreError, AlescoreWarning
+from alescore.base.design import Design
+from alescore.base.options import Options
 from alescore.data.table import Table
+from alescore.estimators.learners.presets import PRESETS
 from alescore.inference.testing import benjamini_hochberg
-from alescore.learners.presets import PRESETS
 from alescore.samples.members import split
-from alescore.spec.design import Design
-from alescore.spec.options import Options
 
 # Tiny simulated studies are often no better than chance; the tests that care ask for the warning.
 pytestmark = pytest.mark.filterwarnings("ignore:Model .* is flagged")
@@ -176,7 +176,7 @@ def test_every_preset_runs_on_a_fast_engine(people, preset):
 
 
 def test_workers_and_containers_change_nothing(waves, monkeypatch):
-    monkeypatch.setattr("alescore.learners.scheduling._JOBS_WORTH_PROCESSES", 0)
+    monkeypatch.setattr("alescore.estimators.learners.scheduling._JOBS_WORTH_PROCESSES", 0)
     data = waves.drop(columns="degree")
     options = {
         "by": "year",

@@ -7,7 +7,7 @@ import numpy as np
 
 from alescore.ale.nodes import Nodes
 from alescore.ale.steps import Layout, StepSums, end_weights
-from alescore.core.arrays import Bools, Floats, Ints
+from alescore.base.arrays import Bools, Floats, Ints
 
 # The arrays that have a sampling error, and all the arrays.
 ESTIMATED = ("effect", "mass", "centring", "level", "base", "top", "apart", "bend", "margins")

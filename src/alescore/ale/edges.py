@@ -3,7 +3,7 @@
 import numpy as np
 
 from alescore.ale.tally import Tally
-from alescore.core.arrays import Floats
+from alescore.base.arrays import Floats
 
 _FINE_DISTINCT = 10
 _FINE_ROWS_PER_BIN = 5

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.interpolate import CubicSpline
 
-from alescore.core.arrays import Floats, Ints
+from alescore.base.arrays import Floats, Ints
 
 _LEAST_PARTS = 3  # of a bin, through whose ends a cubic can be drawn
 _MOST_PARTS = 12

@@ -3,8 +3,8 @@
 import numpy as np
 
 from alescore.ale.curves import Curves
-from alescore.core.arrays import Floats
-from alescore.core.grid import Axis
+from alescore.base.arrays import Floats
+from alescore.base.grid import Axis
 
 # Engines agree to rounding error, so a tie must not hang on the last digit.
 _TIE = 1e-9

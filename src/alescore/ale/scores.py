@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from alescore.ale.tally import tally
-from alescore.core.arrays import Bools, Floats
+from alescore.base.arrays import Bools, Floats
 
 _CALIBRATION_BINS = 10
 _LEAST_ROWS_IN_A_BIN = 5

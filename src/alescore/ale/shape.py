@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from alescore.ale.edges import STRETCHED_END
-from alescore.core.arrays import Bools, Floats
-from alescore.core.coverage import Coverage
-from alescore.core.grid import Axis
+from alescore.base.arrays import Bools, Floats
+from alescore.base.coverage import Coverage
+from alescore.base.grid import Axis
 
 THIN_ROWS = 20
 THIN_CLUSTERS = 10

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from alescore.ale.tally import tally
-from alescore.core.arrays import Floats, Ints
+from alescore.base.arrays import Floats, Ints
 
 _QUANTILES = 100
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from alescore.ale.steps import Layout, bin_of, end_weights, level_of
-from alescore.core.arrays import Floats, Ints
+from alescore.base.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)

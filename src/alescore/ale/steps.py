@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from alescore.core.arrays import Floats, Ints
-from alescore.core.grid import Axis
+from alescore.base.arrays import Floats, Ints
+from alescore.base.grid import Axis
 
 UNCHANGED = -1
 _FEW = 32  # so many comparisons beat a binary search's mispredicted branches

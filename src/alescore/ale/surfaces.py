@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
-from alescore.core.arrays import Floats
-from alescore.core.grid import Axis
+from alescore.base.arrays import Floats
+from alescore.base.grid import Axis
 
 
 def _midpoints(values: Floats, axis: int = 0) -> Floats:

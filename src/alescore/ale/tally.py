@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from alescore.core.arrays import Bools, Floats
+from alescore.base.arrays import Bools, Floats
 
 # Sums of weights carry rounding error, which must not move a rank.
 _RANK_SLACK = 1e-10

@@ -2,10 +2,10 @@
 
 import pandas as pd
 
-from alescore.estimands.readings import Statistics, every_metric
+from alescore.results.estimands.readings import Statistics, every_metric
+from alescore.results.frames import across, paired
+from alescore.results.frames.rows import published
 from alescore.results.records import Record
-from alescore.tables import across, paired
-from alescore.tables.frames import published
 
 
 class Comparing:

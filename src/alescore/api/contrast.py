@@ -8,18 +8,18 @@ import pandas as pd
 
 from alescore.api.comparing import Comparing
 from alescore.api.drawing import drawn
-from alescore.core.checking import one_of
-from alescore.core.errors import AlescoreError
-from alescore.core.files import PathLike
-from alescore.estimands.contrasts import Endpoints, all_of
-from alescore.estimands.readings import Statistics
-from alescore.present.display import DisplayTable
-from alescore.present.exports import write_tables
-from alescore.present.selection import selections
-from alescore.present.tables.manuscript import manuscript_table
+from alescore.base.checking import one_of
+from alescore.base.errors import AlescoreError
+from alescore.base.files import PathLike
+from alescore.output.display import DisplayTable
+from alescore.output.exports import write_tables
+from alescore.output.selection import selections
+from alescore.output.tables.manuscript import manuscript_table
+from alescore.results.estimands.contrasts import Endpoints, all_of
+from alescore.results.estimands.readings import Statistics
+from alescore.results.frames.contrasts import contrast_estimates, subgroups
+from alescore.results.frames.rows import INTERVAL, published
 from alescore.results.records import Record
-from alescore.tables.contrasts import contrast_estimates, subgroups
-from alescore.tables.frames import INTERVAL, published
 
 _TABLES = (
     "effects",

@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from typing import Any
 
-from alescore.core.checking import one_of
-from alescore.core.errors import AlescoreError
-from alescore.present.selection import Selection
+from alescore.base.checking import one_of
+from alescore.base.errors import AlescoreError
+from alescore.output.selection import Selection
 
 
 def drawn(chosen: Sequence[Selection], kind: str, ax: Any) -> Any:
     """Return the Altair chart of each selection, or with `ax` that axis with the one selection in it."""
-    from alescore.present import axes
-    from alescore.present.charts.contrast import contrast
-    from alescore.present.charts.kinds import KINDS, for_each_outcome
+    from alescore.output import axes
+    from alescore.output.charts.contrast import contrast
+    from alescore.output.charts.kinds import KINDS, for_each_outcome
 
     if ax is None:
         kinds = KINDS

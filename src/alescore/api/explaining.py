@@ -6,19 +6,14 @@ from typing import Literal
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from alescore.analysis.explanation import explanation, margins_of, pair_record
-from alescore.analysis.regions import regions_record
 from alescore.api.hints import ByColumn, Levels, Names
 from alescore.api.results import Explanation, Interaction, Regions
-from alescore.core.arrays import Estimator, Frame
-from alescore.core.checking import column_name, each, fraction, one_of, whole_number
-from alescore.core.errors import AlescoreError
-from alescore.core.grid import Axis, Grid
-from alescore.core.text import as_number, as_text
-from alescore.effects.inputs import RowRoles
-from alescore.samples.models import Request
-from alescore.spec.design import Design
-from alescore.spec.options import (
+from alescore.base.arrays import Estimator, Frame
+from alescore.base.checking import column_name, each, fraction, one_of, whole_number
+from alescore.base.design import Design
+from alescore.base.errors import AlescoreError
+from alescore.base.grid import Axis, Grid
+from alescore.base.options import (
     DEFAULT_BATCH_SIZE,
     MIN_CELL,
     Comparator,
@@ -28,6 +23,11 @@ from alescore.spec.options import (
     Options,
     Scale,
 )
+from alescore.base.text import as_number, as_text
+from alescore.effects.inputs import RowRoles
+from alescore.estimators.run.explanation import explanation, margins_of, pair_record
+from alescore.estimators.run.regions import regions_record
+from alescore.samples.models import Request
 
 
 def _tolerance(value: object, monotone: object) -> float:

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, Literal
 
-from alescore.core.checking import T
+from alescore.base.checking import T
 
 Names = Iterable[Hashable]  # one column's name will do, too
 ByColumn = Mapping[Any, T]

@@ -10,19 +10,19 @@ import pandas as pd
 
 from alescore.api.contrast import Contrast
 from alescore.api.drawing import drawn
-from alescore.core.checking import names, one_of
-from alescore.core.files import PathLike
-from alescore.core.grid import Grid
-from alescore.core.rows import rows_of
-from alescore.present.display import DisplayTable, plain_table
-from alescore.present.exports import write_tables
-from alescore.present.selection import selections
-from alescore.present.tables.manuscript import TABLES, manuscript_table
+from alescore.base.checking import names, one_of
+from alescore.base.files import PathLike
+from alescore.base.grid import Grid
+from alescore.base.rows import rows_of
+from alescore.output.display import DisplayTable, plain_table
+from alescore.output.exports import write_tables
+from alescore.output.selection import selections
+from alescore.output.tables.manuscript import TABLES, manuscript_table
 from alescore.results import saving
+from alescore.results.frames import effects
+from alescore.results.frames.ranking import family_ranking, feature_ranking
+from alescore.results.frames.rows import published
 from alescore.results.records import Record, freeze
-from alescore.tables import effects
-from alescore.tables.frames import published
-from alescore.tables.ranking import family_ranking, feature_ranking
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -188,7 +188,7 @@ class Result:
         contrasts : Contrast, optional
             One of this result's, or several added together, to show as well.
         """
-        from alescore.present.report.page import report
+        from alescore.output.report.page import report
 
         return report(self._record, path, contrasts._contrasts if contrasts else ())
 
@@ -258,16 +258,16 @@ class Result:
         return saving.write(self._record, path)
 
     def __rich__(self) -> "RenderableType":
-        from alescore.present import console
+        from alescore.output import console
 
         return console.terminal(self._record)
 
     def __repr__(self) -> str:
-        from alescore.present import console
+        from alescore.output import console
 
         return console.text(self._record)
 
     def _repr_html_(self) -> str:
-        from alescore.present import console
+        from alescore.output import console
 
         return console.html(self._record)

@@ -8,18 +8,18 @@ import pandas as pd
 from alescore.api.comparing import Comparing
 from alescore.api.contrast import Contrast
 from alescore.api.result import Result
-from alescore.checks.audit import Audit
-from alescore.core.errors import AlescoreError
-from alescore.core.files import PathLike
-from alescore.estimands.contrasts import Endpoints
-from alescore.estimands.scales import Measure
+from alescore.base.errors import AlescoreError
+from alescore.base.files import PathLike
+from alescore.data.checks.audit import Audit
 from alescore.results import saving
 from alescore.results.comparing import compared
+from alescore.results.estimands.contrasts import Endpoints
+from alescore.results.estimands.scales import Measure
+from alescore.results.frames import effects, extras
+from alescore.results.frames.contrasts import predictions
+from alescore.results.frames.rows import published
+from alescore.results.frames.validation import gap, monotonicity
 from alescore.results.records import by_series
-from alescore.tables import effects, extras
-from alescore.tables.contrasts import predictions
-from alescore.tables.frames import published
-from alescore.tables.validation import gap, monotonicity
 
 # The columns that a fixed model's tables have only where they say something.
 _OF_INTERVALS = (

@@ -8,16 +8,14 @@ from typing import Literal
 
 from numpy.typing import ArrayLike
 
-from alescore.analysis.study import study_record
 from alescore.api.hints import ByColumn, Levels, Names
 from alescore.api.results import Study
-from alescore.core.arrays import Estimator, Frame
-from alescore.core.checking import worker_count
-from alescore.core.files import PathLike
-from alescore.core.grid import Axis, Grid
-from alescore.learners.scheduling import Execution
-from alescore.spec.design import Design, Lonely, Missing, Preset, ReplicateMethod, TargetType
-from alescore.spec.options import (
+from alescore.base.arrays import Estimator, Frame
+from alescore.base.checking import worker_count
+from alescore.base.design import Design, Lonely, Missing, Preset, ReplicateMethod, TargetType
+from alescore.base.files import PathLike
+from alescore.base.grid import Axis, Grid
+from alescore.base.options import (
     DEFAULT_BATCH_SIZE,
     MIN_CELL,
     STUDY_TRIM,
@@ -28,6 +26,8 @@ from alescore.spec.options import (
     Options,
     Scale,
 )
+from alescore.estimators.learners.scheduling import Execution
+from alescore.estimators.run.study import study_record
 
 
 def study(
@@ -256,7 +256,7 @@ def study(
     if not progress:
         return Study(study_record(data, design, options, execution))
 
-    from alescore.present.progress import TerminalProgress
+    from alescore.output.progress import TerminalProgress
 
     with contextlib.closing(TerminalProgress()) as terminal:
         return Study(study_record(data, design, options, replace(execution, progress=terminal)))

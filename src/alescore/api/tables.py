@@ -6,14 +6,14 @@ from typing import Literal
 import pandas as pd
 
 from alescore.api.hints import ByColumn, Levels, Names
-from alescore.checks.audit import Audit
-from alescore.core.arrays import Frame
-from alescore.core.files import PathLike
-from alescore.data.reading.reader import read_files
-from alescore.preparing.steps import prepared
+from alescore.base.arrays import Frame
+from alescore.base.design import Design, TargetType
+from alescore.base.files import PathLike
+from alescore.base.options import Derivation, Options
+from alescore.data.checks.audit import Audit
+from alescore.io.preparing.steps import prepared
+from alescore.io.reading.reader import read_files
 from alescore.samples.screening import screen
-from alescore.spec.design import Design, TargetType
-from alescore.spec.options import Derivation, Options
 
 
 def read_table(

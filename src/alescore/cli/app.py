@@ -11,9 +11,9 @@ from collections.abc import Callable, Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 import alescore
+from alescore.base.errors import AlescoreError
 from alescore.cli.commands import demo, explain, inspect, report, reproduce, study
 from alescore.cli.output import say
-from alescore.core.errors import AlescoreError
 
 app = App(
     name="alescore",

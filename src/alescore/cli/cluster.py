@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 
-from alescore.core.errors import AlescoreError, need
+from alescore.base.errors import AlescoreError, need
 
 _PATIENCE = 5  # seconds
 

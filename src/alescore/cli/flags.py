@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
 from cyclopts import Group, Parameter
 
-from alescore.core.checking import several
-from alescore.spec.declaring import Option
-from alescore.spec.design import Design
-from alescore.spec.options import Options
+from alescore.base.checking import several
+from alescore.base.declaring import Option
+from alescore.base.design import Design
+from alescore.base.options import Options
 
 Repeated = Annotated[list[str] | None, Parameter(allow_leading_hyphen=True, json_list=False)]
 Text = Annotated[str | None, Parameter(allow_leading_hyphen=True)]

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from alescore.base.errors import AlescoreError, listing
+from alescore.base.files import write_atomically
 from alescore.cli import ledger
-from alescore.core.errors import AlescoreError, listing
-from alescore.core.files import write_atomically
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -87,7 +87,7 @@ class Folder:
 
     def fill(self, result: Result, config: str | None = None) -> None:
         """Write all but the report, which needs a renderer that may not run."""
-        from alescore.present.exports import csv_file
+        from alescore.output.exports import csv_file
 
         written = {self.record(result.save(self.path / "result.json"))}
         # They hold predictions for single rows, also where an interrupted run had other settings.

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import alescore
+from alescore.base.errors import AlescoreError, listing
+from alescore.base.text import as_text, find, fold, matching
 from alescore.cli import settings
 from alescore.cli.settings import Settings, column, listed
-from alescore.core.errors import AlescoreError, listing
-from alescore.core.text import as_text, find, fold, matching
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,15 +39,15 @@ def read(
     wanted = None if columns is None else [name for name in columns if fold(name) != added]
     if wanted is None:
         return alescore.read_table(files, **options)
-    from alescore.data.reading.reader import read_files
+    from alescore.io.reading.reader import read_files
 
     return read_files(files, columns=wanted, also=_may_describe_the_design, **options)
 
 
 def _may_describe_the_design(name: str) -> bool:
     """Tell whether the audit must see a column, even though no setting names it."""
-    from alescore.checks.kinds import named_like_id, named_like_time
-    from alescore.checks.surveys import named_like_design
+    from alescore.data.checks.kinds import named_like_id, named_like_time
+    from alescore.data.checks.surveys import named_like_design
     from alescore.data.strata import COUNT_PREFIX
 
     if name.startswith(COUNT_PREFIX):

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import msgspec
 
-from alescore.core.errors import AlescoreError
-from alescore.core.files import sha256, write_atomically
+from alescore.base.errors import AlescoreError
+from alescore.base.files import sha256, write_atomically
 
 LEDGER = ".alescore-written"  # in each folder: by file name, its digest and the run that wrote it
 

@@ -7,14 +7,14 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from alescore.base.errors import AlescoreError, listing, need
 from alescore.cli import inputs
 from alescore.cli.settings import Settings
-from alescore.core.errors import AlescoreError, listing, need
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from alescore.core.arrays import Estimator
+    from alescore.base.arrays import Estimator
 _PICKLES = (".joblib", ".pkl", ".pickle")
 _HARMLESS = {"numpy.dtype"}  # an imputer holds one, and skops does not list it
 _TRUST = "If you trust whoever made the file, pass --trust."
@@ -93,8 +93,8 @@ def open_model(path: Path, *, trust: bool) -> Estimator:
 
 def read_for(models: Iterable[Estimator], file: Path, reading: Settings) -> pd.DataFrame:
     """Return a file's table. The columns in which a model knows levels by their text are as written."""
-    from alescore.data.reading.reader import read_files
     from alescore.engines.levels import text_inputs
+    from alescore.io.reading.reader import read_files
 
     data = inputs.read([file], {"letter_case": "keep"} | reading)  # a model tells Yes from yes
     levels = text_inputs(models, data)

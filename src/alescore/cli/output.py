@@ -9,6 +9,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from alescore.base.errors import AlescoreError
+from alescore.base.text import printable
 from alescore.cli import ledger
 from alescore.cli.flags import Showing
 from alescore.cli.folder import FILES, Folder
@@ -21,9 +23,7 @@ from alescore.cli.selecting import (
     plots_of,
     table_name,
 )
-from alescore.core.errors import AlescoreError
-from alescore.core.text import printable
-from alescore.present.rendering import save_picture, vega_bundle
+from alescore.output.rendering import save_picture, vega_bundle
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -48,7 +48,7 @@ def check_outputs(
 
     A `config` may be repeated into its own folder. `more` are outputs that no flag names.
     """
-    from alescore.present.exports import check_export_path
+    from alescore.output.exports import check_export_path
 
     check_selection(showing)
     named = [*(path for _, path in plots_of(showing)), *more]
@@ -79,14 +79,14 @@ def folder_of(showing: Showing, run: object) -> contextlib.AbstractContextManage
 def print_rich(renderable: object) -> None:
     from rich.console import Console
 
-    from alescore.present.console import PIPED_WIDTH
+    from alescore.output.console import PIPED_WIDTH
 
     Console(width=None if sys.stdout.isatty() else PIPED_WIDTH).print(renderable)
 
 
 def print_frame(frame: pd.DataFrame, form: str, title: str = "") -> None:
-    from alescore.present import console, exports
-    from alescore.present.display import plain_table
+    from alescore.output import console, exports
+    from alescore.output.display import plain_table
 
     if form == "table":
         print_rich(console.titled(plain_table(frame, title)))
@@ -98,7 +98,7 @@ def print_frame(frame: pd.DataFrame, form: str, title: str = "") -> None:
 
 def _print(result: Result, showing: Showing) -> None:
     """Print the answer or the chosen table: for the eye as it is exported, and else as its frame."""
-    from alescore.present import console
+    from alescore.output import console
 
     if showing.format != "table":
         print_frame(chosen_frame(result, showing), showing.format)
@@ -131,7 +131,7 @@ def show(
     result: Result, showing: Showing, folder: Folder | None = None, config: str | None = None
 ) -> None:
     """Write the files, and then print: neither a mistake in what to print nor a closed pipe may lose work."""
-    from alescore.present.exports import write_tables
+    from alescore.output.exports import write_tables
 
     if folder is not None:
         folder.fill(result, config)

@@ -9,20 +9,20 @@ from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast, get_args
 
+from alescore.base.checking import one_of
+from alescore.base.errors import AlescoreError
+from alescore.base.text import as_number, fold
 from alescore.cli import settings
 from alescore.cli.flags import Showing
 from alescore.cli.settings import column, items, pair
-from alescore.core.checking import one_of
-from alescore.core.errors import AlescoreError
-from alescore.core.text import as_number, fold
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from alescore import Contrast
     from alescore.api.result import ChartKind, Result
-    from alescore.present.charts.style import Chart
-    from alescore.present.display import DisplayTable
+    from alescore.output.charts.style import Chart
+    from alescore.output.display import DisplayTable
 
 
 def _two(flag: str, text: str) -> tuple[str, str]:
@@ -74,7 +74,7 @@ def table_name(showing: Showing) -> str | None:
 def check_selection(showing: Showing) -> None:
     """Refuse the mistakes in the output flags that can be seen without a result."""
     from alescore.api.result import ChartKind
-    from alescore.present.selection import METRIC_NAMES
+    from alescore.output.selection import METRIC_NAMES
 
     for flag in ("difference", "decompose", "gap", "change"):
         if (text := getattr(showing, flag)) is not None:
@@ -160,7 +160,7 @@ def chosen_frame(result: Result, showing: Showing) -> pd.DataFrame:
     """Return the chosen table as the library returns it."""
     import pandas as pd
 
-    from alescore.core.rows import rows_of
+    from alescore.base.rows import rows_of
 
     source = contrasts_of(result, showing) or result
     name = table_name(showing)

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 import alescore
+from alescore.base.checking import several
+from alescore.base.design import Design
+from alescore.base.errors import AlescoreError, unknown
+from alescore.base.options import STUDY_TRIM, Options
+from alescore.base.text import fold
 from alescore.cli.flags import Designing, Measuring, Reading
-from alescore.core.checking import several
-from alescore.core.errors import AlescoreError, unknown
-from alescore.core.text import fold
-from alescore.spec.design import Design
-from alescore.spec.options import STUDY_TRIM, Options
 
 Settings = dict[str, Any]
 

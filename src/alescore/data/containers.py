@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import DTypeLike
 
-from alescore.core.arrays import Array, Floats, Frame, Ints, Vector
-from alescore.core.errors import AlescoreError
+from alescore.base.arrays import Array, Floats, Frame, Ints, Vector
+from alescore.base.errors import AlescoreError
 
 # By column: positions in the new frame, and the numbers to put there.
 Numbers = Mapping[int, tuple[Ints, Floats]]

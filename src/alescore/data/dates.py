@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from alescore.core.errors import AlescoreError
+from alescore.base.errors import AlescoreError
 
 _DAYS = [
     "%Y-%m-%d",

@@ -9,10 +9,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from alescore.core.arrays import Ints
-from alescore.core.errors import AlescoreError, listing, unknown
-from alescore.core.keys import Group, Part
-from alescore.core.text import as_number, as_text, fold, natural_key
+from alescore.base.arrays import Ints
+from alescore.base.errors import AlescoreError, listing, unknown
+from alescore.base.keys import Group, Part
+from alescore.base.text import as_number, as_text, fold, natural_key
 from alescore.data.dates import in_years, looks_like_dates, written_dates
 from alescore.data.table import Column, Table
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from alescore.core.arrays import Ints
+from alescore.base.arrays import Ints
 from alescore.data.table import Table
 
 COUNT_PREFIX = "n_units__"

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from alescore.core.arrays import Bools, Floats, Frame, Ints, Vector
-from alescore.core.checking import several
-from alescore.core.errors import AlescoreError, listing, unknown
-from alescore.core.text import as_number, as_text
+from alescore.base.arrays import Bools, Floats, Frame, Ints, Vector
+from alescore.base.checking import several
+from alescore.base.errors import AlescoreError, listing, unknown
+from alescore.base.text import as_number, as_text
 from alescore.data.containers import ArrayContainer, Container, container_of
 
 # By column: positions in a new frame, and the values (numbers or codes) to put there.

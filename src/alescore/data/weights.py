@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from alescore.core.arrays import Floats
-from alescore.core.errors import AlescoreError
+from alescore.base.arrays import Floats
+from alescore.base.errors import AlescoreError
 
 
 def checked_amounts(argument: str, amounts: object, n_rows: int) -> Floats:

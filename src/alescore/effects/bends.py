@@ -11,7 +11,7 @@ import numpy as np
 
 from alescore.ale.nodes import Nodes, lay_nodes
 from alescore.ale.steps import UNCHANGED, bin_of
-from alescore.core.arrays import Floats, Ints
+from alescore.base.arrays import Floats, Ints
 from alescore.effects.subject import Subject
 from alescore.engines.base import Replacement
 from alescore.grid.placing import Placement

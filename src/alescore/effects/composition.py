@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from alescore.ale.steps import UNCHANGED, Layout, NumericSteps, level_of, steps_of
-from alescore.core.arrays import Floats, Ints
+from alescore.base.arrays import Floats, Ints
 from alescore.effects.subject import Subject
 from alescore.engines.base import Replacement
 

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from alescore.core.arrays import Floats, Frame, Ints
-from alescore.core.checking import is_several, names, several
-from alescore.core.errors import AlescoreError, listing, warn
-from alescore.core.text import counted
+from alescore.base.arrays import Floats, Frame, Ints
+from alescore.base.checking import is_several, names, several
+from alescore.base.errors import AlescoreError, listing, warn
+from alescore.base.options import Options
+from alescore.base.text import counted
 from alescore.data.containers import ArrayContainer
 from alescore.data.strata import combinations_of
 from alescore.data.table import Table
@@ -21,7 +22,6 @@ from alescore.engines.model import Model
 from alescore.grid.features import Features, features_of
 from alescore.grid.linked import with_inputs
 from alescore.grid.links import Links
-from alescore.spec.options import Options
 
 
 def is_names(by: object, columns: Collection[str]) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 
 from alescore.ale.curves import Curves
 from alescore.ale.nodes import Nodes, lay_nodes
-from alescore.core.arrays import Floats, Ints
+from alescore.base.arrays import Floats, Ints
 from alescore.effects.subject import Subject
 from alescore.engines.base import Replacement
 from alescore.grid.placing import Placement, tally_of

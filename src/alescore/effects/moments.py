@@ -14,7 +14,7 @@ import numpy as np
 
 from alescore.ale.step_map import StepMap
 from alescore.ale.steps import StepSums
-from alescore.core.arrays import Floats, Ints
+from alescore.base.arrays import Floats, Ints
 from alescore.effects.sums import LocalEffects
 from alescore.inference.influence import root_of_products
 

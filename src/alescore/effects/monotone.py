@@ -8,7 +8,7 @@ import numpy as np
 
 from alescore.ale.steps import UNCHANGED, Layout, bin_of, level_of
 from alescore.ale.tally import Tally
-from alescore.core.arrays import Bools, Floats, Ints
+from alescore.base.arrays import Bools, Floats, Ints
 from alescore.effects.subject import Subject
 from alescore.engines.base import Replacement
 from alescore.engines.choice import thresholds_of

@@ -9,12 +9,12 @@ import numpy as np
 from alescore.ale.steps import bin_of, level_of
 from alescore.ale.surfaces import Surface, level_surface, numeric_surface
 from alescore.ale.tally import tally
-from alescore.core.arrays import Floats, Ints
-from alescore.core.errors import AlescoreError
-from alescore.core.grid import Axis
+from alescore.base.arrays import Floats, Ints
+from alescore.base.errors import AlescoreError
+from alescore.base.grid import Axis
+from alescore.base.options import Options
 from alescore.effects.subject import Subject
 from alescore.grid.placing import place_feature, similarity_in
-from alescore.spec.options import Options
 
 _MOST_CELLS = 250_000
 

@@ -11,11 +11,12 @@ import pandas as pd
 
 from alescore.ale.steps import bin_of
 from alescore.ale.tally import Tally, pool
-from alescore.core.arrays import Floats, Frame, Ints
-from alescore.core.checking import names
-from alescore.core.coverage import Apart, Coverage
-from alescore.core.errors import AlescoreError, listing
-from alescore.core.text import as_text
+from alescore.base.arrays import Floats, Frame, Ints
+from alescore.base.checking import names
+from alescore.base.coverage import Apart, Coverage
+from alescore.base.errors import AlescoreError, listing
+from alescore.base.options import MAX_LEVELS, Options
+from alescore.base.text import as_text
 from alescore.data.grouping import MAX_GROUPS
 from alescore.data.strata import combinations_of
 from alescore.data.table import Table
@@ -35,7 +36,6 @@ from alescore.grid.laying import FeatureCounts
 from alescore.grid.linked import LinkedTable, apart_in, linked, over
 from alescore.grid.links import Links
 from alescore.grid.placing import Placement, place_on, tally_of
-from alescore.spec.options import MAX_LEVELS, Options
 
 SAMPLE_ROWS = 200_000
 SAMPLE_SEED = 0

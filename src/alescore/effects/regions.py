@@ -8,8 +8,8 @@ import numpy as np
 
 from alescore.ale.steps import level_of
 from alescore.ale.tally import tally
-from alescore.core.arrays import Bools, Floats, Ints
-from alescore.core.text import short_number
+from alescore.base.arrays import Bools, Floats, Ints
+from alescore.base.text import short_number
 from alescore.data.table import Table
 
 _DEPTH = 2

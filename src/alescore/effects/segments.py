@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import reduce
 
 from alescore.ale.step_map import StepMap
-from alescore.core.arrays import Ints
+from alescore.base.arrays import Ints
 from alescore.effects.bends import sum_bends
 from alescore.effects.composition import sum_composition
 from alescore.effects.moments import Moments, moments_of

@@ -8,16 +8,16 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from alescore.core.arrays import Floats, Ints
-from alescore.core.checking import worker_count
-from alescore.core.errors import AlescoreError
-from alescore.core.outcome import log_odds
-from alescore.core.threads import in_threads
+from alescore.base.arrays import Floats, Ints
+from alescore.base.checking import worker_count
+from alescore.base.errors import AlescoreError
+from alescore.base.options import Options
+from alescore.base.outcome import log_odds
+from alescore.base.threads import in_threads
 from alescore.data.table import Edits, Table
 from alescore.engines.base import Answer, Engine, Replacement
 from alescore.engines.choice import choose_engine
 from alescore.engines.model import Model
-from alescore.spec.options import Options
 
 T = TypeVar("T")
 _ROUNDING = 1e-6

@@ -10,9 +10,9 @@ import numpy as np
 
 from alescore.ale.curves import Curves, accumulate
 from alescore.ale.steps import Layout, LevelSteps, Local, NumericSteps, StepSums, steps_of
-from alescore.core.arrays import Floats, Ints
-from alescore.core.errors import AlescoreError
-from alescore.core.outcome import Outcome
+from alescore.base.arrays import Floats, Ints
+from alescore.base.errors import AlescoreError
+from alescore.base.outcome import Outcome
 from alescore.effects.bends import BendSums
 from alescore.effects.monotone import Against
 from alescore.effects.subject import Subject

@@ -8,8 +8,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from alescore.core.arrays import Estimator, Floats, Frame, Ints
-from alescore.core.text import as_text
+from alescore.base.arrays import Estimator, Floats, Frame, Ints
+from alescore.base.text import as_text
 from alescore.engines.base import Answer
 from alescore.engines.libraries import class_name
 from alescore.engines.links import Link, Outputs

@@ -5,8 +5,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from alescore.core.arrays import Floats, Ints
-from alescore.core.errors import AlescoreError
+from alescore.base.arrays import Floats, Ints
+from alescore.base.errors import AlescoreError
 from alescore.data.table import Table
 
 

@@ -5,9 +5,9 @@ import re
 from dataclasses import replace
 from functools import partial
 
-from alescore.core.arrays import Estimator, Frame
-from alescore.core.errors import AlescoreError
-from alescore.core.text import as_text
+from alescore.base.arrays import Estimator, Frame
+from alescore.base.errors import AlescoreError
+from alescore.base.text import as_text
 from alescore.engines.interface import NO_LABELS, TWO_CLASSES, Interface, own_names
 
 _PROBABILITIES = ("binary:logistic", "reg:logistic", "binary", "cross_entropy")

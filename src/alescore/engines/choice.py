@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from alescore.core.arrays import Floats, Ints
-from alescore.core.errors import AlescoreError, warn
+from alescore.base.arrays import Floats, Ints
+from alescore.base.errors import AlescoreError, warn
 from alescore.data.table import Table
 from alescore.engines.base import Answer, Engine, Replacement, refuse_infinite
 from alescore.engines.composing import Checkable, Place, engine_of

@@ -10,8 +10,8 @@ from typing import Protocol
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from alescore.core.arrays import Estimator, Floats, Frame, Ints
-from alescore.core.checking import several
+from alescore.base.arrays import Estimator, Floats, Frame, Ints
+from alescore.base.checking import several
 from alescore.data.table import Table
 from alescore.engines.additive import read_additive
 from alescore.engines.base import Answer, Engine, Replacement

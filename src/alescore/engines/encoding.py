@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from alescore.core.arrays import Estimator, Frame
+from alescore.base.arrays import Estimator, Frame
 from alescore.engines.libraries import base_name, class_name, is_pipeline
 
 _ONE_TO_ONE = {

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 from scipy import sparse
 
-from alescore.core.arrays import Estimator, Floats, Frame, Ints
+from alescore.base.arrays import Estimator, Floats, Frame, Ints
 from alescore.data.table import Table
 from alescore.engines.base import Answer, Replacement
 from alescore.engines.encoding import Encoding

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from alescore.core.arrays import Floats, Ints
-from alescore.core.errors import AlescoreError
+from alescore.base.arrays import Floats, Ints
+from alescore.base.errors import AlescoreError
 from alescore.data.table import Table
 from alescore.engines.base import Answer, Replacement, refuse_infinite
 from alescore.engines.model import Model

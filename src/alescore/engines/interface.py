@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from alescore.core.arrays import Frame
+from alescore.base.arrays import Frame
 
 TWO_CLASSES = ("0", "1")
 NO_LABELS = (

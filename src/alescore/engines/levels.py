@@ -16,10 +16,10 @@ import msgspec
 import numpy as np
 import pandas as pd
 
-from alescore.core.arrays import Estimator, Ints
-from alescore.core.errors import AlescoreError, listing
-from alescore.core.text import as_number, as_text, counted
-from alescore.data.reading.request import MISSING, tidy
+from alescore.base.arrays import Estimator, Ints
+from alescore.base.errors import AlescoreError, listing
+from alescore.base.options import MAX_LEVELS
+from alescore.base.text import as_number, as_text, counted
 from alescore.data.table import Table
 from alescore.engines.encoding import Source, leading_steps, through
 from alescore.engines.libraries import base_name, final_step, interface_of, is_pipeline, library
@@ -32,7 +32,7 @@ from alescore.engines.traits import (
     native_levels,
     read_as_levels,
 )
-from alescore.spec.options import MAX_LEVELS
+from alescore.io.reading.request import MISSING, tidy
 
 _MOST_UNSEEN = 0.1  # of the rows; past this, the cause is a spelling and not some rare levels
 ENCODERS = ("sklearn.OneHotEncoder", "sklearn.OrdinalEncoder", "sklearn.TargetEncoder")

@@ -6,9 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from alescore.core.arrays import Estimator
-from alescore.core.errors import AlescoreError, error_text
-from alescore.core.text import as_text
+from alescore.base.arrays import Estimator
+from alescore.base.errors import AlescoreError, error_text
+from alescore.base.text import as_text
 from alescore.engines.boosters import catboost_interface, lightgbm_interface, xgboost_interface
 from alescore.engines.interface import NO_LABELS, Interface, own_names
 from alescore.engines.statsmodels import statsmodels_interface

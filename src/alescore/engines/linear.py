@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from alescore.core.arrays import Estimator, Floats, Frame, Ints
+from alescore.base.arrays import Estimator, Floats, Frame, Ints
 from alescore.engines.base import Answer
 from alescore.engines.fast import dense
 from alescore.engines.libraries import class_name

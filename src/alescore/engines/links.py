@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from alescore.core.arrays import Floats
+from alescore.base.arrays import Floats
 
 _LARGEST_EXPONENT = 700.0
 

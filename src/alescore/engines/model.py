@@ -10,10 +10,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from alescore.core.arrays import Array, Estimator, Floats, Frame
-from alescore.core.checking import names
-from alescore.core.classes import chosen_classes
-from alescore.core.errors import AlescoreError, listing
+from alescore.base.arrays import Array, Estimator, Floats, Frame
+from alescore.base.checking import names
+from alescore.base.classes import chosen_classes
+from alescore.base.errors import AlescoreError, listing
 from alescore.data.containers import container_of, to_pandas
 from alescore.data.table import Table
 from alescore.engines.interface import NO_LABELS, Interface

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from alescore.core.arrays import Frame
-from alescore.core.text import as_text
+from alescore.base.arrays import Frame
+from alescore.base.text import as_text
 from alescore.data.containers import container_of, to_pandas
 
 

@@ -8,9 +8,9 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from alescore.core.arrays import Estimator, Floats, Frame
-from alescore.core.errors import AlescoreError
-from alescore.core.text import as_text
+from alescore.base.arrays import Estimator, Floats, Frame
+from alescore.base.errors import AlescoreError
+from alescore.base.text import as_text
 from alescore.engines.interface import TWO_CLASSES, Interface
 
 _NO_OFFSET = (

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from alescore.core.arrays import Estimator
+from alescore.base.arrays import Estimator
 from alescore.data.table import Table
 from alescore.engines.encoding import Source, leading_steps, through
 from alescore.engines.interface import TWO_CLASSES

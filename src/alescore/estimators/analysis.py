@@ -12,18 +12,18 @@ from typing import Generic, Protocol, Self, TypeVar
 import numpy as np
 
 from alescore.ale.steps import level_of
-from alescore.core.arrays import Array, Floats
-from alescore.core.grid import Grid
-from alescore.core.keys import Group
-from alescore.core.outcome import Outcome
+from alescore.base.arrays import Array, Floats
+from alescore.base.grid import Grid
+from alescore.base.keys import Group
+from alescore.base.options import Options
+from alescore.base.outcome import Outcome
 from alescore.estimators.families import with_family_weights
+from alescore.estimators.learners.cross_fitting import CrossFitting
 from alescore.estimators.pooling import pooled_cell
 from alescore.estimators.withholding import without_impossible_effects
-from alescore.learners.cross_fitting import CrossFitting
 from alescore.results.records import Cell, Effect, Role
 from alescore.samples.design import SamplingDesign
 from alescore.samples.study import StudySample
-from alescore.spec.options import Options
 
 
 class Sample(Protocol):

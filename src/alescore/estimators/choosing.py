@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from alescore.estimators.analysis import CurveEstimator, StudyAnalysis
 from alescore.estimators.average import Average
 from alescore.estimators.debiased import Debiased, Shapes
+from alescore.estimators.learners.presets import UNPENALISED
 from alescore.estimators.refitted import RefittedLearner
 from alescore.estimators.sandwich import SandwichLearner
-from alescore.learners.presets import UNPENALISED
 from alescore.samples.design import FOLDS
 
 

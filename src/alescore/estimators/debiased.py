@@ -6,24 +6,29 @@ from functools import partial
 
 import numpy as np
 
-from alescore.core.keys import Group
-from alescore.debiasing.fit import DebiasedFit, fit_debiased
-from alescore.debiasing.sample import RegressionSample
-from alescore.debiasing.shapes import LEAST_ROWS_FOR_A_TERM, MOST_TERMS, GroupRows, plan_shapes
+from alescore.base.keys import Group
+from alescore.base.options import Options
 from alescore.estimators.analysis import Estimates, StudyAnalysis
+from alescore.estimators.debiasing.fit import DebiasedFit, fit_debiased
+from alescore.estimators.debiasing.sample import RegressionSample
+from alescore.estimators.debiasing.shapes import (
+    LEAST_ROWS_FOR_A_TERM,
+    MOST_TERMS,
+    GroupRows,
+    plan_shapes,
+)
+from alescore.estimators.learners.cross_fitting import FitsByPlan, of_outcome
+from alescore.estimators.learners.fits import Task
 from alescore.estimators.linearised import LinearisedGroup, count_points, linearised_effects
 from alescore.estimators.refitted import RefittedLearner
 from alescore.estimators.sandwich import SandwichLearner
 from alescore.grid.placing import Placement
 from alescore.inference.replication import Plan
-from alescore.learners.cross_fitting import FitsByPlan, of_outcome
-from alescore.learners.fits import Task
 from alescore.regression.matrix import Observations
 from alescore.regression.terms import Shape, Values
 from alescore.results.records import DEBIASED, Cell, Effect
 from alescore.samples.design import FOLDS
 from alescore.samples.study import StudySample
-from alescore.spec.options import Options
 
 MOST_POINTS = 5_000
 
@@ -139,7 +144,7 @@ def _flagged(effect: Effect, placed: Placement, *, fitted: bool) -> Effect:
 
 @dataclass(frozen=True, eq=False)
 class Debiased:
-    """The estimator of the true curve. `alescore.debiasing` describes it.
+    """The estimator of the true curve. `alescore.estimators.debiasing` describes it.
 
     Attributes
     ----------

@@ -11,10 +11,10 @@ import numpy as np
 from scipy import sparse
 
 from alescore.ale.steps import level_of
-from alescore.core.arrays import Floats, Ints
+from alescore.base.arrays import Floats, Ints
 from alescore.data.table import Table
-from alescore.estimands.ranking import has_importance, point_values
-from alescore.estimands.summary import Summary
+from alescore.results.estimands.ranking import has_importance, point_values
+from alescore.results.estimands.summary import Summary
 from alescore.results.records import Cell, Effect
 
 

@@ -11,7 +11,7 @@ from scipy.linalg import block_diag
 
 from alescore.ale.curves import Curves
 from alescore.ale.step_map import StepMap
-from alescore.core.arrays import Floats
+from alescore.base.arrays import Floats
 from alescore.effects import partitions
 from alescore.effects.moments import errors_of
 from alescore.effects.segments import SegmentSums, Wanted, sum_segment, used_by

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 from alescore.ale.curves import Curves
 from alescore.estimators.analysis import StudyAnalysis
+from alescore.estimators.learners.fits import Task
 from alescore.inference.curve import CurveEstimate
 from alescore.inference.estimate import Scheme
 from alescore.inference.influence import LinearisedCurve, joint_estimates
 from alescore.inference.replication import Plan
-from alescore.learners.fits import Task
 from alescore.results.records import Effect
 from alescore.samples.study import StudySample
 

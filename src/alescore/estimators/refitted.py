@@ -7,10 +7,10 @@ import numpy as np
 
 from alescore.ale.curves import Curves, mean_present
 from alescore.estimators.analysis import Estimates, StudyAnalysis
+from alescore.estimators.learners.cross_fitting import FitsByPlan, of_outcome
+from alescore.estimators.learners.fits import WHOLE, Fit, Job, OutcomeFit, Task
 from alescore.inference.curve import CurveEstimate
 from alescore.inference.estimate import Scheme
-from alescore.learners.cross_fitting import FitsByPlan, of_outcome
-from alescore.learners.fits import WHOLE, Fit, Job, OutcomeFit, Task
 from alescore.measures.extras import paired_features
 from alescore.results.measures import Measure
 from alescore.results.records import Cell, Effect

@@ -12,12 +12,20 @@ import numpy as np
 
 from alescore.ale.curves import Curves
 from alescore.ale.step_map import StepMap
-from alescore.core.arrays import Floats
+from alescore.base.arrays import Floats
 from alescore.effects.margins import predictions_at_margins
 from alescore.effects.moments import row_influences
 from alescore.effects.subject import Subject
 from alescore.effects.sums import apart_effects, sum_batch, sum_effects
 from alescore.estimators.analysis import Estimates, StudyAnalysis
+from alescore.estimators.learners.fits import (
+    OutcomeFit,
+    Task,
+    fitted_subject,
+    outcome_fits,
+    placements_in,
+)
+from alescore.estimators.learners.straight import orthogonal_directions, with_coefficients
 from alescore.estimators.linearised import LinearisedGroup, linearised_effects
 from alescore.estimators.refitted import RefittedLearner
 from alescore.grid.placing import Placement
@@ -26,8 +34,6 @@ from alescore.inference.curve import CurveEstimate
 from alescore.inference.estimate import Scheme
 from alescore.inference.influence import Changes, LinearisedCurve, as_change
 from alescore.inference.replication import Plan
-from alescore.learners.fits import OutcomeFit, Task, fitted_subject, outcome_fits, placements_in
-from alescore.learners.straight import orthogonal_directions, with_coefficients
 from alescore.regression.solving import Regression
 from alescore.regression.variance import coefficient_errors
 from alescore.results.measures import WITH_INTERVALS

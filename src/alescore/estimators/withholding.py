@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from alescore.ale.curves import Curves
-from alescore.estimands.summary import Summary
 from alescore.inference.curve import CurveEstimate
+from alescore.results.estimands.summary import Summary
 from alescore.results.records import Cell, Effect
 
 

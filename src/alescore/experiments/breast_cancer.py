@@ -13,10 +13,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold
 
 import alescore
-from alescore.core.arrays import Estimator
+from alescore.base.arrays import Estimator
+from alescore.base.options import Comparator
 from alescore.experiments.outputs import Outputs
-from alescore.present.charts.style import Chart
-from alescore.spec.options import Comparator
+from alescore.output.charts.style import Chart
 
 METRICS = ["aua", "uas", "mua", "aabsa"]
 # What the authors' notebook prints for the logistic model's first fold.

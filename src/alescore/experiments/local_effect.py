@@ -6,7 +6,7 @@ import pandas as pd
 from scipy.special import expit
 
 import alescore
-from alescore.present.charts.style import Chart
+from alescore.output.charts.style import Chart
 
 _EDGES = [0.0, 2.0, 4.0, 6.0, 8.0, 10.0]
 _LOW = 4.0

@@ -6,10 +6,10 @@ from pathlib import Path
 import pandas as pd
 
 import alescore
-from alescore.core.files import write_atomically
-from alescore.present.charts.style import Chart
-from alescore.present.exports import csv_text
-from alescore.present.rendering import save_picture
+from alescore.base.files import write_atomically
+from alescore.output.charts.style import Chart
+from alescore.output.exports import csv_text
+from alescore.output.rendering import save_picture
 
 
 @dataclass(frozen=True)

@@ -14,13 +14,13 @@ from sklearn.metrics import roc_auc_score
 from sklearn.neural_network import MLPClassifier
 
 import alescore
-from alescore.core.arrays import Estimator, Floats, Ints
-from alescore.core.errors import need
-from alescore.core.penalty import NO_PENALTY
+from alescore.base.arrays import Estimator, Floats, Ints
+from alescore.base.errors import need
+from alescore.base.options import Comparator
+from alescore.base.penalty import NO_PENALTY
 from alescore.experiments.local_effect import drawing
 from alescore.experiments.outputs import Outputs
-from alescore.present.charts.style import Chart
-from alescore.spec.options import Comparator
+from alescore.output.charts.style import Chart
 
 ROWS = 5_000
 REPEATS = 5  # as many rows again are held out

@@ -13,10 +13,10 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 import alescore
-from alescore.core.arrays import Floats
+from alescore.base.arrays import Floats
+from alescore.base.design import Preset
 from alescore.experiments.outputs import Outputs
-from alescore.present.charts.style import Chart
-from alescore.spec.design import Preset
+from alescore.output.charts.style import Chart
 
 YEARS = range(2009, 2020)
 # Each feature's slope on the score in the middle year.

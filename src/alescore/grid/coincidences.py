@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from alescore.ale.tally import tally
-from alescore.core.arrays import Bools, Ints
+from alescore.base.arrays import Bools, Ints
 from alescore.data.table import Rows, Table
 
 _SAMPLE_ROWS = 2_000

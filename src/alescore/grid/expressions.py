@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from alescore.core.arrays import Floats
-from alescore.core.errors import AlescoreError
+from alescore.base.arrays import Floats
+from alescore.base.errors import AlescoreError
 
 _OPERATORS: dict[type, Callable[..., Floats]] = {
     ast.Add: np.add,

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from alescore.checks.findings import Finding
-from alescore.core.arrays import Ints
-from alescore.core.checking import names
-from alescore.core.errors import listing
+from alescore.base.arrays import Ints
+from alescore.base.checking import names
+from alescore.base.errors import listing
+from alescore.data.checks.findings import Finding
 from alescore.data.table import Table
 from alescore.grid.coincidences import Level, coincidences
 from alescore.grid.functions import functions

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from alescore.ale.curves import mean_present
-from alescore.core.arrays import Array, Bools, Floats, Ints
+from alescore.base.arrays import Array, Bools, Floats, Ints
 from alescore.data.table import Table
 
 _SAMPLE_ROWS = 500

@@ -5,15 +5,15 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from alescore.ale.tally import Tally, pool, tally
-from alescore.core.arrays import Floats
-from alescore.core.coverage import Apart
-from alescore.core.grid import Axis, Grid
+from alescore.base.arrays import Floats
+from alescore.base.coverage import Apart
+from alescore.base.grid import Axis, Grid
+from alescore.base.options import Options
 from alescore.data.table import Rows, Table
 from alescore.grid.features import Features
 from alescore.grid.linked import apart_in
 from alescore.grid.placing import Placement, place_feature, place_on
 from alescore.grid.ruler import Similarity
-from alescore.spec.options import Options
 
 
 class FeatureCounts(NamedTuple):

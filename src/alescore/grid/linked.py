@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from alescore.core.arrays import Bools, Floats, Frame, Ints
-from alescore.core.checking import names
-from alescore.core.coverage import Apart
+from alescore.base.arrays import Bools, Floats, Frame, Ints
+from alescore.base.checking import names
+from alescore.base.coverage import Apart
 from alescore.data.table import Column, Edits, Rows, Table
 from alescore.grid.links import NO_LEVEL, Links, as_stored
 

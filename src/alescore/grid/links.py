@@ -9,13 +9,13 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from alescore.core.arrays import Floats, Ints
-from alescore.core.checking import names
-from alescore.core.errors import AlescoreError, listing
-from alescore.core.text import as_text
+from alescore.base.arrays import Floats, Ints
+from alescore.base.checking import names
+from alescore.base.errors import AlescoreError, listing
+from alescore.base.options import Derivation, Options
+from alescore.base.text import as_text
 from alescore.data.table import Column, Edits, Table
 from alescore.grid.expressions import evaluate
-from alescore.spec.options import Derivation, Options
 
 NO_LEVEL = "(none)"
 _CHECKED_ROWS = 2_000

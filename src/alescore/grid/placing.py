@@ -10,13 +10,13 @@ from alescore.ale.edges import bin_totals
 from alescore.ale.similarity import similarity_order
 from alescore.ale.steps import Layout, level_of, supported_edges
 from alescore.ale.tally import Tally, pool, tally
-from alescore.core.arrays import Floats, Ints
-from alescore.core.coverage import Apart, Coverage
-from alescore.core.grid import Axis
-from alescore.core.text import short_number
+from alescore.base.arrays import Floats, Ints
+from alescore.base.coverage import Apart, Coverage
+from alescore.base.grid import Axis
+from alescore.base.options import Options
+from alescore.base.text import short_number
 from alescore.data.table import Column, Rows, Table
 from alescore.grid.ruler import Similarity, lay_axis, own_axis, share_left_out
-from alescore.spec.options import Options
 
 _NARROW = 0.1
 _MOSTLY = 0.5

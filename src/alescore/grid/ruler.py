@@ -15,12 +15,12 @@ from alescore.ale.edges import (
 )
 from alescore.ale.shape import in_wide_bin
 from alescore.ale.tally import Tally
-from alescore.core.arrays import Floats, Ints
-from alescore.core.errors import AlescoreError
-from alescore.core.grid import Axis, Kind
-from alescore.core.text import as_number, as_text, find, short_number
+from alescore.base.arrays import Floats, Ints
+from alescore.base.errors import AlescoreError
+from alescore.base.grid import Axis, Kind
+from alescore.base.options import MAX_LEVELS, Options, declared_order
+from alescore.base.text import as_number, as_text, find, short_number
 from alescore.data.table import Column
-from alescore.spec.options import MAX_LEVELS, Options, declared_order
 
 # Given a feature's levels as stored values, their order by similarity.
 Similarity = Callable[[str, Floats], Ints]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from alescore.ale.curves import Curves
-from alescore.core.arrays import Bools, Floats
+from alescore.base.arrays import Bools, Floats
 from alescore.inference.estimate import Estimate, Scheme
 
 Statistic = Callable[[Curves], Floats]  # with a leading entry for each curve

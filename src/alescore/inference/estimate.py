@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from alescore.core.arrays import Floats, Ints
+from alescore.base.arrays import Floats, Ints
 
 # Below these, a value and its error are the rounding error of something that is really zero.
 _ROUNDING = 1e-14

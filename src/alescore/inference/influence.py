@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from alescore.ale.curves import Curves
-from alescore.core.arrays import Floats, Ints
+from alescore.base.arrays import Floats, Ints
 from alescore.inference.curve import CurveEstimate
 from alescore.inference.estimate import Scheme
 from alescore.inference.replication import indicators

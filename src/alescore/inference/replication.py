@@ -14,7 +14,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from alescore.core.arrays import Floats, Ints
+from alescore.base.arrays import Floats, Ints
 from alescore.inference.estimate import Scheme
 
 

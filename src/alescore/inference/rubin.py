@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from alescore.ale.curves import ESTIMATED, Curves
-from alescore.core.arrays import Floats
+from alescore.base.arrays import Floats
 from alescore.inference.curve import CurveEstimate
 from alescore.inference.estimate import Scheme
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import fdtrc
 
-from alescore.core.arrays import Bools, Floats
-from alescore.core.grid import Axis
+from alescore.base.arrays import Bools, Floats
+from alescore.base.grid import Axis
 from alescore.inference.curve import CurveEstimate
 from alescore.inference.estimate import Estimate, jointly
 

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from alescore.ale.steps import Layout
-from alescore.core.arrays import Floats, Ints
+from alescore.base.arrays import Floats, Ints
 from alescore.effects.subject import Subject
 from alescore.engines.base import Replacement
 from alescore.engines.traits import linear_link, read_as_levels

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from alescore.ale.steps import Layout
-from alescore.core.arrays import Array, Floats, Ints
-from alescore.core.errors import AlescoreError, listing, need
-from alescore.core.outcome import Outcome
+from alescore.base.arrays import Array, Floats, Ints
+from alescore.base.errors import AlescoreError, listing, need
+from alescore.base.outcome import Outcome
 from alescore.data.table import Table
 from alescore.effects.inputs import ModelInputs, RowRoles, by_label
 from alescore.effects.subject import Subject

@@ -6,16 +6,16 @@ from itertools import combinations, product
 
 from alescore.ale.reading import heterogeneity, peak
 from alescore.ale.surfaces import Surface
+from alescore.base.options import Options
 from alescore.data.table import Table
 from alescore.effects.pairs import NoSurface, pair_options, surface_of
 from alescore.effects.subject import Subject
 from alescore.effects.sums import curves_of, sum_effects
-from alescore.estimands.metrics import METRICS, Site, universal_metrics
 from alescore.grid.placing import Placement, place_feature, similarity_in, tally_of
 from alescore.measures import margins
+from alescore.results.estimands.metrics import METRICS, Site, universal_metrics
 from alescore.results.measures import Variant
 from alescore.results.records import Cell
-from alescore.spec.options import Options
 
 _ROUNDING = 1e-4  # of the least move that is material; single precision stays under it
 _BINS = (5, 10, 20, 40)

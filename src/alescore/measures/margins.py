@@ -9,10 +9,10 @@ import pandas as pd
 
 from alescore.ale.steps import Layout, level_of
 from alescore.ale.tally import Tally
-from alescore.core.arrays import Floats, Frame, Ints
-from alescore.core.checking import by_name
-from alescore.core.errors import AlescoreError, warn
-from alescore.core.text import as_number, as_text, find
+from alescore.base.arrays import Floats, Frame, Ints
+from alescore.base.checking import by_name
+from alescore.base.errors import AlescoreError, warn
+from alescore.base.text import as_number, as_text, find
 from alescore.data.table import Table
 from alescore.effects.inputs import ModelInputs
 from alescore.effects.subject import Subject

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from alescore.core.arrays import Bools, Floats, Ints
+from alescore.base.arrays import Bools, Floats, Ints
 
 _MOST_ITERATIONS = 100
 _TOLERANCE = 2e-4  # of a change in a correlation

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from alescore.core.arrays import Bools, Floats, Ints
+from alescore.base.arrays import Bools, Floats, Ints
 from alescore.regression.filling import Filling
 from alescore.regression.terms import Line, Part, Square, Term, holds
 

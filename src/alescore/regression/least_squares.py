@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import cho_solve, lapack
 
-from alescore.core.arrays import Bools, Floats, Ints
+from alescore.base.arrays import Bools, Floats, Ints
 
 # A row or a cluster that alone decides a coefficient has leverage 1, and a residual of 0 / 0.
 MOST_LEVERAGE = 0.97

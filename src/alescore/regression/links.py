@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 from scipy.special import expit, log_softmax, logit, softmax
 
-from alescore.core.arrays import Floats
+from alescore.base.arrays import Floats
 
 _LEAST_VARIANCE = 1e-24
 _LARGEST_LOGARITHM = 300.0

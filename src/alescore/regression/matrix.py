@@ -7,8 +7,8 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from alescore.core.arrays import Floats, Ints
-from alescore.core.threads import in_threads
+from alescore.base.arrays import Floats, Ints
+from alescore.base.threads import in_threads
 from alescore.regression.formula import Factor, Filler, Formula, Given
 from alescore.regression.least_squares import Aliasing
 from alescore.regression.terms import Code, Term, holds

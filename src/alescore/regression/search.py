@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from alescore.core.arrays import Bools, Floats, Ints
+from alescore.base.arrays import Bools, Floats, Ints
 from alescore.regression.formula import Factor, Formula, Product
 from alescore.regression.solving import Regression, solve
 from alescore.regression.terms import Code, Dummy, Line, Square, Step, Term, holds

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from alescore.core.arrays import Floats
+from alescore.base.arrays import Floats
 from alescore.regression.formula import Component, Formula
 from alescore.regression.least_squares import Cholesky
 from alescore.regression.links import IDENTITY, LOGIT, Link

@@ -13,7 +13,7 @@ from scipy.interpolate import CubicSpline
 from scipy.special import boxcox1p
 
 from alescore.ale.tally import Tally, tally
-from alescore.core.arrays import Bools, Floats
+from alescore.base.arrays import Bools, Floats
 from alescore.data.table import Table
 
 N_KNOTS = 12

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from alescore.core.arrays import Floats, Ints
+from alescore.base.arrays import Floats, Ints
 from alescore.inference.replication import Plan
 from alescore.regression.least_squares import adjusted_residuals
 from alescore.regression.matrix import Rows

@@ -4,9 +4,9 @@ import dataclasses
 import hashlib
 from collections.abc import Mapping
 
-from alescore.core.errors import AlescoreError, warn
-from alescore.core.flags import FLAGS
-from alescore.core.grid import Axis, Grid
+from alescore.base.errors import AlescoreError, warn
+from alescore.base.flags import FLAGS
+from alescore.base.grid import Axis, Grid
 from alescore.results.provenance import settings_text, versions
 from alescore.results.records import Cell, Effect, Naming, Record
 

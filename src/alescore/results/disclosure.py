@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from alescore.ale.tally import tally
-from alescore.core.text import counted
+from alescore.base.text import counted
 from alescore.data.table import Table
 from alescore.inference.curve import CurveEstimate
 from alescore.results.records import Cell, Effect, Record

@@ -14,8 +14,8 @@ from scipy.interpolate import CubicSpline
 
 from alescore.ale.curves import Curves
 from alescore.ale.nodes import Nodes
-from alescore.core.arrays import Floats
-from alescore.core.grid import Axis
+from alescore.base.arrays import Floats
+from alescore.base.grid import Axis
 from alescore.inference.curve import CurveEstimate
 from alescore.inference.estimate import Scheme
 from alescore.inference.testing import p_nonlinear, rank_contrasts

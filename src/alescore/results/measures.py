@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from alescore.core.arrays import Floats
+from alescore.base.arrays import Floats
 
 # A jackknife needs smooth statistics of the training rows. Permutation importance comes from the
 # held-out rows, and impurity and SHAP are positive for pure noise.

@@ -8,8 +8,8 @@ import numpy as np
 
 from alescore.ale.curves import Curves, mean_present
 from alescore.ale.scores import Scores
-from alescore.core.arrays import Floats
-from alescore.core.outcome import Outcome
+from alescore.base.arrays import Floats
+from alescore.base.outcome import Outcome
 from alescore.inference.curve import CurveEstimate
 from alescore.inference.estimate import Scheme
 from alescore.results.format_3 import from_version_3

@@ -9,8 +9,8 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from alescore.core.arrays import Array
-from alescore.core.checking import T
+from alescore.base.arrays import Array
+from alescore.base.checking import T
 
 _DTYPES = {"f": "<f8", "i": "<i8"}
 

@@ -6,10 +6,10 @@ import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from alescore.core.errors import AlescoreError, unknown
-from alescore.core.version import __version__
+from alescore.base.errors import AlescoreError, unknown
+from alescore.base.options import Options
+from alescore.base.version import __version__
 from alescore.results.records import Naming
-from alescore.spec.options import Options
 
 _LIBRARIES = (
     "numpy",

@@ -10,12 +10,12 @@ import numpy as np
 
 from alescore.ale.scores import Scores
 from alescore.ale.surfaces import Surface
-from alescore.checks.audit import Audit
-from alescore.core.arrays import Floats
-from alescore.core.coverage import Coverage
-from alescore.core.grid import Axis, Grid
-from alescore.core.keys import Group
-from alescore.core.outcome import Outcome
+from alescore.base.arrays import Floats
+from alescore.base.coverage import Coverage
+from alescore.base.grid import Axis, Grid
+from alescore.base.keys import Group
+from alescore.base.outcome import Outcome
+from alescore.data.checks.audit import Audit
 from alescore.inference.curve import CurveEstimate
 from alescore.inference.estimate import Scheme
 from alescore.results.measures import Measure, Variant

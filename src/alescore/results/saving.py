@@ -10,8 +10,8 @@ from pathlib import Path
 
 import msgspec
 
-from alescore.core.errors import AlescoreError
-from alescore.core.files import PathLike, write_atomically
+from alescore.base.errors import AlescoreError
+from alescore.base.files import PathLike, write_atomically
 from alescore.results.migration import migrated
 from alescore.results.plain import converted, to_plain
 from alescore.results.records import Record

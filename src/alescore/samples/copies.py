@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from alescore.checks.kinds import named_like_id
-from alescore.core.arrays import Ints
-from alescore.core.errors import AlescoreError, listing
+from alescore.base.arrays import Ints
+from alescore.base.design import Design
+from alescore.base.errors import AlescoreError, listing
+from alescore.data.checks.kinds import named_like_id
 from alescore.data.grouping import groups_of
 from alescore.data.table import Table
-from alescore.spec.design import Design
 
 
 @dataclass(frozen=True)

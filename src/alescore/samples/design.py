@@ -8,14 +8,14 @@ from typing import cast
 import numpy as np
 import pandas as pd
 
-from alescore.core.arrays import Floats, Ints
-from alescore.core.errors import AlescoreError, listing
+from alescore.base.arrays import Floats, Ints
+from alescore.base.design import Design
+from alescore.base.errors import AlescoreError, listing
 from alescore.data.strata import count_column, sizes_of, strata_of_units
 from alescore.data.table import Table
 from alescore.inference.replication import Jackknife, Plan, WholeSample, components, jackknives
 from alescore.samples.members import Grouping, Members
 from alescore.samples.replicates import reweighted
-from alescore.spec.design import Design
 
 MOST_REFITS = 100  # for a group; past it, units are pooled
 _MOST_EXACT_REFITS = 5_000  # of `linear` and `logit`, which are to match R and Stata

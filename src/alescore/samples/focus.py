@@ -8,16 +8,16 @@ from typing import cast
 import numpy as np
 
 from alescore.ale.tally import tally
-from alescore.core.arrays import Floats
-from alescore.core.checking import names
-from alescore.core.errors import AlescoreError, unknown
-from alescore.core.text import as_text
+from alescore.base.arrays import Floats
+from alescore.base.checking import names
+from alescore.base.design import Design
+from alescore.base.errors import AlescoreError, unknown
+from alescore.base.options import Options
+from alescore.base.text import as_text
 from alescore.data.table import Table
 from alescore.inference.replication import Plan, Reweighted
 from alescore.samples.design import SamplingDesign
 from alescore.samples.members import Members, too_small
-from alescore.spec.design import Design
-from alescore.spec.options import Options
 
 _MOST_LEVELS = 20
 

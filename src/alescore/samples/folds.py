@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from alescore.core.arrays import Ints
-from alescore.core.keys import Group
-from alescore.spec.design import Design
+from alescore.base.arrays import Ints
+from alescore.base.design import Design
+from alescore.base.keys import Group
 
 
 def seeded(design: Design, group: Group | None, purpose: int) -> np.random.Generator:

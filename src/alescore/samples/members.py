@@ -8,11 +8,13 @@ from functools import cached_property
 import numpy as np
 
 from alescore.ale.scores import Scores
-from alescore.checks.leaks import GroupSample
-from alescore.core.arrays import Array, Bools, Floats, Ints
-from alescore.core.errors import AlescoreError, listing
-from alescore.core.keys import Group
-from alescore.core.text import counted
+from alescore.base.arrays import Array, Bools, Floats, Ints
+from alescore.base.design import Design
+from alescore.base.errors import AlescoreError, listing
+from alescore.base.keys import Group
+from alescore.base.options import Options
+from alescore.base.text import counted
+from alescore.data.checks.leaks import GroupSample
 from alescore.data.grouping import groups_of, order_notes
 from alescore.data.strata import combinations_of
 from alescore.data.table import Table
@@ -23,8 +25,6 @@ from alescore.results.records import Problem
 from alescore.samples.copies import Copies, copies_of
 from alescore.samples.folds import cluster_folds, row_folds, seeded
 from alescore.samples.targets import Target, targets_of
-from alescore.spec.design import Design
-from alescore.spec.options import Options
 
 _MOST_SKIPPED = 20
 _LEAST_ROWS = 20

@@ -5,12 +5,13 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from alescore.checks.findings import Finding
-from alescore.checks.values import with_codes_off_the_curve
-from alescore.core.arrays import Estimator, Frame, Ints
-from alescore.core.checking import by_name, names
-from alescore.core.errors import AlescoreError, warn
+from alescore.base.arrays import Estimator, Frame, Ints
+from alescore.base.checking import by_name, names
+from alescore.base.errors import AlescoreError, warn
+from alescore.base.options import Options
 from alescore.data.annotations import Annotations
+from alescore.data.checks.findings import Finding
+from alescore.data.checks.values import with_codes_off_the_curve
 from alescore.effects import partitions
 from alescore.effects.inputs import ModelInputs, RowRoles
 from alescore.effects.moments import CLUSTER_SLOTS
@@ -20,7 +21,6 @@ from alescore.engines.model import Model
 from alescore.engines.traits import coded_levels
 from alescore.results.provenance import naming_of
 from alescore.results.records import Naming
-from alescore.spec.options import Options
 
 _COUNTED = (
     "The model was fitted on rows that stand for different numbers of cases, and each row counts "

@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from alescore.core.arrays import Floats, Ints
-from alescore.core.errors import AlescoreError
-from alescore.core.keys import group_named
+from alescore.base.arrays import Floats, Ints
+from alescore.base.design import Design
+from alescore.base.errors import AlescoreError
+from alescore.base.keys import group_named
 from alescore.data.table import Table
-from alescore.debiasing.balancing import BalancingFit
 from alescore.grid.placing import Placement, place_on, tally_of
+from alescore.regression.balancing import BalancingFit
 from alescore.regression.formula import Component, Formula
 from alescore.regression.links import LOGIT
 from alescore.regression.matrix import Matrix, Observations
@@ -19,7 +20,6 @@ from alescore.regression.solving import solve
 from alescore.regression.terms import Shape, Term, Values
 from alescore.samples.folds import seeded
 from alescore.samples.members import Members
-from alescore.spec.design import Design
 
 _COMMON_ROWS = 5_000
 _COMPARED_ROWS = 20_000

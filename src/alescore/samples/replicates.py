@@ -5,15 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from alescore.core.arrays import Floats
-from alescore.core.checking import names
-from alescore.core.errors import AlescoreError, listing, unknown
-from alescore.core.text import counted, matching
+from alescore.base.arrays import Floats
+from alescore.base.checking import names
+from alescore.base.design import Design
+from alescore.base.errors import AlescoreError, listing, unknown
+from alescore.base.text import counted, matching
 from alescore.data.table import Table
 from alescore.inference.estimate import Scheme
 from alescore.inference.replication import Plan, Reweighted
 from alescore.samples.members import Members
-from alescore.spec.design import Design
 
 _MULTIPLIERS: dict[str, Callable[[int], float]] = {
     "fay": lambda count: 4 / count,  # with PISA's factor of 0.5

@@ -10,22 +10,24 @@ import numpy as np
 import pandas as pd
 
 from alescore.ale.tally import tally
-from alescore.checks import surveys
-from alescore.checks.audit import Audit, audit_table
-from alescore.checks.dependence import dependence_in
-from alescore.checks.findings import Finding
-from alescore.checks.leaks import GroupSample
-from alescore.checks.values import (
+from alescore.base.arrays import Array, Bools, Frame
+from alescore.base.checking import names
+from alescore.base.design import Design
+from alescore.base.errors import AlescoreError, listing
+from alescore.base.options import MAX_FEATURES, Options
+from alescore.base.text import counted
+from alescore.data.annotations import Annotations
+from alescore.data.checks import surveys
+from alescore.data.checks.audit import Audit, audit_table
+from alescore.data.checks.dependence import dependence_in
+from alescore.data.checks.findings import Finding
+from alescore.data.checks.leaks import GroupSample
+from alescore.data.checks.values import (
     missing_codes,
     mistyped_values,
     target_code_finding,
     with_codes_off_the_curve,
 )
-from alescore.core.arrays import Array, Bools, Frame
-from alescore.core.checking import names
-from alescore.core.errors import AlescoreError, listing
-from alescore.core.text import counted
-from alescore.data.annotations import Annotations
 from alescore.data.containers import container_of, to_pandas
 from alescore.data.grouping import groups_of
 from alescore.data.strata import COUNT_PREFIX
@@ -37,8 +39,6 @@ from alescore.samples.copies import rows_of_whole_copies
 from alescore.samples.focus import with_focus
 from alescore.samples.members import Grouping, Members, split
 from alescore.samples.replicates import resolved
-from alescore.spec.design import Design
-from alescore.spec.options import MAX_FEATURES, Options
 
 _ABSURD_GAP = 100
 _BOOKKEEPING = (COUNT_PREFIX, "_mi_")  # the columns that `prepare` and Stata add

@@ -6,15 +6,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from alescore.ale.tally import Tally, pool
-from alescore.checks.drift import drift_findings
-from alescore.checks.findings import Finding
-from alescore.checks.kinds import is_named_identifier
-from alescore.checks.values import level_findings, number_findings
-from alescore.core.arrays import Ints
-from alescore.core.errors import AlescoreError, listing, warn
-from alescore.core.grid import Grid
-from alescore.core.keys import Group
-from alescore.core.text import counted
+from alescore.base.arrays import Ints
+from alescore.base.errors import AlescoreError, listing, warn
+from alescore.base.grid import Grid
+from alescore.base.keys import Group
+from alescore.base.options import Options
+from alescore.base.text import counted
+from alescore.data.checks.drift import drift_findings
+from alescore.data.checks.findings import Finding
+from alescore.data.checks.kinds import is_named_identifier
+from alescore.data.checks.values import level_findings, number_findings
 from alescore.data.grouping import groups_of, order_notes
 from alescore.data.table import Column
 from alescore.effects.monotone import Direction
@@ -30,7 +31,6 @@ from alescore.grid.ruler import Similarity, obstacle, own_axis
 from alescore.results.disclosure import small_groups_note
 from alescore.results.records import Problem
 from alescore.samples.models import FittedModels
-from alescore.spec.options import Options
 
 _LEAST_ROWS = 20
 

@@ -7,10 +7,12 @@ import numpy as np
 
 from alescore.ale.shape import THIN_CLUSTERS, THIN_ROWS, separates
 from alescore.ale.steps import bin_of, level_of
-from alescore.checks.audit import Audit
-from alescore.core.errors import AlescoreError, listing
-from alescore.core.grid import Grid
-from alescore.core.keys import Group
+from alescore.base.design import Design
+from alescore.base.errors import AlescoreError, listing
+from alescore.base.grid import Grid
+from alescore.base.keys import Group
+from alescore.base.options import Options
+from alescore.data.checks.audit import Audit
 from alescore.data.table import Table
 from alescore.grid.features import Features
 from alescore.grid.laying import FeatureGrid, assemble, count_feature, lay_feature
@@ -19,8 +21,6 @@ from alescore.grid.placing import Placement, similarity_in
 from alescore.results.records import Problem
 from alescore.samples.members import Grouping, Members
 from alescore.samples.population import Common, CommonRows, common_of, common_rows
-from alescore.spec.design import Design
-from alescore.spec.options import Options
 
 
 @dataclass(frozen=True, kw_only=True)

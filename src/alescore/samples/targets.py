@@ -8,16 +8,16 @@ import numpy as np
 
 from alescore.ale.scores import Scores, class_scores, number_scores
 from alescore.ale.tally import Tally, tally
-from alescore.core.arrays import Array, Bools, Floats
-from alescore.core.checking import names
-from alescore.core.classes import chosen_classes
-from alescore.core.errors import AlescoreError, listing
-from alescore.core.outcome import Outcome
-from alescore.core.text import counted
+from alescore.base.arrays import Array, Bools, Floats
+from alescore.base.checking import names
+from alescore.base.classes import chosen_classes
+from alescore.base.design import Design
+from alescore.base.errors import AlescoreError, listing
+from alescore.base.options import Options
+from alescore.base.outcome import Outcome
+from alescore.base.text import counted
 from alescore.data.table import Column, Table
 from alescore.samples.copies import Copies
-from alescore.spec.design import Design
-from alescore.spec.options import Options
 
 _MOST_CLASSES = 20
 _SHARE_STEP = 0.03

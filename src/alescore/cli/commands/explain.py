@@ -8,6 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import alescore
+from alescore.base.checking import names
+from alescore.base.errors import AlescoreError, listing, need
+from alescore.base.text import fold
 from alescore.cli import cluster, output, settings
 from alescore.cli.flags import (
     MEASURING,
@@ -22,12 +25,9 @@ from alescore.cli.flags import (
 )
 from alescore.cli.models import open_model, read_for
 from alescore.cli.selecting import contrast_edges
-from alescore.core.checking import names
-from alescore.core.errors import AlescoreError, listing, need
-from alescore.core.text import fold
 
 if TYPE_CHECKING:
-    from alescore.core.arrays import Estimator, Frame
+    from alescore.base.arrays import Estimator, Frame
 
 
 class CheckFailed(Exception):

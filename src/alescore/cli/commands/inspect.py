@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 import alescore
+from alescore.base.text import as_text, printable, short_number
 from alescore.cli import inputs, output, settings
 from alescore.cli.flags import READING, Reading, Text
-from alescore.core.text import as_text, printable, short_number
 
 if TYPE_CHECKING:
     import pandas as pd

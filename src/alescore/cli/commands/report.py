@@ -4,10 +4,10 @@ from dataclasses import replace
 from pathlib import Path
 
 import alescore
+from alescore.base.errors import AlescoreError
+from alescore.base.files import sha256
 from alescore.cli import output
 from alescore.cli.flags import SHOWING, Showing
-from alescore.core.errors import AlescoreError
-from alescore.core.files import sha256
 
 
 def report(*results: Path, showing: Showing = SHOWING) -> None:

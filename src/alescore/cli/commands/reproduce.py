@@ -4,12 +4,12 @@ from pathlib import Path
 from typing import Literal
 
 import alescore
+from alescore.base.errors import AlescoreError
+from alescore.base.files import sha256
+from alescore.base.text import printable
 from alescore.cli import output
 from alescore.cli.folder import Folder
 from alescore.cli.ledger import protect
-from alescore.core.errors import AlescoreError
-from alescore.core.files import sha256
-from alescore.core.text import printable
 
 
 def reproduce(

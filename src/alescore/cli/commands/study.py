@@ -3,6 +3,9 @@
 from pathlib import Path
 
 import alescore
+from alescore.base.checking import names, several
+from alescore.base.errors import AlescoreError
+from alescore.base.files import sha256
 from alescore.cli import cluster, inputs, output, settings
 from alescore.cli.flags import (
     DESIGNING,
@@ -17,9 +20,6 @@ from alescore.cli.flags import (
     Showing,
 )
 from alescore.cli.selecting import contrast_edges
-from alescore.core.checking import names, several
-from alescore.core.errors import AlescoreError
-from alescore.core.files import sha256
 
 
 def study(

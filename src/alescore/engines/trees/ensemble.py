@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from alescore.core.arrays import Bools, Floats, Frame, Ints
+from alescore.base.arrays import Bools, Floats, Frame, Ints
 from alescore.engines.links import Link
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from alescore.core.arrays import Array, Floats, Ints
+from alescore.base.arrays import Array, Floats, Ints
 from alescore.engines.trees import lists, masks
 from alescore.engines.trees.compiling import compiled
 from alescore.engines.trees.packing import Packed

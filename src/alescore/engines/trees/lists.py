@@ -11,7 +11,7 @@ Numba's test for negative ones.
 
 import numpy as np
 
-from alescore.core.arrays import Array, Bools, Floats, Index, Ints
+from alescore.base.arrays import Array, Bools, Floats, Index, Ints
 from alescore.engines.trees.compiling import compiled
 from alescore.engines.trees.packing import Node, Packed
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from alescore.core.arrays import Array, Floats, Index, Ints
+from alescore.base.arrays import Array, Floats, Index, Ints
 from alescore.engines.trees.compiling import compiled
 from alescore.engines.trees.packing import Node, Packed
 from alescore.engines.trees.rowsets import WORDS, RowSet, has_rows, load, store

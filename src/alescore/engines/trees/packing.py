@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from alescore.core.arrays import Array, Floats, Ints
+from alescore.base.arrays import Array, Floats, Ints
 from alescore.engines.encoding import Unsupported
 from alescore.engines.trees.ensemble import Tree
 

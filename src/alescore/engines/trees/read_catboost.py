@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from alescore.core.arrays import Array, Estimator
+from alescore.base.arrays import Array, Estimator
 from alescore.engines.encoding import Unsupported
 from alescore.engines.links import Link, Outputs
 from alescore.engines.trees.ensemble import Ensemble, Tree

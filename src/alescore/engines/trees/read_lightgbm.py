@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from alescore.core.arrays import Array, Estimator, Floats, Frame, Ints
+from alescore.base.arrays import Array, Estimator, Floats, Frame, Ints
 from alescore.engines.encoding import Unsupported
 from alescore.engines.fast import dense
 from alescore.engines.links import Link, Outputs

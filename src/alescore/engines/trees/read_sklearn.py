@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from alescore.core.arrays import Estimator, Floats, Frame, Ints
+from alescore.base.arrays import Estimator, Floats, Frame, Ints
 from alescore.engines.encoding import Unsupported
 from alescore.engines.fast import dense
 from alescore.engines.libraries import class_name

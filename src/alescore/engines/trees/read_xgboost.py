@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.special import logit
 
-from alescore.core.arrays import Estimator, Floats, Frame
+from alescore.base.arrays import Estimator, Floats, Frame
 from alescore.engines.encoding import Unsupported
 from alescore.engines.fast import dense
 from alescore.engines.links import Link, Outputs

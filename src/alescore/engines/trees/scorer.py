@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from alescore.core.arrays import Estimator, Floats, Frame, Ints
+from alescore.base.arrays import Estimator, Floats, Frame, Ints
 from alescore.engines.base import Answer
 from alescore.engines.libraries import class_name
 from alescore.engines.links import Link, Outputs

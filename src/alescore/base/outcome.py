@@ -1,0 +1,83 @@
+"""What a result explains, and in which unit."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from alescore.base.arrays import Floats
+
+LOG_ODDS_CLIP = 1e-6
+
+
+@dataclass(frozen=True)
+class Outcome:
+    # A score is a model's output that is not known to be a probability or a prediction.
+    scale: Literal["probability", "log-odds", "prediction", "sd", "score", "rate"]
+    target: str | None = None  # a fitted model does not know its target's name
+    classes: tuple[str, ...] = ()  # those explained together
+    top_fraction: float | None = None
+    mixed: bool = False  # it stands for several outcomes
+    counts: bool = False  # it is a count or a rate, whose ratios are what people compare
+
+    @property
+    def event(self) -> str | None:
+        """Such as "grass = Legal"."""
+        if self.mixed:
+            return f"each class of {self.target}" if self.target else "each outcome"
+        if self.top_fraction is not None:
+            return f"{self.target} in the top {self.top_fraction * 100:g}%"
+        if self.classes:
+            return f"{f'{self.target} =' if self.target else 'class'} {' or '.join(self.classes)}"
+        return self.target
+
+    @property
+    def text(self) -> str:
+        event = self.event or "the function's class"
+        if self.scale == "probability":
+            return f"P({event})"
+        if self.scale == "log-odds":
+            return f"log-odds({event})"
+        if self.scale == "rate":
+            return self.event or "the rate for one unit of exposure"
+        return self.event or ("the model's score" if self.scale == "score" else "the prediction")
+
+    @property
+    def is_positive(self) -> bool:
+        """Tell whether its mean is known never to be negative, as that of a class or a count."""
+        return self.scale == "probability" or self.counts
+
+    @property
+    def factor(self) -> float:
+        """Return the multiplier from a table's numbers to those that people read."""
+        return 100.0 if self.scale == "probability" else 1.0
+
+    @property
+    def unit(self) -> str:
+        units = {
+            "probability": "percentage points",
+            "log-odds": "log-odds",
+            "sd": "standard deviations",
+        }
+        return units.get(self.scale, "units")
+
+    @property
+    def quantity(self) -> str:
+        """Return what the unit is of, as in "percentage points of P(y = 1)" or "log-odds of y = 1"."""
+        if self.scale == "rate" and self.event:
+            return f"{self.event} per unit of exposure"
+        return self.event or "the function's class" if self.scale == "log-odds" else self.text
+
+    def named(self, target: str) -> "Outcome":
+        """Return the outcome with its target's name, unless it has one such as log(y), or is a score."""
+        return self if self.target or self.scale == "score" else replace(self, target=target)
+
+    def material(self, spread: float) -> float:
+        """Return the least move of a curve that is worth a flag. `spread` is the range of the predictions."""
+        # Two points of probability, their worth in log-odds near one half, or 2% of the range.
+        return {"probability": 0.02, "log-odds": 0.08}.get(self.scale, 0.02 * spread)
+
+
+def log_odds(probability: Floats) -> Floats:
+    held = np.clip(probability, LOG_ODDS_CLIP, 1 - LOG_ODDS_CLIP)
+    return np.log(held / (1 - held))

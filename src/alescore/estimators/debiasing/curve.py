@@ -1,0 +1,266 @@
+"""One feature's curve and its errors, as a linear function of mean predictions."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from alescore.ale.curves import Curves
+from alescore.ale.nodes import Nodes
+from alescore.ale.step_map import StepMap
+from alescore.base.arrays import Floats, Ints
+from alescore.estimators.debiasing.levels import level_means
+from alescore.estimators.debiasing.means import Means, MovedFeature
+from alescore.estimators.debiasing.overlap import Overlaps
+from alescore.estimators.debiasing.sample import RegressionSample
+from alescore.grid.placing import Placement
+from alescore.inference.influence import Changes, LinearisedCurve, moved_by, root_of_products
+from alescore.regression.balancing import BalanceCorrection
+from alescore.regression.formula import Factor
+from alescore.regression.matrix import Tie
+from alescore.regression.terms import Code
+
+_ALIASED = 1e-5
+_TIED = 0.5  # an indicator's weight in a tie, at which it cannot be told from another
+
+
+class CurveBuilder:
+    """It adds up means, each times its row of a linear map to the curve's numbers, and their errors."""
+
+    def __init__(
+        self,
+        moved: MovedFeature,
+        sample: RegressionSample,
+        placed: Placement,
+        nodes: Nodes,
+        balance: BalanceCorrection | None,
+    ) -> None:
+        self._moved = moved
+        self._sample = sample
+        self._placed = placed
+        self._nodes = nodes
+        self._balance = balance
+        self._axis = axis = placed.axis
+        layout = placed.layout(sample.table)
+        self._steps = StepMap.of(layout) if layout else None
+        self._values = sample.table.values(axis.feature)
+        self._in_focus = axis.feature in sample.focus
+
+        self._zero = Curves.absent(axis.size, len(placed.coverage.apart))
+        self._zero = self._zero.with_nodes(nodes, margins=self._in_focus).zeroed()
+        self._at = Changes.of(self._zero)
+        width = self._at.width
+        self._point = np.zeros(width)
+        self._gradient = np.zeros((width, moved.fit.formula.width))
+        self._filling_gradient = np.zeros_like(self._gradient)
+        self._totals = [np.zeros((plan.n_units, width)) for plan in sample.plans]
+        self._balance_gradient: Floats | float = 0.0
+        self._per_share = np.zeros(width)
+        self._independent = [np.empty((0, width))]
+        self._overlap = np.ones(axis.size)
+        self._margins_overlap = 1.0
+
+    def _map(self, n_means: int) -> Floats:
+        return np.zeros((n_means, self._at.width))
+
+    def _add(self, means: Means, to_curve: Floats) -> None:
+        self._point += means.value @ to_curve
+        self._gradient += to_curve.T @ means.gradient
+        self._filling_gradient += to_curve.T @ (
+            means.gradient if means.untargeted is None else means.untargeted
+        )
+        if means.per_share is not None:
+            self._per_share += means.per_share @ to_curve
+        if means.correction is not None:
+            self._add_influence(means.rows, means.correction, to_curve)
+        self._add_sampling(means.rows, means.sampling, to_curve)
+
+    def _add_sampling(self, rows: Ints, influence: Floats, to_curve: Floats) -> None:
+        if len(rows):
+            self._add_influence(rows, influence, to_curve)
+            if self._balance:
+                self._balance_gradient += self._balance.gradient(rows, influence) @ to_curve
+
+    def _add_influence(self, rows: Ints, influence: Floats, to_curve: Floats) -> None:
+        for plan, totals in zip(self._sample.plans, self._totals, strict=True):
+            units, sums = plan.unit_totals(rows, influence)
+            totals[units] += sums @ to_curve
+
+    def _add_masses_and_level(self, steps: StepMap, cells: Ints) -> None:
+        """Add the share of the rows at each point, and their mean outcome."""
+        observations = self._moved.fit.observations
+        shares = observations.weights * (cells >= 0)
+        shares /= shares.sum()
+        mass = steps.masses(self._values, shares)
+        level = np.array(shares @ observations.outcome)
+        gain = 1.0
+        if self._sample.outcome.scale == "log-odds":
+            link = self._moved.fit.link
+            gain = 1 / max(float(link.variance(level)), 1e-12)
+        self._point[self._at.mass] = mass
+        self._point[self._at.level] = level if gain == 1 else self._moved.fit.link(level)
+        if self._sample.cutoff_sensitivity is not None:
+            self._per_share[self._at.level] = gain * shares @ self._sample.cutoff_sensitivity
+
+        upper_shares = steps.upper_shares(self._values, cells)
+        terms = np.column_stack([np.ones(len(cells)), upper_shares, observations.outcome - level])
+        for cell, (lower, rise) in enumerate(zip(*steps.mass_terms, strict=True)):
+            rows = np.flatnonzero(cells == cell)
+            to_curve = self._map(3)
+            to_curve[:2, self._at.mass] = lower - mass, rise
+            to_curve[2, self._at.level] = gain
+            self._add_sampling(rows, shares[rows, None] * terms[rows], to_curve)
+
+    def _add_bins(self, steps: StepMap, cells: Ints, remainder_spread: Floats) -> None:
+        """Add a number's steps, and the way that the curve takes through each bin."""
+        edges = np.array(self._axis.edges)
+        nodes = np.array(self._nodes.values)
+        points = np.arange(len(edges))
+        for end in points[1:]:
+            # An empty bin borrows the rows of the one that it has joined.
+            rows = np.flatnonzero(cells == np.searchsorted(steps.layout.kept, end) - 1)
+            inner = np.flatnonzero((edges[end - 1] < nodes) & (nodes < edges[end]))
+            values = np.array([edges[end - 1], *nodes[inner], edges[end]])
+            along = (nodes[inner] - values[0]) / (values[-1] - values[0])
+            reaches = (points >= end) - float(self._axis.reference >= end)
+
+            to_curve = self._map(len(values))
+            to_curve[[0, -1], self._at.effect] = -reaches, reaches
+            to_curve[[0, -1], [self._at.base.start + end, self._at.top.start + end]] = 1
+            bends = self._at.bend.start + inner
+            to_curve[0, bends] = along - 1
+            to_curve[1 + np.arange(len(inner)), bends] = 1
+            to_curve[-1, bends] = -along
+            self._add(self._moved.means(rows, values), to_curve)
+
+            # A remainder was made to have no curve in these very rows, so the splines carry the
+            # sampling error of its local effects.
+            error = remainder_spread[end] * np.linalg.norm(self._moved.shares(rows))
+            if error > 0:
+                self._independent.append(self._map(1))
+                self._independent[-1][0, self._at.effect] = error * reaches
+
+    def _add_levels(self, steps: StepMap, overlaps: Overlaps) -> None:
+        """Add the doubly robust steps between levels, and for a focus the margins."""
+        layout = steps.layout
+        further_errors = self._map(len(layout.kept))
+        shares = np.ones(len(steps.end))
+        for step, ends in enumerate(zip(steps.start, steps.end, strict=True)):
+            pair = np.sort(ends)
+            to_curve = self._map(2)
+            to_curve[:, self._at.effect] = np.outer(
+                np.where(pair == ends[1], 1, -1), steps.accumulate[step]
+            )
+            to_curve[:, self._at.base.start + layout.kept[ends[1]]] = pair == ends[0]
+            to_curve[:, self._at.top.start + layout.kept[ends[1]]] = pair == ends[1]
+            rows, overlap = overlaps.among(layout.values[pair].tolist())
+            means, errors, hidden = level_means(
+                self._moved, self._sample, layout.values[pair], rows, overlap
+            )
+            self._add(means, to_curve)
+            self._independent.append(hidden @ to_curve)
+            further_errors[pair] += errors[:, None] * to_curve
+            mass = self._point[self._at.mass][layout.kept[pair]]
+            further_errors[pair, self._at.level.start] = errors * mass
+            shares[step] = overlap.share
+        self._overlap[layout.kept[steps.end]] = shares
+
+        if self._in_focus:
+            rows, overlap = overlaps.among(layout.values.tolist())
+            means, errors, hidden = level_means(
+                self._moved, self._sample, layout.values, rows, overlap
+            )
+            to_curve = np.eye(self._at.width)[self._at.margins.start + layout.kept]
+            self._add(means, to_curve)
+            self._independent.append(hidden @ to_curve)
+            further_errors += errors[:, None] * to_curve
+            self._margins_overlap = overlap.share
+        self._independent.append(further_errors[further_errors.any(axis=1)])
+
+    def _add_margins_of_number(self) -> None:
+        values = np.array([*self._axis.edges, *self._nodes.values])
+        rows = np.flatnonzero(~np.isnan(self._values))
+        self._add(self._moved.means(rows, values), np.eye(self._at.width)[self._at.margins])
+
+    def _add_codes(self, ties: Sequence[Tie]) -> None:
+        """Add the effects of being missing and of special codes, where they can be told from others'."""
+        name = self._axis.feature
+        column = self._sample.table.column(name)
+        rows = np.flatnonzero(~np.isnan(self._values))
+        for number, apart in enumerate(self._placed.coverage.apart, self._at.apart.start):
+            code = Code(None if apart.code is None else float(column.stored([apart.code])[0]))
+            tied = any(abs(tie.combination.get(Factor(name, code), 0)) > _TIED for tie in ties)
+            if apart.measured and len(rows) and code in self._moved.term.parts and not tied:
+                self._add(self._moved.effect_of_code(rows, code), np.eye(1, self._at.width, number))
+            else:
+                self._point[number] = np.nan
+
+    def _unknown_points(self, ties: Sequence[Tie]) -> Ints:
+        """Return the points that have no rows, or that collinear columns leave open."""
+        points = np.arange(self._axis.size)
+        if self._steps is None:
+            return points
+        layout = self._steps.layout
+        term = self._moved.term
+        columns = term.encode(layout.values)[:, : len(term.parts)]
+        rises = columns - columns[0 if self._axis.numeric else layout.reference]
+        aliased = np.zeros(len(rises), dtype=bool)
+        # Leaving out an indicator is a choice of model, which leaves no curve open.
+        for tie in (tie for tie in ties if not isinstance(tie.barred.part, Code)):
+            combination = [tie.combination.get(Factor(term.name, part), 0) for part in term.parts]
+            aliased |= np.abs(rises @ combination) > _ALIASED
+        if self._axis.numeric:  # rows without events say nothing of a number
+            unvarying = not np.ptp(self._moved.fit.observations.outcome)
+            return points if aliased.any() or unvarying else points[:0]
+        known = layout.kept[~aliased]
+        return np.setdiff1d(points, known) if len(known) > 1 else points
+
+    def build(
+        self, overlaps: Overlaps, ties: Sequence[Tie], remainder_spread: Floats
+    ) -> LinearisedCurve:
+        """Return the curve. `remainder_spread` is the remainders' local effects' deviation, by point."""
+        unknown_points = self._unknown_points(ties)
+        if self._steps is not None and len(unknown_points) < self._axis.size:
+            cells = self._steps.cells(self._values)
+            self._add_masses_and_level(self._steps, cells)
+            if self._axis.numeric:
+                self._add_bins(self._steps, cells, remainder_spread)
+                if self._in_focus:
+                    self._add_margins_of_number()
+            else:
+                self._add_levels(self._steps, overlaps)
+        self._add_codes(ties)
+        point = moved_by(self._zero, self._point[None]).without_points(unknown_points)
+        return self._with_errors(replace(point, spread=np.full((1, self._axis.size), np.nan)))
+
+    def _with_errors(self, point: Curves) -> LinearisedCurve:
+        errors = self._moved.predictor.errors
+        varying = np.flatnonzero(self._gradient.any(axis=1) | self._filling_gradient.any(axis=1))
+        by_plan = [
+            plan.combine(own) for plan, own in zip(self._sample.plans, self._totals, strict=True)
+        ]
+        for moves, through_coefficients in zip(
+            by_plan,
+            errors.moves(self._gradient[varying], self._filling_gradient[varying]),
+            strict=True,
+        ):
+            moves[:, varying] += through_coefficients
+        for moves, of_share in zip(by_plan, errors.cutoff_moves, strict=False):
+            moves -= of_share * self._per_share
+        if self._balance and np.ndim(self._balance_gradient):
+            undone = self._balance.undone(np.asarray(self._balance_gradient))
+            for moves, own in zip(by_plan, undone, strict=True):
+                moves -= own
+
+        sampling = by_plan[0] * np.sqrt(self._sample.design.scheme.multipliers)[:, None]
+        if self._sample.stands_alone and len(sampling) > self._at.width:
+            sampling = root_of_products(sampling.T @ sampling)
+        hidden = errors.hidden(self._gradient)
+        hidden = root_of_products(hidden.T @ hidden)
+        return LinearisedCurve(
+            point=point,
+            errors=sampling,
+            independent=np.vstack([hidden[hidden.any(axis=1)], *self._independent]),
+            paired_moves=by_plan[1],
+            overlap=(*self._overlap.tolist(), self._margins_overlap),
+        )

@@ -1,0 +1,143 @@
+"""The debiased curves of one group, from its rows to their errors."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from alescore.ale.nodes import Nodes, lay_nodes
+from alescore.base.arrays import Floats
+from alescore.base.threads import in_threads, thread_pools
+from alescore.estimators.debiasing.curve import CurveBuilder
+from alescore.estimators.debiasing.means import MovedFeature, Predictor
+from alescore.estimators.debiasing.model import (
+    Precedent,
+    fit_outcome,
+    main_effects,
+    with_remainders,
+)
+from alescore.estimators.debiasing.overlap import Overlaps
+from alescore.estimators.debiasing.sample import RegressionSample
+from alescore.grid.placing import Placement, tally_of
+from alescore.inference.influence import LinearisedCurve
+from alescore.regression.balancing import BalanceCorrection
+from alescore.regression.solving import Regression
+from alescore.regression.terms import Dummy, Step
+from alescore.regression.variance import coefficient_errors
+
+
+@dataclass(frozen=True)
+class DebiasedFit:
+    """For each outcome, each feature's curve, and what other groups and imputations take from the fit."""
+
+    curves: list[dict[str, LinearisedCurve]]
+    df: float
+    precedents: list[Precedent]
+    nodes: Mapping[str, Nodes]
+
+    def binding(self) -> "DebiasedFit":
+        """Return the fit as a precedent for the same rows, in another imputation or with other weights."""
+        return replace(self, precedents=[replace(one, binding=True) for one in self.precedents])
+
+
+def _nodes_of(sample: RegressionSample, placed: Placement, fits: Sequence[Regression]) -> Nodes:
+    """Return where a number's curve is kept between its edges, which includes both sides of each jump."""
+    name = placed.axis.feature
+    if not placed.axis.numeric or placed.kept is None:
+        return Nodes()
+    rows = tally_of(sample.table, name, None)
+    gaps = []  # each after the value at this position
+    for part in (part for fit in fits for part in fit.formula.term_of[name].parts):
+        if isinstance(part, Step):
+            gaps.append(np.searchsorted(rows.values, part.last_below, "right") - 1)
+        elif isinstance(part, Dummy):
+            gaps += [np.searchsorted(rows.values, part.value) + side for side in (-1, 0)]
+    values = rows.values.tolist()
+    jumps = [(values[gap], values[gap + 1]) for gap in gaps if 0 <= gap < len(values) - 1]
+    return lay_nodes(placed.axis.edges, whole=rows.whole(), jumps=jumps)
+
+
+def _remainder_spread(fit: Regression, spreads: Floats) -> Floats:
+    """Return the spread of the local effects of the remainders that entered. `spreads` is by learner."""
+    total = np.zeros(spreads.shape[1])
+    for learner, spread in enumerate(np.nan_to_num(spreads)):
+        if learner in fit.formula.spans:
+            total += abs(fit.coefficients[fit.formula.spans[learner]].item()) * spread
+    return total
+
+
+def _restore_sum_of_classes(by_outcome: list[dict[str, LinearisedCurve]], observed: Floats) -> None:
+    """Make the chances of all the classes sum to 1 again, after each has had its own regression."""
+    shares = observed.var(axis=0) / observed.var(axis=0).sum()
+    for name in by_outcome[0]:
+        points = [curves[name].point for curves in by_outcome]
+        sums = {
+            field: sum(getattr(point, field) for point in points)
+            for field in ("effect", "bend", "apart", "margins")
+        }
+        for curves, point, share in zip(by_outcome, points, shares, strict=True):
+            point = replace(
+                point,
+                effect=point.effect - share * sums["effect"],
+                bend=point.bend - share * sums["bend"],
+                apart=point.apart - share * sums["apart"],
+                margins=point.margins / sums["margins"],
+            )
+            curves[name] = replace(curves[name], point=point)
+
+
+def _fit_debiased(
+    sample: RegressionSample, earlier: DebiasedFit | None, *, smooth: bool, n_jobs: int | None
+) -> DebiasedFit:
+    main, ties = main_effects(sample, n_jobs)
+    precedents = earlier.precedents if earlier else [None] * sample.observed.shape[1]
+    fits = [
+        fit_outcome(sample, main, outcome, precedent=precedent, smooth=smooth)
+        for outcome, precedent in enumerate(precedents)
+    ]
+    placements = {
+        p.axis.feature: p for p in sample.placements if p.axis.feature in sample.table.names
+    }
+    nodes = {name: _nodes_of(sample, placed, fits) for name, placed in placements.items()}
+    if earlier and earlier.precedents[0].binding:  # or the imputations' curves could not be pooled
+        nodes |= earlier.nodes
+    overlaps = {name: Overlaps(fits[0], name, ties) for name in placements}
+    balance = sample.balancing and BalanceCorrection(sample.balancing, sample.plans)
+
+    def predictor_of(fit: Regression) -> Predictor:
+        errors = coefficient_errors(fit, sample.plans, sample.cutoff_sensitivity)
+        return Predictor(errors, on_link_scale=sample.outcome.scale == "log-odds")
+
+    def curves_of(outcome: int) -> dict[str, LinearisedCurve]:
+        # A remainder is held when a feature moves, which would bias a doubly robust step.
+        for_levels = for_numbers = predictor_of(fits[outcome])
+        if any(placed.axis.numeric for placed in placements.values()):
+            controlled = with_remainders(fits[outcome], sample.remainders[outcome])
+            for_numbers = for_levels if controlled is fits[outcome] else predictor_of(controlled)
+
+        def curve_of(name: str) -> LinearisedCurve:
+            placed = placements[name]
+            moved = MovedFeature(for_numbers if placed.axis.numeric else for_levels, name)
+            spread = _remainder_spread(moved.fit, sample.local_spreads[name][outcome])
+            builder = CurveBuilder(moved, sample, placed, nodes[name], balance)
+            return builder.build(overlaps[name], ties, spread)
+
+        return dict(zip(placements, in_threads(curve_of, list(placements), n_jobs), strict=True))
+
+    curves = [curves_of(outcome) for outcome in range(len(fits))]
+    if len(fits) > 1 and sample.outcome.scale == "probability":
+        _restore_sum_of_classes(curves, sample.observed)
+    df = min(sample.design.scheme.df, max(round(sample.table.n_rows - fits[0].degrees), 1))
+    return DebiasedFit(curves, df, [Precedent.of(fit) for fit in fits], nodes)
+
+
+def fit_debiased(
+    sample: RegressionSample, earlier: DebiasedFit | None, *, smooth: bool, n_jobs: int | None
+) -> DebiasedFit:
+    """Return the debiased curves of one group. The package's docstring gives the steps.
+
+    `earlier` is the fit of the largest group, or of this group's first imputation.
+    """
+    # The work is shared out in fixed parts, so that the number of threads changes no digit.
+    with thread_pools().limit(limits=1, user_api="blas"):
+        return _fit_debiased(sample, earlier, smooth=smooth, n_jobs=n_jobs)

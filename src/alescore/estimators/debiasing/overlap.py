@@ -1,0 +1,182 @@
+"""Propensity scores, and the rows among which several levels all occur."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import expit, logit
+
+from alescore.base.arrays import Bools, Floats, Ints
+from alescore.regression import search
+from alescore.regression.formula import Formula
+from alescore.regression.links import LOGIT
+from alescore.regression.matrix import Matrix, Observations, Tie, seeded_rows
+from alescore.regression.solving import Regression, solve
+
+_N_BENDS = 3
+_TIED = 0.5
+_MOST_ROWS_AT_A_LEVEL = 10_000  # in a propensity's fit
+_LEAST_ROWS = 20  # or clusters, at a level, for it to have a propensity at all
+# A level occurs in a row if its chance there is over this share of its average chance. For two levels of
+# equal size, that is a chance from 0.02 to 0.98.
+_LEAST_RELATIVE_CHANCE = 0.04
+_NEGLIGIBLE = 0.1  # of the rows
+_BOUNDARY_WIDTH = 0.5  # in log-odds
+
+
+def propensity_formula(outcome: Formula, name: str, ties: Sequence[Tie]) -> Formula:
+    """Return the formula that predicts a feature: the outcome's other terms, made coarser and all shrunk.
+
+    Missing values are not filled, since their predictions would give the feature away. So would a term
+    that is tied to it, such as a question that is asked at only one of its levels.
+    """
+    left_out: set[Hashable] = {name}
+    for tie in ties:
+        tied = {factor.feature for factor, weight in tie.combination.items() if abs(weight) > _TIED}
+        left_out |= tied if name in tied else set()
+    terms = [
+        replace(term.coarse(_N_BENDS), shrunk=True)
+        for term in outcome.terms
+        if term.width and term.name not in left_out
+    ]
+    kept = {term.name for term in terms}
+    products = [pair for pair in outcome.products if {pair[0].feature, pair[1].feature} <= kept]
+    return Formula(tuple(terms), tuple(products))
+
+
+@dataclass(frozen=True)
+class Propensity:
+    """The log-odds of one level in some rows. `fit` was made on the rows at the positions `fitted_on`."""
+
+    log_odds: Floats
+    fit: Regression
+    fitted_on: Ints
+
+    @classmethod
+    def of(cls, formula: Formula, observations: Observations, at_level: Bools) -> "Propensity":
+        observations = replace(observations, outcome=at_level.astype(float))
+        weights = observations.weights.copy()
+        drawn = []
+        for side in (np.flatnonzero(at_level), np.flatnonzero(~at_level)):
+            drawn.append(side[seeded_rows(len(side), _MOST_ROWS_AT_A_LEVEL)])
+            weights[side] *= len(side) / len(drawn[-1])
+        rows = np.sort(np.concatenate(drawn))
+
+        matrix = Matrix(formula, replace(observations, weights=weights).take(rows))
+        fit = search.searched(solve(matrix, LOGIT, tolerance=search.ROUGH_TOLERANCE))
+        if len(rows) == len(observations):
+            return cls(fit.predictors[:, 0], fit, rows)
+        return cls(Matrix(fit.formula, observations).times(fit.coefficients), fit, rows)
+
+    def influence(self, slopes: Floats, weights: Floats) -> Floats:
+        """Return each row's influence, through this fit, on sums with these slopes in the rows' log-odds."""
+        fit = self.fit
+        stands_for = (fit.observations.weights / weights[self.fitted_on])[:, None]
+        gradient = fit.matrix.sums(slopes[self.fitted_on] * stands_for)
+        scores = fit.observations.weights * (fit.observations.outcome - fit.fitted)
+        influence = np.zeros_like(slopes)
+        influence[self.fitted_on] = scores[:, None] * fit.matrix.times(fit.cholesky.solve(gradient))
+        return influence
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """Where some levels all occur, among the rows that are at one of them.
+
+    Attributes
+    ----------
+    chances : rows x levels
+        Each level's chance, held above the least that counts as occurring.
+    inside : rows
+        The rows over which the levels are compared.
+    share : float
+        Their share of the weight, which is 1 unless over a tenth must leave. It is 0 where almost none
+        would be left. All then stay, and the comparison is the regression's own extrapolation.
+    boundaries : tuple
+        Where rows leave, each propensity with the log-odds at which they do: below, and above.
+    """
+
+    chances: Floats
+    inside: Bools
+    share: float
+    boundaries: tuple[tuple[Propensity, float, float], ...] = ()
+
+    @classmethod
+    def of(
+        cls, formula: Formula, observations: Observations, at_levels: Bools, *, of_clusters: bool
+    ) -> "Overlap":
+        """Return the overlap of the levels that `at_levels` marks, as rows x levels."""
+        weights = observations.weights
+        average = weights @ at_levels / weights.sum()
+        everywhere = cls(
+            np.tile(average, (len(weights), 1)), np.ones(len(weights), dtype=bool), 1.0
+        )
+        unit = observations.unit if of_clusters else np.arange(len(weights))
+
+        def are_enough(rows: Bools) -> Bools:
+            return np.array([len(np.unique(unit[rows & at])) >= _LEAST_ROWS for at in at_levels.T])
+
+        modelled = are_enough(everywhere.inside)
+        if modelled.sum() < 2 or not formula.terms:
+            return everywhere
+        least = _LEAST_RELATIVE_CHANCE * average
+        chances = everywhere.chances.copy()
+        boundaries = []
+        if len(average) == 2:
+            propensity = Propensity.of(formula, observations, at_levels[:, 1])
+            chances = expit(np.outer(propensity.log_odds, [-1, 1]))
+            boundaries.append((propensity, logit(least[1]), -logit(least[0])))
+        else:
+            for level in np.flatnonzero(modelled):
+                propensity = Propensity.of(formula, observations, at_levels[:, level])
+                chances[:, level] = expit(propensity.log_odds)
+                boundaries.append((propensity, logit(least[level]), np.inf))
+
+        inside = np.asarray((chances >= least).all(axis=1))
+        share = float(np.average(inside, weights=weights))
+        if share >= 1 - _NEGLIGIBLE:
+            return replace(everywhere, chances=np.maximum(chances, least))
+        if share < _NEGLIGIBLE or not are_enough(inside)[modelled].all():
+            return replace(everywhere, share=0.0)
+        return cls(np.maximum(chances, least), inside, share, tuple(boundaries))
+
+    def boundary_influence(self, deviations: Floats, weights: Floats) -> Floats:
+        """Return each row's influence on some means through the choice of the rows that are inside.
+
+        `deviations` is rows x means: how far a row lies from each mean, times its share of the weight.
+        """
+        influence = np.zeros_like(deviations)
+        for propensity, low, high in self.boundaries:
+            entering = _density(propensity.log_odds, low) - _density(propensity.log_odds, high)
+            influence += propensity.influence(entering[:, None] * deviations, weights)
+        return influence
+
+
+def _density(log_odds: Floats, boundary: float) -> Floats:
+    """Return a kernel's weight for how near each row lies to a boundary."""
+    distance = np.abs(log_odds - boundary) / (2 * _BOUNDARY_WIDTH)
+    return np.asarray((1 - distance).clip(min=0) / (2 * _BOUNDARY_WIDTH))
+
+
+class Overlaps:
+    """The overlap of one feature's levels, which all the outcomes share."""
+
+    def __init__(self, fit: Regression, name: str, ties: Sequence[Tie]) -> None:
+        self._observations = fit.observations
+        self._formula = propensity_formula(fit.formula, name, ties)
+        self._given = fit.observations.given[name]
+        self._of_clusters = fit.formula.term_of[name].of_clusters
+        self._known: dict[tuple[float, ...], tuple[Ints, Overlap]] = {}
+
+    def among(self, levels: Sequence[float]) -> tuple[Ints, Overlap]:
+        """Return the rows at any of these levels, and where the levels all occur."""
+        if (key := tuple(levels)) not in self._known:
+            rows = np.flatnonzero(np.isin(self._given, levels))
+            overlap = Overlap.of(
+                self._formula,
+                self._observations.take(rows),
+                self._given[rows, None] == np.array(levels),
+                of_clusters=self._of_clusters,
+            )
+            self._known[key] = rows, overlap
+        return self._known[key]

@@ -1,0 +1,123 @@
+"""Every learner on every training set of every sample. The estimators share these fits."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from alescore.base.arrays import Floats
+from alescore.base.errors import AlescoreError, error_text
+from alescore.base.options import Options
+from alescore.estimators.learners.fits import Fit, Job, OutcomeFit, Task
+from alescore.estimators.learners.learner import Learner
+from alescore.estimators.learners.presets import UNPENALISED
+from alescore.estimators.learners.scheduling import Execution, Fits, Scheduler
+from alescore.grid.placing import levelled
+from alescore.samples.design import FOLDS, SamplingDesign
+from alescore.samples.study import StudySample
+
+# For each plan, what each of its training sets gave; None where the fit failed.
+FitsByPlan = Mapping[str, Sequence[Fit | None]]
+
+
+def of_outcome(fits: Sequence[Fit | None], output: int) -> list[OutcomeFit | None]:
+    """Return what each fit says of one outcome."""
+    return [fit.outcomes[output] if fit else None for fit in fits]
+
+
+class CrossFitting:
+    """The fits of a study's learners. They are made when they are first asked for.
+
+    Parameters
+    ----------
+    debias : bool
+        Whether to keep the held-out rows' remainders.
+    focus : tuple of str
+        The features that get predictive margins.
+    refitted : bool
+        Whether the learners are refitted for each replicate of a survey's design.
+    """
+
+    def __init__(
+        self,
+        samples: Sequence[StudySample],
+        design: SamplingDesign,
+        learners: Sequence[Learner],
+        *,
+        options: Options,
+        execution: Execution,
+        debias: bool,
+        focus: tuple[str, ...],
+        refitted: bool,
+    ) -> None:
+        categories = {name for sample in samples for name in levelled(sample.placements)}
+        tables = [sample.table for sample in samples]
+        self.learners = tuple(learner.ready_for(tables, categories) for learner in learners)
+        exact = [learner.preset in UNPENALISED for learner in learners]
+        planned = design.for_learners(exact, refitted=refitted)
+        self.tasks = [
+            Task(
+                members=sample.members,
+                table=sample.table,
+                placements=sample.placements,
+                common=sample.common,
+                learners=self.learners,
+                options=options,
+                plans=plans,
+                estimating=estimating,
+                debias=debias,
+                focus=focus,
+            )
+            for sample, (plans, estimating) in zip(samples, planned, strict=True)
+        ]
+        self.jobs = [
+            Job(t, learner, plan, number)
+            for t, task in enumerate(self.tasks)
+            for learner in range(len(learners))
+            for plan in task.plans_of(learner)
+            for number in range(len(task.plans[plan]))
+        ]
+        self.execution = execution
+        self.fits: Fits = {}
+
+    @cached_property
+    def _scheduler(self) -> Scheduler:
+        return Scheduler(self.tasks, self.execution)
+
+    def run(self, jobs: Sequence[Job]) -> Fits:
+        """Return the fits of these jobs, and remember them for the diagnostics."""
+        fits = self._scheduler.run(jobs)
+        self.fits |= {
+            job: fit for job, fit in fits.items() if self.tasks[job.task].members.can_be_learnt
+        }
+        return fits
+
+    @cached_property
+    def by_task(self) -> list[list[FitsByPlan]]:
+        """Return the fits by task and learner."""
+        fits = self.run(self.jobs)
+        errors = [fit for fit in fits.values() if isinstance(fit, Exception)]
+        if len(errors) == len(fits) and self.fits:
+            raise AlescoreError(
+                f"Every fit failed. The first said: {error_text(errors[0])}"
+            ) from errors[0]
+        for position in range(len(self.learners)):
+            own = [fit for job, fit in fits.items() if job.learner == position]
+            if isinstance(own[0], AlescoreError) and all(isinstance(f, AlescoreError) for f in own):
+                raise own[0]  # the fault is in the model itself, and not in a training set
+        arranged: list[list[dict[str, list[Fit | None]]]] = [
+            [{} for _ in self.learners] for _ in self.tasks
+        ]
+        for job, fit in fits.items():
+            plan = arranged[job.task][job.learner].setdefault(job.plan, [])
+            plan.append(fit if isinstance(fit, Fit) else None)
+        return [list(by_learner) for by_learner in arranged]
+
+    def held_out(self, task: int, learner: int, output: int) -> Floats:
+        """Return each row's prediction by the model that did not see it."""
+        fold = self.tasks[task].members.folds.fold
+        predicted = np.full(len(fold), np.nan)
+        for number, fit in enumerate(of_outcome(self.by_task[task][learner][FOLDS], output)):
+            if fit and fit.held_out is not None:
+                predicted[fold == number] = fit.held_out
+        return predicted

@@ -1,0 +1,1 @@
+"""Reading files into a table, and preparing it for a study."""

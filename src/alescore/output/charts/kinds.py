@@ -1,0 +1,51 @@
+"""`result.plot()`: the kinds of chart, by name."""
+
+from collections.abc import Callable, Sequence
+
+import altair as alt
+
+from alescore.output.charts.boxes import families, groups
+from alescore.output.charts.calibration import calibration
+from alescore.output.charts.changes import change, decompose, difference, homogeneity
+from alescore.output.charts.comparators import comparators
+from alescore.output.charts.curves import curves
+from alescore.output.charts.focus import dose, forest
+from alescore.output.charts.gap import gap
+from alescore.output.charts.heat import heatmap, interaction
+from alescore.output.charts.history import history
+from alescore.output.charts.importance import importance, ranking
+from alescore.output.charts.style import Chart, finished
+from alescore.output.selection import Selection
+
+KINDS: dict[str, Callable[[Selection], Chart]] = {
+    draw.__name__: draw
+    for draw in (
+        importance,
+        ranking,
+        curves,
+        dose,
+        forest,
+        gap,
+        groups,
+        history,
+        families,
+        heatmap,
+        change,
+        comparators,
+        interaction,
+        calibration,
+        decompose,
+        difference,
+        homogeneity,
+    )
+}
+
+
+def for_each_outcome(draw: Callable[[Selection], Chart], selections: Sequence[Selection]) -> Chart:
+    """Return the chart of one outcome, or those of several under one another."""
+    charts = [draw(selection) for selection in selections]
+    if len(charts) == 1:
+        return charts[0]
+    for chart in charts:
+        chart.config = alt.Undefined
+    return finished(alt.vconcat(*charts, spacing=36), "Each outcome in turn")

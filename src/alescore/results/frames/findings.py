@@ -1,0 +1,101 @@
+"""What the answer says of each feature: its verdict, and the effect that its sentence quotes."""
+
+import numpy as np
+import pandas as pd
+
+from alescore.inference.testing import benjamini_hochberg
+from alescore.results.estimands.contrasts import plainest_contrast
+from alescore.results.estimands.metrics import METRICS
+from alescore.results.estimands.summary import Summary
+from alescore.results.frames.rows import INTERVAL, Row, effect_keys, is_clear, table
+from alescore.results.records import Cell, Record
+
+_IMPOSSIBLE = 1.25  # times the outcome's whole range
+
+
+def leading_metric(record: Record) -> str:
+    """Return the metric that outputs lead with, which for a count is the ratio."""
+    return "ratio" if all(cell.outcome.counts for cell in record.cells) else "mua"
+
+
+def _verdict(summary: Summary, metric: str, p_adjusted: float) -> str:
+    """Return what can be said of a feature.
+
+    A study's is "clear" or "unclear" by its adjusted p-value alone, and "untested" where it has none. A
+    fitted model is only described, so its effect is "present" or "absent". An effect that is withheld,
+    or that rests on rows which cannot exist, is "unusable".
+    """
+    estimate = float(summary.estimates[metric].value)
+    impossible = (
+        abs(summary.estimates["mua"].value) > _IMPOSSIBLE and "out-of-bounds" in summary.flags
+    )
+    if np.isnan(estimate) or impossible or "linked" in summary.flags:
+        return "unusable"
+    if not summary.cell.tested:
+        return "present" if abs(estimate) > 1e-11 else "absent"
+    if np.isnan(p_adjusted):
+        return "untested"
+    return "clear" if is_clear(summary.cell, p_adjusted) else "unclear"
+
+
+def _quoted(summary: Summary, metric: str, verdict: str) -> Row:
+    """Return the leading metric. For a clear feature whose interval of it holds no effect, return a
+    contrast whose interval does not, or else nothing.
+    """
+    axis = summary.axis
+    if summary.place is None:
+        return {}
+    interval = summary.interval(metric)
+    no_effect = float(METRICS[metric].ratio)
+    if verdict != "clear" or not interval.conf_low <= no_effect <= interval.conf_high:
+        return interval._asdict() | {
+            "metric": metric,
+            "start": axis.point_text(axis.reference),
+            "end": axis.point_text(summary.place),
+            "flags": summary.flags,
+            "overlap": summary.overlap_of(METRICS[metric]),
+        }
+    if (contrast := plainest_contrast(summary)) is None:
+        return {}
+    reading = contrast.reading(summary)
+    start, end = contrast.short_ends if axis.numeric else contrast.ends
+    return reading.estimate.interval(summary.cell.conf_level)._asdict() | {
+        "metric": contrast.metric,
+        "start": start,
+        "end": end,
+        "flags": reading.flags | (summary.flags & {"non-monotone"}),
+        "overlap": reading.overlap,
+    }
+
+
+def acts_off_its_curve(summary: Summary) -> bool:
+    """Tell whether being missing, or a code, has a material effect that is beyond doubt."""
+    cell = summary.cell
+    for position in range(len(summary.effect.coverage.apart)):
+        effect = summary.apart(position)
+        beyond_doubt = not cell.tested or is_clear(cell, float(effect.p_value) * len(cell.effects))
+        if abs(effect.value) > cell.material and beyond_doubt:
+            return True
+    return False
+
+
+def _rows(cell: Cell, metric: str) -> list[Row]:
+    summaries = [Summary(cell, effect) for effect in cell.effects]
+    adjusted = benjamini_hochberg(np.array([summary.tests.p_flat for summary in summaries]))
+    rows = []
+    for summary, p_adjusted in zip(summaries, adjusted, strict=True):
+        verdict = _verdict(summary, metric, p_adjusted)
+        row = effect_keys(summary) | {"metric": metric, "flags": summary.flags}
+        row |= {"verdict": verdict, "p_flat_adjusted": p_adjusted}
+        rows.append(
+            row | _quoted(summary, metric, verdict) | {"acts_apart": acts_off_its_curve(summary)}
+        )
+    return rows
+
+
+def findings(record: Record) -> pd.DataFrame:
+    """Return each feature's verdict, and the effect that the answer quotes for it."""
+    rows = (row for cell in record.cells for row in _rows(cell, leading_metric(record)))
+    columns = f"group model feature verdict p_flat_adjusted metric start end {INTERVAL}"
+    columns += " overlap acts_apart flags"
+    return table(record, rows, columns)

@@ -1,1 +1,0 @@
-"""The frozen specifications of an analysis: its options and its design."""
