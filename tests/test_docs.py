@@ -14,7 +14,7 @@ from alescore.base.flags import FLAGS
 from alescore.cli import settings
 from alescore.cli.app import app
 from alescore.output.charts.kinds import KINDS
-from alescore.output.tables.manuscript import TABLES
+from alescore.results.frames.registry import TABLES
 
 ROOT = Path(__file__).parent.parent
 PAGES = [

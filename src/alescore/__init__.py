@@ -60,8 +60,8 @@ _MODULES = {
     "api.results": "Comparison Explanation Interaction Regions Study compare load",
     "api.studying": "study",
     "api.tables": "audit prepare read_table",
-    "core.grid": "Axis Grid",
-    "checks.audit": "Audit",
+    "base.grid": "Axis Grid",
+    "data.checks.audit": "Audit",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 

@@ -16,13 +16,25 @@ HERE = Path(__file__).parent.parent
 
 # These return no table, or need options that the results below were not made with.
 NO_TABLE_HERE = ["plot", "report", "export", "save", "contrast", "decompose"]
-NO_TABLE_HERE += ["subgroups", "coefficients", "gap", "monotonicity"]
+NO_TABLE_HERE += [
+    "subgroups",
+    "coefficients",
+    "gap",
+    "monotonicity",
+    "overall",
+    "describe",
+    "flow",
+    "drift",
+]
 LACKING = [("predictions", alescore.Study), ("folds", alescore.Explanation)]
+LACKING += [("performance", alescore.Explanation), ("calibration", alescore.Explanation)]
 
 
 def signature(name, function):
     yield name
     for position, parameter in enumerate(inspect.signature(function).parameters.values()):
+        if parameter.kind is parameter.VAR_KEYWORD:
+            continue
         place = "keyword" if parameter.kind is parameter.KEYWORD_ONLY else position
         default = "" if parameter.default is parameter.empty else f" = {parameter.default!r}"
         yield f"{name}({place}: {parameter.name}{default})"

@@ -100,8 +100,8 @@ def test_out_holds_a_study_toml_that_repeats_the_run(run, tmp_path):
     first = run(
         "study", "data.csv", "--target", "y", "--by", "year", *options, *QUICK, "--out", "a"
     )
-    assert "P(y = 1), in percentage points" in first.out
-    assert "year 2012, 400 rows" in first.out
+    assert "the chance of y, in percentage points" in first.out
+    assert "every year together" in first.out
     names = {path.name for path in (tmp_path / "a").iterdir()}
     assert {
         "report.html",
@@ -313,7 +313,7 @@ def test_help_loads_no_heavy_library():
 
 def test_the_demo(run, tmp_path):
     printed = run("demo")
-    assert "P(diagnosis = benign)" in printed.out
+    assert "diagnosis is benign" in printed.out
     assert printed.err.strip().endswith("report.html")
     assert alescore.load(tmp_path / "alescore-demo/result.json").performance().engine.tolist()[
         :2
@@ -336,7 +336,10 @@ def test_a_change_is_titled_and_in_points_for_the_eye(run):
     ]
     estimate = frame(run(*common, "--format", "csv")).estimate[0]
     printed = run(*common).out
-    assert "Change from 2009 to 2012; model debiased (percentage points of P(y = 1))" in printed
+    assert (
+        "Change from 2009 to 2012; debiased estimate (percentage points in the chance of y)"
+        in printed
+    )
     assert f"{estimate * 100:.1f}" in printed
 
 
@@ -403,7 +406,7 @@ def test_a_direction_that_fails_has_a_status_of_its_own(run, waves):
     skops.io.dump(LogisticRegression().fit(waves[["age", "income"]], waves.y), "m.skops")
     command = ["explain", "m.skops", "data.csv", "--target", "default", "--cluster", "school"]
     held = run(*command, "--monotone", "age=decreasing", "--by", "year", "--gap", "2009,2012")
-    assert held.out.startswith("Why the mean of P(default = 1) differs")
+    assert held.out.startswith("Why the chance of default differs")
     assert (
         "not increasing in age for 100"
         in run(*command, "--monotone", "age=increasing", status=3).out

@@ -32,13 +32,13 @@ def test_the_debiased_estimate_leads_every_output(default):
         "average",
     ]
     assert (default.settings["folds"], default.settings["trim"]) == (5, 0.025)
-    assert "The most important features: model debiased" in repr(default)
-    assert "model debiased" in str(default.plot("curves").to_dict(validate=False)["title"])
+    assert "The most important features: debiased estimate" in repr(default)
+    assert "debiased estimate" in str(default.plot("curves").to_dict(validate=False)["title"])
 
 
 def test_without_it_the_first_learner_leads_every_output(waves):
     result = alescore.study(waves.drop(columns="school"), "y", by="year", debias=False, folds=2)
-    assert "The most important features: model logistic" in repr(result)
+    assert "The most important features: every year together, model logistic" in repr(result)
     for kind in ("groups", "heatmap"):
         assert "model logistic" in str(result.plot(kind).to_dict(validate=False)["title"])
 

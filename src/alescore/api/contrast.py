@@ -2,35 +2,19 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Unpack
 
 import pandas as pd
 
-from alescore.api.comparing import Comparing
 from alescore.api.drawing import drawn
-from alescore.base.checking import one_of
+from alescore.api.tabling import Choices, Comparing
 from alescore.base.errors import AlescoreError
 from alescore.base.files import PathLike
-from alescore.output.display import DisplayTable
 from alescore.output.exports import write_tables
 from alescore.output.selection import selections
-from alescore.output.tables.manuscript import manuscript_table
-from alescore.results.estimands.contrasts import Endpoints, all_of
-from alescore.results.estimands.readings import Statistics
-from alescore.results.frames.contrasts import contrast_estimates, subgroups
-from alescore.results.frames.rows import INTERVAL, published
+from alescore.results.estimands.contrasts import Endpoints
+from alescore.results.frames.rows import INTERVAL
 from alescore.results.records import Record
-
-_TABLES = (
-    "effects",
-    "focus",
-    "subgroups",
-    "change",
-    "trend",
-    "homogeneity",
-    "decompose",
-    "difference",
-)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -41,11 +25,7 @@ class Contrast(Comparing):
     """
 
     _record: Record
-    _contrasts: tuple[Endpoints, ...]
-
-    @property
-    def _statistics(self) -> Statistics:
-        return all_of(self._contrasts)
+    _contrasts: tuple[Endpoints, ...] = ()
 
     def __add__(self, other: "Contrast") -> "Contrast":
         if not isinstance(other, Contrast) or other._record is not self._record:
@@ -54,13 +34,13 @@ class Contrast(Comparing):
             raise AlescoreError("Only contrasts with the same `measure` can be added.")
         return Contrast(self._record, tuple(dict.fromkeys(self._contrasts + other._contrasts)))
 
-    def estimates(self) -> pd.DataFrame:
+    def estimates(self, **choices: Unpack[Choices]) -> pd.DataFrame:
         """Return the contrast in each group and model, with its interval and p-value."""
-        return published(self._record, contrast_estimates(self._record, self._contrasts))
+        return self._frame("estimates", choices)
 
-    def subgroups(self) -> pd.DataFrame:
+    def subgroups(self, **choices: Unpack[Choices]) -> pd.DataFrame:
         """Return the contrast in each subgroup, with the p-value of each modifier's interaction."""
-        return published(self._record, subgroups(self._record, self._contrasts))
+        return self._frame("subgroups", choices)
 
     def plot(
         self,
@@ -79,9 +59,7 @@ class Contrast(Comparing):
         model, group, outcome
             As in a result's `plot`.
         """
-        chosen = selections(
-            self._record, contrasts=self._contrasts, model=model, group=group, outcome=outcome
-        )
+        chosen = selections(self._record, self._choice(model=model, group=group, outcome=outcome))
         return drawn(chosen, kind, None)
 
     def export(
@@ -110,12 +88,6 @@ class Contrast(Comparing):
             table, manuscript=True, model=model, group=group, outcome=outcome, over=over
         )
         return write_tables(tables, path)
-
-    def _display_tables(self, table: str | None, **chosen: Any) -> list[DisplayTable]:
-        """Return the named table for each outcome. `chosen` are the arguments of `selections`."""
-        name = table and one_of("table", table, _TABLES)
-        outcomes = selections(self._record, contrasts=self._contrasts, **chosen)
-        return [manuscript_table(selection, name) for selection in outcomes]
 
     def __repr__(self) -> str:
         columns = (

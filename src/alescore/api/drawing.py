@@ -12,8 +12,9 @@ def drawn(chosen: Sequence[Selection], kind: str, ax: Any) -> Any:
     """Return the Altair chart of each selection, or with `ax` that axis with the one selection in it."""
     from alescore.output import axes
     from alescore.output.charts.contrast import contrast
-    from alescore.output.charts.kinds import KINDS, for_each_outcome
+    from alescore.output.charts.kinds import KINDS, check_choices, for_each_outcome
 
+    check_choices(kind, chosen[0])
     if ax is None:
         kinds = KINDS
         if chosen[0].contrasts:

@@ -4,24 +4,20 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 import pandas as pd
 
 from alescore.api.contrast import Contrast
 from alescore.api.drawing import drawn
+from alescore.api.tabling import Choices, Tabling
 from alescore.base.checking import names, one_of
 from alescore.base.files import PathLike
 from alescore.base.grid import Grid
-from alescore.base.rows import rows_of
-from alescore.output.display import DisplayTable, plain_table
 from alescore.output.exports import write_tables
 from alescore.output.selection import selections
-from alescore.output.tables.manuscript import TABLES, manuscript_table
 from alescore.results import saving
-from alescore.results.frames import effects
-from alescore.results.frames.ranking import family_ranking, feature_ranking
-from alescore.results.frames.rows import published
+from alescore.results.frames.registry import Choice
 from alescore.results.records import Record, freeze
 
 if TYPE_CHECKING:
@@ -46,32 +42,16 @@ ChartKind = Literal[
     "difference",
     "homogeneity",
 ]
-# The tables that are exported as their frames are, with probabilities as probabilities.
-_PLAIN_TABLES = (
-    "importance",
-    "estimates",
-    "curves",
-    "folds",
-    "calibration",
-    "comparators",
-    "agreement",
-    "surfaces",
-    "special",
-    "problems",
-)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Result:
+class Result(Tabling):
     """What every result can do. Tables are new pandas frames; columns and flags may be added."""
 
     _record: Record
 
     def __post_init__(self) -> None:
         freeze(self._record)
-
-    def _shown(self, frame: pd.DataFrame) -> pd.DataFrame:
-        return published(self._record, frame)
 
     @property
     def grid(self) -> Grid:
@@ -99,11 +79,13 @@ class Result:
         made = {"versions": dict(self._record.versions), "data_hash": self._record.data_hash}
         return dict(json.loads(self._record.settings)) | made
 
-    def importance(self) -> pd.DataFrame:
+    def importance(self, **choices: Unpack[Choices]) -> pd.DataFrame:
         """Return a row for each feature: the four metrics, where they are read, and the flags."""
-        return self._shown(effects.importance(self._record))
+        return self._frame("importance", choices)
 
-    def ranking(self, by: Literal["feature", "family"] = "feature") -> pd.DataFrame:
+    def ranking(
+        self, by: Literal["feature", "family"] = "feature", **choices: Unpack[Choices]
+    ) -> pd.DataFrame:
         """Return the features in order of importance over all rows, with a range for each rank.
 
         Parameters
@@ -111,20 +93,12 @@ class Result:
         by : {"feature", "family"}
             Whether to rank the features, or their `families`.
         """
-        rank = (
-            family_ranking
-            if one_of("by", by, ("feature", "family")) == "family"
-            else feature_ranking
-        )
-        return published(self._record, rank(self._record)).drop(columns=self._unused_keys)
+        by_family = one_of("by", by, ("feature", "family")) == "family"
+        return self._frame("families" if by_family else "ranking", choices)
 
-    @property
-    def _unused_keys(self) -> list[str]:
-        return []
-
-    def curves(self) -> pd.DataFrame:
+    def curves(self, **choices: Unpack[Choices]) -> pd.DataFrame:
         """Return a row for each edge or level."""
-        return self._shown(effects.curves(self._record))
+        return self._frame("curves", choices)
 
     def plot(
         self,
@@ -166,31 +140,44 @@ class Result:
         usual = {"interaction": "interaction", "regions": "curves"}.get(
             self._record.kind, "importance"
         )
-        chosen = selections(
-            self._record,
+        choice = self._choice(
             metric=metric,
-            features=names(features),
+            features=features,
             model=model,
             group=group,
             outcome=outcome,
             measure=measure,
-            partial_dependence=partial_dependence,
         )
+        chosen = selections(self._record, choice, partial_dependence=partial_dependence)
         return drawn(chosen, kind or usual, ax)
 
-    def report(self, path: PathLike, *, contrasts: Contrast | None = None) -> Path:
-        """Write one HTML file that needs no network and holds no rows of data.
+    def report(
+        self,
+        path: PathLike,
+        *,
+        contrasts: Contrast | None = None,
+        group: object = None,
+        measure: str | None = None,
+    ) -> Path:
+        """Write the findings, with their tables, figures and methods. They hold no rows of data.
 
         Parameters
         ----------
         path : path
-            The file to write.
+            Ending in .html, for one page that needs no network; or in .docx, for a Word document.
         contrasts : Contrast, optional
             One of this result's, or several added together, to show as well.
+        group : pair, optional
+            The two groups of a gap or a change. By default they are the first and the last.
+        measure : str, optional
+            The scale of the tables and charts of a focus.
         """
-        from alescore.output.report.page import report
+        from alescore.output.report import write_report
 
-        return report(self._record, path, contrasts._contrasts if contrasts else ())
+        named = contrasts._contrasts if contrasts else ()
+        return write_report(
+            self._record, path, Choice(contrasts=named, group=group, measure=measure)
+        )
 
     def export(
         self,
@@ -231,21 +218,6 @@ class Result:
             over=over,
         )
         return write_tables(tables, path)
-
-    def _display_tables(self, table: str | None, **chosen: Any) -> list[DisplayTable]:
-        """Return the named table for each outcome. `chosen` are the arguments of `selections`."""
-        plain = [name for name in _PLAIN_TABLES if hasattr(self, name)]
-        if table is None or one_of("table", table, [*TABLES, *plain]) in TABLES:
-            return [manuscript_table(one, table) for one in selections(self._record, **chosen)]
-        unit = "a probability of 0.01 is one point" if self.scale == "probability" else ""
-        title = f"{table.capitalize()}: {self.outcome}"
-        frame = rows_of(
-            getattr(self, table)(),
-            feature=chosen.get("features"),
-            model=chosen.get("model"),
-            group=chosen.get("group"),
-        )
-        return [plain_table(frame, title, unit)]
 
     def save(self, path: PathLike) -> Path:
         """Write the result as JSON, for `alescore.load`.

@@ -1,13 +1,13 @@
 """The kinds of result, and the public functions that open and compare them."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Unpack
 
 import pandas as pd
 
-from alescore.api.comparing import Comparing
 from alescore.api.contrast import Contrast
 from alescore.api.result import Result
+from alescore.api.tabling import Choices, Comparing
 from alescore.base.errors import AlescoreError
 from alescore.base.files import PathLike
 from alescore.data.checks.audit import Audit
@@ -15,36 +15,17 @@ from alescore.results import saving
 from alescore.results.comparing import compared
 from alescore.results.estimands.contrasts import Endpoints
 from alescore.results.estimands.scales import Measure
-from alescore.results.frames import effects, extras
-from alescore.results.frames.contrasts import predictions
-from alescore.results.frames.rows import published
-from alescore.results.frames.validation import gap, monotonicity
+from alescore.results.frames import extras
+from alescore.results.frames.registry import INFERENCE, TABLES
 from alescore.results.records import by_series
-
-# The columns that a fixed model's tables have only where they say something.
-_OF_INTERVALS = (
-    "noise_floor",
-    "p_flat",
-    "p_flat_adjusted",
-    "p_nonlinear",
-    "clear",
-    "std_error",
-    "conf_low",
-    "conf_high",
-    "centered_low",
-    "centered_high",
-    "missing_std_error",
-    "band_low",
-    "band_high",
-)
 
 
 class _Analysis(Comparing, Result):
     """What a study and an explanation share."""
 
-    def estimates(self) -> pd.DataFrame:
+    def estimates(self, **choices: Unpack[Choices]) -> pd.DataFrame:
         """Return each metric with its interval, degrees of freedom and imputations' share of variance."""
-        return published(self._record, effects.estimates(self._record))
+        return self._frame("estimates", choices)
 
     def contrast(
         self, feature: str, a: object, b: object, *, measure: Measure = "difference"
@@ -62,7 +43,9 @@ class _Analysis(Comparing, Result):
         """
         return Contrast(self._record, (Endpoints.checked(self._record, feature, a, b, measure),))
 
-    def predictions(self, feature: str, values: object = None) -> pd.DataFrame:
+    def predictions(
+        self, feature: str, values: object = None, **choices: Unpack[Choices]
+    ) -> pd.DataFrame:
         """Return the risk, or the mean, at some values of a feature, with the others as they are.
 
         Parameters
@@ -72,57 +55,63 @@ class _Analysis(Comparing, Result):
         values : list, optional
             Numbers or levels. By default they are all its edges or levels.
         """
-        return published(self._record, predictions(self._record, feature, values))
+        return self._frame("predictions", choices, features=[feature], values=values)
 
-    def coefficients(self) -> pd.DataFrame:
-        """Return the linear models' coefficients. They need `comparators="coefficient"`."""
-        return self._shown(extras.coefficients(self._record))
+    def coefficients(
+        self, *, measure: str | None = None, **choices: Unpack[Choices]
+    ) -> pd.DataFrame:
+        """Return the linear models' coefficients. They need `comparators="coefficient"`.
 
-    def problems(self) -> pd.DataFrame:
+        Parameters
+        ----------
+        measure : {"odds-ratio", "ratio", "hazard-ratio"}, optional
+            Exponentiate them: of `logit` to odds ratios, of `poisson` to rate ratios, and of `cox` to
+            hazard ratios.
+        """
+        return self._frame("coefficients", choices, measure=measure)
+
+    def problems(self, **choices: Unpack[Choices]) -> pd.DataFrame:
         """Return the groups that were skipped and the fits that failed, with the reasons."""
-        return published(self._record, effects.problems(self._record))
+        return self._frame("problems", choices)
 
-    def special(self) -> pd.DataFrame:
+    def special(self, **choices: Unpack[Choices]) -> pd.DataFrame:
         """Return each `special` code's effect: the mean change when a row that has a value gets the code."""
-        return self._shown(effects.special(self._record))
+        return self._frame("special", choices)
 
-    def comparators(self) -> pd.DataFrame:
+    def comparators(self, **choices: Unpack[Choices]) -> pd.DataFrame:
         """Return the familiar measures, each in its own unit; a missing one has its reason in `note`."""
-        return self._shown(extras.comparators(self._record))
+        return self._frame("comparators", choices)
 
-    def side_by_side(self) -> pd.DataFrame:
+    def side_by_side(self, **choices: Unpack[Choices]) -> pd.DataFrame:
         """Return a row for each feature: the four metrics, then the comparators."""
-        return self._shown(extras.side_by_side(self._record))
+        return self._frame("side-by-side", choices)
 
-    def agreement(self) -> pd.DataFrame:
+    def agreement(self, **choices: Unpack[Choices]) -> pd.DataFrame:
         """Return how each metric agrees with each comparator, in rank of size and in sign."""
-        return self._shown(extras.measure_agreement(self._record))
+        return self._frame("agreement", choices)
 
-    def interactions(self) -> pd.DataFrame:
+    def interactions(self, **choices: Unpack[Choices]) -> pd.DataFrame:
         """Return pairs of the leading features, strongest interaction first."""
-        return self._shown(extras.interactions(self._record))
+        return self._frame("interactions", choices)
 
-    def surfaces(self) -> pd.DataFrame:
+    def surfaces(self, **choices: Unpack[Choices]) -> pd.DataFrame:
         """Return those pairs' second-order effects."""
-        return self._shown(extras.surfaces(self._record))
+        return self._frame("surfaces", choices)
 
-    def sensitivity(self) -> pd.DataFrame:
+    def sensitivity(self, **choices: Unpack[Choices]) -> pd.DataFrame:
         """Return each numeric feature's metrics under other `bins` and `trim`."""
-        return self._shown(extras.sensitivity(self._record))
+        return self._frame("sensitivity", choices)
 
 
 class _OneModel(Result):
-    @property
-    def _unused_keys(self) -> list[str]:
-        """Return the key columns that would hold one value throughout."""
-        unused = [] if self._record.by else ["group"]
-        return [*unused, "model"] if len(self._record.models) == 1 else unused
-
-    def _shown(self, frame: pd.DataFrame) -> pd.DataFrame:
-        spare = [*self._unused_keys, "overlap"]
-        if self.settings.get("conf_level") is None:
-            spare += _OF_INTERVALS
-        return super()._shown(frame).drop(columns=spare, errors="ignore")
+    def _frame(self, name: str, choices: Choices, **arguments: object) -> pd.DataFrame:
+        """Return a table without those of its optional columns that would say nothing."""
+        frame = super()._frame(name, choices, **arguments)
+        needed = ["group"] if self._record.by else []
+        needed += ["model"] if len(self._record.models) > 1 else []
+        needed += INFERENCE if self._record.facts.conf_level else ()
+        spare = [column for column in TABLES[name].optional if column not in needed]
+        return frame.drop(columns=spare, errors="ignore")
 
     @property
     def engine(self) -> str:
@@ -138,7 +127,7 @@ class _OneModel(Result):
 class Explanation(_OneModel, _Analysis):
     """The effects in fitted models. Made by `alescore.explain`."""
 
-    def gap(self, a: object, b: object) -> pd.DataFrame:
+    def gap(self, a: object, b: object, **choices: Unpack[Choices]) -> pd.DataFrame:
         """Return why the mean prediction of segment b differs from that of a, by feature.
 
         Parameters
@@ -146,15 +135,15 @@ class Explanation(_OneModel, _Analysis):
         a, b : value or tuple
             Two segments: a value of each `by` column.
         """
-        return self._shown(gap(self._record, a, b))
+        return self._frame("gap", choices, group=(a, b))
 
-    def monotonicity(self) -> pd.DataFrame:
+    def monotonicity(self, **choices: Unpack[Choices]) -> pd.DataFrame:
         """Return, for each feature in `monotone`, the share of the rows that move against it."""
-        return self._shown(monotonicity(self._record))
+        return self._frame("monotonicity", choices)
 
-    def folds(self) -> pd.DataFrame:
+    def folds(self, **choices: Unpack[Choices]) -> pd.DataFrame:
         """Return, for the result of `cross_validate`, each model's metrics on its held-out rows."""
-        return self._shown(effects.folds(self._record))
+        return self._frame("folds", choices)
 
 
 class Interaction(_OneModel):
@@ -165,17 +154,20 @@ class Interaction(_OneModel):
         """Return the mean absolute value of the surface over the rows."""
         return self._record.cells[0].surfaces[0].strength
 
-    def surface(self) -> pd.DataFrame:
+    def surface(self, **choices: Unpack[Choices]) -> pd.DataFrame:
         """Return a row for each pair of points. `n_rows` counts the cell that ends there; 0 is empty."""
-        return self._shown(extras.surfaces(self._record))
+        return self._frame("surfaces", choices)
 
 
 class Regions(_OneModel):
-    """One feature's curve in the parts of the rows where it differs. Made by `alescore.regions`."""
+    """One feature's curve in the parts of the rows where it differs. Made by `alescore.regions`.
 
-    def table(self) -> pd.DataFrame:
-        """Return each region's rule, share and metrics. The first row is everyone."""
-        return published(self._record, effects.regions(self._record))
+    `table()` has each region's rule, share and metrics. Its first row is everyone.
+    """
+
+    @property
+    def _usual_table(self) -> str:
+        return "regions"
 
 
 class Study(_Analysis):
@@ -186,25 +178,25 @@ class Study(_Analysis):
         """Return what the audit found before fitting."""
         return self._record.audit
 
-    def folds(self) -> pd.DataFrame:
+    def folds(self, **choices: Unpack[Choices]) -> pd.DataFrame:
         """Return the metrics in each training set. Their spread is far less than the standard error."""
-        return self._shown(effects.folds(self._record))
+        return self._frame("folds", choices)
 
-    def performance(self) -> pd.DataFrame:
+    def performance(self, **choices: Unpack[Choices]) -> pd.DataFrame:
         """Return how well each model predicts its held-out rows."""
-        return self._shown(effects.performance(self._record))
+        return self._frame("performance", choices)
 
-    def calibration(self) -> pd.DataFrame:
+    def calibration(self, **choices: Unpack[Choices]) -> pd.DataFrame:
         """Return the observed against the held-out predicted values, by decile."""
-        return self._shown(effects.calibration(self._record))
+        return self._frame("calibration", choices)
 
 
 class Comparison(Result):
     """Results made apart, side by side. Made by `alescore.compare`."""
 
-    def estimates(self) -> pd.DataFrame:
+    def estimates(self, **choices: Unpack[Choices]) -> pd.DataFrame:
         """Return each metric, with its interval where it has one, at that result's `conf_level`."""
-        return self._shown(effects.estimates(self._record))
+        return self._frame("estimates", choices)
 
     def side_by_side(self, metric: str = "mua") -> pd.DataFrame:
         """Return a row for each group and feature, and a column for each result's model.
@@ -216,9 +208,9 @@ class Comparison(Result):
         """
         return extras.by_model(by_series(self._record), metric)
 
-    def agreement(self) -> pd.DataFrame:
+    def agreement(self, **choices: Unpack[Choices]) -> pd.DataFrame:
         """Return how each pair of models agrees, in rank of size and in sign."""
-        return self._shown(extras.model_agreement(by_series(self._record)))
+        return self._frame("agreement", choices)
 
 
 _KINDS = {

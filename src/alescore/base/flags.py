@@ -42,7 +42,7 @@ FLAGS = {
     "collinear": "Other features determine this one, so the debiased fit cannot tell its effect "
     "from theirs. Leave one out, or declare the link.",
     "different-population": "The groups' features differ much, which moves an effect even where "
-    "the relationship is the same. Pass population='pooled' to tell the two apart.",
+    "the relationship is the same; population='pooled' tells the two apart.",
     "poor-overlap": "This group's rows barely overlap the common ones, so its curve there is an "
     "extrapolation.",
     "different-grid": "The results measure this feature on different grids.",

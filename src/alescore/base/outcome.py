@@ -1,5 +1,6 @@
 """What a result explains, and in which unit."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -8,6 +9,7 @@ import numpy as np
 from alescore.base.arrays import Floats
 
 LOG_ODDS_CLIP = 1e-6
+_IT_HAPPENS = [("1",), ("True",), ("TRUE",), ("Yes",), ("yes",)]
 
 
 @dataclass(frozen=True)
@@ -54,23 +56,51 @@ class Outcome:
 
     @property
     def unit(self) -> str:
+        """Return the unit of an effect. A number's is that which ends its label, as in "Weight (kg)"."""
         units = {
             "probability": "percentage points",
             "log-odds": "log-odds",
             "sd": "standard deviations",
         }
-        return units.get(self.scale, "units")
+        written = re.search(r" \(([^()]{1,20})\)$", self.target or "")
+        return units.get(self.scale, written[1] if written else "")
 
     @property
-    def quantity(self) -> str:
-        """Return what the unit is of, as in "percentage points of P(y = 1)" or "log-odds of y = 1"."""
-        if self.scale == "rate" and self.event:
-            return f"{self.event} per unit of exposure"
-        return self.event or "the function's class" if self.scale == "log-odds" else self.text
+    def phrase(self) -> str:
+        """Return it as a sentence names it, such as "the chance that grass is Legal"."""
+        if self.scale not in ("probability", "log-odds"):
+            if not self.target or self.mixed:
+                return self.text
+            return f"the rate of {self.target}" if self.scale == "rate" else f"mean {self.target}"
+        what = "the chance" if self.scale == "probability" else "the log-odds"
+        if self.top_fraction is not None and not self.mixed:
+            return f"{what} of being in the top {self.top_fraction * 100:g}% of {self.target}"
+        if self.mixed or not (self.target and self.classes):
+            return f"{what} of {self.event or 'the class that is predicted'}"
+        if self.classes in _IT_HAPPENS:
+            return f"{what} of {self.target}"
+        return f"{what} that {self.target} is {' or '.join(self.classes)}"
+
+    @property
+    def difference_text(self) -> str:
+        """Return what an effect is in, such as "percentage points in the chance of death"."""
+        if self.scale in ("probability", "sd"):
+            return f"{self.unit} in {self.phrase}"
+        return f"difference in {self.phrase}"
+
+    def ratio_text(self, measure: str) -> str:
+        """Return what a ratio is of, such as "risk ratio of death = 1"."""
+        usual = {"probability": "risk ratio", "rate": "rate ratio"}.get(self.scale, "ratio")
+        name = usual if measure == "ratio" else measure.replace("-", " ")
+        return f"{name} of {self.event or self.text}"
 
     def named(self, target: str) -> "Outcome":
         """Return the outcome with its target's name, unless it has one such as log(y), or is a score."""
-        return self if self.target or self.scale == "score" else replace(self, target=target)
+        if self.target or self.scale == "score":
+            return self
+        return replace(
+            self, target=f"{target} per unit of exposure" if self.scale == "rate" else target
+        )
 
     def material(self, spread: float) -> float:
         """Return the least move of a curve that is worth a flag. `spread` is the range of the predictions."""

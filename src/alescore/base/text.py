@@ -71,8 +71,8 @@ def find(value: object, known: Sequence[str], what: str) -> int:
 
 
 def printable(text: str) -> str:
-    """Return a text on one line, without the control characters that a terminal would obey."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
+    """Return a text on one line, without what a terminal would obey or XML cannot hold."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", " ", text)
 
 
 def matching(pattern: str, known: Sequence[str]) -> list[str]:

@@ -13,7 +13,7 @@ from cyclopts import App, CycloptsError, Parameter
 import alescore
 from alescore.base.errors import AlescoreError
 from alescore.cli.commands import demo, explain, inspect, report, reproduce, study
-from alescore.cli.output import say
+from alescore.cli.output import WARNINGS, say, say_warnings
 
 app = App(
     name="alescore",
@@ -43,10 +43,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(encoding="utf-8")
     with warnings.catch_warnings():
         warnings.simplefilter("always", alescore.AlescoreWarning)
-        warnings.showwarning = lambda message, *_: say("Warning", message)
+        warnings.showwarning = lambda message, *_: WARNINGS.append(str(message))
         try:
             command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
-            command(*bound.args, **bound.kwargs)
+            try:
+                command(*bound.args, **bound.kwargs)
+            finally:
+                say_warnings()
             sys.stdout.flush()
         except BrokenPipeError:  # the reader, such as head, has had enough
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -13,35 +13,6 @@ from alescore.base.options import Options
 
 Repeated = Annotated[list[str] | None, Parameter(allow_leading_hyphen=True, json_list=False)]
 Text = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
-TableName = Literal[
-    "effects",
-    "ranking",
-    "families",
-    "focus",
-    "subgroups",
-    "predictions",
-    "coefficients",
-    "monotonicity",
-    "importance",
-    "estimates",
-    "curves",
-    "folds",
-    "performance",
-    "calibration",
-    "change",
-    "trend",
-    "comparators",
-    "side-by-side",
-    "agreement",
-    "interactions",
-    "surfaces",
-    "sensitivity",
-    "problems",
-    "special",
-    "homogeneity",
-]
-
-
 # In the order of --help: the common flags first.
 _COMMON, _OUTPUT, _SURVEY, _FEATURES, _GRID, _MORE, _FILES, _RUNNING = (
     Group(name, sort_key=place)
@@ -180,8 +151,8 @@ class Showing:
     """Replace files that another run wrote, or that alescore did not."""
     format: Literal["table", "csv", "json"] = "table"
     """Of standard output. csv and json hold probabilities, not percentage points."""
-    table: TableName | None = None
-    """Print this table, and write it to --export."""
+    table: str | None = None
+    """Print this table, such as trend, focus or describe, and write it to --export."""
     change: str | None = None
     """A,B: print group B minus group A. With several --by columns, a group is BRA:2012."""
     decompose: str | None = None
@@ -194,7 +165,7 @@ class Showing:
     """With several --by columns: the one that --table trend runs over."""
     contrast: Repeated = None
     """FEATURE=A,B: print and export its effect from A to B. A+B pools levels. Repeatable."""
-    measure: Literal["difference", "ratio", "odds-ratio"] | None = None
+    measure: Literal["difference", "ratio", "odds-ratio", "hazard-ratio"] | None = None
     """The scale of contrasts, and of the tables and charts of a focus."""
     only: str | None = None
     """The features that --table, --export and --plot show: a,b."""
@@ -204,6 +175,8 @@ class Showing:
     """The one group that they show."""
     export: Path | None = None
     """Write the chosen table for a manuscript: .docx, .md, .tex, .xlsx or .csv."""
+    report: Path | None = None
+    """Write the report: .docx for a Word document, or .html."""
     plot: Repeated = None
     """KIND=FILE: write a chart as .svg, .pdf or .png. Repeatable."""
     metric: str | None = None

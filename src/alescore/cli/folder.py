@@ -14,23 +14,15 @@ from alescore.base.files import write_atomically
 from alescore.cli import ledger
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from alescore.api.result import Result
-_TABLES = (
-    "importance",
-    "ranking",
-    "estimates",
-    "curves",
-    "performance",
-    "trend",
-    "comparators",
-    "interactions",
-    "sensitivity",
-    "special",
-    "monotonicity",
-)
-FILES = ("result.json", "report.html", "study.toml", *(f"{name}.csv" for name in _TABLES))
+
+
+def folder_files() -> list[str]:
+    """Return the names of the files that a run may write."""
+    from alescore.api.tabling import TABLES
+
+    tables = [f"{name}.csv" for name, table in TABLES.items() if table.in_folder]
+    return ["result.json", "report.html", "study.toml", *tables]
 
 
 class Folder:
@@ -40,10 +32,10 @@ class Folder:
     """
 
     def __init__(
-        self, path: Path, run: object, *, overwrite: bool, files: Sequence[str] = FILES
+        self, path: Path, run: object, *, overwrite: bool, files: Sequence[str] = ()
     ) -> None:
         self.path = path
-        self._files = [path / name for name in files]
+        self._files = [path / name for name in files or folder_files()]
         self._overwrite = overwrite
         description = json.dumps(run, sort_keys=True, default=str)
         self._run = hashlib.sha256(description.encode()).hexdigest()
@@ -95,18 +87,8 @@ class Folder:
             shutil.rmtree(checkpoint, ignore_errors=True)
         if config is not None:
             written.add(self.record(write_atomically(self.path / "study.toml", config)))
-        for name in _TABLES:
-            if (frame := _table_if_any(result, name)) is not None:
-                file = write_atomically(self.path / f"{name}.csv", csv_file(frame))
-                written.add(self.record(file))
+        for name, frame in result._folder_tables().items():
+            written.add(self.record(write_atomically(self.path / f"{name}.csv", csv_file(frame))))
         for file in set(self._files) - written:
             if file.suffix == ".csv" and ledger.run_that_wrote(file) is not None:
                 file.unlink()  # an earlier run's table would pass for this one's
-
-
-def _table_if_any(result: Result, name: str) -> pd.DataFrame | None:
-    try:
-        frame = getattr(result, name)() if hasattr(result, name) else None
-    except AlescoreError:  # groups without an order have no trend
-        return None
-    return None if frame is None or frame.empty else frame

@@ -13,11 +13,12 @@ from alescore.base.errors import AlescoreError
 from alescore.base.text import printable
 from alescore.cli import ledger
 from alescore.cli.flags import Showing
-from alescore.cli.folder import FILES, Folder
+from alescore.cli.folder import Folder, folder_files
 from alescore.cli.selecting import (
     check_selection,
     chosen_chart,
     chosen_frame,
+    chosen_pair,
     chosen_tables,
     contrasts_of,
     plots_of,
@@ -29,12 +30,19 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from alescore.api.result import Result
-SAID: set[str] = set()  # a result's notes repeat its warnings
+WARNINGS: list[str] = []  # held back until it is known which of them the answer itself gives
 
 
 def say(kind: str, message: object) -> None:
-    SAID.add(str(message))
     print(f"{kind}: {printable(str(message))}", file=sys.stderr)
+
+
+def say_warnings(but_for: str = "") -> None:
+    """Print each warning that is held, once, unless this text has it."""
+    for warning in dict.fromkeys(WARNINGS):
+        if printable(warning) not in but_for:
+            say("Warning", warning)
+    WARNINGS.clear()
 
 
 def check_outputs(
@@ -55,7 +63,13 @@ def check_outputs(
     if showing.export is not None:
         check_export_path(showing.export)
         named.append(showing.export)
-    in_folder = [showing.out / name for name in FILES] if showing.out else []
+    if showing.report is not None:
+        if showing.report.suffix.lower() not in (".html", ".docx"):
+            raise AlescoreError(
+                f"--report must end in .html or .docx; got {showing.report.name!r}."
+            )
+        named.append(showing.report)
+    in_folder = [showing.out / name for name in folder_files()] if showing.out else []
     ledger.protect([*inputs, config], named)
     ledger.protect(inputs, in_folder)
     for path, count in Counter(path.resolve() for path in [*named, *in_folder]).items():
@@ -96,13 +110,33 @@ def print_frame(frame: pd.DataFrame, form: str, title: str = "") -> None:
         print(frame.to_json(orient="records", double_precision=15, date_format="iso"))
 
 
+def _chooses_rows_to_print(showing: Showing) -> bool:
+    """Tell whether rows are chosen with no file to write, so that the choice is for the screen."""
+    chosen = (
+        showing.metric or showing.only or showing.only_model or showing.only_group or showing.over
+    )
+    return bool(chosen) and not (showing.export or showing.plot)
+
+
+def _report(result: Result, showing: Showing, path: Path) -> Path:
+    return result.report(
+        path,
+        contrasts=contrasts_of(result, showing),
+        group=chosen_pair(result, showing),
+        measure=showing.measure if result.settings.get("focus") else None,
+    )
+
+
 def _print(result: Result, showing: Showing) -> None:
     """Print the answer or the chosen table: for the eye as it is exported, and else as its frame."""
     from alescore.output import console
 
+    prints_a_table = table_name(showing) or showing.contrast or _chooses_rows_to_print(showing)
+    prints_the_answer = showing.format == "table" and not prints_a_table
+    say_warnings(but_for=" ".join(console.cautions_of(result._record)) if prints_the_answer else "")
     if showing.format != "table":
         print_frame(chosen_frame(result, showing), showing.format)
-    elif table_name(showing) or showing.contrast:
+    elif prints_a_table:
         for table in chosen_tables(result, showing, manuscript=False):
             print_rich(console.titled(table))
     else:
@@ -114,9 +148,9 @@ def _write_report(result: Result, showing: Showing, folder: Folder | None) -> Pa
     page = folder.path if folder else showing.out
     if page is None:
         return None
-    contrasts = contrasts_of(result, showing)
+    contrasts_of(result, showing)  # a mistake in these is an error, and not a report that failed
     try:
-        report = result.report(page / "report.html", contrasts=contrasts)
+        report = _report(result, showing, page / "report.html")
     except AlescoreError as error:
         say("Warning", f"There is no report. {error}")
         if folder and ledger.run_that_wrote(page / "report.html") is not None:
@@ -138,6 +172,8 @@ def show(
     if showing.export is not None:
         ledger.record(write_tables(chosen_tables(result, showing, manuscript=True), showing.export))
     report = _write_report(result, showing, folder)
+    if showing.report is not None:
+        ledger.record(_report(result, showing, showing.report))
     for kind, path in plots_of(showing):
         ledger.record(save_picture(chosen_chart(result, showing, kind), path))
     _print(result, showing)

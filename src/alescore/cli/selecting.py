@@ -39,7 +39,7 @@ def _method(source: Result | Contrast, name: str) -> Any:
     return getattr(source, name)
 
 
-def _groups(result: Result, showing: Showing) -> tuple[object, ...] | None:
+def chosen_pair(result: Result, showing: Showing) -> tuple[object, ...] | None:
     """Return the two groups of --change, --decompose or --gap."""
     for flag in ("decompose", "gap", "change"):
         if (text := getattr(showing, flag)) is not None:
@@ -74,7 +74,7 @@ def table_name(showing: Showing) -> str | None:
 def check_selection(showing: Showing) -> None:
     """Refuse the mistakes in the output flags that can be seen without a result."""
     from alescore.api.result import ChartKind
-    from alescore.output.selection import METRIC_NAMES
+    from alescore.api.tabling import METRICS, TABLES
 
     for flag in ("difference", "decompose", "gap", "change"):
         if (text := getattr(showing, flag)) is not None:
@@ -82,6 +82,8 @@ def check_selection(showing: Showing) -> None:
     asked = [
         name for name in ("difference", "decompose", "gap", "change") if getattr(showing, name)
     ]
+    if len(asked) > 1:
+        raise AlescoreError(f"--{asked[0]} and --{asked[1]} each choose a table. Give one of them.")
     if asked and showing.table not in (None, asked[0]):
         raise AlescoreError(
             f"--{asked[0]} chooses its own table, so it cannot go with --table {showing.table}."
@@ -89,7 +91,9 @@ def check_selection(showing: Showing) -> None:
     if showing.table == "change" and showing.change is None:
         raise AlescoreError("Name the two groups with --change A,B.")
     if showing.metric is not None:
-        one_of("--metric", showing.metric, METRIC_NAMES)
+        one_of("--metric", showing.metric, METRICS)
+    if showing.table is not None:
+        one_of("--table", showing.table, TABLES)
     for kind, _ in plots_of(showing):
         one_of("--plot", kind, (*get_args(ChartKind), "contrast"))
         if kind == "contrast" and not showing.contrast:
@@ -132,64 +136,40 @@ def contrast_edges(
     return edges
 
 
+def _choices(result: Result, showing: Showing) -> dict[str, Any]:
+    """Return the keyword arguments that choose a table's rows."""
+    pair = chosen_pair(result, showing)
+    if (pair and showing.only_group) or (showing.difference and showing.only_model):
+        raise AlescoreError(
+            "A comparison of two names its own pair. Leave out --only-group or --only-model."
+        )
+    return {
+        "group": pair or _shown_group(result, showing),
+        "model": _models(showing) or _shown_models(showing),
+        "metric": showing.metric,
+        "features": _features(result, showing),
+        "measure": None if showing.contrast else showing.measure,
+        "over": showing.over,
+    }
+
+
 def chosen_tables(result: Result, showing: Showing, *, manuscript: bool) -> list[DisplayTable]:
     """Return the chosen table as people read it, for each outcome."""
     name = table_name(showing)
-    chosen: dict[str, Any] = {
-        "manuscript": manuscript,
-        "group": (name != "difference" and _groups(result, showing))
-        or _shown_group(result, showing),
-        "model": _models(showing) or _shown_models(showing),
-        "over": showing.over,
-    }
-    if contrasts := contrasts_of(result, showing):
-        return contrasts._display_tables(None if name == "estimates" else name, **chosen)
-    tables = result._display_tables(
-        name,
-        metric=showing.metric,
-        features=_features(result, showing),
-        measure=showing.measure,
-        **chosen,
-    )
-    if name is None and result.settings.get("monotone"):
-        tables += result._display_tables("monotonicity", **chosen)
+    source = contrasts_of(result, showing) or result
+    choices = _choices(result, showing)
+    tables = source._display_tables(name, manuscript=manuscript, **choices)
+    if name is None and source is result and result.settings.get("monotone"):
+        rows = {key: choices[key] for key in ("group", "model")}
+        tables += result._display_tables("monotonicity", manuscript=manuscript, **rows)
     return tables
 
 
 def chosen_frame(result: Result, showing: Showing) -> pd.DataFrame:
     """Return the chosen table as the library returns it."""
-    import pandas as pd
-
-    from alescore.base.rows import rows_of
-
     source = contrasts_of(result, showing) or result
-    name = table_name(showing)
-    if name in ("effects", "focus", None):
-        usual = "table" if hasattr(result, "table") else "importance"
-        name = usual if source is result else "estimates"
-    if name == "subgroups" and source is result:
-        raise AlescoreError("As CSV or JSON, the subgroups need --contrast FEATURE=A,B.")
-    match name:
-        case "difference":
-            frame = _method(source, name)(*_models(showing) or ())
-        case "change" | "decompose" | "gap":
-            frame = _method(source, name)(*_groups(result, showing) or ())
-        case "trend":
-            frame = _method(source, name)(showing.over)
-        case "families":
-            frame = result.ranking(by="family")
-        case "predictions":
-            features = _features(result, showing) or result.importance()["feature"].unique()
-            frame = pd.concat(map(_method(result, name), features), ignore_index=True)
-        case _:
-            frame = _method(source, str(name).replace("-", "_"))()
-    frame = frame.reset_index(allow_duplicates=True) if any(frame.index.names) else frame
-    return rows_of(
-        frame,
-        feature=_features(result, showing),
-        model=None if showing.difference else _shown_models(showing),
-        group=showing.only_group,
-    )
+    choices = _choices(result, showing)
+    return source.table(table_name(showing) or ("focus" if choices["measure"] else None), **choices)
 
 
 def plots_of(showing: Showing) -> list[tuple[str, Path]]:
@@ -216,7 +196,7 @@ def chosen_chart(result: Result, showing: Showing, kind: str) -> Chart:
         cast("ChartKind", kind),
         metric=showing.metric,
         features=_features(result, showing),
-        group=_groups(result, showing) if kind in ("change", "decompose", "gap") else group,
+        group=chosen_pair(result, showing) if kind in ("change", "decompose", "gap") else group,
         model=_models(showing) if kind == "difference" else model,
         measure=showing.measure if kind in ("dose", "forest") else None,
     )

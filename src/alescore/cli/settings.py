@@ -97,15 +97,15 @@ def from_flags(*groups: object) -> Settings:
 
 def study_defaults() -> Settings:
     """Return the defaults that study.toml spells out, so that it keeps its meaning if one changes."""
-    defaults = {
-        key: _DECLARED[key].default for key in ("folds", "random_state", "bins", "conf_level")
-    }
-    return defaults | {"trim": STUDY_TRIM}
+    declared = {key: option.default for key, option in _DECLARED.items()}
+    return {key: value for key, value in declared.items() if several(value)} | {"trim": STUDY_TRIM}
 
 
 def group(text: object, by: object) -> object:
     """Return the group that a text names. With several `by` columns it is written BRA:2012."""
-    several_columns = isinstance(text, str) and len(several(by)) > 1 and text != "pooled"
+    several_columns = (
+        isinstance(text, str) and len(several(by)) > 1 and text not in ("pooled", "overall")
+    )
     return tuple(str(text).split(":", len(several(by)) - 1)) if several_columns else text
 
 

@@ -15,7 +15,6 @@ from alescore.output.charts.style import COLOURS, INK, labels_of, with_places
 from alescore.output.display import DisplayRow
 from alescore.output.selection import Selection
 from alescore.output.tables.curves import dose_table
-from alescore.output.tables.focus import focused_features
 from alescore.output.wording import wrapped
 from alescore.results.estimands.metrics import METRICS
 
@@ -41,6 +40,17 @@ def _plain(text: str) -> str:
 
 def _dots(ax: Axes, rows: Sequence[DisplayRow], title: str) -> None:
     order = labels_of(rows)
+    if len(ax.get_shared_y_axes().get_siblings(ax)) > 1 and hasattr(
+        ax.yaxis.get_major_formatter(), "func"
+    ):
+        # Axes that share their y share its names, so the rows that another has drawn keep their places.
+        formatter = ax.yaxis.get_major_formatter()
+        earlier = [formatter(place, i) for i, place in enumerate(ax.get_yticks())]
+        written = {_plain(label): label for label in order}
+        order = list(
+            names([*(written.get(text, text.replace(r"\$", "$")) for text in earlier), *order])
+        )
+    places = range(len(order))
     series = list(_series(rows))
     for turn, (name, colour, own) in enumerate(series):
         y = np.array([order.index(row["label"]) for row in own]) + 0.6 * (
@@ -48,7 +58,7 @@ def _dots(ax: Axes, rows: Sequence[DisplayRow], title: str) -> None:
         )
         ax.hlines(y, _column(own, "low"), _column(own, "high"), color=colour)
         ax.plot(_column(own, "estimate"), y, "o", color=colour, label=_plain(name))
-    ax.set_yticks(range(len(order)), list(map(_plain, order)))
+    ax.set_yticks(places, list(map(_plain, order)))
     ax.set_ylim(len(order) - 0.5, -0.5)
     ax.set_xlabel(_plain(title))
 
@@ -87,7 +97,7 @@ def draw(selection: Selection, kind: str, ax: Axes) -> Axes:
         unit = rows[0]["unit"]
         title = unit if rows[0]["null"] else f"{METRICS[selection.one_metric].label}, {unit}"
     else:
-        feature, *others = focused_features(selection)
+        feature, *others = selection.focused_features
         if others:
             raise AlescoreError("An axis holds one feature's curve. Name it in `features`.")
         if kind == "dose":
@@ -115,5 +125,14 @@ def draw(selection: Selection, kind: str, ax: Axes) -> Axes:
         if np.nanmax(_column(rows, "estimate")) < _FEW_TICKS * np.nanmin(_column(rows, "estimate")):
             axis.set_minor_formatter("{x:g}")
     if len(list(_series(rows))) > 1:
-        ax.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1), ncols=4)
+        # Matplotlib leaves out a name that starts with an underscore, unless it is given by hand.
+        lines = [line for line in ax.lines if not line.get_label().startswith("_child")]
+        ax.legend(
+            lines,
+            [f" {line.get_label()}" for line in lines],
+            frameon=False,
+            loc="lower left",
+            bbox_to_anchor=(0, 1),
+            ncols=4,
+        )
     return ax

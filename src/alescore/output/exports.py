@@ -19,6 +19,11 @@ from alescore.output.wording import decimals_for
 _WIDEST_COLUMN = 48  # characters, in a workbook
 _LATEX_LINE = 90  # characters that fit across a page
 _LATEX_CELL = 18
+_WORD_LINE = 98  # characters that fit across a page, in 9 points
+_WORD_CELL = 18
+_ROWS_ON_A_PAGE = 30
+_LAST_OF_LATIN_1 = 0xFF
+PAGE_INCHES = 6.5
 
 
 def _inert(value: object) -> object:
@@ -95,25 +100,73 @@ def _excel(tables: Sequence[DisplayTable]) -> bytes:
     return file.getvalue()
 
 
-def _word(tables: Sequence[DisplayTable]) -> bytes:
-    """Return a Word document of the tables, each with its caption and notes."""
+def new_document() -> Any:
+    """Return an empty Word document, in a paper's plain style."""
     docx = need("docx", "Writing .docx", "python-docx")
     document = docx.Document()
-    for table in tables:
-        document.add_paragraph().add_run(printable(table.caption)).bold = True
-        lines = table.texts
-        grid = document.add_table(len(lines), len(lines[0]), style="Light Shading")
-        grid.rows[0]._tr.get_or_add_trPr().append(docx.oxml.OxmlElement("w:tblHeader"))
-        for row, line in zip(grid.rows, lines, strict=True):
-            for cell, text, column in zip(row.cells, line, table.shown, strict=True):
-                paragraph = cell.paragraphs[0]
-                paragraph.add_run(printable(text)).font.size = docx.shared.Pt(9)
-                if column.numeric:
-                    paragraph.alignment = docx.enum.text.WD_ALIGN_PARAGRAPH.RIGHT
-        document.add_paragraph().add_run(
-            printable(" ".join(table.notes))
-        ).font.size = docx.shared.Pt(9)
     document.core_properties.author = document.core_properties.comments = ""
+    section = document.sections[0]
+    section.left_margin = section.right_margin = docx.shared.Inches(1)
+    for name in ("Title", "Heading 1", "Heading 2", "Caption"):
+        document.styles[name].font.color.rgb = docx.shared.RGBColor(0, 0, 0)
+    document.styles["Normal"].font.name = "Times New Roman"
+    document.styles["Title"].font.size = docx.shared.Pt(18)
+    return document
+
+
+def _column_widths(table: DisplayTable) -> list[float]:
+    """Return each column's share of the width. A column of numbers is as wide as its longest."""
+    headings, *rows = table.texts
+    widths = []
+    for j, column in enumerate(table.shown):
+        longest = max(len(row[j]) for row in rows)
+        words = [len(word) for line in (headings, *rows) for word in line[j].split()]
+        widths.append(3.5 + max(longest if column.numeric else min(longest, _WORD_CELL), *words))
+    return [float(width) for width in widths]
+
+
+def add_word_table(document: Any, table: DisplayTable, number: str = "") -> None:
+    """Add a table with its caption and notes. A wide one is set smaller, so that no interval breaks."""
+    docx = need("docx", "Writing .docx", "python-docx")
+    caption = document.add_paragraph(
+        printable(f"{number} {table.caption}".lstrip()), style="Caption"
+    )
+    caption.paragraph_format.keep_with_next = True
+    lines = table.texts
+    widths = _column_widths(table)
+    points = float(np.clip(9 * _WORD_LINE / sum(widths), 5.5, 9))
+    grid = document.add_table(len(lines), len(widths), style="Light Shading")
+    grid.autofit = False
+    look = grid._tbl.tblPr.find(
+        docx.oxml.ns.qn("w:tblLook")
+    )  # rules above and below, and no shading
+    look.attrib.update({docx.oxml.ns.qn("w:noHBand"): "1", docx.oxml.ns.qn("w:val"): "0620"})
+    for column, width in zip(grid.columns, widths, strict=True):
+        column.width = docx.shared.Inches(PAGE_INCHES * width / sum(widths))
+    grid.rows[0]._tr.get_or_add_trPr().append(docx.oxml.OxmlElement("w:tblHeader"))
+    for i, (row, line) in enumerate(zip(grid.rows, lines, strict=True)):
+        row._tr.get_or_add_trPr().append(docx.oxml.OxmlElement("w:cantSplit"))
+        for cell, text, column, place in zip(
+            row.cells, line, table.shown, grid.columns, strict=True
+        ):
+            cell.width = place.width
+            paragraph = cell.paragraphs[0]
+            paragraph.paragraph_format.keep_with_next = len(lines) <= _ROWS_ON_A_PAGE or i == 0
+            unbroken = (
+                printable(text).replace(" ", "\u00a0") if column.numeric and i else printable(text)
+            )
+            run = paragraph.add_run(unbroken)
+            run.font.size = docx.shared.Pt(round(2 * points) / 2)
+            run.bold = i == 0
+            if column.numeric:
+                paragraph.alignment = docx.enum.text.WD_ALIGN_PARAGRAPH.RIGHT
+    document.add_paragraph().add_run(printable(" ".join(table.notes))).font.size = docx.shared.Pt(8)
+
+
+def _word(tables: Sequence[DisplayTable]) -> bytes:
+    document = new_document()
+    for table in tables:
+        add_word_table(document, table)
     document.save(file := io.BytesIO())
     return file.getvalue()
 
@@ -154,55 +207,82 @@ def _width(cells: Sequence[Sequence[Sequence[str]]]) -> int:
     return sum(3 + max(len(line) for cell in column for line in cell) for column in columns)
 
 
-def _latex(tables: Sequence[DisplayTable]) -> str:
-    """Return the tables as LaTeX, with users' text escaped."""
+def _latex_text(text: str) -> str:
+    """Return users' text escaped. Letters beyond ASCII stay as they are, for an engine that reads them."""
     from pylatexenc.latexencode import unicode_to_latex
 
-    def escaped(text: str) -> str:
-        encoded = unicode_to_latex(printable(text), unknown_char_warning=False)
-        # After \\ a bracket or a star would be read as its argument.
-        return re.sub(r"[\[\]*]", r"{\g<0>}", encoded.replace("|", r"\textbar{}"))
+    def escaped(character: str) -> str:
+        if character.isalpha() and ord(character) > _LAST_OF_LATIN_1:
+            return character
+        return str(unicode_to_latex(character, unknown_char_warning=False))
 
-    def alignments(table: DisplayTable) -> list[str]:
-        return ["r" if column.numeric else "l" for column in table.shown]
+    encoded = "".join(map(escaped, printable(text)))
+    # After \\ a bracket or a star would be read as its argument.
+    return re.sub(r"[\[\]*]", r"{\g<0>}", encoded.replace("|", r"\textbar{}"))
 
-    def stacked(cell: Sequence[str], side: str) -> str:
-        text = r" \\ ".join(map(escaped, cell))
-        return (
-            rf"\begin{{tabular}}[t]{{@{{}}{side}@{{}}}}{text}\end{{tabular}}"
-            if len(cell) > 1
-            else text
-        )
 
-    lines = [r"% Needs \usepackage{booktabs,graphicx}."]
-    for table in tables:
-        cells = [[[text] for text in row] for row in table.texts]
-        if _width(cells) > _LATEX_LINE:
-            cells = [[_in_lines(text) for text in row] for row in table.texts]
-        header, *body = (" & ".join(map(stacked, row, alignments(table))) + r" \\" for row in cells)
-        alignment = "".join(alignments(table))
-        tabular = [
-            rf"\begin{{tabular}}{{{alignment}}}",
+def _latex_cell(lines: Sequence[str], side: str) -> str:
+    text = r" \\ ".join(map(_latex_text, lines))
+    return (
+        rf"\begin{{tabular}}[t]{{@{{}}{side}@{{}}}}{text}\end{{tabular}}"
+        if len(lines) > 1
+        else text
+    )
+
+
+def _latex_table(table: DisplayTable) -> list[str]:
+    """Return a table's lines. One that is longer than a page runs on over the next ones."""
+    cells = [[[text] for text in row] for row in table.texts]
+    if _width(cells) > _LATEX_LINE:
+        cells = [[_in_lines(text) for text in row] for row in table.texts]
+    sides = "".join("r" if column.numeric else "l" for column in table.shown)
+    header, *body = (" & ".join(map(_latex_cell, row, sides)) + r" \\" for row in cells)
+    caption = rf"\caption{{{_latex_text(table.caption)}}}"
+    notes = rf"\par\smallskip\raggedright {_latex_text(' '.join(table.notes))}"
+    is_wide = _width(cells) > _LATEX_LINE
+
+    if sum(max(map(len, row)) for row in cells) > _ROWS_ON_A_PAGE:
+        size = r"{\tiny\setlength{\tabcolsep}{2pt}" if is_wide else r"{\footnotesize"
+        head = [
+            rf"\begin{{longtable}}{{{sides}}}",
+            caption + r" \\",
             r"\toprule",
             header,
             r"\midrule",
-            *body,
-            r"\bottomrule",
-            r"\end{tabular}",
         ]
-        if _width(cells) > _LATEX_LINE:
-            tabular = [r"\resizebox{\linewidth}{!}{%", *tabular, "}"]
-        lines += [
-            r"\begin{table}",
-            r"\centering",
-            rf"\caption{{{escaped(table.caption)}}}",
-            r"\footnotesize",
-            *tabular,
-            rf"\par\smallskip\raggedright {escaped(' '.join(table.notes))}",
-            r"\end{table}",
-            "",
-        ]
-    return "\n".join(lines)
+        head += [r"\endfirsthead", r"\toprule", header, r"\midrule", r"\endhead"]
+        return [size, *head, *body, r"\bottomrule", r"\end{longtable}", notes + r"\par}", ""]
+    tabular = [
+        rf"\begin{{tabular}}{{{sides}}}",
+        r"\toprule",
+        header,
+        r"\midrule",
+        *body,
+        r"\bottomrule",
+    ]
+    tabular.append(r"\end{tabular}")
+    if is_wide:
+        tabular = [r"\resizebox{\linewidth}{!}{%", *tabular, "}"]
+    return [
+        r"\begin{table}",
+        r"\centering",
+        caption,
+        r"\footnotesize",
+        *tabular,
+        notes,
+        r"\end{table}",
+        "",
+    ]
+
+
+def _latex(tables: Sequence[DisplayTable]) -> str:
+    """Return the tables as LaTeX, after a comment that names their packages and their engine."""
+    text = "\n".join(line for table in tables for line in _latex_table(table))
+    if text.isascii():
+        needs = r"\usepackage{booktabs,graphicx,longtable}"
+        return f"% Needs {needs}, and pdflatex or any later engine.\n{text}"
+    needs = r"\usepackage{booktabs,graphicx,longtable,fontspec}"
+    return f"% Needs {needs}, xelatex or lualatex, and a font with these letters.\n{text}"
 
 
 _WRITERS: dict[str, Callable[[Sequence[DisplayTable]], str | bytes]] = {

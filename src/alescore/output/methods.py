@@ -1,7 +1,7 @@
 """The methods paragraph. Each sentence follows from what the run did."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
@@ -9,12 +9,16 @@ from alescore.base.checking import names
 from alescore.base.outcome import Outcome
 from alescore.base.text import counted
 from alescore.output.presentation import Presentation
-from alescore.output.tables.effects import effects_table
-from alescore.output.wording import joined, plain_number
+from alescore.output.tables.effects import axes_of, effects_table
+from alescore.output.wording import NOT_CAUSES, joined, plain_number
+from alescore.results.facts import Facts
 
-Settings = Mapping[str, Any]  # those of release 0.1 lack the later options
-
-_MOST_NAMED = 60
+REFERENCES = (
+    "Apley and Zhu (2020). Journal of the Royal Statistical Society, Series B. doi:10.1111/rssb.12377",
+    "Silva Filho, Adeodato and Brito (2021). Interpreting Classification Models Using Feature Importance "
+    "Based on Marginal Local Effects. BRACIS 2021. doi:10.1007/978-3-030-91702-9_32",
+)
+_MOST_NAMED = 20
 _COMPARATORS = {
     "coefficient": "regression coefficients",
     "ame": "average marginal effects",
@@ -26,35 +30,35 @@ _COMPARATORS = {
 }
 
 
-def _measuring(outcome: Outcome, settings: Settings) -> Iterator[str]:
+def _measuring(outcome: Outcome, facts: Facts) -> Iterator[str]:
     """Yield the sentences on the curves, the grid and the metrics."""
     grid = (
         "the paper's fine grid"
-        if settings["bins"] == "fine"
-        else f"up to {settings['bins']} quantile bins (more in a long tail)"
+        if facts.bins == "fine"
+        else f"up to {facts.bins} quantile bins (more in a long tail)"
     )
     grid += " for numeric features"
-    if settings["trim"]:
-        grid += f", after trimming {settings['trim'] * 100:g}% from each tail"
-    if settings["grid"] or settings["held_grid"]:
+    if facts.trim:
+        grid += f", after trimming {facts.trim * 100:g}% from each tail"
+    if facts.grid or facts.held_grid:
         grid += ", except where the grid was given"
     yield (
-        f"We measured accumulated local effects (Apley and Zhu, 2020) on {outcome.text}, using {grid}, "
+        f"We measured accumulated local effects (Apley and Zhu, 2020) on {outcome.phrase}, using {grid}, "
         "and summarised each curve by the four metrics of Silva Filho, Adeodato and Brito (2021): AUA, "
         "UAS, MUA and AABSA."
     )
-    if settings["convention"] == "paper":
+    if facts.convention == "paper":
         yield "Metrics follow that paper's own convention, with equal mass on every edge."
-    if deviation := settings.get("target_deviation"):
+    if deviation := facts.target_deviation:
         size = plain_number(deviation)
         yield f"Effects are in weighted standard deviations of the outcome, each of {size}."
     if outcome.scale == "rate":
         yield "The outcome was a rate for one unit of exposure, and rows were weighted by their exposure."
-    for name, columns in settings.get("one_hot", {}).items():
+    for name, columns in facts.one_hot.items():
         yield f"The columns {joined(columns)} were one feature, {name}."
-    for name, rule in settings.get("derived", {}).items():
+    for name, rule in facts.derived.items():
         yield f"{name} was recomputed as {rule} under every replacement."
-    for name, codes in settings.get("special", {}).items():
+    for name, codes in facts.special.items():
         yield f"The codes {joined(codes)} of {name} were kept off its curve."
 
 
@@ -69,12 +73,12 @@ def _groups(shown: Presentation) -> str:
     return f", separately for each {shown.by} ({joined(shown.groups, _MOST_NAMED)})"
 
 
-def _focus(shown: Presentation, settings: Settings) -> Iterator[str]:
+def _focus(shown: Presentation, facts: Facts) -> Iterator[str]:
     """Yield the sentences on the adjusters, levels and subgroups of a focused study."""
     if not shown.focus:
         return
     level = "the centred curve there plus the mean outcome"
-    if settings.get("penalised"):
+    if facts.penalised:
         level = "its predictive margin: the mean prediction with every row set to that value"
     yield (
         f"The focus was {_listed(shown, shown.focus)}. The outcome's level at a value is {level}. Any "
@@ -82,11 +86,11 @@ def _focus(shown: Presentation, settings: Settings) -> Iterator[str]:
     )
     sets = [
         f"{name}, for {_listed(shown, adjusters) or 'nothing'}"
-        for name, adjusters in settings["adjust"].items()
+        for name, adjusters in facts.adjust.items()
     ]
     if sets:
         yield f"On the same rows, grid and folds we adjusted: {'; '.join(sets)}."
-    kinds = {summary.axis.kind for summary in shown.summaries if summary.axis.size > 2}
+    kinds = {axis.kind for axis in axes_of(shown).values() if axis.size > 2}
     if kinds - {"nominal"}:
         yield "The test for trend is that of the curve's slope in rank."
     if "numeric" in kinds:
@@ -94,60 +98,70 @@ def _focus(shown: Presentation, settings: Settings) -> Iterator[str]:
             "The test of non-linearity is that of its quadratic and cubic contrasts beyond a straight "
             "line. Each test is on the scale of its table."
         )
-    if settings["subgroups"]:
+    if facts.subgroups:
         yield (
-            f"Subgroups of {_listed(shown, settings['subgroups'])} were fitted apart as domains, on "
+            f"Subgroups of {_listed(shown, facts.subgroups)} were fitted apart as domains, on "
             "the whole sample's grid, and compared by a Wald test on the scale of the contrast."
         )
 
 
-def _sample(shown: Presentation, settings: Settings) -> Iterator[str]:
+def _sample(shown: Presentation, facts: Facts) -> Iterator[str]:
     record = shown.record
-    yield from settings["preparation"]
-    yield from (
-        f"{count:,} rows {why} and were left out."
-        for why, count in settings.get("dropped", {}).items()
-    )
+    yield from facts.preparation
+    yield from (f"{count:,} rows {why} and were left out." for why, count in facts.dropped.items())
     if skipped := [str(p.group) for p in record.problems if p.model is None]:
         yield f"{joined(skipped)} could not be fitted."
-    if left := [*settings.get("exclude", ()), *(record.audit.left_out if record.audit else ())]:
+    if left := [*facts.exclude, *(record.audit.left_out if record.audit else ())]:
         yield f"{joined(left)} {'were' if len(left) > 1 else 'was'} not used."
-    if settings["max_rows"]:
-        yield f"Each group was sampled down to at most {settings['max_rows']:,} rows."
-    if settings["sample_weight"]:
-        yield f"Rows were weighted by {settings['sample_weight']}."
+    if facts.max_rows:
+        yield f"Each group was sampled down to at most {facts.max_rows:,} rows."
+    if facts.sample_weight:
+        yield f"Rows were weighted by {facts.sample_weight}."
 
 
-def _fitting(shown: Presentation, settings: Settings) -> Iterator[str]:
+def _absent_features(shown: Presentation) -> Iterator[str]:
+    """Yield a sentence for each feature that some group lacks altogether."""
+    lacking = defaultdict(list)
+    for cell in (
+        cell for cell in shown.record.cells if cell.group and cell.model == shown.models[0]
+    ):
+        for name in names(shown.facts.features):
+            if name not in cell.inputs:
+                lacking[name].append(str(cell.group))
+    for name, groups in lacking.items():
+        yield f"{shown.label(name)} was left out of the fits of {joined(groups)}, where it has no value."
+
+
+def _fitting(shown: Presentation, facts: Facts) -> Iterator[str]:
     """Yield the sentences on the rows, the groups and the learners."""
     record = shown.record
     total = sum(cell.n_rows for cell in record.cells if cell.model == record.models[0])
-    models = "; ".join(f"{name}, {text}" for name, text in settings["models"].items())
-    features = (
-        f"{counted(len(settings['features']), 'feature')} ({_listed(shown, settings['features'])})"
-    )
+    models = "; ".join(f"{name}, {text}" for name, text in facts.models.items())
+    inputs = names(facts.features)
+    features = f"{counted(len(inputs), 'feature')} ({_listed(shown, inputs)})"
     yield f"On {total:,} rows and {features}{_groups(shown)}, we fitted: {models}."
-    unpenalised = settings.get("unpenalised", [])
-    if encoded := [name for name in settings["encoded"] if name not in unpenalised]:
+    unpenalised = facts.unpenalised
+    if encoded := [name for name in facts.encoded if name not in unpenalised]:
         yield (
             f"For {joined(encoded)}, levels were one-hot encoded, and any missing number was "
             "replaced by the training set's median, with an indicator."
         )
-    if isinstance(lacking := settings.get("filled"), dict) and lacking:
+    if isinstance(lacking := facts.filled, dict) and lacking:
         counts = (f"{shown.label(name)} ({count:,})" for name, count in lacking.items())
         yield f"We kept the rows that lacked {joined(counts, _MOST_NAMED)}."
-    filling = ["the debiased estimate"] if settings.get("debias") else []
-    if settings.get("filled") and (filling := [*filling, *unpenalised]):
+    yield from _absent_features(shown)
+    filling = ["the debiased estimate"] if facts.debias else []
+    if facts.filled and (filling := [*filling, *unpenalised]):
         yield (
             f"For {joined(filling)}, a missing feature was replaced by its linear prediction from the "
             "row's other features, with an indicator. This assumes that, given those features, being "
             "missing says nothing of the value."
         )
-    if frozen := settings.get("frozen"):
+    if frozen := facts.frozen:
         yield f"{joined(frozen)} came fitted and was never refitted, so its scores may not be held out."
     if "average" in shown.roles.values():
         yield "The model called average is the mean of those models' curves."
-    if settings["top_fraction"]:
+    if facts.top_fraction:
         cells = (c for c in record.cells if c.model == record.models[0] and c.cutoff is not None)
         cutoffs = joined(
             plain_number(c.cutoff or 0) + (f" in {c.group}" if c.group else "") for c in cells
@@ -156,92 +170,96 @@ def _fitting(shown: Presentation, settings: Settings) -> Iterator[str]:
         yield f"The top fraction's cut-off{named} was found anew in each training set."
 
 
-def _degrees(settings: Settings) -> str:
-    low, high = settings.get("degrees_of_freedom", [settings["folds"] - 1] * 2)
+def _has_intervals(shown: Presentation, model: str) -> bool:
+    cells = (cell for cell in shown.record.cells if cell.model == model)
+    return any(len(effect.curve.scheme) for cell in cells for effect in cell.effects)
+
+
+def _degrees(facts: Facts) -> str:
+    low, high = facts.degrees_of_freedom or (facts.folds - 1,) * 2
     span = f"{low:g} to {high:g}" if high > low else f"{low:g}"
     return f"Student's t on {span} degrees of freedom"
 
 
-def _uncertainty(shown: Presentation, settings: Settings) -> Iterator[str]:
+def _uncertainty(shown: Presentation, facts: Facts) -> Iterator[str]:
     """Yield the sentences on the design, and on where the intervals come from."""
-    clusters = (
-        f", keeping each {joined(settings['cluster'])} in one fold" if settings["cluster"] else ""
-    )
-    if alone := settings.get("unclustered"):
+    clusters = f", keeping each {joined(facts.cluster)} in one fold" if facts.cluster else ""
+    if alone := facts.unclustered:
         clusters += f" (the {alone:,} rows without one each counted as their own)"
     split = (
-        f"a shuffled, unstratified {settings['folds']}-fold split (seed "
-        f"{settings['random_state']}){clusters}"
+        f"a shuffled, unstratified {facts.folds}-fold split (seed {facts.random_state}){clusters}"
     )
-    if replicates := settings.get("replicate_weights"):
-        scale = joined((f"{c:g}" for c in dict.fromkeys(settings["replicate_scale"])), 3)
-        if not scale and (multiplier := settings.get("replicate_multiplier")):
+    if replicates := facts.replicate_weights:
+        scale = joined((f"{c:g}" for c in dict.fromkeys(facts.replicate_scale)), 3)
+        if not scale and (multiplier := facts.replicate_multiplier):
             scale = f"{multiplier:.4g}"
         how = ", ".join(
-            filter(None, [settings["replicate_method"], (f"multiplier {scale}" if scale else "")])
+            filter(None, [facts.replicate_method, (f"multiplier {scale}" if scale else "")])
         )
         design = f"the survey's {len(replicates)} replicate weights ({how})"
-    elif zones := settings.get("jackknife_zones"):
-        design = f"two jackknife replicates for each of {settings['n_strata']:,} zones ({zones[0]})"
-    elif settings.get("strata") or settings.get("fpc"):
-        units = f"primary units ({joined(settings['cluster'])})" if settings["cluster"] else "rows"
+    elif zones := facts.jackknife_zones:
+        design = f"two jackknife replicates for each of {facts.n_strata:,} zones ({zones[0]})"
+    elif facts.strata or facts.fpc:
+        units = f"primary units ({joined(facts.cluster)})" if facts.cluster else "rows"
         design = (
-            f"the stratified jackknife over {settings['n_units']:,} {units} in "
-            f"{settings['n_strata']:,} strata ({joined(settings['strata']) or 'the whole sample'}) "
+            f"the stratified jackknife over {facts.n_units:,} {units} in "
+            f"{facts.n_strata:,} strata ({joined(facts.strata) or 'the whole sample'}) "
             "that had rows in the analysis"
         )
-        if settings.get("fpc"):
-            design += f", with a finite population correction ({settings['fpc']})"
+        if facts.fpc:
+            design += f", with a finite population correction ({facts.fpc})"
         design += (
             ", measuring any stratum with one unit from the mean of all"
-            if settings["lonely"] == "center"
+            if facts.lonely == "center"
             else ""
         )
     else:
-        unpenalised = settings.get("unpenalised", [])
-        if refitted := [name for name in settings["models"] if name not in unpenalised]:
-            whose = "Those learners' own" if settings.get("debias") else "The"
+        unpenalised = facts.unpenalised
+        if refitted := [name for name in facts.models if name not in unpenalised]:
+            whose = "Those learners' own" if facts.debias else "The"
             yield (
                 f"We fitted and explained {joined(refitted)} on the training sets of {split}. {whose} "
                 f"estimates come from the mean curve, and their {shown.level} intervals from the "
-                f"delete-a-group jackknife over the folds, with {_degrees(settings)}."
+                f"delete-a-group jackknife over the folds, with {_degrees(facts)}."
             )
         if unpenalised:
-            variance = "cluster-robust (CR3)" if settings["cluster"] else "sandwich (HC3)"
+            variance = "cluster-robust (CR3)" if facts.cluster else "sandwich (HC3)"
             yield f"We fitted {joined(unpenalised)} on all the rows, with a {variance} variance."
             if not refitted:
                 yield f"Held-out scores come from {split}."
         return
     yield (
         f"Estimates come from the whole sample, and {shown.level} intervals from {design}, with "
-        f"{_degrees(settings)}."
+        f"{_degrees(facts)}."
     )
-    if settings.get("debias"):
+    if facts.debias:
         yield "For the debiased estimate, each replicate reweights the influences, and nothing is refitted."
+    if bare := [name for name in facts.models if not _has_intervals(shown, name)]:
+        yield f"We give no intervals for {joined(bare)}, which served only the debiased estimate."
     if shown.groups:
         yield "Groups were treated as domains."
-    yield from settings["pooling"]
+    yield from facts.pooling
     yield f"Held-out scores come from {split}."
 
 
-def _earlier_debiased(settings: Settings) -> Iterator[str]:
+def _earlier_debiased(facts: Facts) -> Iterator[str]:
     """Yield the sentences on the debiased estimate of a result that release 0.2 or 0.3 saved."""
     yield (
         "We report the debiased estimate, which is the curve of one weighted least-squares fit of the "
-        f"outcome on natural cubic splines (up to {settings['spline_df']} degrees of freedom), indicators "
+        f"outcome on natural cubic splines (up to {facts.spline_df} degrees of freedom), indicators "
         "of levels and missing values, products of pairs, and what each learner predicted for held-out "
         "rows beyond its own main effects. Its variance comes from each row's influence."
     )
-    if settings.get("smooth"):
+    if facts.smooth:
         yield "Each numeric curve was then smoothed, and its intervals allow for that."
 
 
-def _debiased(shown: Presentation, settings: Settings) -> Iterator[str]:
+def _debiased(shown: Presentation, facts: Facts) -> Iterator[str]:
     """Yield the sentences on the debiased estimate."""
     cells = [cell for cell in shown.record.cells if cell.role == "debiased"]
     link = next((cell.link for cell in cells if cell.link), "identity")
     kinds = {effect.axis.numeric for cell in cells for effect in cell.effects}
-    splines = "penalised natural cubic splines" if settings["smooth"] else "natural cubic splines"
+    splines = "penalised natural cubic splines" if facts.smooth else "natural cubic splines"
     yield (
         f"We report the debiased estimate, which is the curve of one regression with the {link} link, on "
         f"{splines}, indicators of levels and missing values, and penalised products of pairs. Steps, free "
@@ -255,35 +273,33 @@ def _debiased(shown: Presentation, settings: Settings) -> Iterator[str]:
         )
     yield (
         "The variance is the sandwich of the rows' influences, corrected for leverage"
-        + (f" and totalled by {joined(settings['cluster'])}" if settings["cluster"] else "")
+        + (f" and totalled by {joined(facts.cluster)}" if facts.cluster else "")
         + ", plus what the penalties may have hidden."
     )
 
 
-def _combining(shown: Presentation, settings: Settings) -> Iterator[str]:
+def _combining(shown: Presentation, facts: Facts) -> Iterator[str]:
     """Yield the sentences on the debiased estimate, and on the models' average."""
-    if settings.get("debias"):
-        yield from (
-            _debiased(shown, settings) if settings.get("penalised") else _earlier_debiased(settings)
-        )
-    if (copies := settings.get("n_copies", 1)) > 1:
+    if facts.debias:
+        yield from (_debiased(shown, facts) if facts.penalised else _earlier_debiased(facts))
+    if (copies := facts.n_copies) > 1:
         rows = effects_table(shown).select(metric="mua").rows
         share = pd.Series([row["imputed_share"] for row in rows], dtype=float).median()
         yield (
-            f"The {copies} {'imputations' if settings['imputation'] else 'plausible values'} "
+            f"The {copies} {'imputations' if facts.imputation else 'plausible values'} "
             "were analysed apart on one "
             "grid, and combined by Rubin's rules with Barnard and Rubin's degrees of "
             "freedom. They added a median of "
             f"{share:.0%} of the variance of MUA."
         )
-    if (population := settings.get("population")) is not None:
+    if (population := facts.population) is not None:
         whose = (
             "with equal weight from each group"
             if population == "pooled"
             else f"of group {joined(names(population))}"
         )
         yield f"Every group's model was explained on one fixed sample of rows {whose}."
-        if settings["debias"]:
+        if facts.debias:
             yield "The debiased fit was reweighted to that sample."
 
 
@@ -304,7 +320,7 @@ def _testing(shown: Presentation) -> Iterator[str]:
             "its orthogonal polynomials in rank, of which the straight line had 70% of the level, or for "
             "unordered levels by Wald's test"
         )
-        if any(summary.effect.saved_tests for summary in shown.summaries):
+        if any(effect.saved_tests for cell in shown.record.cells for effect in cell.effects):
             test = "its linear and quadratic contrasts in rank, or for unordered levels by the largest t"
         yield (
             f"A curve was tested against a flat one by {test}. Those p-values were adjusted over features "
@@ -324,6 +340,13 @@ def _testing(shown: Presentation) -> Iterator[str]:
             f"Groups share one grid, except where flagged. {what} were tested at one place on each "
             f"curve{slope}, with Benjamini-Hochberg adjustment over features."
         )
+        if len(shown.groups) > 2:
+            yield "Whether the groups differ at all was tested by Wald's test, adjusted likewise."
+    if shown.overall:
+        yield (
+            "The effect in all the groups together is the mean of their curves, weighted by their rows, "
+            "with the covariance that shared units imply."
+        )
     if measured := [
         _COMPARATORS[n]
         for n in names(m.name for c in shown.record.cells for m in c.measures)
@@ -332,7 +355,7 @@ def _testing(shown: Presentation) -> Iterator[str]:
         yield f"For comparison we computed {joined(measured)}."
 
 
-def _fixed(shown: Presentation, settings: Settings) -> Iterator[str]:
+def _fixed(shown: Presentation, facts: Facts) -> Iterator[str]:
     """Yield the sentences on a model that came fitted."""
     record = shown.record
     cells = (
@@ -340,14 +363,14 @@ def _fixed(shown: Presentation, settings: Settings) -> Iterator[str]:
         if record.kind == "regions"
         else [c for c in record.cells if c.model == record.models[0]]
     )
-    rows = f"{sum(cell.n_rows for cell in cells):,} {'weighted rows' if settings['weighted'] else 'rows'}"
+    rows = f"{sum(cell.n_rows for cell in cells):,} {'weighted rows' if facts.weighted else 'rows'}"
     yield (
         f"We explained {joined(shown.models)}, already fitted, on {rows}{_groups(shown)}. The features were "
         f"{_listed(shown, record.features)}."
     )
-    if folds := settings.get("validation_folds"):
+    if folds := facts.validation_folds:
         yield f"Each of {folds} cross-validated models was explained on its own held-out rows."
-    if settings.get("clustered"):
+    if facts.clustered:
         yield "The rows of a cluster were not taken to be independent."
     if any(cell.simultaneous for cell in record.cells):
         yield (
@@ -367,25 +390,22 @@ def _fixed(shown: Presentation, settings: Settings) -> Iterator[str]:
 
 
 def methods(shown: Presentation, outcome: Outcome) -> str:
-    """Return the paragraph. `outcome` stands for all the result's outcomes."""
+    """Return the methods, with an empty line between paragraphs. `outcome` stands for all the outcomes."""
     record = shown.record
-    settings = shown.settings
+    facts = record.facts
+    paragraphs: list[list[str]]
     if record.kind == "comparison":
-        said = [
-            f"This report sets {joined(settings['results'])} side by side. Each was computed apart, and "
-            "its own report has its methods."
+        apart = "Each was computed apart, and its own report has its methods."
+        paragraphs = [[f"This report sets {joined(names(facts.results))} side by side. {apart}"]]
+    elif record.kind == "study":
+        paragraphs = [
+            [*_sample(shown, facts), *_fitting(shown, facts)],
+            [*_measuring(outcome, facts), *_combining(shown, facts), *_uncertainty(shown, facts)],
+            [*_focus(shown, facts), *_testing(shown)],
         ]
     else:
-        parts = (
-            (_sample, _fitting, _combining, _uncertainty, _focus)
-            if record.kind == "study"
-            else (_fixed,)
-        )
-        said = [
-            *_measuring(outcome, settings),
-            *(text for part in parts for text in part(shown, settings)),
-        ]
-        said += _testing(shown)
+        paragraphs = [[*_measuring(outcome, facts), *_fixed(shown, facts), *_testing(shown)]]
+
     versions = dict(record.versions)
     # A library is recorded if it was loaded, so a booster's is named only if some model has trees.
     used = ["alescore", "sklearn"]
@@ -396,9 +416,5 @@ def methods(shown: Presentation, outcome: Outcome) -> str:
         for name in used
         if name in versions
     )
-    return " ".join(
-        [
-            *said,
-            f"Effects are associations or changes in predictions, not causes. We used {software}.",
-        ]
-    )
+    paragraphs[-1].append(f"{NOT_CAUSES} We used {software}.")
+    return "\n\n".join(" ".join(sentences) for sentences in paragraphs)

@@ -1,11 +1,9 @@
 """One outcome of a record, with the units, labels and digits in which people read it."""
 
-import json
 import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import pandas as pd
 
@@ -13,34 +11,31 @@ from alescore.base.checking import names, several
 from alescore.base.flags import flag_text
 from alescore.base.keys import Part
 from alescore.base.outcome import Outcome
-from alescore.base.text import find
 from alescore.output.display import DisplayColumn, DisplayRow, number_column
 from alescore.output.wording import MINUS, decimals_for, p_text
 from alescore.results.estimands.metrics import METRICS
-from alescore.results.estimands.summary import Summary, summaries
 from alescore.results.frames import across
-from alescore.results.frames.findings import leading_metric
-from alescore.results.records import AVERAGE, Record, by_series
+from alescore.results.frames.effects import metrics_of
+from alescore.results.frames.overall import together
+from alescore.results.frames.registry import Choice, find_outcome, frame_of
+from alescore.results.records import AVERAGE, Cell, Record, by_series
 
 _ALL_ROWS = "(all rows)"
 _LEAST_DECIMALS = {"probability": 1, "log-odds": 2, "sd": 2}
-_RATIO_NAMES = {"probability": "risk ratio", "rate": "rate ratio"}
 
 
 def is_ratio(metric: object) -> bool:
     """Tell whether a metric, or a contrast's measure, is a ratio."""
-    return metric in ("ratio", "odds-ratio") or (metric in METRICS and METRICS[str(metric)].ratio)
+    return metric in ("ratio", "odds-ratio", "hazard-ratio") or (
+        metric in METRICS and METRICS[str(metric)].ratio
+    )
 
 
 def unit_of(outcome: Outcome, metric: object = None) -> str:
-    """Return what a metric's numbers are, such as "percentage points of P(y = 1)"."""
-    if metric == "odds-ratio":
-        return f"odds ratio of {outcome.event or outcome.text}"
+    """Return what a metric's numbers are, such as "percentage points in the chance of death"."""
     if is_ratio(metric):
-        return f"{_RATIO_NAMES.get(outcome.scale, 'ratio')} of {outcome.event or outcome.text}"
-    if outcome.scale == "rate":
-        return outcome.quantity
-    return f"{outcome.unit} of {outcome.quantity}"
+        return outcome.ratio_text("ratio" if metric in METRICS else str(metric))
+    return outcome.difference_text
 
 
 class Presentation:
@@ -54,14 +49,17 @@ class Presentation:
         It has only the last set, which is the one that leads.
     manuscript : bool
         Whether numbers have a true minus sign, and no plus.
+    together : str
+        For the groups' mean, the words that say so.
     """
 
-    def __init__(self, record: Record, *, manuscript: bool = False) -> None:
+    def __init__(self, record: Record, *, manuscript: bool = False, together: str = "") -> None:
+        self.together = together
         self.whole = record
         self.record = record.fully_adjusted
         self.manuscript = manuscript
         self.outcome = record.outcome
-        self.settings: dict[str, Any] = json.loads(record.settings)
+        self.facts = record.facts
         self.models = record.models
         self.groups = [group.text for group in record.groups]
         self._labels = dict(record.naming.labels)
@@ -84,31 +82,41 @@ class Presentation:
         """
         if AVERAGE not in several(model) and any(cell.role == "debiased" for cell in record.cells):
             record = record.keeping(lambda cell: cell.role != "average")
+        if outcome is not None:
+            record = record.of_outcome(find_outcome(record, outcome))
         record = _with_labelled_target(record)
         if record.kind == "comparison":
             return [cls(_with_pooled_named(by_series(record)), manuscript=manuscript)]
-        outcomes = record.outcomes
-        if outcome is not None:
-            classes = [" or ".join(one.classes) or one.text for one in outcomes]
-            outcomes = [outcomes[find(outcome, classes, "outcome")]]
-        return [cls(record.of_outcome(one), manuscript=manuscript) for one in outcomes]
+        return [cls(record.of_outcome(one), manuscript=manuscript) for one in record.outcomes]
 
     def label(self, feature: str) -> str:
         return self._labels.get(feature, feature)
 
     @cached_property
-    def summaries(self) -> list[Summary]:
-        return list(summaries(self.record))
+    def overall(self) -> "Presentation | None":
+        """Return the presentation of all the groups together, if there are groups."""
+        if (record := together(self.whole)) is None:
+            return None
+        return Presentation(
+            record, manuscript=self.manuscript, together=f"every {self.by} together"
+        )
+
+    def frame(self, name: str) -> pd.DataFrame:
+        """Return a whole public table."""
+        return frame_of(self.record, name, Choice())
+
+    def cell(self, model: str, group: str) -> Cell | None:
+        cells = (cell for cell in self.record.cells if cell.model == model)
+        return next((cell for cell in cells if str(cell.group or "") in (group, "")), None)
 
     @cached_property
     def metrics(self) -> list[str]:
         """Return the metrics that some curve has. The first one leads: for a count, the ratio."""
-        present = [name for name in METRICS if any(s.has(METRICS[name]) for s in self.summaries)]
-        return list(names([leading_metric(self.record), *present]))
+        return metrics_of(self.record)
 
     @property
     def focus(self) -> list[str]:
-        return list(self.settings.get("focus") or ())
+        return list(self.facts.focus)
 
     @property
     def first_learner(self) -> str:
@@ -251,12 +259,19 @@ class Presentation:
 def _with_labelled_target(record: Record) -> Record:
     """Return the record with its target under its label. Plausible values take that of any of them."""
     labels = dict(record.naming.labels)
-    columns = several(json.loads(record.settings).get("target"))
-    label = next((labels[column] for column in map(str, columns) if column in labels), None)
-    if label is None:
+    column = next((name for name in names(record.facts.target) if name in labels), None)
+    if column is None:
         return record
-    cells = (replace(cell, outcome=replace(cell.outcome, target=label)) for cell in record.cells)
-    return replace(record, cells=tuple(cells))
+
+    def labelled(cell: Cell) -> Cell:
+        target = cell.outcome.target or ""
+        rest = (
+            target.removeprefix(column) if target.startswith(f"{column} ") else ""
+        )  # such as "per unit"
+        return replace(cell, outcome=replace(cell.outcome, target=labels[column] + rest))
+
+    cells = tuple(map(labelled, record.cells))
+    return replace(record, cells=cells, subgroups=tuple(map(labelled, record.subgroups)))
 
 
 def _with_pooled_named(record: Record) -> Record:

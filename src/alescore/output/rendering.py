@@ -57,6 +57,9 @@ def vega_bundle() -> Future[bytes]:
     return bundle
 
 
+def picture_of(chart: Any, suffix: str) -> bytes:
+    return _rendered(_PICTURES[suffix], json.dumps(chart.to_dict()))
+
+
 def save_picture(chart: Any, path: PathLike) -> Path:
-    picture = _rendered(_PICTURES[Path(path).suffix.lower()], json.dumps(chart.to_dict()))
-    return write_atomically(path, picture)
+    return write_atomically(path, picture_of(chart, Path(path).suffix.lower()))

@@ -1,46 +1,26 @@
 """What the caller has chosen to see of a presentation. Each choice has one default, for every output."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
-from alescore.base.checking import one_of, several
+import pandas as pd
+
+from alescore.base.checking import one_of
 from alescore.base.errors import AlescoreError, listing, unknown
 from alescore.base.keys import Group
-from alescore.base.text import find
-from alescore.output.display import Choices, DisplayRow, DisplayTable
+from alescore.output.display import DisplayRow, DisplayTable
 from alescore.output.presentation import Presentation
-from alescore.results.estimands.contrasts import Endpoints, all_of, check_measure
+from alescore.output.wording import model_text
 from alescore.results.estimands.metrics import METRICS
-from alescore.results.estimands.readings import Statistics, every_metric
-from alescore.results.estimands.scales import Measure
-from alescore.results.frames import across
+from alescore.results.frames import focus, registry
+from alescore.results.frames.registry import Choice
 from alescore.results.records import Record
-
-METRIC_NAMES = METRICS.keys()
 
 
 @dataclass(frozen=True)
-class Selection:
-    """The choices, as the caller gave them.
-
-    Attributes
-    ----------
-    model, group : optional
-        One of each, or a pair for a difference or a change.
-    measure : str, optional
-        The scale of contrasts, or for the comparators' chart the one to show.
-    contrasts : tuple of Endpoints
-        They stand in place of the metrics.
-    """
+class Selection(Choice):
+    """A choice, with the presentation of one outcome that it is made of."""
 
     shown: Presentation
-    metric: str | None = None
-    features: tuple[str, ...] = ()
-    model: Any = None
-    group: object = None
-    measure: str | None = None
-    contrasts: tuple[Endpoints, ...] = ()
-    over: str | None = None
     partial_dependence: bool = False
 
     def __post_init__(self) -> None:
@@ -57,14 +37,18 @@ class Selection:
     def record(self) -> Record:
         return self.shown.record
 
+    def frame(self, name: str, record: Record | None = None) -> pd.DataFrame:
+        """Return a public table, as built from these choices. Its rows are not yet selected."""
+        uses = {used: getattr(self, used) for used in registry.TABLES[name].uses}
+        return registry.frame_of(record or self.record, name, Choice(**uses))
+
     @property
     def one_metric(self) -> str:
         return self.metric or self.shown.metrics[0]
 
     @property
     def models(self) -> list[str]:
-        known = self.shown.models
-        return [known[find(name, known, "model")] for name in several(self.model)] or known
+        return registry.find_models(self.record, self.model) or self.shown.models
 
     @property
     def one_model(self) -> str:
@@ -90,62 +74,64 @@ class Selection:
     def one_group(self) -> str:
         if self.group is None:
             return self.shown.leading_group
-        return across.find_group(self.record, self.group).text
+        return registry.find_group(self.record, self.group).text
+
+    @property
+    def of_one_group(self) -> "Selection":
+        """Return the selection for an output with room for one group: without a choice, all together."""
+        if self.group is None and self.shown.overall:
+            return replace(self, shown=self.shown.overall)
+        return self
+
+    @property
+    def trend_column(self) -> str | None:
+        """Return the `by` column that a trend runs over, which by default is the last that has an order."""
+        return self.over or (None if self.shown.over is None else self.record.by[self.shown.over])
 
     def need_groups(self) -> None:
-        if len(self.shown.groups) < 2:
-            raise AlescoreError("This needs two or more groups. Pass `by`.")
+        registry.pair_of_groups(self.record, None)
 
     @property
     def pair_of_groups(self) -> tuple[Group, Group]:
-        self.need_groups()
-        pair = several(self.group) or (self.record.groups[0], self.record.groups[-1])
-        if len(pair) != 2:
-            raise AlescoreError("For a change, `group` is a pair, such as (2009, 2019).")
-        return across.find_group(self.record, pair[0]), across.find_group(self.record, pair[1])
+        return registry.pair_of_groups(self.record, self.group)
 
     @property
     def pair_of_models(self) -> list[str]:
-        pair = self.models if self.model else self.models[:2]
-        if len(pair) != 2:
-            raise AlescoreError("A difference needs two models. Name them as a pair, in `model`.")
-        return pair
+        return registry.pair_of_models(self.record, self.model)
 
     @property
-    def one_measure(self) -> Measure:
-        """Return the contrasts' scale. A count leads with ratios, which no offset changes."""
-        if self.contrasts:
-            return self.contrasts[0].measure
-        usual = "ratio" if self.shown.outcome.counts else "difference"
-        return check_measure(self.record, self.measure or usual)
+    def one_measure(self) -> str:
+        return focus.measure_of(self.record, self.measure, self.contrasts)
 
     @property
-    def statistics(self) -> Statistics:
-        return all_of(self.contrasts) if self.contrasts else every_metric
+    def focused_features(self) -> list[str]:
+        return focus.focused_features(self.record, self.features, self.contrasts)
 
     def rows(self, table: DisplayTable, **chosen: str | None) -> list[DisplayRow]:
         """Return a table's rows for the chosen metric, models and features, and for these choices."""
         metric = None if self.contrasts else self.one_metric
-        choices: Choices = {"metric": metric, **chosen}
         models = self.models if "model" in table.follows else None
         return [
             row
-            for row in table.select(**choices).rows
+            for row in table.select(**{"metric": metric, **chosen}).rows
             if (models is None or row["model"] in models)
             and (not self.features or row.get("feature", self.features[0]) in self.features)
         ]
 
     def caption(self, *parts: str, model: str | None = None, group: str = "") -> str:
         """Return a line that names the group and the model, and then these parts."""
-        where = [group and f"{self.shown.by} {group}", model and f"model {model}"]
-        return "; ".join(filter(None, [*where, *parts]))
+        where = f"{self.shown.by} {group}" if group else self.shown.together
+        return "; ".join(filter(None, [where, model and model_text(model), *parts]))
 
 
 def selections(
-    record: Record, *, outcome: object = None, manuscript: bool = False, **chosen: Any
+    record: Record, choice: Choice, *, manuscript: bool = False, partial_dependence: bool = False
 ) -> list[Selection]:
-    """Return a selection for each outcome, or for the one named. `chosen` are `Selection`'s attributes."""
+    """Return a selection for each outcome, or for the one that is chosen."""
     outcomes = Presentation.each_outcome(
-        record, model=chosen.get("model"), outcome=outcome, manuscript=manuscript
+        record, model=choice.model, outcome=choice.outcome, manuscript=manuscript
     )
-    return [Selection(shown, **chosen) for shown in outcomes]
+    if registry.names_all_groups(record, choice.group):
+        outcomes = [shown.overall or shown for shown in outcomes]
+        choice = replace(choice, group=None)
+    return [Selection(shown, partial_dependence, **vars(choice)) for shown in outcomes]

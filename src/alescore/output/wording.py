@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from alescore.base.flags import FLAGS, in_order
 from alescore.base.text import printable
+from alescore.results.records import DEBIASED
 
 _LINE = 44  # characters of a name on a chart
 _NEGLIGIBLE = 1e-9
@@ -62,7 +63,20 @@ def joined(items: Iterable[str], most: int = 8) -> str:
     shown = list(items)
     if len(shown) > most:
         shown[most:] = [f"{len(shown) - most} more"]
+    if any(", " in item for item in shown) and len(shown) > 2:  # commas would garble the list
+        return f"{'; '.join(shown[:-1])}; and {shown[-1]}"
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def model_text(name: str) -> str:
+    """Return how a caption or a sentence names a model."""
+    if name == DEBIASED:
+        return "debiased estimate"
+    return name if name.lower().startswith("model") else f"model {name}"
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
 def wrapped(name: str, width: int = _LINE) -> list[str]:

@@ -1,5 +1,7 @@
 """What a result holds: settings and curves with their uncertainty, but no rows and no model."""
 
+import functools
+import json
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -18,7 +20,10 @@ from alescore.base.outcome import Outcome
 from alescore.data.checks.audit import Audit
 from alescore.inference.curve import CurveEstimate
 from alescore.inference.estimate import Scheme
+from alescore.results.facts import Facts
 from alescore.results.measures import Measure, Variant
+from alescore.results.plain import converted
+from alescore.results.stored import StoredTable
 
 AVERAGE = "average"
 DEBIASED = "debiased"
@@ -139,6 +144,21 @@ class Cell:
     # For each family, the error of its importance from the sampling of the rows, with the curves held.
     family_errors: tuple[tuple[str, float], ...] = ()
 
+    def without_extras(self) -> "Cell":
+        """Return the cell with its effects, and none of what was measured beside them."""
+        return replace(
+            self,
+            scores=None,
+            measures=(),
+            surfaces=(),
+            variants=(),
+            cutoff=None,
+            r_squared=None,
+            mean_prediction=None,
+            composition=(),
+            family_errors=(),
+        )
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -156,6 +176,12 @@ class Naming:
     families: tuple[tuple[str, str], ...] = ()  # feature, family
 
 
+@functools.lru_cache(16)
+def _facts(settings: str) -> Facts:
+    known = {name: value for name, value in json.loads(settings).items() if value is not None}
+    return converted(Facts, known)
+
+
 @dataclass(frozen=True)
 class Record:
     kind: Literal["explanation", "study", "interaction", "comparison", "regions"]
@@ -170,6 +196,11 @@ class Record:
     problems: tuple[Problem, ...] = ()
     audit: Audit | None = None
     subgroups: tuple[Cell, ...] = ()
+    tables: tuple[StoredTable, ...] = ()
+
+    @property
+    def facts(self) -> Facts:
+        return _facts(self.settings)
 
     @property
     def adjustments(self) -> list[str]:

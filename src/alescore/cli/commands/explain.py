@@ -151,7 +151,7 @@ def explain(
             if regions
             else alescore.explain(fitted, data, target=target, **arguments)
         )
-        for note in (note for note in result.notes if note not in output.SAID):
+        for note in (note for note in result.notes if note not in output.WARNINGS):
             output.say("Note", note)
         output.show(result, showing, folder)
     if monotone and isinstance(result, alescore.Explanation):

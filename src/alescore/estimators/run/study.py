@@ -204,7 +204,7 @@ def study_record(data: Frame, design: Design, options: Options, execution: Execu
     ]
     workload = diagnostics.of_work(tasks, cross_fitting.jobs)
     if execution.progress:
-        for note in [*notes, *(f.text for f in audit._findings if not f.warns), *workload]:
+        for note in workload:
             execution.progress.note(note)
     for caution in cautions if execution.progress else cautions + workload:
         warn(caution)

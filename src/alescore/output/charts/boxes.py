@@ -103,6 +103,8 @@ def families(selection: Selection) -> Chart:
         raise AlescoreError("This result has no families. Name them with `families`.")
     own = _rows(selection)
     rows = [row | {"label": family} for family in order for row in own if row["family"] == family]
+    if not rows:
+        raise AlescoreError("None of these features is in a family. Name them in `families`.")
     return _drawn(
         selection,
         rows,

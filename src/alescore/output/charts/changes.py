@@ -12,7 +12,7 @@ from alescore.output.presentation import unit_of
 from alescore.output.selection import Selection
 from alescore.output.tables.effects import feature_order, in_order_of
 from alescore.output.tables.groups import (
-    HEADLINE,
+    as_chosen,
     change_table,
     decompose_table,
     difference_table,
@@ -37,7 +37,7 @@ def _title(selection: Selection, what: str) -> Title:
 
 def _tested_rows(selection: Selection, table: DisplayTable) -> list[DisplayRow]:
     """Return the rows of a table of tests that its export would hold."""
-    rows = selection.rows(table, metric=selection.metric or HEADLINE)
+    rows = selection.rows(as_chosen(selection, table))
     return [row for row in rows if row["model"] in selection.overlaid]
 
 

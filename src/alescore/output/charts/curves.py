@@ -209,7 +209,7 @@ def curves(selection: Selection) -> Chart:
     group = None if groups else selection.one_group
     if selection.measure:
         raise AlescoreError("The curves are differences. For a `measure`, draw the chart 'dose'.")
-    if selection.partial_dependence and all(s.effect.dependence is None for s in shown.summaries):
+    if selection.partial_dependence and shown.frame("curves")["partial_dependence"].isna().all():
         raise AlescoreError(
             "This result has no partial dependence. Add comparators=['partial_dependence']."
         )

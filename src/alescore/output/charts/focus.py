@@ -31,7 +31,7 @@ from alescore.output.charts.style import (
 from alescore.output.display import DisplayRow, DisplayTable
 from alescore.output.selection import Selection
 from alescore.output.tables.curves import dose_table
-from alescore.output.tables.focus import focused_features, subgroups_table
+from alescore.output.tables.focus import subgroups_table
 from alescore.output.wording import wrapped
 
 _WIDTH = 440
@@ -65,10 +65,10 @@ def dose(selection: Selection) -> Chart:
     shown = selection.shown
     table = dose_table(selection)
     rows = labelled(table.rows)
-    (feature,) = focused_features(selection)
+    (feature,) = selection.focused_features
     several_groups = len(names(row["group"] for row in rows)) > 1
     colour = group_colour(shown) if several_groups else alt.value(COLOURS[0])
-    base = inline(rows, "group x x2 label estimate low high null density reference")
+    base = inline(rows, "group x x2 label estimate low high null density is_reference")
     form = _ratio_axis(rows)
     title = axis_title("", table.unit[0].upper() + table.unit[1:])
     compared = bool(selection.measure or selection.contrasts)
@@ -110,7 +110,7 @@ def dose(selection: Selection) -> Chart:
             ),
         ]
         if compared:
-            reference = base.transform_filter("datum.reference").mark_point(
+            reference = base.transform_filter("datum.is_reference").mark_point(
                 color=INK, fill="white", opacity=1
             )
             layers += [null_line(base, "y"), reference.encode(x=x, y=y)]
@@ -189,6 +189,4 @@ def forest(selection: Selection) -> Chart:
     ]
     if "p_interaction_text" in headings:
         columns.append(text_column(headings["p_interaction_text"], "p", "right"))
-    return finished(
-        alt.hconcat(*columns, spacing=10), table.title, f"Outcome: {selection.shown.outcome.text}"
-    )
+    return finished(alt.hconcat(*columns, spacing=10), table.title, "")

@@ -21,6 +21,7 @@ from alescore.output.display import DisplayRow
 from alescore.output.presentation import Presentation
 from alescore.output.selection import Selection
 from alescore.output.tables.validation import gap_table
+from alescore.output.wording import capitalised
 
 _MOST_FEATURES = 12
 _MISSING_SHIFT = 0.01  # a smaller change in the share of missing values would pass for the cause
@@ -77,7 +78,7 @@ def gap(selection: Selection) -> Chart:
     percent = ", %" if shown.outcome.scale == "probability" else ""
     x = alt.X(
         "start:Q",
-        title=axis_title("", f"Mean of {shown.outcome.text}{percent}"),
+        title=axis_title("", capitalised(shown.outcome.phrase + percent)),
         scale=alt.Scale(zero=False),
     )
     colour = (
@@ -95,5 +96,7 @@ def gap(selection: Selection) -> Chart:
     return finished(
         chart,
         table.title,
-        selection.caption(f"parts are in {shown.outcome.unit}", model=selection.one_model),
+        selection.caption(
+            shown.outcome.unit and f"parts are in {shown.outcome.unit}", model=selection.one_model
+        ),
     )

@@ -60,7 +60,9 @@ def _time_axis(positions: Sequence[float], dates: Mapping[float, str]) -> alt.Ax
 
 
 def compared_name(metric: Metric) -> str:
-    return f"{metric.label} at a common place" if metric.ends_at == "peak" else metric.label
+    return (
+        f"{metric.label} at a common place" if metric.ends_at in ("peak", "last") else metric.label
+    )
 
 
 def timeline(
@@ -71,7 +73,7 @@ def timeline(
     places = {group: part.position or 0.0 for group, part in parts.items()}
     dates = {places[group]: part.text for group, part in parts.items() if part.kind != "number"}
     rows = [row | {"position": places.get(row["group"])} for row in rows]
-    base = inline(rows, "label model group position estimate low high null where")
+    base = inline(rows, "label model group position estimate low high null where line")
     colour = by_model_channels(models, "color")
     groups = shown.groups
     by = shown.by if shown.over is None else shown.label(shown.record.by[shown.over])
@@ -87,7 +89,7 @@ def timeline(
             )
         }
         # A band has no width at a year that stands alone, so each year also gets a faint line.
-        ends = base.encode(y="low:Q", y2="high:Q", **x, **colour)
+        ends = base.encode(y="low:Q", y2="high:Q", detail="line:N", **x, **colour)
         spread = ends.mark_area(opacity=0.14) + ends.mark_rule(opacity=0.3)
     else:
         x = {
@@ -119,7 +121,12 @@ def timeline(
     ]
     if timed:
         line = base.mark_line(strokeWidth=1.4, invalid="break-paths-show-domains")
-        layers.insert(1, line.encode(y=y, **x, **by_model_channels(models, "color", "strokeDash")))
+        layers.insert(
+            1,
+            line.encode(
+                y=y, detail="line:N", **x, **by_model_channels(models, "color", "strokeDash")
+            ),
+        )
     width = PANEL_WIDTH if timed else max(PANEL_WIDTH, len(groups) * (8 + 6 * len(models)))
     return alt.layer(*layers, width=width, height=PANEL_HEIGHT)
 

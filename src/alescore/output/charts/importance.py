@@ -128,7 +128,7 @@ def importance(selection: Selection) -> Chart:
         model=models[0] if len(models) == 1 else None,
         group=group,
     )
-    return finished(chart, f"Effects on {shown.outcome.text}", caption)
+    return finished(chart, f"Effects on {shown.outcome.phrase}", caption)
 
 
 def ranking(selection: Selection) -> Chart:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import altair as alt
 
+from alescore.base.errors import AlescoreError
 from alescore.output.charts.boxes import families, groups
 from alescore.output.charts.calibration import calibration
 from alescore.output.charts.changes import change, decompose, difference, homogeneity
@@ -39,6 +40,20 @@ KINDS: dict[str, Callable[[Selection], Chart]] = {
         homogeneity,
     )
 }
+
+# The kinds that have no use for a choice, and so refuse it.
+_WITHOUT = {
+    "metric": ("ranking", "curves", "dose", "forest", "gap", "interaction", "calibration"),
+    "features": ("gap", "calibration"),
+    "group": ("groups", "history", "heatmap", "homogeneity", "families"),
+    "measure": tuple(set(KINDS) - {"curves", "dose", "forest", "comparators"}),
+}
+
+
+def check_choices(kind: str, selection: Selection) -> None:
+    for name in selection.given:
+        if kind in _WITHOUT.get(name, ()):
+            raise AlescoreError(f"The chart {kind!r} has no choice of `{name}`. Leave that out.")
 
 
 def for_each_outcome(draw: Callable[[Selection], Chart], selections: Sequence[Selection]) -> Chart:

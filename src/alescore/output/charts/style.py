@@ -177,10 +177,14 @@ def null_line(base: Chart, channel: str) -> Chart:
 
 
 def tooltips(*fields: str) -> list[alt.Tooltip]:
-    numbers = ("estimate", "low", "high", "x")
+    """Return the tooltips of these fields, under names that a reader knows."""
+    numbers = {"estimate": "Estimate", "low": "Lower end", "high": "Upper end", "x": "Value"}
+    texts = {"label": "Name", "where": "Between", "column": "Column"}
     return [
-        alt.Tooltip(f"{f}:Q", format=",.6~r") if f in numbers else alt.Tooltip(f"{f}:N")
-        for f in fields
+        alt.Tooltip(f"{name}:Q", format=",.4~r", title=numbers[name])
+        if name in numbers
+        else alt.Tooltip(f"{name}:N", title=texts.get(name, name.capitalize()))
+        for name in fields
     ]
 
 

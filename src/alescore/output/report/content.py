@@ -9,10 +9,10 @@ import numpy as np
 from alescore.output import findings
 from alescore.output.charts.curves import CURVE_FIELDS
 from alescore.output.charts.history import compared_name
-from alescore.output.charts.style import Chart
 from alescore.output.display import DisplayRow, DisplayTable
+from alescore.output.findings import Sentence
 from alescore.output.presentation import Presentation
-from alescore.output.report.figures import fixed_charts, templates
+from alescore.output.report.figures import View, templates, views_of
 from alescore.output.report.packing import packed, packed_table
 from alescore.output.selection import Selection
 from alescore.output.tables.curves import curves_table
@@ -36,18 +36,16 @@ from alescore.output.tables.extras import (
 from alescore.output.tables.focus import (
     coefficients_table,
     contrasts_table,
-    focus_table,
-    forest_contrasts,
-    subgroups_table,
 )
 from alescore.output.tables.groups import (
-    HEADLINE,
     decompose_table,
     difference_table,
+    further_tests,
+    headline_of,
     history_table,
-    homogeneity_table,
     leading_tests,
 )
+from alescore.output.tables.manuscript import LAYOUTS, frame_table
 from alescore.output.tables.validation import (
     gap_table,
     has_directions,
@@ -55,41 +53,36 @@ from alescore.output.tables.validation import (
     monotonicity_table,
     segments_table,
 )
-from alescore.output.wording import flag_meanings
+from alescore.output.wording import flag_meanings, model_text
 from alescore.results.estimands.metrics import METRICS
+from alescore.results.frames.registry import TABLES, frame_if_any
 
 _ESTIMATES = "label kind family estimate low high null floor where flags within"
 # The fields that charts read from a table, beyond those of its columns.
 _DRAWN = {
     "ranked": f"{_ESTIMATES} model group metric",
-    "history": f"{_ESTIMATES} position",
+    "overall": f"{_ESTIMATES} model metric",
+    "history": f"{_ESTIMATES} position line",
     "points": f"{CURVE_FIELDS} value",
     "contrasts": f"{_ESTIMATES} ends",
 }
 
 
-def _as_in_the_menu(shown: Presentation, table: DisplayTable) -> DisplayTable:
-    """Return a table of tests whose headline stands under the metric that the page opens with."""
-    leading = shown.metrics[0]
-    rows = [row for row in table.rows if row["metric"] != leading]
-    rows = [row | {"metric": leading} if row["metric"] == HEADLINE else row for row in rows]
-    sloped = ["Where it says slope, the test is of the overall slope. " + METRICS["slope"].meaning]
-    return replace(
-        table,
-        rows=rows,
-        notes=[*table.notes, *(sloped if any(row["sloped"] for row in rows) else [])],
-    )
-
-
-def _of_groups(shown: Presentation) -> dict[str, DisplayTable]:
-    selection = Selection(shown)
+def _of_groups(selection: Selection) -> dict[str, DisplayTable]:
+    """Return the tables that compare the groups. `selection` may name a pair of them."""
+    shown = selection.shown
     tables = {}
     if len(shown.groups) > 1 and shown.record.kind != "regions":
         tables["history"] = history_table(shown)
-    if tests := leading_tests(shown):
-        tables["across"] = _as_in_the_menu(shown, tests)
-        if shown.has_intervals and len(shown.groups) > 2 and shown.over is not None:
-            tables["homogeneity"] = _as_in_the_menu(shown, homogeneity_table(selection))
+    if shown.overall:
+        overall = effects_table(shown.overall)
+        tables["overall"] = replace(
+            overall, title=f"{overall.title}, {shown.overall.together}", follows=("metric", "model")
+        )
+    if tests := leading_tests(selection):
+        tables |= {"across": headline_of(shown, tests), "across_by_metric": tests}
+        if further := further_tests(selection):
+            tables |= {"homogeneity": headline_of(shown, further), "homogeneity_by_metric": further}
         if any(effect.own for effect in shown.record.cells[0].effects):
             tables["decompose"] = decompose_table(selection)
     if has_means(shown):
@@ -97,23 +90,25 @@ def _of_groups(shown: Presentation) -> dict[str, DisplayTable]:
     return tables
 
 
-def _of_focus(focus: Selection) -> dict[str, DisplayTable]:
-    if not focus.shown.focus:
-        return {}
-    tables = {"focus": focus_table(focus)}
-    if focus.shown.outcome.scale == "probability" and not focus.contrasts:
-        tables["ratios"] = focus_table(replace(focus, measure="ratio"))
-    if focus.record.subgroups and forest_contrasts(focus):
-        tables["subgroups"] = subgroups_table(focus)
+def _as_declared(shown: Presentation) -> dict[str, DisplayTable]:
+    """Return the tables that ask to be in the report."""
+    tables = {}
+    for name, declared in TABLES.items():
+        if declared.in_report and (frame := frame_if_any(shown.whole, name)) is not None:
+            layout = LAYOUTS.get(name)
+            tables[name] = (
+                layout(Selection(shown)) if layout else frame_table(shown.whole, name, frame)
+            )
     return tables
 
 
-def _tables(selection: Selection, focus: Selection) -> dict[str, DisplayTable]:
+def _tables(selection: Selection) -> dict[str, DisplayTable]:
     """Return the tables that have rows, by their IDs in the page."""
     shown = selection.shown
     record = shown.record
     measures = [measure for cell in record.cells for measure in cell.measures]
-    tables = _of_focus(focus) | _of_groups(shown)
+
+    tables = _as_declared(shown) | _of_groups(Selection(shown, group=selection.group))
     tables |= {
         "ranked": regions_table(shown) if record.kind == "regions" else effects_table(shown),
         "points": curves_table(shown),
@@ -124,10 +119,10 @@ def _tables(selection: Selection, focus: Selection) -> dict[str, DisplayTable]:
     }
     if len(record.features) > 1 and shown.has_intervals:
         tables["ranking"] = ranking_table(shown)
-    if any(summary.effect.family_weights is not None for summary in shown.summaries):
+    if any(effect.family_weights is not None for cell in record.cells for effect in cell.effects):
         tables["family_ranking"] = family_table(shown)
     if selection.contrasts:
-        tables["contrasts"] = contrasts_table(selection)
+        tables["contrasts"] = contrasts_table(replace(selection, group=None))
     if has_directions(shown):
         tables["monotonicity"] = monotonicity_table(shown)
     if record.kind == "comparison":
@@ -137,7 +132,7 @@ def _tables(selection: Selection, focus: Selection) -> dict[str, DisplayTable]:
         others = [
             other
             for other in others
-            if any(len(s.curve.scheme) for s in shown.summaries if s.cell.model == other)
+            if any(len(e.curve.scheme) for c in record.cells if c.model == other for e in c.effects)
         ]
         if others:
             tables["difference"] = difference_table(
@@ -148,38 +143,52 @@ def _tables(selection: Selection, focus: Selection) -> dict[str, DisplayTable]:
         if record.kind != "comparison":
             tables["agreement"] = agreement_table(shown)
     if any(measure.name == "coefficient" and np.isfinite(measure.value) for measure in measures):
-        tables["coefficients"] = replace(coefficients_table(Selection(shown)), follows=("group",))
-        tables["coefficients"] = replace(
-            tables["coefficients"], columns=[MODEL, *tables["coefficients"].columns]
-        )
+        table = coefficients_table(Selection(shown))
+        tables["coefficients"] = replace(table, follows=("group",), columns=[MODEL, *table.columns])
     if record.audit:
         tables["columns"] = columns_table(shown, record.audit)
     return {name: table for name, table in tables.items() if table.rows}
 
 
+def _written(
+    shown: Presentation, tables: Mapping[str, DisplayTable], name: str, rows: list[DisplayRow]
+) -> Iterator[Sentence]:
+    """Return the sentences of one table's rows, for one choice in the menus."""
+    if name == "across":
+        further = (
+            tables["homogeneity"].select(model=rows[0]["model"]).rows
+            if "homogeneity" in tables
+            else []
+        )
+        return findings.of_tests(shown, rows, further)
+    if name == "gap":
+        return findings.of_gap(shown, rows)
+    if shown.record.kind == "regions":
+        return findings.of_regions(shown, rows)
+    return findings.of_effects(
+        shown.overall if name == "overall" and shown.overall else shown, rows
+    )
+
+
 def sentences_of(shown: Presentation, tables: Mapping[str, DisplayTable]) -> Iterator[DisplayRow]:
-    """Yield each sentence, with the table that it is made from and the choices that it speaks of."""
-    writers = {
-        "ranked": findings.of_regions if shown.record.kind == "regions" else findings.of_effects,
-        "across": findings.of_tests,
-        "gap": findings.of_gap,
-    }
-    for name, write in writers.items():
-        if name in tables:
-            follows = tables[name].follows
-            parts = defaultdict(list)
-            for row in tables[name].rows:
-                parts[tuple(row[key] for key in follows)].append(row)
-            for chosen, rows in parts.items():
-                for text, flags in write(shown, rows):
-                    cautions = " ".join(
-                        meaning.partition(": ")[2] for meaning in flag_meanings(flags)
-                    )
-                    yield dict(zip(follows, chosen, strict=True)) | {
-                        "table": name,
-                        "text": text,
-                        "caution": cautions,
-                    }
+    """Yield each sentence, with the table that it is made from and the choices that it speaks of.
+
+    A verdict is about the whole curve, so no sentence follows the choice of metric.
+    """
+    for name in ("overall", "ranked", "across", "gap"):
+        if name not in tables:
+            continue
+        table = tables[name].select(metric=shown.metrics[0])
+        parts = defaultdict(list)
+        for row in table.rows:
+            parts[tuple(row[key] for key in table.follows)].append(row)
+        for chosen, rows in parts.items():
+            keys = dict(zip(table.follows, chosen, strict=True))
+            for text, flags in _written(shown, tables, name, rows):
+                caution = " ".join(meaning.partition(": ")[2] for meaning in flag_meanings(flags))
+                yield keys | {"table": name, "text": text, "caution": caution}
+    for one in findings.cautions(shown):
+        yield {"table": "cautions", "model": one.model, "text": one.text, "caution": ""}
 
 
 @dataclass(frozen=True)
@@ -188,23 +197,39 @@ class Content:
 
     shown: Presentation
     tables: dict[str, DisplayTable]
-    charts: dict[str, Chart]
+    views: list[View]
+    sentences: list[DisplayRow]
 
     @classmethod
     def of(cls, selection: Selection) -> "Content":
-        shown = selection.shown
-        focus = replace(
-            selection, contrasts=tuple(c for c in selection.contrasts if c.feature in shown.focus)
-        )
-        tables = _tables(selection, focus)
-        return cls(shown, tables, fixed_charts(focus, tables))
+        tables = _tables(selection)
+        sentences = list(sentences_of(selection.shown, tables))
+        return cls(selection.shown, tables, list(views_of(selection, tables)), sentences)
+
+    @property
+    def names(self) -> set[str]:
+        """Return the IDs of its tables and charts."""
+        return {
+            *self.tables,
+            *(name for view in self.views for name in (*view.tables, *view.charts)),
+        }
+
+    def opening(self, table: str) -> list[DisplayRow]:
+        """Return a table's sentences for the choices that the page opens with."""
+        first = {"table": table, "model": self.shown.models[0], "group": self.shown.leading_group}
+        return [
+            one
+            for one in self.sentences
+            if all(one.get(key) in (None, "", first[key]) for key in first)
+        ]
 
     def payload(self) -> dict[str, object]:
         """Return what the page's script reads."""
         shown = self.shown
         metrics = [METRICS[name] for name in shown.metrics]
         return {
-            "outcome": shown.outcome.text,
+            "outcome": shown.outcome.phrase,
+            "models": [[model, model_text(model)] for model in shown.models],
             "unit": shown.unit,
             "metrics": [
                 [m.name, {"label": m.label, "compared": compared_name(m), "meaning": m.meaning}]
@@ -214,13 +239,20 @@ class Content:
                 name: packed_table(table, _DRAWN.get(name, "").split())
                 for name, table in self.tables.items()
             },
-            "sentences": packed(
-                list(sentences_of(shown, self.tables)),
-                ["table", "metric", "model", "group", "text", "caution"],
-            ),
+            "sentences": packed(self.sentences, ["table", "model", "group", "text", "caution"]),
             "templates": {
                 name: chart.to_dict(validate=False)
                 for name, chart in templates(shown, self.tables).items()
             },
-            "fixed": {name: chart.to_dict(validate=False) for name, chart in self.charts.items()},
+            "views": [
+                {
+                    "model": view.model,
+                    "group": view.group,
+                    "tables": {name: packed_table(table) for name, table in view.tables.items()},
+                    "charts": {
+                        name: chart.to_dict(validate=False) for name, chart in view.charts.items()
+                    },
+                }
+                for view in self.views
+            ],
         }

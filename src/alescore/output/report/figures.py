@@ -1,8 +1,11 @@
 """The report's charts: templates that the page fills with rows, and charts that are fixed."""
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
+from alescore.base.errors import AlescoreError
 from alescore.output.charts.boxes import boxes
 from alescore.output.charts.calibration import calibration_lines
 from alescore.output.charts.curves import level_curve, numeric_curve
@@ -15,7 +18,7 @@ from alescore.output.charts.style import Chart, axis_title, finished
 from alescore.output.display import DisplayTable
 from alescore.output.presentation import Presentation
 from alescore.output.selection import Selection
-from alescore.output.tables.focus import focused_features, summaries_of
+from alescore.output.tables.focus import focus_table, subgroups_table
 
 # The page puts the chosen metric with its unit, and the chosen feature, in their place.
 _WHAT = "{what}"
@@ -41,21 +44,60 @@ def templates(shown: Presentation, tables: Mapping[str, DisplayTable]) -> dict[s
     return {name: finished(chart) for name, chart in drawn.items()}
 
 
-def fixed_charts(focus: Selection, tables: Mapping[str, DisplayTable]) -> dict[str, Chart]:
-    """Return the charts of the leading model and group, which say so in their titles."""
-    shown = focus.shown
-    drawn = {}
-    if "focus" in tables:
-        feature = focused_features(focus)[0]
-        if summaries_of(focus, feature)[-1].place is not None:
-            one = replace(focus, features=(feature,), contrasts=())
-            drawn["dose"] = dose(one)
-    if "subgroups" in tables:
-        drawn["forest"] = forest(focus)
-    if "gap" in tables:
-        drawn["waterfall"] = gap(Selection(shown))
-    if "pairs" in tables:
-        own = tables["pairs"].select(group=shown.leading_group).rows
-        if own:
-            drawn["interaction"] = interaction(Selection(shown, model=own[0]["model"]))
-    return drawn
+class View(NamedTuple):
+    """The tables and charts that are laid out whole, for one model and one group. No group stands for any."""
+
+    model: str
+    group: str
+    tables: dict[str, DisplayTable]
+    charts: dict[str, Chart]
+
+
+def _of_focus(
+    selection: Selection, suffix: str = ""
+) -> tuple[dict[str, DisplayTable], dict[str, Chart]]:
+    shown = selection.shown
+    tables = {f"focus{suffix}": focus_table(selection)}
+    charts = {}
+    if not tables[f"focus{suffix}"].rows:
+        return {}, {}
+    if shown.outcome.scale == "probability" and not (selection.contrasts or selection.measure):
+        tables[f"ratios{suffix}"] = focus_table(replace(selection, measure="ratio"))
+    with contextlib.suppress(AlescoreError):  # the first feature in focus may have no curve here
+        charts[f"dose{suffix}"] = dose(
+            replace(selection, features=tuple(shown.focus[:1]), contrasts=())
+        )
+    if shown.record.subgroups:
+        tables[f"subgroups{suffix}"] = subgroups_table(selection)
+        charts[f"forest{suffix}"] = forest(selection)
+    return tables, charts
+
+
+def views_of(selection: Selection, tables: Mapping[str, DisplayTable]) -> Iterator[View]:
+    """Yield a view for each choice in the menus of model and group."""
+    shown = selection.shown
+    contrasts = tuple(
+        contrast for contrast in selection.contrasts if contrast.feature in shown.focus
+    )
+    focus = replace(selection, contrasts=contrasts, group=None)
+    for model in shown.models:
+        if "gap" in tables:
+            yield View(
+                model,
+                "",
+                {},
+                {"waterfall": gap(Selection(shown, model=model, group=selection.group))},
+            )
+        if shown.focus and shown.overall:
+            yield View(
+                model, "", *_of_focus(replace(focus, shown=shown.overall, model=model), "_overall")
+            )
+    for cell in shown.record.cells:
+        group = str(cell.group or "")
+        if shown.focus:
+            yield View(
+                cell.model, group, *_of_focus(replace(focus, model=cell.model, group=cell.group))
+            )
+        if cell.surfaces:
+            chart = interaction(Selection(shown, model=cell.model, group=cell.group))
+            yield View(cell.model, group, {}, {"interaction": chart})

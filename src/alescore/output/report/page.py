@@ -13,14 +13,13 @@ from alescore.base.checking import names
 from alescore.base.files import PathLike, write_atomically
 from alescore.base.flags import FLAGS, in_order
 from alescore.output import findings
-from alescore.output.methods import methods
-from alescore.output.presentation import Presentation
+from alescore.output.methods import REFERENCES, methods
 from alescore.output.rendering import vega_bundle
 from alescore.output.report.content import Content
-from alescore.output.selection import Selection
+from alescore.output.selection import selections
 from alescore.output.wording import OFF_THE_CURVE
-from alescore.results.estimands.contrasts import Endpoints
 from alescore.results.estimands.metrics import METRICS
+from alescore.results.frames.registry import TABLES, Choice
 from alescore.results.records import SHRINKS, Record
 
 _SCRIPTS = ("dom.js", "choice.js", "tables.js", "charts.js", "page.js")
@@ -30,14 +29,11 @@ def _asset(name: str) -> str:
     return (resources.files(__package__) / "assets" / name).read_text(encoding="utf-8")
 
 
-def report(record: Record, path: PathLike, contrasts: tuple[Endpoints, ...] = ()) -> Path:
-    """Write the report. With several outcomes, a menu chooses among them."""
+def write_page(record: Record, path: PathLike, choice: Choice) -> Path:
+    """Write the page. With several outcomes, a menu chooses among them."""
     bundle = vega_bundle()
     with debug_mode(False):  # checking every part against the schema is most of Altair's time
-        contents = [
-            Content.of(Selection(shown, contrasts=contrasts))
-            for shown in Presentation.each_outcome(record)
-        ]
+        contents = [Content.of(selection) for selection in selections(record, choice)]
         shown = contents[0].shown
         payload = {
             "outcomes": [content.payload() for content in contents],
@@ -56,16 +52,22 @@ def report(record: Record, path: PathLike, contrasts: tuple[Endpoints, ...] = ()
     html = environment.from_string(_asset("report.html")).render(
         record=shown.record,
         shown=shown,
-        outcomes=[content.shown.outcome.text for content in contents],
+        outcomes=[content.shown.outcome.phrase for content in contents],
         metrics=[METRICS[name] for name in shown.metrics],
-        has={name for content in contents for name in (*content.tables, *content.charts)},
+        has={name for content in contents for name in content.names},
         lead=findings.lead(shown),
-        cautions=names(text for content in contents for text in findings.cautions(content.shown)),
+        opening=contents[0].opening,
+        has_cautions=any(
+            one["table"] == "cautions" for content in contents for one in content.sentences
+        ),
+        clear=findings.meaning_of_clear(shown),
+        declared={name: table.title for name, table in TABLES.items() if table.in_report},
+        references=REFERENCES,
         shrinks=SHRINKS in record.notes,
         off_the_curve=OFF_THE_CURVE
         if any(row["off"] for row in contents[0].tables["ranked"].rows)
         else "",
-        methods=methods(shown, record.outcome),
+        methods=methods(shown, shown.outcome if len(contents) == 1 else record.outcome),
         flags={flag: FLAGS[flag] for flag in in_order(f for table in tables for f in table.flags)},
         notes=names([*record.notes, *audit]),
         style=_asset("report.css"),

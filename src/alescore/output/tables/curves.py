@@ -1,102 +1,86 @@
 """The points of the curves: as effects, and for one feature as a dose-response curve."""
 
 import math
-from collections.abc import Iterator
-from itertools import pairwise
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from alescore.base.errors import AlescoreError
 from alescore.base.grid import Axis
-from alescore.base.text import as_number, as_text, short_number
+from alescore.base.text import as_number, short_number
 from alescore.output.display import DisplayColumn, DisplayRow, DisplayTable
 from alescore.output.presentation import Presentation, unit_of
 from alescore.output.selection import Selection
-from alescore.output.tables.effects import once_for_each
-from alescore.output.tables.focus import focused_features, summaries_of
-from alescore.output.wording import p_clause
-from alescore.results.estimands.contrasts import (
-    Endpoints,
-    check_levels,
-    level_reading,
-    usual_reference,
+from alescore.output.tables.effects import (
+    axes_of,
+    by_effect,
+    effects_table,
+    off_curve_rows,
+    once_for_each,
 )
-from alescore.results.estimands.summary import Summary
-
-_LEAST_DOSE_STEPS = 10  # a wider bin of a smooth curve is read at points inside it too
+from alescore.output.wording import capitalised, p_clause
 
 
-def _point(axis: Axis, position: int) -> DisplayRow:
-    if axis.numeric:
-        return {"x": axis.edges[position], "value": axis.point_text(position)}
-    return {"label": axis.levels[position], "value": axis.levels[position]}
-
-
-def _density(summary: Summary, position: int) -> DisplayRow:
-    """Return how many rows lie at a level, or in the bin that ends at an edge, against the most."""
-    axis = summary.axis
-    support = summary.effect.coverage.support
-    if not axis.numeric:
-        return {"density": support[position] / support.max()}
-    density = support / np.diff(axis.edges)
-    if position == 0:
-        return {}
-    return {"x2": axis.edges[position - 1], "density": density[position - 1] / density.max()}
-
-
-def _curve_rows(shown: Presentation, summary: Summary) -> Iterator[DisplayRow]:
-    """Yield the points of a curve, then its missing values and codes, and then its metrics' marks."""
-    axis = summary.axis
-    outcome = summary.cell.outcome
-    conf_level = summary.cell.conf_level
-    points = summary.curve.of(lambda curves: curves.effect)
-    margins = points.margin(conf_level)
-    dependence = summary.effect.dependence
-    if dependence is None:
-        dependence = points.value * np.nan
+def _points(shown: Presentation, axis: Axis, rows: Sequence[DisplayRow]) -> list[DisplayRow]:
+    """Return a curve's points, each with the bar that shows how many rows lie there."""
     # Partial dependence has its own level. Shifted, its shape can be compared.
-    dependence = dependence + np.nansum(summary.curve.mass * (points.value - dependence))
-    for i in np.flatnonzero(np.isfinite(points.value)).tolist():
-        effect = points.value[i]
-        numbers = shown.numbers(outcome, effect, effect - margins[i], effect + margins[i])
-        place = _point(axis, i) | _density(summary, i)
-        yield place | numbers | {"role": "point", "dependence": dependence[i] * outcome.factor}
+    shift = sum(row["mass"] * (row["uncentered"] - row["partial_dependence"]) for row in rows)
+    points: list[DisplayRow] = []
+    for row in rows:
+        point = shown.numbers(row["outcome"], row["uncentered"], row["conf_low"], row["conf_high"])
+        point["dependence"] = (row["partial_dependence"] + shift) * row["outcome"].factor
+        if not axis.numeric:
+            point |= {"label": row["level"], "value": row["level"], "density": row["n_rows"]}
+        else:
+            position = axis.edges.index(row["value"])
+            point |= {"x": row["value"], "value": axis.point_text(position)}
+            if position:
+                point["x2"] = axis.edges[position - 1]
+                point["density"] = row["n_rows"] / (point["x"] - point["x2"])
+        points.append(point | {"role": "point"})
+    densest = max(point.get("density", 0) for point in points) or 1
+    return [point | {"density": point.get("density", math.nan) / densest} for point in points]
 
-    # A code's effect is measured from the rows that have a value, so it starts at their mean.
-    codes = summary.curve.of(lambda curves: curves.apart + curves.mean)
-    margins = codes.margin(conf_level)
-    for slot, i in enumerate(np.flatnonzero(np.isfinite(codes.value)).tolist()):
-        effect = codes.value[i]
-        name = summary.effect.coverage.apart[i].code or "missing"
-        numbers = shown.numbers(outcome, effect, effect - margins[i], effect + margins[i])
+
+def _codes(shown: Presentation, axis: Axis, rows: Sequence[DisplayRow]) -> Iterator[DisplayRow]:
+    """Yield the marks of missing values and codes. Each names its effect from the curve's mean."""
+    for slot, row in enumerate(row for row in rows if math.isfinite(row["height"])):
+        numbers = shown.numbers(
+            row["outcome"], row["height"], row["height_low"], row["height_high"]
+        )
+        name = f"{row['code']}: {row['estimate_text']} from the mean"
         place = {"slot": slot, "text": name} if axis.numeric else {"label": f"({name})"}
         yield place | numbers | {"role": "apart", "value": f"({name})"}
 
-    if summary.place is None:
+
+def _marks(axis: Axis, rows: Sequence[DisplayRow]) -> Iterator[DisplayRow]:
+    """Yield the marks of AUA, MUA and UAS."""
+    by_metric = {row["metric"]: row for row in rows}
+    texts = [axis.point_text(position) for position in range(axis.size)]
+    if by_metric["mua"]["at"] not in texts:
         return
-    values = {name: value * outcome.factor for name, value in summary.values.items()}
-    yield {"role": "aua", "estimate": values["aua"], "text": "AUA"}
-    peak = axis.edges[summary.place] if axis.numeric else summary.place
-    marks = (
-        [("UAS = MUA", "mua", peak)]
-        if axis.at == peak
-        else [("MUA", "mua", peak), ("UAS", "uas", axis.at)]
-    )
-    for text, metric, at in marks:
-        if at is not None and math.isfinite(values[metric]):
+    yield {"role": "aua", "estimate": by_metric["aua"]["estimate"], "text": "AUA"}
+    position = texts.index(by_metric["mua"]["at"])
+    peak = axis.edges[position] if axis.numeric else position
+    marks = [("MUA", "mua", peak), ("UAS", "uas", axis.at)]
+    for text, metric, at in [("UAS = MUA", "mua", peak)] if axis.at == peak else marks:
+        if at is not None and math.isfinite(by_metric[metric]["estimate"]):
             place = {"x": at} if axis.numeric else {"label": axis.levels[int(at)]}
-            yield place | {"role": "mark", "estimate": values[metric], "text": text}
+            yield place | {"role": "mark", "estimate": by_metric[metric]["estimate"], "text": text}
 
 
 @once_for_each
 def curves_table(shown: Presentation) -> DisplayTable:
     """Return every curve's points. The rows that mark metrics have no `value`, and are for charts."""
-    rows = [
-        row | {"feature": s.axis.feature, "group": str(s.cell.group or ""), "model": s.cell.model}
-        for s in shown.summaries
-        for row in _curve_rows(shown, s)
-    ]
+    points = by_effect(shown.readable(shown.frame("curves")))
+    metrics = by_effect(effects_table(shown).rows)
+    rows = []
+    for key, axis in axes_of(shown).items():
+        drawn = _points(shown, axis, points[key]) if points[key] else []
+        drawn += _codes(shown, axis, off_curve_rows(shown).get(key, []))
+        drawn += _marks(axis, metrics[key])
+        rows += [row | dict(zip(("group", "model", "feature"), key, strict=True)) for row in drawn]
     return DisplayTable(
         title="The curve's points",
         unit=shown.unit,
@@ -106,82 +90,61 @@ def curves_table(shown: Presentation) -> DisplayTable:
     )
 
 
-def _dose_rows(selection: Selection, summary: Summary) -> Iterator[DisplayRow]:
-    """Yield one curve's level, or its contrast with the reference, at each value."""
-    shown = selection.shown
-    axis = summary.axis
-    reference = usual_reference(selection.record, summary)
-    start = selection.contrasts[0].start if selection.contrasts else (reference,)
-    values: list[Any] = [
-        level for level, n in zip(axis.levels, summary.effect.coverage.support, strict=False) if n
-    ]
-    if axis.numeric:
-        values = [*axis.edges, as_number(start[0])]
-        widest = np.ptp(axis.edges) / _LEAST_DOSE_STEPS
-        for low, high in pairwise(axis.edges) if summary.curve.point.nodes else ():
-            values += np.linspace(low, high, 1 + math.ceil((high - low) / widest))[1:-1].tolist()
-        values = sorted(set(values))
-    for value in values:
-        texts = (as_text(value),)
-        metric = None
-        if selection.measure or selection.contrasts:
-            contrast = Endpoints(axis.feature, start, texts, selection.one_measure)
-            interval = contrast.reading(summary).estimate.interval(summary.cell.conf_level)
-            metric = contrast.metric
-        else:
-            interval = level_reading(summary, texts)[0]
-        numbers = shown.numbers(
-            summary.cell.outcome,
-            interval.estimate,
-            interval.conf_low,
-            interval.conf_high,
-            metric=metric,
-            signed=bool(metric),
+def _dose_row(shown: Presentation, row: DisplayRow, *, compared: bool) -> DisplayRow:
+    """Return a row of the frame as a point: the risk or mean there, or else its contrast."""
+    key = row["group"], row["model"], row["feature"]
+    if not compared:
+        row = row | shown.numbers(
+            row["outcome"], row["mean"], row["mean_low"], row["mean_high"], signed=False
         )
-        place = (
-            {"x": value, "value": short_number(value)}
-            if axis.numeric
-            else {"label": value, "value": value}
-        )
-        if axis.numeric and value in axis.edges:
-            place |= _density(summary, axis.edges.index(value))
-        yield (
-            numbers | place | {"group": str(summary.cell.group or ""), "reference": texts == start}
-        )
+    axis = axes_of(shown)[key]
+    if not axis.numeric:
+        return row | {"label": row["end"], "value": row["end"], "unit": ""}
+    value = as_number(row["end"])
+    row = {name: row[name] for name in row if name != "label"}
+    row |= {"x": value, "value": short_number(value), "unit": ""}
+    cell = shown.cell(row["model"], row["group"])
+    if cell and value in axis.edges[1:]:
+        support = next(effect for effect in cell.effects if effect.axis is axis).coverage.support
+        density = support / np.diff(axis.edges)
+        position = axis.edges.index(value) - 1
+        row |= {"x2": axis.edges[position], "density": density[position] / density.max()}
+    return row
 
 
 def dose_table(selection: Selection) -> DisplayTable:
     """Return one feature's risk or mean at many values; or with a measure, those against its reference."""
     shown = selection.shown
-    feature, *others = focused_features(selection)
+    feature, *others = selection.focused_features
     if others:
         raise AlescoreError("A dose-response curve shows one feature. Name it in `features`.")
-    check_levels(selection.record)
-    groups = [selection.one_group] if selection.group is not None else shown.groups or [""]
-    own = [summaries_of(selection, feature, group=group)[-1] for group in groups]
-    own = [summary for summary in own if summary.place is not None]
-    if not own:
+    groups = shown.groups if selection.group is None else [selection.one_group]
+    record = shown.record.keeping(
+        lambda cell: (
+            cell.model == selection.one_model and (not cell.group or cell.group.text in groups)
+        )
+    )
+    compared = bool(selection.measure or selection.contrasts)
+    frame = (selection if compared else replace(selection, measure="difference")).frame(
+        "dose", record
+    )
+    if frame.empty:
         raise AlescoreError(f"{feature!r} has no curve here: it is constant, absent or withheld.")
-    rows = [row for summary in own for row in _dose_rows(selection, summary)]
-    unit = (
-        f"{shown.outcome.text}, %" if shown.outcome.scale == "probability" else shown.outcome.text
-    )
-    if selection.measure or selection.contrasts:
-        reference = next((row["value"] for row in rows if row["reference"]), "the reference")
+    rows = [_dose_row(shown, row, compared=compared) for row in shown.readable(frame)]
+
+    unit = shown.outcome.phrase + (", %" if shown.outcome.scale == "probability" else "")
+    if compared:
+        reference = next((row["value"] for row in rows if row["is_reference"]), "the reference")
         unit = f"{unit_of(shown.outcome, selection.one_measure)}, against {reference}"
-    of_curve = own[0].tests_on(
-        selection.one_measure if selection.measure or selection.contrasts else "difference"
-    )
-    tests = (
-        {"overall": of_curve.p_flat, "non-linearity": of_curve.p_nonlinear} if len(own) == 1 else {}
-    )
-    about = [own[0].cell.adjustment] if own[0].cell.adjustment else []
-    about += [f"{name} {p_clause(p)}" for name, p in tests.items() if math.isfinite(p)]
+    about = record.adjustments
+    if len(groups) < 2:
+        tests = {"overall": rows[0]["p_flat"], "non-linearity": rows[0]["p_nonlinear"]}
+        about += [f"{name} {p_clause(p)}" for name, p in tests.items() if math.isfinite(p)]
     return DisplayTable(
-        title=f"{shown.outcome.text} by {shown.label(feature)}",
+        title=capitalised(f"{shown.outcome.phrase} by {shown.label(feature)}"),
         unit=unit,
         columns=[DisplayColumn(shown.label(feature), "value"), *shown.estimate_columns()],
-        rows=[row | {"unit": ""} for row in rows],
+        rows=rows,
         follows=("group",),
         notes=[f"{'; '.join(about)}."] if about else [],
     )

@@ -12,15 +12,10 @@ import pandas as pd
 
 from alescore.base.checking import names
 from alescore.base.grid import Axis
-from alescore.inference.testing import noise_floor
 from alescore.output.display import DisplayColumn, DisplayRow, DisplayTable, number_column
 from alescore.output.presentation import Presentation
 from alescore.output.wording import among_text, p_text
 from alescore.results.estimands.metrics import METRICS
-from alescore.results.estimands.summary import Summary
-from alescore.results.frames import effects
-from alescore.results.frames.findings import findings
-from alescore.results.frames.ranking import family_ranking, feature_ranking
 
 FEATURE = DisplayColumn("Feature", "label")
 WHERE = DisplayColumn("From → to", "where")
@@ -67,6 +62,7 @@ def key_of(row: DisplayRow) -> tuple[str, str, str]:
 def place_row(row: DisplayRow, axis: Axis | None, end: str | None) -> None:
     """Add where a row's metric is read: its `start` and `end`, and both in `where`."""
     metric = METRICS.get(row["metric"])
+    ends = row.get("start"), row.get("end")
     row["start"] = None
     if axis and axis.size > 1 and metric:
         row["start"] = axis.point_text(0 if metric.ends_at == "last" else axis.reference)
@@ -77,7 +73,7 @@ def place_row(row: DisplayRow, axis: Axis | None, end: str | None) -> None:
     if math.isnan(row["estimate"] if "estimate" in row else row["p_value"]):
         row["where"] = next((flag for flag in _REASONS if flag in row["flag_set"]), "not defined")
     elif metric is None:  # a contrast
-        row["end"], _, row["start"] = row["at"].partition(" against ")
+        row["start"], row["end"] = ends
         row["where"] = f"{row['start']} → {row['end']}"
     elif not metric.signed or row["start"] is None:
         row["where"] = ""
@@ -90,18 +86,31 @@ def place_row(row: DisplayRow, axis: Axis | None, end: str | None) -> None:
     row["where"] += among_text(row.get("overlap", math.nan))
 
 
-def _off_the_curve(shown: Presentation, summary: Summary) -> str:
-    """Return the effects of being missing and of codes, as text."""
-    cell = summary.cell
-    texts = []
-    for position, apart in enumerate(summary.effect.coverage.apart):
-        size = float(summary.apart(position).value)
-        if math.isfinite(size):
-            text = shown.numbers(cell.outcome, size)["estimate_text"]
-            texts.append(f"if {apart.code or 'missing'}: {text}")
-        elif apart.measured and cell.role == "debiased" and summary.place is not None:
-            texts.append(f"if {apart.code or 'missing'}: {_TIED}")
-    return "; ".join(texts)
+def by_effect(rows: Iterable[DisplayRow]) -> dict[tuple[str, str, str], list[DisplayRow]]:
+    """Return the rows of each group, model and feature."""
+    grouped = defaultdict(list)
+    for row in rows:
+        grouped[key_of(row)].append(row)
+    return grouped
+
+
+@once_for_each
+def axes_of(shown: Presentation) -> dict[tuple[str, str, str], Axis]:
+    return {
+        (str(cell.group or ""), cell.model, effect.axis.feature): effect.axis
+        for cell in shown.record.cells
+        for effect in cell.effects
+    }
+
+
+@once_for_each
+def off_curve_rows(shown: Presentation) -> dict[tuple[str, str, str], list[DisplayRow]]:
+    """Return the effects of being missing and of codes, for each effect that has any."""
+    return by_effect(shown.readable(shown.frame("off-curve")))
+
+
+def off_curve_text(codes: Sequence[DisplayRow]) -> str:
+    return "; ".join(f"if {code['code']}: {code['estimate_text'] or _TIED}" for code in codes)
 
 
 def _ranked_rows(shown: Presentation, frame: pd.DataFrame) -> list[DisplayRow]:
@@ -151,11 +160,11 @@ def _ranking(shown: Presentation, rows: Sequence[DisplayRow], name: DisplayColum
 
 @once_for_each
 def ranking_table(shown: Presentation) -> DisplayTable:
-    return _ranking(shown, _ranked_rows(shown, feature_ranking(shown.record)), FEATURE)
+    return _ranking(shown, _ranked_rows(shown, shown.frame("ranking")), FEATURE)
 
 
 def family_table(shown: Presentation) -> DisplayTable:
-    rows = _ranked_rows(shown, family_ranking(shown.record))
+    rows = _ranked_rows(shown, shown.frame("families"))
     return _ranking(
         shown, [row | {"label": row["family"]} for row in rows], DisplayColumn("Family", "label")
     )
@@ -164,21 +173,17 @@ def family_table(shown: Presentation) -> DisplayTable:
 @once_for_each
 def effects_table(shown: Presentation) -> DisplayTable:
     """Return a row for each group, model, feature and metric."""
-    by_key = {(str(s.cell.group or ""), s.cell.model, s.axis.feature): s for s in shown.summaries}
-    verdicts = {key_of(row): row for row in shown.readable(findings(shown.record))}
+    verdicts = {key_of(row): row for row in shown.readable(shown.frame("findings"))}
     ranked = {key_of(row): row for row in ranking_table(shown).rows}
-    off = {key: _off_the_curve(shown, summary) for key, summary in by_key.items()}
-
-    rows = shown.readable(effects.estimates(shown.record, shown.summaries))
+    rows = shown.readable(shown.frame("estimates"))
     for row in rows:
         key = key_of(row)
-        summary = by_key[key]
-        axis = summary.axis
-        peak = None if summary.place is None else axis.point_text(summary.place)
-        ends = {"peak": peak, "at": axis.at_text}
-        place_row(row, axis, ends.get(str(METRICS[row["metric"]].ends_at)))
+        axis = axes_of(shown)[key]
+        codes = off_curve_rows(shown).get(key, [])
+        place_row(row, axis, row["at"])
         row |= {
-            "off": off[key],
+            "codes": codes,
+            "off": off_curve_text(codes),
             "finding": verdicts[key],
             "acts_apart": verdicts[key]["acts_apart"],
             "kind": axis.kind,
@@ -186,13 +191,9 @@ def effects_table(shown: Presentation) -> DisplayTable:
             "p_flat_text": p_text(verdicts[key]["p_flat_adjusted"]),
             "importance": ranked[key]["estimate"],
             "importance_text": ranked[key]["estimate_text"],
+            "floor": row["noise_floor"] * row["outcome"].factor,
         }
-        if row["metric"] == "aabsa" and summary.place is not None:
-            noise = noise_floor(summary.centred, summary.curve.mass) * summary.cell.outcome.factor
-            row |= {
-                "floor": noise,
-                "floor_text": shown.number(noise, row["decimals"], signed=False),
-            }
+        row["floor_text"] = shown.number(row["floor"], row["decimals"], signed=False)
     position = {key: i for i, key in enumerate(ranked)}
     return DisplayTable(
         title="Every feature, by importance",

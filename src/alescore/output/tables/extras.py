@@ -14,7 +14,6 @@ from alescore.output.presentation import Presentation
 from alescore.output.tables.effects import FEATURE, FLAGGED, plain_count
 from alescore.output.wording import plain_number
 from alescore.results.estimands.metrics import METRICS, universal_metrics
-from alescore.results.frames import effects, extras
 
 MODEL = DisplayColumn("Model", "model")
 _AGREEMENT = {"rank_correlation": "Rank correlation", "sign_agreement": "Same sign"}
@@ -73,12 +72,18 @@ def performance_table(shown: Presentation) -> DisplayTable:
         "calibration_error": "Calibration error",
         "cutoff": "Cut-off",
     }
-    frame = effects.performance(shown.record)
-    return _table(shown, frame, title="Held-out scores", words=[MODEL], numbers=numbers)
+    frame = shown.frame("performance")
+    return _table(
+        shown,
+        frame,
+        title="Held-out scores" if shown.record.kind == "study" else "Scores against the labels",
+        words=[MODEL],
+        numbers=numbers,
+    )
 
 
 def calibration_table(shown: Presentation) -> DisplayTable:
-    frame = effects.calibration(shown.record)
+    frame = shown.frame("calibration")
     if shown.outcome.scale in ("probability", "log-odds"):
         frame[["predicted", "observed"]] *= 100
     numbers = {"predicted": "Predicted", "observed": "Observed"}
@@ -86,7 +91,7 @@ def calibration_table(shown: Presentation) -> DisplayTable:
 
 
 def pairs_table(shown: Presentation) -> DisplayTable:
-    frame = extras.interactions(shown.record)
+    frame = shown.frame("interactions")
     return _table(
         shown,
         frame.assign(a=frame["feature_a"].map(shown.label), b=frame["feature_b"].map(shown.label)),
@@ -99,7 +104,7 @@ def pairs_table(shown: Presentation) -> DisplayTable:
 def sensitivity_table(shown: Presentation) -> DisplayTable:
     return _table(
         shown,
-        extras.sensitivity(shown.record),
+        shown.frame("sensitivity"),
         title="The metrics on other grids",
         words=[FEATURE, MODEL, DisplayColumn("Bins", "bins"), DisplayColumn("Trim", "trim")],
         effects=_metric_headings(),
@@ -109,7 +114,7 @@ def sensitivity_table(shown: Presentation) -> DisplayTable:
 
 def comparators_table(shown: Presentation) -> DisplayTable:
     """Return the four metrics beside the familiar measures."""
-    measures = extras.measure_names(shown.record)
+    measures = list(names(shown.frame("comparators")["measure"]))
     units: dict[str, list[str]] = {}
     for measure in (
         m for cell in shown.record.cells for m in cell.measures if np.isfinite(m.value)
@@ -118,7 +123,7 @@ def comparators_table(shown: Presentation) -> DisplayTable:
         units.setdefault(measure.name, []).extend(filter(None, [measure.unit, note]))
     table = _table(
         shown,
-        extras.side_by_side(shown.record).dropna(subset=measures, how="all"),
+        shown.frame("side-by-side").dropna(subset=measures, how="all"),
         title="The metrics beside other measures",
         words=[FEATURE, MODEL, DisplayColumn("Level", "level")],
         effects=_metric_headings(),
@@ -132,14 +137,12 @@ def comparators_table(shown: Presentation) -> DisplayTable:
 def agreement_table(shown: Presentation) -> DisplayTable:
     """Return how the results of a comparison agree, or else the metrics with the comparators."""
     if shown.record.kind == "comparison":
-        frame = extras.model_agreement(shown.record)
         words = [DisplayColumn("One", "a"), DisplayColumn("Other", "b")]
     else:
-        frame = extras.measure_agreement(shown.record)
         words = [MODEL, DisplayColumn("Comparator", "measure")]
     return _table(
         shown,
-        frame,
+        shown.frame("agreement"),
         title="Agreement",
         words=words,
         numbers=_AGREEMENT,
@@ -167,7 +170,7 @@ def results_table(shown: Presentation) -> DisplayTable:
         rows[cell.model] = {
             "model": cell.model,
             "what": cell.outcome.text,
-            "scale": cell.outcome.unit,
+            "scale": cell.outcome.unit or "its own units",
             "rows": groups,
         }
     headings = {"model": "Result", "what": "Explains", "scale": "In", "rows": "For"}

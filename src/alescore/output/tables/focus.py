@@ -1,7 +1,8 @@
 """The tables of named contrasts, and of one feature in focus."""
 
 import math
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 
@@ -11,46 +12,33 @@ import pandas as pd
 from alescore.base.checking import names
 from alescore.base.errors import AlescoreError
 from alescore.base.outcome import Outcome
-from alescore.base.text import as_number
 from alescore.output.display import DisplayColumn, DisplayRow, DisplayTable, number_column
-from alescore.output.presentation import Presentation, unit_of
+from alescore.output.presentation import Presentation, is_ratio, unit_of
 from alescore.output.selection import Selection
 from alescore.output.tables.effects import FEATURE, FLAGGED, WHERE, place_row, plain_count
-from alescore.output.wording import among_text, joined, p_text
-from alescore.results.estimands.contrasts import (
-    Endpoints,
-    level_reading,
-    places_of,
-    usual_contrasts,
-)
-from alescore.results.estimands.summary import Summary, summaries
-from alescore.results.frames import extras
-from alescore.results.frames.contrasts import contrast_estimates, subgroups
-from alescore.results.records import Cell
+from alescore.output.wording import among_text, capitalised, joined, model_text, p_text
+from alescore.results.records import Cell, Record
 
+_MOST_ADJUSTERS = 20
 _P = number_column("p", "p_value")
 _COUNTS = [number_column("n", "n_rows"), number_column("Events", "n_events")]
 
 
-def _placed(
-    shown: Presentation, frame: pd.DataFrame, contrasts: Sequence[Endpoints]
-) -> list[DisplayRow]:
-    ends = {(contrast.feature, contrast.text): contrast.ends for contrast in contrasts}
+def _placed(shown: Presentation, frame: pd.DataFrame) -> list[DisplayRow]:
     rows = shown.readable(frame)
     for row in rows:
+        ends = row["start"], row["end"]
         place_row(row, None, None)
-        row["start"], row["end"] = ends[row["feature"], row["at"]]
+        row["start"], row["end"] = ends
         row["ends"] = f"{row['start']} → {row['end']}{among_text(row['overlap'])}"
-        if not row["cell_text"]:
-            row["cell_text"] = row["where"]
+        row["cell_text"] = row["cell_text"] or row["where"]
     return rows
 
 
 def contrasts_table(selection: Selection) -> DisplayTable:
     """Return the chosen contrasts, with their intervals and p-values."""
     shown = selection.shown
-    frame = contrast_estimates(selection.record, selection.contrasts)
-    rows = _placed(shown, frame, selection.contrasts)
+    rows = _placed(shown, selection.frame("estimates"))
     for row in rows:
         row["e_value_text"] = shown.number(row.get("e_value", math.nan), 2, signed=False)
     return DisplayTable(
@@ -69,52 +57,13 @@ def contrasts_table(selection: Selection) -> DisplayTable:
     )
 
 
-def focused_features(selection: Selection) -> list[str]:
-    """Return the features of the contrasts, or else those that are chosen or in focus."""
-    features = (
-        names(c.feature for c in selection.contrasts) or selection.features or selection.shown.focus
+def _chosen_cells(selection: Selection) -> Record:
+    """Return the record of one model in one group, with every set of adjusters."""
+    model = selection.one_model
+    group = selection.one_group
+    return selection.shown.whole.keeping(
+        lambda cell: cell.model == model and str(cell.group or "") in (group, "")
     )
-    if not features and len(selection.record.features) > 1:
-        raise AlescoreError("Name the feature in `features`, or run the study with a `focus`.")
-    return list(features or selection.record.features)
-
-
-def summaries_of(selection: Selection, feature: str, *, group: str | None = None) -> list[Summary]:
-    """Return a feature's effect under each set of adjusters, for one model and one group."""
-    wanted = selection.one_group if group is None else group
-    return [
-        summary
-        for summary in summaries(selection.shown.whole)
-        if summary.axis.feature == feature
-        and summary.cell.model == selection.one_model
-        and str(summary.cell.group or "") in (wanted, "")
-    ]
-
-
-def _contrasts_of(
-    selection: Selection, summary: Summary, *, to_the_ends: bool = True
-) -> list[Endpoints]:
-    named = [one for one in selection.contrasts if one.feature == summary.axis.feature]
-    return named or usual_contrasts(
-        selection.record, summary, selection.one_measure, to_the_ends=to_the_ends
-    )
-
-
-def _level_row(shown: Presentation, summary: Summary, texts: Sequence[str]) -> DisplayRow:
-    """Return a value's name, its counts if it is a level, and the adjusted risk or mean there."""
-    row: DisplayRow = {"value": " or ".join(texts), "label": shown.label(summary.axis.feature)}
-    places = places_of(summary, texts)
-    coverage = summary.effect.coverage
-    if not summary.axis.numeric:
-        for name, counts in (("n_rows", coverage.support), ("n_events", coverage.events)):
-            if len(counts):
-                row[name] = float(sum(counts[int(place)] for place in places))
-                row[f"{name}_text"] = plain_count(row[name])
-    level = level_reading(summary, texts)[0]
-    numbers = shown.numbers(
-        summary.cell.outcome, level.estimate, level.conf_low, level.conf_high, signed=False
-    )
-    return row | {f"level_{name}": value for name, value in numbers.items()}
 
 
 def _cell_column(heading: str, prefix: str, *more: tuple[str, str]) -> DisplayColumn:
@@ -144,95 +93,98 @@ def _align_decimals(shown: Presentation, rows: Sequence[DisplayRow], prefix: str
         row[f"{prefix}_decimals"] = decimals
 
 
-def _focus_rows(selection: Selection, nested: Sequence[Summary]) -> list[DisplayRow]:
-    """Return a row for each level or value of the focus, with a cell for each set of adjusters."""
-    shown = selection.shown
-    last = nested[-1]
-    contrasts = _contrasts_of(selection, last)
-    rows = []
-    for start, own in groupby(contrasts, key=lambda contrast: contrast.start):
-        block = [
-            _level_row(shown, last, start)
-            | {f"a{i}_cell_text": "Reference" for i in range(len(nested))}
-        ]
-        for contrast in own:
-            row = _level_row(shown, last, contrast.end)
-            row["flag_set"] = set()
-            for i, summary in enumerate(nested):
-                estimate, flags, _ = contrast.reading(summary)
-                interval = estimate.interval(summary.cell.conf_level)
-                numbers = shown.numbers(
-                    summary.cell.outcome,
-                    interval.estimate,
-                    interval.conf_low,
-                    interval.conf_high,
-                    metric=contrast.metric,
-                )
-                numbers["cell_text"] = (numbers["cell_text"] or "withheld") + ("†" if flags else "")
-                row |= {f"a{i}_{name}": value for name, value in numbers.items()}
-                row["flag_set"] |= flags
-            block.append(row)
-        if last.axis.numeric:
-            block.sort(key=lambda row: as_number(row["value"]))
-        rows += block
+def _prefixed(prefix: str, numbers: DisplayRow) -> DisplayRow:
+    return {f"{prefix}_{name}": value for name, value in numbers.items()}
+
+
+def _focus_lines(shown: Presentation, nested: Sequence[Sequence[DisplayRow]]) -> list[DisplayRow]:
+    """Return a line for each level or value of one feature, from its rows under each set of adjusters."""
+    lines = []
+    for rows in zip(*nested, strict=True):
+        last = rows[-1]
+        line = {name: last[name] for name in ("label", "n_rows", "n_events")} | {
+            "value": last["end"]
+        }
+        line |= {f"{name}_text": plain_count(last[name]) for name in ("n_rows", "n_events")}
+        mean = shown.numbers(
+            shown.outcome, last["mean"], last["mean_low"], last["mean_high"], signed=False
+        )
+        line |= _prefixed("level", mean) | {"flag_set": set(), "adjusted": last}
+        for i, row in enumerate(rows):
+            if row["is_reference"]:
+                line[f"a{i}_cell_text"] = "Reference"
+                continue
+            text = (row["cell_text"] or "withheld") + ("†" if row["flags"] else "")
+            line |= _prefixed(f"a{i}", row | {"cell_text": text})
+            line["flag_set"] |= row["flag_set"]
+        lines.append(line)
     for prefix in ("level", *(f"a{i}" for i in range(len(nested)))):
-        _align_decimals(shown, rows, prefix)
+        _align_decimals(shown, lines, prefix)
+
     tests = {"p, overall": "p_flat", "p for trend": "p_trend", "p for non-linearity": "p_nonlinear"}
-    for name, attribute in tests.items() if last.axis.size > 2 else [("p", "p_flat")]:
-        p_values = [getattr(one.tests_on(selection.one_measure), attribute) for one in nested]
+    has_two_points = shown.record.grid[nested[0][0]["feature"]].size == 2
+    for heading, name in ({"p": "p_flat"} if has_two_points else tests).items():
+        p_values = [rows[0][name] for rows in nested]
         if np.isfinite(p_values).any():
-            rows.append({"value": name, "label": shown.label(last.axis.feature)})
+            lines.append({"value": heading, "label": lines[0]["label"]})
             for i, p in enumerate(p_values):
-                rows[-1] |= {f"a{i}_cell_text": p_text(p), f"a{i}_estimate": p, f"a{i}_decimals": 3}
-    return rows
+                lines[-1] |= _prefixed(
+                    f"a{i}", {"cell_text": p_text(p), "estimate": p, "decimals": 3}
+                )
+    return lines
 
 
-def counts_note(cell: Cell) -> str:
+def _about_the_rows(shown: Presentation, cell: Cell, features: Sequence[str]) -> Iterator[str]:
+    """Yield the counts, and which of those rows are not on the curve or were filled in."""
     events = "" if cell.n_events is None else f", with {cell.n_events:,.0f} events"
-    return f"There are {cell.n_rows:,} rows{events}. Counts are unweighted."
+    yield f"There are {cell.n_rows:,} rows{events}. Counts are unweighted."
+    for effect in (effect for effect in cell.effects if effect.axis.feature in features):
+        label = shown.label(effect.axis.feature)
+        if effect.coverage.n_missing:
+            yield f"{effect.coverage.n_missing:,} of the rows lack {label}."
+        if effect.coverage.n_outside:
+            outside = effect.coverage.n_outside
+            yield f"{outside:,} of the rows, with their events, lie outside the curve of {label}."
+    lacking = shown.facts.filled if isinstance(shown.facts.filled, dict) else {}
+    if filled := [
+        shown.label(name) for name in cell.inputs if name in lacking and name not in features
+    ]:
+        yield f"Rows that lack {joined(filled)} were kept, with the value filled in."
 
 
-def _lacking_notes(shown: Presentation, by_feature: Sequence[Sequence[Summary]]) -> list[str]:
-    return [
-        f"{count:,} of the rows lack {shown.label(nested[-1].axis.feature)}."
-        for nested in by_feature
-        if (count := nested[-1].effect.coverage.n_missing)
+def _about_the_adjusters(shown: Presentation, cell: Cell, features: Sequence[str]) -> str:
+    others = [
+        shown.label(name) for name in cell.inputs if name not in features or len(features) > 1
     ]
-
-
-def _overlap_notes(shown: Presentation, by_feature: Sequence[Sequence[Summary]]) -> list[str]:
-    return [
-        f"{summary.cell.adjustment or 'The estimate'} for {shown.label(summary.axis.feature)} holds among "
-        f"the {share:.0%} of the rows in which its levels all occur."
-        for nested in by_feature
-        for summary in nested
-        for share in summary.effect.coverage.overlap[-1:]
-        if 0 < share < 1
-    ]
+    how = f"adjusted for {joined(others, _MOST_ADJUSTERS)}" if others else "unadjusted"
+    return f"{cell.adjustment}: {how}." if cell.adjustment else f"The estimate is {how}."
 
 
 def focus_table(selection: Selection) -> DisplayTable:
     """Return a row for each level or contrast, and a column for each set of adjusters."""
+    selection = selection.of_one_group
     shown = selection.shown
-    features = focused_features(selection)
-    by_feature = [summaries_of(selection, name) for name in features]
-    cells = [summary.cell for summary in by_feature[0]]
+    features = selection.focused_features
+    record = _chosen_cells(selection)
+    cells = record.cells
+    nested: dict[str, dict[str | None, list[DisplayRow]]] = defaultdict(lambda: defaultdict(list))
+    for row in shown.readable(selection.frame("focus", record)):
+        nested[row["feature"]][row.get("adjustment")].append(row)
+    overlaps = [
+        f"{adjustment or 'The estimate'} for {rows[0]['label']} holds among the {rows[-1]['overlap']:.0%} of "
+        "the rows in which its levels all occur."
+        for by_adjustment in nested.values()
+        for adjustment, rows in by_adjustment.items()
+        if 0 < rows[-1]["overlap"] < 1
+    ]
+
     level = {"probability": "Risk, %", "rate": "Rate"}.get(shown.outcome.scale, "Mean")
-    adjusters = []
-    for cell in cells:
-        others = [
-            shown.label(name) for name in cell.inputs if name not in features or len(features) > 1
-        ]
-        how = f"adjusted for {joined(others, len(others))}" if others else "unadjusted"
-        adjusters.append(
-            f"{cell.adjustment}: {how}." if cell.adjustment else f"The estimate is {how}."
-        )
     names_of = joined(map(shown.label, features))
     setting = selection.caption(
         shown.intervals, model=selection.one_model, group=selection.one_group
     )
     return DisplayTable(
-        title=f"{shown.outcome.text} by {names_of}: {setting}",
+        title=capitalised(f"{shown.outcome.phrase} by {names_of}: {setting}"),
         unit=unit_of(shown.outcome, selection.one_measure),
         columns=[
             *([FEATURE] if len(features) > 1 else []),
@@ -241,66 +193,42 @@ def focus_table(selection: Selection) -> DisplayTable:
             *(_cell_column(cell.adjustment or "Estimate", f"a{i}") for i, cell in enumerate(cells)),
             _cell_column(f"{level} ({cells[-1].adjustment or 'adjusted'})", "level"),
         ],
-        rows=[row for nested in by_feature for row in _focus_rows(selection, nested)],
+        rows=[line for one in nested.values() for line in _focus_lines(shown, list(one.values()))],
         notes=[
-            counts_note(cells[-1]),
-            *_lacking_notes(shown, by_feature),
-            *adjusters,
-            *_overlap_notes(shown, by_feature),
+            *_about_the_rows(shown, cells[-1], features),
+            *(_about_the_adjusters(shown, cell, features) for cell in cells),
+            *overlaps,
         ],
     )
 
 
-def forest_contrasts(selection: Selection) -> list[Endpoints]:
-    """Return the named contrasts; or against the reference each level, or the farthest usual value."""
-    chosen = []
-    for name in focused_features(selection):
-        summary = summaries_of(selection, name)[-1]
-        own = _contrasts_of(selection, summary, to_the_ends=False)
-        if summary.axis.numeric and not selection.contrasts:
-            own.sort(key=lambda one: abs(as_number(one.end[0]) - as_number(one.start[0])))
-            own = own[-1:]
-        chosen += own
-    return chosen
-
-
 def subgroups_table(selection: Selection) -> DisplayTable:
     """Return, for each contrast, a row for all the rows and one for each subgroup."""
+    selection = selection.of_one_group
     shown = selection.shown
-    contrasts = forest_contrasts(selection)
-    chosen = {"model": selection.one_model, "group": selection.one_group}
-    cell = summaries_of(selection, contrasts[0].feature)[-1].cell
-    rows = []
-    for contrast in contrasts:
-        overall = contrast_estimates(selection.record, [contrast]).assign(
-            modifier="", level="All", n_rows=cell.n_rows, n_events=cell.n_events or np.nan
-        )
-        parts = (
-            [overall, subgroups(selection.record, [contrast])]
-            if selection.record.subgroups
-            else [overall]
-        )
-        own = [row for part in parts for row in _placed(shown, part, [contrast])]
-        own = [row for row in own if all(row[key] == value for key, value in chosen.items())]
-        for modifier, levels in groupby(own, key=lambda row: row["modifier"]):
-            for position, row in enumerate(levels):
-                row |= {f"{name}_text": plain_count(row[name]) for name in ("n_rows", "n_events")}
-                row["contrast"] = f"{row['label']}: {contrast.text}"
-                row["modifier"] = shown.label(modifier)
-                if position:  # a modifier's test is printed once
-                    row["p_interaction_text"] = ""
-                if (
-                    position
-                    or contrast != contrasts[0]
-                    or row.get("p_joint") == row.get("p_interaction")
-                    or len(contrasts) < 2
-                ):
-                    row["p_joint_text"] = ""
-                rows.append(row)
+    record = _chosen_cells(selection)
+    rows = _placed(shown, selection.frame("forest", record))
+    if not rows:
+        raise AlescoreError("The feature has no curve here: it is constant, absent or withheld.")
+    contrasts = names(f"{row['label']}: {row['at']}" for row in rows)
+    tested: set[str] = set()
+    for (at, modifier), levels in groupby(rows, key=lambda row: (row["at"], row["modifier"])):
+        for position, row in enumerate(levels):
+            row |= {f"{name}_text": plain_count(row[name]) for name in ("n_rows", "n_events")}
+            row |= {"contrast": f"{row['label']}: {at}", "modifier": shown.label(modifier)}
+            # A modifier's tests are printed once.
+            if position:
+                row["p_interaction_text"] = ""
+            if modifier in tested or len(contrasts) < 2:
+                row["p_joint_text"] = ""
+            tested.add(modifier)
+
     estimate = {"Estimate": "estimate", f"{shown.level} low": "low", f"{shown.level} high": "high"}
-    named = joined(names(row["contrast"] for row in rows), 3)
+    setting = selection.caption(
+        *record.adjustments[-1:], model=selection.one_model, group=selection.one_group
+    )
     return DisplayTable(
-        title=f"{named}, by subgroup: {selection.caption(cell.adjustment or '', **chosen)}",
+        title=f"{joined(contrasts, 3)}, by subgroup: {setting}",
         columns=[
             *([DisplayColumn("Contrast", "contrast")] if len(contrasts) > 1 else []),
             DisplayColumn("Modifier", "modifier"),
@@ -322,13 +250,14 @@ def subgroups_table(selection: Selection) -> DisplayTable:
 
 
 def coefficients_table(selection: Selection) -> DisplayTable:
-    """Return the linear models' coefficients, in their own units."""
+    """Return the linear models' coefficients in their own units, or with a measure as ratios."""
     shown = selection.shown
-    frame = extras.coefficients(shown.whole)
+    frame = selection.frame("coefficients", shown.whole)
     rows = shown.readable(frame.drop(columns="estimate"))
     notes = []
     for row, estimate in zip(rows, frame["estimate"], strict=True):
-        numbers = shown.numbers(Outcome("prediction"), estimate, row["conf_low"], row["conf_high"])
+        ends = row["conf_low"], row["conf_high"]
+        numbers = shown.numbers(Outcome("prediction"), estimate, *ends, metric=selection.measure)
         row |= numbers | {"own_unit": row["unit"], "unit": ""}
         row["term"] = ": ".join(
             part for part in (row["label"], row["level"]) if isinstance(part, str)
@@ -337,13 +266,18 @@ def coefficients_table(selection: Selection) -> DisplayTable:
             row["term"] += f" against {row['reference']}"
         row["n_rows_text"] = plain_count(row["n_rows"])
         row["r_squared_text"] = shown.number(row["r_squared"], 3, signed=False)
-        notes += [f"Model {row['model']} is {row['note']}."] if row["note"] else []
+        notes += (
+            [capitalised(f"{model_text(row['model'])} is {row['note']}.")] if row["note"] else []
+        )
+    what = (
+        rows[0]["own_unit"].partition(" per ")[0] if is_ratio(selection.measure) else "coefficient"
+    )
     return DisplayTable(
-        title=f"Coefficients for {shown.outcome.quantity}",
+        title=capitalised(f"{what}s for {shown.outcome.event or shown.outcome.text}"),
         columns=[
             DisplayColumn("Adjustment", "adjustment"),
             DisplayColumn("Term", "term"),
-            *shown.estimate_columns("Coefficient"),
+            *shown.estimate_columns(capitalised(what)),
             _P,
             DisplayColumn("Unit", "own_unit"),
             _COUNTS[0],

@@ -10,7 +10,6 @@ import pandas as pd
 
 from alescore.base.keys import Group
 from alescore.base.text import find
-from alescore.inference.testing import benjamini_hochberg
 from alescore.output.display import DisplayColumn, DisplayRow, DisplayTable, number_column
 from alescore.output.presentation import Presentation
 from alescore.output.selection import Selection
@@ -18,6 +17,7 @@ from alescore.output.tables.effects import (
     FEATURE,
     FLAGGED,
     WHERE,
+    axes_of,
     effects_table,
     feature_order,
     in_order_of,
@@ -26,11 +26,9 @@ from alescore.output.tables.effects import (
     place_row,
 )
 from alescore.output.tables.focus import contrasts_table
-from alescore.output.wording import joined, p_text, share_text
-from alescore.results.frames import across, paired
+from alescore.output.wording import joined, share_text
+from alescore.results.estimands.metrics import METRICS
 
-# In place of a metric: the slope where a feature has one, which has more power, and else the leading one.
-HEADLINE = "headline"
 _MOST_GROUP_COLUMNS = 6
 _ADJUSTED = number_column("Adjusted p", "p_adjusted")
 _ALLOWING = "Adjusted p allows for the number of tests, by Benjamini and Hochberg's method."
@@ -46,17 +44,17 @@ def _located(shown: Presentation, frame: pd.DataFrame) -> list[DisplayRow]:
 @once_for_each
 def history_table(shown: Presentation) -> DisplayTable:
     """Return each group's metrics as changes and trends read them: at one place for all groups."""
-    common = {
-        (*key_of(row), row["metric"]): row
-        for row in _located(shown, across.at_shared_sites(shown.record))
-    }
     places = {}
     if shown.over is not None:
         places = {group.text: group.parts[shown.over].position for group in shown.record.groups}
-    rows = [
-        row | common.get((*key_of(row), row["metric"]), {}) | {"position": places.get(row["group"])}
-        for row in effects_table(shown).rows
-    ]
+    shared = {(*key_of(row), row["metric"]): row for row in shown.readable(shown.frame("effects"))}
+    rows = []
+    for own in effects_table(shown).rows:
+        row = own | shared[(*key_of(own), own["metric"])]
+        place_row(row, axes_of(shown)[key_of(row)], row["at"])
+        # A group on a grid of its own measures something else, so no line may join it to the others.
+        line = row["group"] if "own-grid" in row["flag_set"] else ""
+        rows.append(row | {"position": places.get(row["group"]), "line": line})
     return DisplayTable(
         title=f"Effects by {shown.by}, read at one place for all",
         unit=shown.unit,
@@ -66,26 +64,26 @@ def history_table(shown: Presentation) -> DisplayTable:
     )
 
 
-def _with_headline(shown: Presentation, rows: Sequence[DisplayRow]) -> list[DisplayRow]:
-    """Return the rows, and again under `HEADLINE` those that lead, adjusted as one family."""
-    leading = shown.metrics[0]
-    sloped = {(row["model"], row["feature"]) for row in rows if row["metric"] == "slope"}
-    headline: list[DisplayRow] = []
-    for model in shown.models:
-        own = [
-            row
-            for row in rows
-            if row["model"] == model
-            and row["metric"]
-            == ("slope" if (model, row["feature"]) in sloped and leading == "mua" else leading)
-        ]
-        adjusted = benjamini_hochberg(np.array([row["p_value"] for row in own]))
-        headline += [
-            row
-            | {"metric": HEADLINE, "p_adjusted": p, "p_adjusted_text": p_text(p), "clear": p < 0.05}
-            for row, p in zip(own, adjusted, strict=True)
-        ]
-    return [*rows, *headline]
+def headline_of(shown: Presentation, table: DisplayTable) -> DisplayTable:
+    """Return the one test of each feature that the answer reports, under a title that says which."""
+    rows = [row for row in table.rows if row["headline"]]
+    metrics = [
+        METRICS[name] for name in shown.metrics if any(row["metric"] == name for row in rows)
+    ]
+    return replace(
+        table,
+        title=f"{table.title}; {' or '.join(metric.label for metric in metrics)}",
+        rows=rows,
+        follows=("model",),
+        notes=[*(metric.meaning for metric in metrics), *table.notes],
+    )
+
+
+def as_chosen(selection: Selection, table: DisplayTable) -> DisplayTable:
+    """Return a table of tests as it is where a metric is chosen, and else its headline."""
+    if selection.metric or not any(row.get("headline") for row in table.rows):
+        return table
+    return headline_of(selection.shown, table)
 
 
 def _by_p_value(rows: Iterable[DisplayRow]) -> list[DisplayRow]:
@@ -153,7 +151,7 @@ def prevalence_notes(shown: Presentation) -> list[str]:
         return []
     parts = [f"{share_text(share)} in {group}" for group, share in shares.items()]
     parts = parts if len(parts) <= _MOST_GROUP_COLUMNS else [parts[0], parts[-1]]
-    return [f"Overall, {shown.outcome.text} is {joined(parts, len(parts))}."]
+    return [f"Overall, {shown.outcome.phrase} is {joined(parts, len(parts))}."]
 
 
 def _tests(
@@ -165,7 +163,7 @@ def _tests(
     groups: Sequence[Group],
     results: Sequence[DisplayColumn],
 ) -> DisplayTable:
-    """Return a table of tests across groups: each group's estimate, and then the `results`."""
+    """Return a table of tests across groups: the `results`, and then each group's estimate."""
     shown = selection.shown
     rows = _located(shown, frame)
     for row in rows:
@@ -183,13 +181,13 @@ def _tests(
         columns=[
             FEATURE,
             DisplayColumn("Within", "within"),
-            WHERE,
-            *values,
             *results,
             _ADJUSTED,
+            WHERE,
+            *values,
             FLAGGED,
         ],
-        rows=_by_p_value(rows if selection.contrasts else _with_headline(shown, rows)),
+        rows=_by_p_value(rows),
         follows=("metric", "model"),
         notes=[*prevalence_notes(shown), _ALLOWING],
     )
@@ -201,7 +199,7 @@ def change_table(selection: Selection) -> DisplayTable:
     ordered = shown.over is not None
     return _tests(
         selection,
-        across.change(selection.record, a, b, selection.statistics),
+        selection.frame("change"),
         kind="change",
         title=f"Change from {a} to {b}"
         if ordered
@@ -214,8 +212,8 @@ def change_table(selection: Selection) -> DisplayTable:
 def trend_table(selection: Selection) -> DisplayTable:
     shown = selection.shown
     record = selection.record
-    name = selection.over or (None if shown.over is None else record.by[shown.over])
-    frame = across.trend(record, selection.statistics, name)
+    name = selection.trend_column
+    frame = replace(selection, over=name).frame("trend")
     column = find(name, record.by, "`by` column")
     parts = sorted({group.parts[column] for group in record.groups}, key=lambda p: p.position or 0)
     yearly = parts[0].kind in ("date", "period", "dated text") or "year" in str(name).lower()
@@ -234,7 +232,7 @@ def trend_table(selection: Selection) -> DisplayTable:
 def homogeneity_table(selection: Selection) -> DisplayTable:
     table = _tests(
         selection,
-        across.homogeneity(selection.record, selection.statistics),
+        selection.frame("homogeneity"),
         kind="homogeneity",
         title=f"Difference between values of {selection.shown.by}",
         groups=selection.record.groups,
@@ -246,13 +244,21 @@ def homogeneity_table(selection: Selection) -> DisplayTable:
     )
 
 
-def leading_tests(shown: Presentation) -> DisplayTable | None:
+def leading_tests(selection: Selection) -> DisplayTable | None:
     """Return the trend; between two groups, their change; and among unordered ones, whether they differ."""
-    if shown.record.kind not in ("study", "explanation") or len(shown.groups) < 2:
+    shown = selection.shown
+    if shown.overall is None:
         return None
-    if len(shown.groups) == 2:
-        return change_table(Selection(shown))
-    return (homogeneity_table if shown.over is None else trend_table)(Selection(shown))
+    if len(shown.groups) == 2 or selection.group is not None:
+        return change_table(selection)
+    return (homogeneity_table if shown.over is None else trend_table)(selection)
+
+
+def further_tests(selection: Selection) -> DisplayTable | None:
+    """Return, beside a trend, the tests that also find a rise and a fall."""
+    shown = selection.shown
+    has_trend = shown.overall and shown.over is not None and len(shown.groups) > 2
+    return homogeneity_table(selection) if has_trend and shown.has_intervals else None
 
 
 def decompose_table(selection: Selection) -> DisplayTable:
@@ -270,7 +276,7 @@ def decompose_table(selection: Selection) -> DisplayTable:
             _ADJUSTED,
             FLAGGED,
         ],
-        rows=_located(shown, paired.decompose(selection.record, a, b, selection.statistics)),
+        rows=_located(shown, selection.frame("decompose")),
         follows=("metric", "model"),
         notes=[
             "The total is the change on each group's own rows. The relationship is the change on the "
@@ -283,8 +289,8 @@ def difference_table(selection: Selection, pairs: Iterable[Sequence[str]] = ()) 
     """Return the second model less the first, for these pairs or else the chosen one."""
     shown = selection.shown
     frames = [
-        paired.difference(selection.record, a, b, selection.statistics)
-        for a, b in pairs or [selection.pair_of_models]
+        replace(selection, model=pair).frame("difference")
+        for pair in pairs or [selection.pair_of_models]
     ]
     rows = [row for frame in frames for row in _located(shown, frame)]
     for row in rows:

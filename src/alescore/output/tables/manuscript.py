@@ -5,11 +5,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from alescore.base.checking import names
+import pandas as pd
+
+from alescore.base.checking import names, several
 from alescore.base.errors import AlescoreError
-from alescore.output.display import DisplayColumn, DisplayRow, DisplayTable
+from alescore.output.display import DisplayColumn, DisplayRow, DisplayTable, plain_table
 from alescore.output.presentation import Presentation
-from alescore.output.selection import Selection
+from alescore.output.selection import Selection, selections
 from alescore.output.tables.curves import dose_table
 from alescore.output.tables.effects import (
     FEATURE,
@@ -35,7 +37,7 @@ from alescore.output.tables.focus import (
     subgroups_table,
 )
 from alescore.output.tables.groups import (
-    HEADLINE,
+    as_chosen,
     change_table,
     decompose_table,
     difference_table,
@@ -50,9 +52,13 @@ from alescore.output.wording import (
     WIDENED,
     flag_meanings,
     joined,
+    model_text,
     p_clause,
 )
 from alescore.results.estimands.metrics import METRICS
+from alescore.results.frames.registry import TABLES, Choice, frame_of
+from alescore.results.frames.rows import published
+from alescore.results.records import Record
 
 _IF_MISSING = "if missing: "
 _MOST_COUNTED_GROUPS = 12
@@ -87,20 +93,24 @@ def _counts(shown: Presentation, group: str | None) -> list[str]:
 
 def _about_the_design(shown: Presentation) -> Iterator[str]:
     """Yield what a reader of any table must know of the weights, the design and the population."""
-    settings = shown.settings
-    if any(map(settings.get, ("strata", "replicate_weights", "jackknife_zones", "fpc"))):
-        weighted = "are weighted, and intervals" if settings["sample_weight"] else "and intervals"
+    facts = shown.facts
+    if facts.has_survey_design:
+        weighted = "are weighted, and intervals" if facts.sample_weight else "and intervals"
         yield f"Estimates {weighted} follow the survey's design."
-    elif settings.get("sample_weight") or settings.get("weighted"):
+    elif facts.sample_weight or facts.weighted:
         yield "Estimates are weighted."
-    if (population := settings.get("population")) is not None:
-        whose = "all groups together" if population == "pooled" else joined(names(population))
+    if facts.population is not None:
+        whose = (
+            "all groups together"
+            if facts.population == "pooled"
+            else joined(names(facts.population))
+        )
         yield f"Every group is measured on the population of {whose}."
 
 
 def _off_the_curve(own: Sequence[DisplayRow], columns: Sequence[int]) -> DisplayRow:
     """Return the line under a feature that holds the effects of its being missing, and of its codes."""
-    only_missing = all(row["off"].count(":") == row["off"].count(_IF_MISSING) for row in own)
+    only_missing = all(code["code"] == "missing" for row in own for code in row["codes"])
     line: DisplayRow = {
         "where": "if missing" if only_missing else "off the curve",
         "in_data": False,
@@ -110,7 +120,7 @@ def _off_the_curve(own: Sequence[DisplayRow], columns: Sequence[int]) -> Display
     return line
 
 
-def _side_by_side(selection: Selection) -> DisplayTable:
+def side_by_side_table(selection: Selection) -> DisplayTable:
     """Return features or contrasts down the side, and across the top the groups, or else the models."""
     shown = selection.shown
     grouped = len(shown.groups) > 1 and selection.group is None
@@ -204,15 +214,18 @@ def _side_by_side(selection: Selection) -> DisplayTable:
     )
 
 
-def _leading(selection: Selection) -> DisplayTable:
-    """Return the table that answers the result's question."""
+def _leading(selection: Selection) -> str:
+    """Return the name of the table that answers the result's question."""
+    shown = selection.shown
     if selection.record.kind == "regions":
-        return regions_table(selection.shown)
-    if selection.shown.whole.adjustments or (
-        selection.shown.focus and not (selection.metric or selection.shown.groups)
-    ):
-        return focus_table(selection)
-    return _side_by_side(selection)
+        return "regions"
+    if shown.whole.adjustments or (shown.focus and not (selection.metric or shown.groups)):
+        return "focus"
+    return "focus" if selection.measure and not selection.contrasts else "effects"
+
+
+def _overall_table(selection: Selection) -> DisplayTable:
+    return side_by_side_table(selection.of_one_group)
 
 
 def _of_presentation(
@@ -221,8 +234,13 @@ def _of_presentation(
     return lambda selection: build(selection.shown)
 
 
-TABLES: dict[str, Callable[[Selection], DisplayTable]] = {
-    "effects": _side_by_side,
+# The tables that have a layout of their own. Any other is written as its frame is.
+LAYOUTS: dict[str, Callable[[Selection], DisplayTable]] = {
+    "effects": side_by_side_table,
+    "overall": _overall_table,
+    "regions": _of_presentation(regions_table),
+    "forest": subgroups_table,
+    "dose": dose_table,
     "focus": focus_table,
     "subgroups": subgroups_table,
     "predictions": dose_table,
@@ -243,17 +261,22 @@ TABLES: dict[str, Callable[[Selection], DisplayTable]] = {
 }
 
 
-def manuscript_table(selection: Selection, name: str | None) -> DisplayTable:
+# Two layouts show more than the frames of their names.
+_FRAME_BEHIND = {"subgroups": "forest", "predictions": "dose"}
+_OF_ONE_MODEL = ("focus", "forest", "dose")
+
+
+def manuscript_table(selection: Selection, name: str) -> DisplayTable:
     """Return a table with the chosen rows. Whatever is left unchosen gets a column of its own."""
     shown = selection.shown
-    table = (TABLES[name] if name else _leading)(selection)
-    metric = None if selection.contrasts else selection.one_metric
-    if selection.metric is None and any(row.get("metric") == HEADLINE for row in table.rows):
-        metric = HEADLINE
-    group = (
-        selection.one_group if selection.group is not None and "group" in table.follows else None
-    )
-    rows = selection.rows(table, metric=metric, group=group)
+    table = as_chosen(selection, LAYOUTS[name](selection))
+    chooses_group = selection.group is not None and "group" not in TABLES[name].uses
+    group = selection.one_group if chooses_group and "group" in table.follows else None
+    rows = selection.rows(table, group=group)
+    if group is None and chooses_group:
+        rows = [row for row in rows if row.get("group", "") in ("", selection.one_group)]
+    if selection.model and "model" not in (*table.follows, *TABLES[name].uses):
+        rows = [row for row in rows if row.get("model", "") in ("", *selection.models)]
     if selection.model is None and "model" in table.follows:
         debiased = [row for row in rows if shown.roles[row["model"]] == "debiased"]
         rows = debiased or rows
@@ -267,26 +290,48 @@ def manuscript_table(selection: Selection, name: str | None) -> DisplayTable:
         if len(values) > 1:
             columns.insert(0, DisplayColumn(heading, key))
         elif values:
-            named.append(f"{heading if key == 'group' else 'model'} {values[0]}")
+            named.append(f"{heading} {values[0]}" if key == "group" else model_text(values[0]))
     notes = list(table.notes)
-    if "metric" in table.follows and metric:
-        used = (
-            [shown.metrics[0], "slope"]
-            if metric == HEADLINE and any(row["sloped"] for row in rows)
-            else [selection.one_metric]
-        )
-        named.insert(0, " or ".join(METRICS[one].label for one in used))
-        notes = [*(METRICS[one].meaning for one in used), *notes]
+    if "metric" in table.follows and not selection.contrasts:
+        named.insert(0, METRICS[selection.one_metric].label)
+        notes.insert(0, METRICS[selection.one_metric].meaning)
+
     table = replace(table, title="; ".join([table.title, *named]), columns=columns, rows=rows)
-    daggered = any("†" in text for line in table.texts for text in line)
-    flagged = ["† Flagged."] if daggered else []
-    return replace(
-        table,
-        notes=[
-            *notes,
-            *_about_the_design(shown),
-            NOT_CAUSES,
-            *flagged,
-            *flag_meanings(table.flags),
-        ],
+    if any("†" in text for line in table.texts for text in line):
+        notes.append("† Flagged.")
+    return replace(table, notes=[*notes, *flag_meanings(table.flags), *_about_the_design(shown)])
+
+
+def frame_table(record: Record, name: str, frame: pd.DataFrame) -> DisplayTable:
+    """Return a table that has no layout, with probabilities as probabilities."""
+    unit = "a probability of 0.01 is one point" if record.outcome.scale == "probability" else ""
+    return plain_table(
+        published(record, frame), f"{TABLES[name].title}: {record.outcome.text}", unit
     )
+
+
+def manuscript_tables(
+    record: Record, name: str | None, choice: Choice, *, manuscript: bool
+) -> list[DisplayTable]:
+    """Return the named table, or else the leading one, for each outcome."""
+    if choice.contrasts and name == "estimates":
+        name = "effects"
+    if name is not None and name not in LAYOUTS:
+        if (frame := frame_of(record, name, choice)).empty:
+            raise AlescoreError(f"This result has no rows for the table {name!r}.")
+        return [frame_table(record, name, frame)]
+    chosen = selections(record, choice, manuscript=manuscript)
+    name = name or _leading(chosen[0])
+    behind = _FRAME_BEHIND.get(name, name)
+    if behind in _OF_ONE_MODEL and len(several(choice.model)) > 1:
+        raise AlescoreError(f"The table {name!r} shows one model. Name one in `model`.")
+    # A layout takes the choices that its frame takes. A contrast carries its own measure.
+    taken = replace(
+        choice, outcome=None, over=chosen[0].trend_column if name == "trend" else choice.over
+    )
+    taken = replace(taken, group=chosen[0].group)
+    frame_of(
+        chosen[0].shown.whole, behind, replace(taken, measure=None) if choice.contrasts else taken
+    )
+    tables = [manuscript_table(selection, name) for selection in chosen]
+    return [replace(table, notes=[*table.notes, NOT_CAUSES]) for table in tables]

@@ -6,8 +6,7 @@ from alescore.output.display import DisplayColumn, DisplayTable, number_column
 from alescore.output.presentation import Presentation
 from alescore.output.selection import Selection
 from alescore.output.tables.effects import FEATURE, plain_count
-from alescore.output.wording import share_text
-from alescore.results.frames.validation import gap, monotonicity
+from alescore.output.wording import capitalised, share_text
 
 
 def _mean_text(shown: Presentation, mean: float) -> str:
@@ -23,19 +22,15 @@ def has_means(shown: Presentation) -> bool:
 
 def segments_table(shown: Presentation) -> DisplayTable:
     """Return each segment's rows and its mean prediction."""
-    rows = [
-        {
-            "model": cell.model,
-            "group": str(cell.group),
-            "n_rows": cell.n_rows,
-            "n_rows_text": plain_count(cell.n_rows),
-            "mean": (cell.mean_prediction or 0.0) * shown.outcome.factor,
-            "mean_text": _mean_text(shown, cell.mean_prediction or 0.0),
+    rows = shown.readable(shown.frame("segments"))
+    for row in rows:
+        row |= {
+            "n_rows_text": plain_count(row["n_rows"]),
+            "mean_text": _mean_text(shown, row["mean"]),
         }
-        for cell in shown.record.cells
-    ]
+        row["mean"] *= shown.outcome.factor
     return DisplayTable(
-        title=f"The mean of {shown.outcome.text} in each {shown.by}",
+        title=capitalised(f"{shown.outcome.phrase} in each {shown.by}"),
         columns=[
             DisplayColumn(shown.by, "group"),
             number_column("Rows", "n_rows"),
@@ -50,7 +45,7 @@ def gap_table(selection: Selection) -> DisplayTable:
     """Return each feature's part of the gap. A model's last two rows are the rest and the total."""
     shown = selection.shown
     a, b = selection.pair_of_groups
-    rows = shown.readable(gap(selection.record, a, b))
+    rows = shown.readable(selection.frame("gap"))
     for _, own in groupby(rows, key=lambda row: row["model"]):
         *features, rest, total = own
         for row in features:
@@ -66,7 +61,7 @@ def gap_table(selection: Selection) -> DisplayTable:
             total[f"mean_{end}_text"] = _mean_text(shown, total[f"mean_{end}"])
             total[f"mean_{end}_shown"] = total[f"mean_{end}"] * shown.outcome.factor
     return DisplayTable(
-        title=f"Why the mean of {shown.outcome.text} differs: {b} against {a}",
+        title=f"Why {shown.outcome.phrase} differs: {b} against {a}",
         unit=shown.unit,
         columns=[
             DisplayColumn("Part", "label"),
@@ -99,12 +94,12 @@ def gap_table(selection: Selection) -> DisplayTable:
 
 
 def has_directions(shown: Presentation) -> bool:
-    return any(summary.effect.monotonicity for summary in shown.summaries)
+    return any(effect.monotonicity for cell in shown.record.cells for effect in cell.effects)
 
 
 def monotonicity_table(shown: Presentation) -> DisplayTable:
     """Return, for each stated direction, the share of the rows that move against it."""
-    rows = shown.readable(monotonicity(shown.record))
+    rows = shown.readable(shown.frame("monotonicity"))
     for row in rows:
         row["holds_text"] = "yes" if row["holds"] else "no"
         row["share_against_text"] = share_text(row["share_against"])
@@ -123,7 +118,9 @@ def monotonicity_table(shown: Presentation) -> DisplayTable:
             DisplayColumn("Direction", "direction"),
             DisplayColumn("Holds", "holds_text"),
             number_column("Rows against", "share_against"),
-            number_column(f"Largest move, in {shown.outcome.unit}", "largest"),
+            number_column(
+                ", in ".join(filter(None, ["Largest move", shown.outcome.unit])), "largest"
+            ),
             DisplayColumn("Worst step", "worst"),
             number_column("Against there", "worst_share"),
         ],

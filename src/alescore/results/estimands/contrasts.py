@@ -1,6 +1,5 @@
 """Contrasts and predictions: a curve between, or at, values that the caller names."""
 
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
@@ -190,9 +189,8 @@ def all_of(contrasts: Sequence[Endpoints]) -> Statistics:
     def statistics(cells: Sequence[Summary], deciding: Sequence[Summary]) -> Iterator[Readings]:
         for contrast in contrasts:
             if contrast.feature == cells[0].axis.feature:
-                yield Readings(
-                    contrast.metric, contrast.text, [contrast.reading(summary) for summary in cells]
-                )
+                readings = [contrast.reading(summary) for summary in cells]
+                yield Readings(contrast.metric, contrast.text, readings, contrast.ends)
 
     return statistics
 
@@ -223,7 +221,7 @@ def usual_reference(record: Record, summary: Summary) -> str:
     axis = summary.axis
     if not axis.numeric:
         return axis.levels[axis.reference]
-    if axis.feature in json.loads(record.settings).get("reference", {}):
+    if axis.feature in record.facts.reference:
         return as_text(axis.edges[axis.reference])
     return as_text(_round_quantiles(summary, [0.5])[0])
 
@@ -262,7 +260,7 @@ def usual_contrasts(
             and not (np.array(axis.edges) % 1).any()
         ):
             usual = np.arange(axis.edges[0], axis.edges[-1] + 1).tolist()
-        chosen = json.loads(record.settings).get("extra_edges", {}).get(axis.feature)
+        chosen = record.facts.extra_edges.get(axis.feature)
         values = list(names(map(as_text, sorted(chosen or usual))))
     return [
         Endpoints(axis.feature, (reference,), (value,), measure)

@@ -35,6 +35,7 @@ class Readings(NamedTuple):
     metric: str
     at: str | None
     readings: list[Reading]
+    ends: tuple[str | None, str | None] = (None, None)  # of a contrast
 
 
 # From one feature's summaries in several cells, and those of them that decide where to read.

@@ -2,17 +2,19 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 
 from alescore.base.arrays import Floats
 from alescore.base.errors import AlescoreError, listing
-from alescore.base.keys import Group, Part, group_named
+from alescore.base.keys import Part
 from alescore.base.text import find
 from alescore.inference import testing
 from alescore.inference.estimate import combined
 from alescore.inference.testing import benjamini_hochberg, slope_weights
+from alescore.results.estimands.contrasts import Endpoints, all_of
 from alescore.results.estimands.metrics import METRICS
 from alescore.results.estimands.readings import (
     Reading,
@@ -22,6 +24,11 @@ from alescore.results.estimands.readings import (
     shared_place,
 )
 from alescore.results.estimands.summary import Summary, summaries
+from alescore.results.frames.findings import leading_metric
+from alescore.results.frames.registry import (
+    pair_of_groups,
+    registered,
+)
 from alescore.results.frames.rows import INTERVAL, Row, effect_keys, estimate_columns, table
 from alescore.results.records import Cell, Record
 
@@ -31,7 +38,7 @@ _SHIFTED_MASS = 0.2  # of some feature, for two groups to be different populatio
 _SIGNIFICANT = 0.05
 _INCOMPARABLE = {"own-grid", "small-group"}
 READINGS = f"group model feature metric {INTERVAL} at flags p_value df imputed_share overlap"
-TESTED = f"model feature metric {INTERVAL} p_value p_adjusted at flags n_groups"
+TESTED = f"model feature metric {INTERVAL} p_value p_adjusted at flags n_groups start end"
 
 # A group's parts, with None for the column that a trend runs over.
 Within = tuple[Part | None, ...]
@@ -70,7 +77,7 @@ def at_shared_sites(record: Record) -> pd.DataFrame:
         deciding = [summary for summary in present if summary.comparable] or present
         if present and shared_place(deciding) is not None:
             on_axis = [summary for summary in present if summary.axis == deciding[0].axis]
-            for metric, at, readings in every_metric(on_axis, deciding):
+            for metric, at, readings, _ in every_metric(on_axis, deciding):
                 for summary, reading in zip(on_axis, readings, strict=True):
                     row = reading_row(summary, reading, metric, at)
                     if METRICS[metric].ends_at == "peak":
@@ -128,57 +135,68 @@ def combined_row(groups: Sequence[Summary], read: Readings, weights: Floats | No
     row = (
         effect_keys(groups[0])
         | estimate_columns(groups[0], found)
-        | {"metric": read.metric, "at": read.at}
+        | {"metric": read.metric, "at": read.at, "start": read.ends[0], "end": read.ends[1]}
     )
     if found.p_value < _SIGNIFICANT and _populations_differ(groups[0].cell, groups[-1].cell):
         flags.add("different-population")
     return row | {"flags": frozenset(flags), "n_groups": len({s.cell.group for s in groups})}
 
 
-def tested(record: Record, rows: Iterable[Row], columns: str = TESTED) -> pd.DataFrame:
-    """Return the table with its p-values adjusted over the features, within its other keys."""
+def _adjusted(frame: pd.DataFrame, keys: Sequence[str]) -> pd.Series:
+    """Return the p-values, adjusted among the rows that agree in these keys."""
+    values = frame[frame.columns.intersection(keys)].itertuples(index=False, name=None)
+    family = pd.factorize(pd.Series(list(values), dtype=object))[0]
+    return frame["p_value"].groupby(family).transform(lambda p: benjamini_hochberg(p.to_numpy()))
+
+
+def _is_headline(record: Record, frame: pd.DataFrame) -> pd.Series:
+    """Mark each feature's one test that the answer reports: of its slope if it has one, for the power."""
+    leading = leading_metric(record)
+    effects = list(zip(frame["model"], frame["feature"], strict=True))
+    sloped = set(compress(effects, frame["metric"] == "slope")) if leading == "mua" else set()
+    return frame["metric"] == ["slope" if effect in sloped else leading for effect in effects]
+
+
+def tested(
+    record: Record, rows: Iterable[Row], columns: str = TESTED, *, with_headline: bool = False
+) -> pd.DataFrame:
+    """Return the table with its p-values adjusted over the features, within its other keys.
+
+    The headline's tests are one family, although their metrics differ.
+    """
     frame = table(record, rows, columns)
-    keys = frame.columns.intersection(
-        ["group", "within", "part", "model", "adjustment", "metric", "outcome"]
-    )
-    family = pd.factorize(
-        pd.Series(list(frame[keys].itertuples(index=False, name=None)), dtype=object)
-    )[0]
-    frame["p_adjusted"] = (
-        frame["p_value"].groupby(family).transform(lambda p: benjamini_hochberg(p.to_numpy()))
-    )
+    keys = ["group", "part", "model", "adjustment", "outcome"]
+    frame["p_adjusted"] = _adjusted(frame, [*keys, "within", "metric"])
+    if with_headline:
+        frame["headline"] = _is_headline(record, frame)
+        frame.loc[frame["headline"], "p_adjusted"] = _adjusted(frame[frame["headline"]], keys)
     frame["clear"] = frame["p_adjusted"] < 1 - record.cells[0].conf_level
     return frame
 
 
-def find_group(record: Record, value: object) -> Group:
-    skipped = {p.group: p.reason for p in record.problems if p.group and p.model is None}
-    if not record.groups:
-        raise AlescoreError("This result has no groups. Pass `by`.")
-    if (group := group_named(value, [*record.groups, *skipped], record.by)) in skipped:
-        raise AlescoreError(f"Group {group} was skipped: {skipped[group]}.")
-    return group
+def statistics_of(contrasts: Sequence[Endpoints]) -> Statistics:
+    """Return what is compared: the contrasts, or without any the metrics."""
+    return all_of(contrasts) if contrasts else every_metric
 
 
-def pairs_of(record: Record, a: object, b: object) -> Iterator[list[Summary]]:
-    ends = find_group(record, a), find_group(record, b)
-    if ends[0] == ends[1]:
-        raise AlescoreError(f"A change needs two different groups; got {ends[0].text} twice.")
-    pairs = (
-        [s for end in ends for s in series if s.cell.group == end] for series in series_of(record)
-    )
-    return (pair for pair in pairs if len(pair) == 2)
+def pairs_of(record: Record, group: object) -> Iterator[list[Summary]]:
+    """Yield each effect's summaries in the two groups that `group` names."""
+    ends = pair_of_groups(record, group)
+    for series in series_of(record):
+        pair = [summary for end in ends for summary in series if summary.cell.group == end]
+        if len(pair) == 2:
+            yield pair
 
 
-def change(
-    record: Record, a: object, b: object, statistics: Statistics = every_metric
-) -> pd.DataFrame:
+@registered("change", "The change between two groups", uses=("group", "contrasts"))
+def change(record: Record, group: object, contrasts: Sequence[Endpoints] = ()) -> pd.DataFrame:
+    """Return the second group less the first."""
     rows = (
         combined_row(pair, read, np.array([-1.0, 1.0]))
-        for pair in pairs_of(record, a, b)
-        for read in statistics(pair, pair)
+        for pair in pairs_of(record, group)
+        for read in statistics_of(contrasts)(pair, pair)
     )
-    return tested(record, rows)
+    return tested(record, rows, with_headline=not contrasts)
 
 
 def timed_columns(record: Record) -> list[int]:
@@ -220,9 +238,10 @@ def _known(
         )
 
 
-def trend(
-    record: Record, statistics: Statistics = every_metric, over: object = None
-) -> pd.DataFrame:
+@registered("trend", "The trend over the groups", uses=("over", "contrasts"), in_folder=True)
+def trend(record: Record, over: object = None, contrasts: Sequence[Endpoints] = ()) -> pd.DataFrame:
+    """Return the least-squares slope over the groups."""
+    statistics = statistics_of(contrasts)
     rows = []
     column = _trend_column(record, over)
     for series in series_of(record, column):
@@ -236,16 +255,17 @@ def trend(
                     f for s in series for f in s.flags & {"absent", "constant", "small-group"}
                 )
             rows.append(row | {"n_groups": count, "within": _within(series[0], column)})
-    return tested(record, rows, f"{TESTED} within")
+    return tested(record, rows, f"{TESTED} within", with_headline=not contrasts)
 
 
-def homogeneity(record: Record, statistics: Statistics = every_metric) -> pd.DataFrame:
+@registered("homogeneity", "Whether the groups differ", uses=("contrasts",))
+def homogeneity(record: Record, contrasts: Sequence[Endpoints] = ()) -> pd.DataFrame:
     """Return, for each feature and metric, the test that all groups are the same."""
     if len(record.groups) < 2:
         raise AlescoreError("A test of homogeneity needs two or more groups. Pass `by`.")
     rows = []
     for series in series_of(record):
-        for groups, read, count in _known(series, statistics):
+        for groups, read, count in _known(series, statistics_of(contrasts)):
             flags = _flags_across(groups, read.readings)
             parts = [
                 r.estimate.missing() if flags & _INCOMPARABLE else r.estimate for r in read.readings
@@ -256,6 +276,8 @@ def homogeneity(record: Record, statistics: Statistics = every_metric) -> pd.Dat
                 | {
                     "metric": read.metric,
                     "at": read.at,
+                    "start": read.ends[0],
+                    "end": read.ends[1],
                     "flags": frozenset(flags),
                     "n_groups": count,
                 }
@@ -263,5 +285,6 @@ def homogeneity(record: Record, statistics: Statistics = every_metric) -> pd.Dat
     return tested(
         record,
         rows,
-        "model feature metric statistic df p_value p_adjusted i_squared at flags n_groups",
+        "model feature metric statistic df p_value p_adjusted i_squared at flags n_groups start end",
+        with_headline=not contrasts,
     )

@@ -22,39 +22,44 @@ from alescore.results.estimands.contrasts import (
 from alescore.results.estimands.scales import Measure
 from alescore.results.estimands.summary import Summary, summaries
 from alescore.results.frames.across import READINGS, reading_row
+from alescore.results.frames.registry import (
+    registered,
+)
 from alescore.results.frames.rows import INTERVAL, Row, effect_keys, table
 from alescore.results.records import Record
 
 
-def predictions(record: Record, feature: object, values: object) -> pd.DataFrame:
+@registered("predictions", "Risks or means", uses=("features", "values"))
+def predictions(
+    record: Record, features: Sequence[str] = (), values: object = None
+) -> pd.DataFrame:
     """Return the risk, or the mean, at each value; by default at each edge or level."""
     check_levels(record)
-    if str(feature) not in record.features:
-        raise unknown("feature", feature, record.features)
-    chosen = [checked_value(record, feature, value) for value in several(values)]
     rows = []
-    for summary in summaries(record):
-        axis = summary.axis
-        if axis.feature != str(feature):
-            continue
-        own = [(as_text(point),) for point in (*axis.edges, *axis.levels)]
-        for texts in chosen or own:
-            numbers, reading = level_reading(summary, texts)
-            place = (
-                {"value": as_number(texts[0])} if axis.numeric else {"level": " or ".join(texts)}
-            )
-            rows.append(
-                effect_keys(summary)
-                | place
-                | numbers._asdict()
-                | {"flags": reading.flags, "overlap": reading.overlap}
-            )
+    for feature in features or record.features:
+        if feature not in record.features:
+            raise unknown("feature", feature, record.features)
+        chosen = [checked_value(record, feature, value) for value in several(values)]
+        for summary in summaries(record):
+            axis = summary.axis
+            if axis.feature != feature:
+                continue
+            for texts in chosen or [(as_text(point),) for point in (*axis.edges, *axis.levels)]:
+                interval, reading = level_reading(summary, texts)
+                place = (
+                    {"value": as_number(texts[0])}
+                    if axis.numeric
+                    else {"level": " or ".join(texts)}
+                )
+                row = effect_keys(summary) | place | interval._asdict()
+                rows.append(row | {"flags": reading.flags, "overlap": reading.overlap})
     return table(record, rows, f"group model feature value level {INTERVAL} flags overlap")
 
 
 def _contrast_row(summary: Summary, contrast: Endpoints) -> Row:
     reading = contrast.reading(summary)
     row = reading_row(summary, reading, contrast.metric, contrast.text)
+    row["start"], row["end"] = contrast.ends
     if contrast.measure != "difference" and summary.cell.outcome.scale in ("probability", "rate"):
         # An E-value is one of a risk ratio, which the same two levels give for an odds ratio too.
         risk = (
@@ -76,7 +81,7 @@ def contrast_estimates(record: Record, contrasts: Sequence[Endpoints]) -> pd.Dat
         if summary.axis.feature == contrast.feature
     )
     has_ratio = any(contrast.measure != "difference" for contrast in contrasts)
-    return table(record, rows, f"{READINGS} e_value e_value_interval" if has_ratio else READINGS)
+    return table(record, rows, f"{READINGS} {'e_value e_value_interval' * has_ratio} start end")
 
 
 def _joint_interaction(subgroups: Sequence[Summary], measure: Measure) -> float:
@@ -91,7 +96,7 @@ def _joint_interaction(subgroups: Sequence[Summary], measure: Measure) -> float:
     return testing.p_all_zero(jointly(by_level), len(by_level)) if by_level else np.nan
 
 
-def subgroups(record: Record, contrasts: Sequence[Endpoints]) -> pd.DataFrame:
+def contrast_subgroups(record: Record, contrasts: Sequence[Endpoints]) -> pd.DataFrame:
     """Return each contrast in each subgroup, with the test that a modifier's subgroups are alike."""
     if not record.subgroups:
         raise AlescoreError(
@@ -126,6 +131,8 @@ def subgroups(record: Record, contrasts: Sequence[Endpoints]) -> pd.DataFrame:
             rows.append(
                 row
                 | {
+                    "start": contrast.ends[0],
+                    "end": contrast.ends[1],
                     "modifier": modifier,
                     "level": level,
                     "p_interaction": p_interaction,
@@ -134,6 +141,6 @@ def subgroups(record: Record, contrasts: Sequence[Endpoints]) -> pd.DataFrame:
             )
     columns = (
         "group model feature modifier level n_rows n_events "
-        f"metric {INTERVAL} p_value p_interaction at flags p_joint overlap"
+        f"metric {INTERVAL} p_value p_interaction at flags p_joint overlap start end"
     )
     return table(record, rows, columns)

@@ -1,6 +1,7 @@
 """Tables of what stands beside the four metrics: comparators, interactions and sensitivity."""
 
 from collections.abc import Hashable, Iterator
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -13,6 +14,10 @@ from alescore.inference.estimate import Interval
 from alescore.results.estimands.metrics import METRICS, universal_metrics
 from alescore.results.estimands.summary import Summary, summaries
 from alescore.results.frames.effects import point_keys
+from alescore.results.frames.registry import (
+    LEAN,
+    registered,
+)
 from alescore.results.frames.rows import (
     INTERVAL,
     Row,
@@ -22,8 +27,14 @@ from alescore.results.frames.rows import (
     table,
 )
 from alescore.results.measures import WITH_INTERVALS, Measure
-from alescore.results.records import Cell, Record
+from alescore.results.records import Cell, Record, by_series
 
+# By measure: how the unit of a coefficient begins, and what its exponential is called.
+_UNIT_OF_LOGARITHM = {
+    "odds-ratio": ("log-odds", "odds ratio"),
+    "ratio": ("log rate", "rate ratio"),
+    "hazard-ratio": ("log hazard", "hazard ratio"),
+}
 _UNSIGNED_MEASURES = {"permutation", "impurity", "shap"}
 
 
@@ -42,6 +53,7 @@ def _measure_rows(cell: Cell, measure: Measure) -> Iterator[Row]:
         yield row | ratio | Interval(estimate, np.nan, low, high)._asdict()
 
 
+@registered("comparators", "The familiar measures", optional=LEAN, in_folder=True)
 def comparators(record: Record) -> pd.DataFrame:
     rows = (r for cell in record.cells for m in cell.measures for r in _measure_rows(cell, m))
     return table(record, rows, f"group model feature level measure {INTERVAL} unit note")
@@ -74,6 +86,7 @@ def measure_names(record: Record) -> list[str]:
     return list(dict.fromkeys(comparators(record)["measure"]))
 
 
+@registered("side-by-side", "The metrics beside other measures", optional=LEAN)
 def side_by_side(record: Record) -> pd.DataFrame:
     rows = (row for cell in record.cells for row in _wide_rows(cell))
     measures = " ".join([*universal_metrics(), *measure_names(record)])
@@ -95,7 +108,11 @@ def _agreement(a: pd.Series, b: pd.Series, *, signed: bool) -> Row:
 _AGREEMENT = "rank_correlation sign_agreement n_features"
 
 
-def measure_agreement(record: Record) -> pd.DataFrame:
+@registered("agreement", "Agreement", optional=LEAN)
+def agreement(record: Record) -> pd.DataFrame:
+    """Return how the results of a comparison agree, or else the metrics with the comparators."""
+    if record.kind == "comparison":
+        return _model_agreement(by_series(record))
     rows = []
     names = [name for name in measure_names(record) if name != "odds_ratio"]
     for cell in record.cells:
@@ -112,7 +129,7 @@ def measure_agreement(record: Record) -> pd.DataFrame:
     return table(record, rows, f"group model metric measure {_AGREEMENT}")
 
 
-def model_agreement(record: Record) -> pd.DataFrame:
+def _model_agreement(record: Record) -> pd.DataFrame:
     rows = []
     wides = [pd.DataFrame(_wide_rows(cell)).set_index("feature") for cell in record.cells]
     for (a, wide_a), (b, wide_b) in combinations(zip(record.cells, wides, strict=True), 2):
@@ -126,6 +143,7 @@ def model_agreement(record: Record) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=f"group a b metric {_AGREEMENT}".split())
 
 
+@registered("interactions", "The strongest interactions", optional=LEAN, in_folder=True)
 def interactions(record: Record) -> pd.DataFrame:
     rows = (
         cell_keys(cell)
@@ -136,6 +154,7 @@ def interactions(record: Record) -> pd.DataFrame:
     return table(record, rows, "group model feature_a feature_b strength")
 
 
+@registered("surfaces", "Second-order effects", optional=LEAN)
 def surfaces(record: Record) -> pd.DataFrame:
     rows = (
         cell_keys(cell)
@@ -151,6 +170,7 @@ def surfaces(record: Record) -> pd.DataFrame:
     return table(record, rows, columns)
 
 
+@registered("sensitivity", "The metrics on other grids", optional=LEAN, in_folder=True)
 def sensitivity(record: Record) -> pd.DataFrame:
     rows = (
         cell_keys(cell) | vars(variant) | dict(variant.metrics)
@@ -173,32 +193,36 @@ def by_model(record: Record, metric: str) -> pd.DataFrame:
     return pd.DataFrame(values, index=index if record.groups else index.droplevel("group"))
 
 
-def coefficients(record: Record) -> pd.DataFrame:
-    """Return the linear models' coefficients, with a row for each level and each derived column."""
+@registered("coefficients", "Coefficients", uses=("measure",), optional=LEAN)
+def coefficients(record: Record, measure: str | None = None) -> pd.DataFrame:
+    """Return the linear models' coefficients, with a row for each level and each derived column.
+
+    With a ratio as the `measure`, they are exponentiated. The standard error stays that of the logarithm.
+    """
+    ratio = (
+        one_of("measure", measure or "difference", ["difference", *_UNIT_OF_LOGARITHM])
+        != "difference"
+    )
     rows = []
     for cell in record.cells:
-        for measure in cell.measures:
-            if measure.name == "coefficient" and np.isfinite(measure.value):
-                estimate = cell.scheme.estimate(measure.value, measure.replicates)
-                fit = {
-                    "n_rows": cell.n_rows,
-                    "r_squared": np.nan if cell.r_squared is None else cell.r_squared,
-                }
-                term = {
-                    "feature": measure.feature,
-                    "level": measure.level,
-                    "reference": measure.against,
-                }
-                numbers = estimate.interval(cell.conf_level)._asdict() | {
-                    "p_value": float(estimate.p_value)
-                }
-                rows.append(
-                    cell_keys(cell)
-                    | term
-                    | numbers
-                    | fit
-                    | {"unit": measure.unit, "note": measure.note}
-                )
+        for term in cell.measures:
+            if term.name != "coefficient" or not np.isfinite(term.value):
+                continue
+            unit = term.unit
+            if ratio:
+                logarithm, name = _UNIT_OF_LOGARITHM[str(measure)]
+                if not unit.startswith(logarithm):
+                    raise AlescoreError(
+                        f"The coefficients of {cell.model!r} are in {unit}, which gives no {name}. "
+                        "Odds ratios need the model logit, and rate ratios the model poisson."
+                    )
+                unit = unit.replace(logarithm, name, 1)
+            estimate = replace(cell.scheme.estimate(term.value, term.replicates), log=ratio)
+            row = cell_keys(cell) | estimate.interval(cell.conf_level)._asdict()
+            row |= {"feature": term.feature, "level": term.level, "reference": term.against}
+            row |= {"p_value": float(estimate.p_value), "unit": unit, "note": term.note}
+            r_squared = np.nan if cell.r_squared is None else cell.r_squared
+            rows.append(row | {"n_rows": cell.n_rows, "r_squared": r_squared})
     if not rows:
         raise AlescoreError(
             "This result has no coefficients. Pass comparators='coefficient', with a linear, logistic "

@@ -7,6 +7,10 @@ from alescore.inference.testing import benjamini_hochberg
 from alescore.results.estimands.contrasts import plainest_contrast
 from alescore.results.estimands.metrics import METRICS
 from alescore.results.estimands.summary import Summary
+from alescore.results.frames.registry import (
+    LEAN,
+    registered,
+)
 from alescore.results.frames.rows import INTERVAL, Row, effect_keys, is_clear, table
 from alescore.results.records import Cell, Record
 
@@ -93,6 +97,7 @@ def _rows(cell: Cell, metric: str) -> list[Row]:
     return rows
 
 
+@registered("findings", "What the answer says of each feature", optional=LEAN)
 def findings(record: Record) -> pd.DataFrame:
     """Return each feature's verdict, and the effect that the answer quotes for it."""
     rows = (row for cell in record.cells for row in _rows(cell, leading_metric(record)))

@@ -1,5 +1,6 @@
 """Differences that are taken on the same replicates: between models, and between populations."""
 
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import cast
 
@@ -8,11 +9,17 @@ import pandas as pd
 
 from alescore.base.errors import AlescoreError
 from alescore.base.flags import Flags
-from alescore.base.text import find
 from alescore.inference.curve import CurveEstimate
-from alescore.results.estimands.readings import Statistics, every_metric
+from alescore.results.estimands.contrasts import Endpoints
+from alescore.results.estimands.metrics import METRICS
 from alescore.results.estimands.summary import Summary, summaries
 from alescore.results.frames import across
+from alescore.results.frames.findings import leading_metric
+from alescore.results.frames.registry import (
+    pair_of_models,
+    registered,
+)
+from alescore.results.frames.rows import INTERVAL, effect_keys, estimate_columns, table
 from alescore.results.records import Record
 
 # Of the readings: each group on the common rows, and then each on its own.
@@ -23,18 +30,18 @@ def _on(summary: Summary, curve: CurveEstimate | None) -> Summary:
     return Summary(summary.cell, replace(summary.effect, curve=curve or summary.curve))
 
 
-def decompose(
-    record: Record, a: object, b: object, statistics: Statistics = every_metric
-) -> pd.DataFrame:
+@registered("decompose", "The parts of a change", uses=("group", "contrasts"))
+def decompose(record: Record, group: object, contrasts: Sequence[Endpoints] = ()) -> pd.DataFrame:
+    """Return a change between two groups as a total, a relationship and a population."""
     if all(effect.own is None for cell in record.cells for effect in cell.effects):
         raise AlescoreError(
             "`decompose` needs common rows. Run the study with population='pooled' (--population)."
         )
     rows = []
-    for pair in (pair for pair in across.pairs_of(record, a, b) if pair[0].effect.own):
+    for pair in (pair for pair in across.pairs_of(record, group) if pair[0].effect.own):
         four = [*pair, *(_on(summary, summary.effect.own) for summary in pair)]
         # All three parts are read where `change` reads the relationship.
-        for read in statistics(four, pair):
+        for read in across.statistics_of(contrasts)(four, pair):
             rows += [
                 across.combined_row(four, read, np.array(w, float)) | {"part": part}
                 for part, w in _PARTS.items()
@@ -42,11 +49,10 @@ def decompose(
     return across.tested(record, rows, f"{across.TESTED} part")
 
 
-def difference(
-    record: Record, a: object, b: object, statistics: Statistics = every_metric
-) -> pd.DataFrame:
-    """Return model b minus model a in each group, from replicates that the two share."""
-    first, second = (record.models[find(name, record.models, "model")] for name in (a, b))
+@registered("difference", "The difference between two models", uses=("model", "contrasts"))
+def difference(record: Record, model: object, contrasts: Sequence[Endpoints] = ()) -> pd.DataFrame:
+    """Return the second model less the first in each group, from replicates that the two share."""
+    first, second = pair_of_models(record, model)
     found = {
         (s.cell.model, s.cell.adjustment, s.cell.group, s.cell.outcome, s.axis.feature): s
         for s in summaries(record)
@@ -62,8 +68,25 @@ def difference(
                 summary.axis.feature,
             ]
             pair = [_on(one, one.effect.paired) for one in (summary, other)]
-            for read in statistics(pair, pair):
+            for read in across.statistics_of(contrasts)(pair, pair):
                 row = across.combined_row(pair, read, np.array([-1.0, 1.0]))
                 flags = cast(Flags, row["flags"]) - {"different-population", "different-features"}
                 rows.append(row | {"model": f"{second} - {first}", "flags": flags})
     return across.tested(record, rows, f"group {across.TESTED}")
+
+
+@registered("rivals", "Each model's effect, read where the first model's is")
+def rivals(record: Record) -> pd.DataFrame:
+    """Return every model's leading metric between the two values that the first model's lies between."""
+    metric = METRICS[leading_metric(record)]
+    leaders: dict[Hashable, Summary] = {}
+    rows = []
+    for summary in summaries(record):
+        cell = summary.cell
+        leader = leaders.setdefault(
+            (cell.group, cell.adjustment, cell.outcome, summary.axis.feature), summary
+        )
+        site = leader.site if leader.site and leader.axis == summary.axis else summary.site
+        estimate = estimate_columns(summary, summary.estimate(metric, site))
+        rows.append(effect_keys(summary) | estimate | {"metric": metric.name})
+    return table(record, rows, f"group model feature metric {INTERVAL}")

@@ -14,6 +14,10 @@ from alescore.results.estimands.ranking import (
     rank_ranges,
 )
 from alescore.results.estimands.summary import Summary
+from alescore.results.frames.registry import (
+    KEYS,
+    registered,
+)
 from alescore.results.frames.rows import Row, cell_keys, table
 from alescore.results.records import Cell, Record
 
@@ -39,6 +43,7 @@ def _with_whole_ranks(frame: pd.DataFrame) -> pd.DataFrame:
     )
 
 
+@registered("ranking", "Features by importance", optional=KEYS, in_folder=True)
 def feature_ranking(record: Record) -> pd.DataFrame:
     """Return each cell's features, from the most important to the least."""
     rows = []
@@ -49,6 +54,7 @@ def feature_ranking(record: Record) -> pd.DataFrame:
     return _with_whole_ranks(table(record, rows, f"group model feature {_COLUMNS} flags"))
 
 
+@registered("families", "Families by importance", optional=KEYS)
 def family_ranking(record: Record) -> pd.DataFrame:
     """Return each cell's families, from the most important to the least."""
     if all(effect.family_weights is None for cell in record.cells for effect in cell.effects):

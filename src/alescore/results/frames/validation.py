@@ -7,7 +7,12 @@ import pandas as pd
 
 from alescore.base.errors import AlescoreError
 from alescore.results.estimands.summary import summaries
-from alescore.results.frames.across import find_group
+from alescore.results.frames.registry import (
+    KEYS,
+    LEAN,
+    pair_of_groups,
+    registered,
+)
 from alescore.results.frames.rows import Row, cell_keys, effect_keys, table
 from alescore.results.records import Cell, Record, pooled_curve
 
@@ -29,11 +34,10 @@ def _parts_of_gap(cells: Sequence[Cell], first: Cell, second: Cell) -> Iterator[
         }
 
 
-def gap(record: Record, a: object, b: object) -> pd.DataFrame:
+@registered("gap", "Why the mean prediction differs", uses=("group",), optional=LEAN)
+def gap(record: Record, group: object) -> pd.DataFrame:
     """Return each feature's part of the gap in mean prediction, then the rest and the total."""
-    ends = find_group(record, a), find_group(record, b)
-    if ends[0] == ends[1]:
-        raise AlescoreError(f"A gap needs two different segments; got {ends[0].text} twice.")
+    ends = pair_of_groups(record, group)
     if any(cell.mean_prediction is None for cell in record.cells):
         raise AlescoreError(
             "A gap needs the mean predictions of a fitted model, which this result lacks. Run "
@@ -61,6 +65,7 @@ def gap(record: Record, a: object, b: object) -> pd.DataFrame:
     return table(record, rows, "model part estimate mean_a mean_b missing_a missing_b label")
 
 
+@registered("monotonicity", "Whether each direction holds", optional=LEAN, in_folder=True)
 def monotonicity(record: Record) -> pd.DataFrame:
     """Return whether each stated direction holds, how far it fails, and where most often."""
     rows = []
@@ -88,3 +93,13 @@ def monotonicity(record: Record) -> pd.DataFrame:
         "group model feature direction holds share_against worst_from worst_to worst_share"
         " largest_against tolerance",
     )
+
+
+@registered("segments", "Each segment's mean prediction", optional=KEYS)
+def segments(record: Record) -> pd.DataFrame:
+    rows = (
+        cell_keys(cell) | {"n_rows": cell.n_rows, "mean": cell.mean_prediction}
+        for cell in record.cells
+        if cell.mean_prediction is not None
+    )
+    return table(record, rows, "group model n_rows mean")

@@ -11,13 +11,14 @@ async function embed(id, spec) {
   const holder = box.appendChild(element("div", { "aria-hidden": true })); // the box has the name
   drawn.get(id)?.view.finalize();
   try {
-    const { view } = await vegaEmbed(holder, { ...spec, config: { ...spec.config, aria: false } }, { actions: false, renderer: "svg", logLevel: 1 });
+    const { view } = await vegaEmbed(holder, { ...spec, config: { ...spec.config, aria: false } }, { actions: false, renderer: "svg", logLevel: 1, tooltip: { theme: "light" } });
     view.addEventListener("click", (_, item) => showValues(box, item?.tooltip));
     drawn.set(id, { view, name: [spec.title.text, spec.title.subtitle].flat().join(" ") });
     box.replaceChildren(holder);
   } catch (error) {
     box.replaceChildren(element("p", {}, `This chart could not be drawn: ${error.message}`));
   }
+  box.closest("figure").classList.toggle("wide", box.scrollWidth > box.clientWidth + 1);
   showValues(box);
 }
 
@@ -81,15 +82,18 @@ async function draw(id, template, given, { only, what, title, about, step, acros
   await embed(id, { ...spec, width, autosize: { type: "fit-x", contains: "padding" }, title: titleOf(title, subtitle, width) });
 }
 
-// One panel is fitted to its box. A chart of several keeps its size, and scrolls.
-async function drawFixed(id, spec) {
-  const width = byId(id).clientWidth;
-  const fitted = typeof spec.width === "number" && {
+// One panel is fitted to its box where that leaves it room. Any other chart keeps its size, and scrolls.
+async function drawLaidOut(id, spec) {
+  const box = byId(id);
+  box.closest("figure").querySelector(".tools").hidden = !spec;
+  if (!spec) return box.replaceChildren(element("p", {}, `There is no such chart for ${described("model", "group")}. Choose another model.`));
+  const width = box.clientWidth;
+  const fitted = typeof spec.width === "number" && (width >= NARROW || typeof spec.height === "number") && {
     width,
     autosize: { type: "fit-x", contains: "padding" },
-    title: titleOf(spec.title.text.join(" "), spec.title.subtitle.join(" "), width),
   };
-  await embed(id, { ...structuredClone(spec), ...fitted });
+  const title = titleOf(spec.title.text.join(" "), spec.title.subtitle.join(" "), width);
+  await embed(id, { ...structuredClone(spec), ...fitted, title });
 }
 
 for (const box of document.querySelectorAll(".chart")) {

@@ -10,6 +10,9 @@ const metric = () => content().metrics.get(chosen.metric);
 // A row without a group belongs to every group.
 const matching = (rows, ...keys) => rows.filter((row) => keys.every((key) => !row[key] || row[key] === chosen[key]));
 
+// A table or a chart that is laid out whole, for the chosen model and group.
+const inView = (kind, id) => matching(content().views, "model", "group").find((view) => view[kind][id])?.[kind][id];
+
 // A comparison can set a model of all rows beside models of each group.
 const isPooled = () => Boolean(chosen.group) && matching(rowsOf("ranked"), "model").every((row) => !row.group);
 
@@ -38,17 +41,17 @@ function described(...keys) {
     outcome: chosen.outcome,
     unit: content().unit,
     metric: metric().label,
-    model: `model ${chosen.model}`,
+    model: content().models.get(chosen.model),
     group: chosen.group && !(keys.includes("model") && isPooled()) && `${payload.by} ${chosen.group}`,
     feature: matching(rowsOf("ranked"), "feature")[0].label,
   };
   return keys.map((key) => texts[key]).filter(Boolean).join(", ");
 }
 
-const whyNoGroups = () => `Model ${chosen.model} has no value for each ${payload.by}. Choose another model.`;
+const whyNoGroups = () => `The ${described("model")} has no value for each ${payload.by}. Choose another model.`;
 
 function whyNothing() {
   if (!matching(rowsOf("ranked"), "model", "group").length) return `There is no result for ${described("model", "group")}.`;
-  if (!matching(rowsOf("ranked"), "model", "metric").length) return `Model ${chosen.model} has no ${metric().label.toLowerCase()}. Choose another model, or another number under Show.`;
+  if (!matching(rowsOf("ranked"), "model", "metric").length) return `The ${described("model")} has no ${metric().label.toLowerCase()}. Choose another model, or another number under Show.`;
   return "There is nothing here for this choice: the feature is absent, constant or withheld, or lacks this number.";
 }

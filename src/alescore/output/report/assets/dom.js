@@ -12,7 +12,8 @@ const payload = JSON.parse(byId("payload").textContent);
 for (const content of payload.outcomes) {
   content.metrics = new Map(content.metrics);
   content.sentences = unpack(content.sentences);
-  for (const table of Object.values(content.tables)) table.rows = unpack(table.rows);
+  content.models = new Map(content.models);
+  for (const { tables } of [content, ...content.views]) for (const table of Object.values(tables)) table.rows = unpack(table.rows);
 }
 
 const distinct = (rows, key) => [...new Set(rows.map((row) => row[key]).filter((value) => value !== null))];

@@ -3,12 +3,13 @@
 const LEADING = 8;
 
 function showSentences() {
-  const said = matching(content().sentences, "metric", "model", "group");
+  const said = matching(content().sentences, "model", "group");
   for (const list of document.querySelectorAll("[data-sentences]")) {
     const items = said
       .filter((one) => one.table === list.dataset.sentences)
       .map(({ text, caution }) => element("li", {}, text, element("span", { class: "caution" }, caution ? ` ${caution}` : "")));
     list.replaceChildren(...(items.length ? items : [element("li", {}, whyNothing())]));
+    if (list.dataset.sentences === "cautions") byId("cautions").hidden = !items.length;
   }
   for (const node of document.querySelectorAll("[data-says]")) node.textContent = described(...node.dataset.says.split(" "));
   for (const node of document.querySelectorAll("[data-title]")) node.textContent = content().tables[node.dataset.title].title;
@@ -21,8 +22,8 @@ function placeOf(rows) {
 }
 
 // In the ranked table's order. An effect of levels means nothing without its two levels.
-function labelled(rows, always) {
-  const rank = distinct([...matching(rowsOf("ranked"), "model", "group"), ...rows], "feature");
+function labelled(rows, always, table = "ranked") {
+  const rank = distinct([...matching(rowsOf(table), "model", "group"), ...rows], "feature");
   return rank.flatMap((feature) => {
     const own = rows.filter((row) => row.feature === feature);
     const place = (always || own[0]?.kind !== "numeric") && placeOf(own);
@@ -31,11 +32,13 @@ function labelled(rows, always) {
 }
 
 async function showAnswer() {
+  const together = rowsOf("overall").length > 0;
+  const table = together ? "overall" : "ranked";
   const rows = payload.regions
     ? matching(rowsOf("ranked"), "metric").map((row) => ({ ...row, label: row.group }))
-    : labelled(matching(rowsOf("ranked"), "metric", "model", "group").slice(0, LEADING), true);
+    : labelled(matching(rowsOf(table), "metric", "model", "group").slice(0, LEADING), true, table);
   const title = payload.regions ? `${described("feature")}, by region` : "The leading effects";
-  const about = described("metric", "model", ...(payload.regions ? [] : ["group"]));
+  const about = described("metric", "model", ...(payload.regions || together ? [] : ["group"])) + (together ? `, every ${payload.by} together` : "");
   await draw("leading", "dots", rows, { only: chosen.model, title, about, step: 26 });
 }
 
@@ -80,7 +83,7 @@ function show() {
     readChoice();
     showSentences();
     keepingFocus(() => tables.forEach((fill) => fill()));
-    for (const [id, spec] of Object.entries(content().fixed)) await drawFixed(id, spec);
+    for (const { id } of document.querySelectorAll(".laid-out .chart")) await drawLaidOut(id, inView("charts", id));
     await showAnswer();
     await new Promise((painted) => setTimeout(painted));
     await showFeature();

@@ -24,7 +24,7 @@ function makeTable(box) {
   const node = element("table", { "aria-labelledby": caption.id });
   const notes = element("p", { class: "note" });
   const search = element("input", { type: "search", placeholder: "Search", "aria-label": `Search: ${name}` });
-  const table = () => content().tables[id];
+  const table = () => content().tables[id] ?? inView("tables", id);
   let rows = [];
   let columns = [];
 
@@ -73,10 +73,12 @@ function makeTable(box) {
     search.hidden = own.length <= LONG && !wanted;
 
     const unit = distinct(own, "unit").filter(Boolean).join("; ") || table().unit;
+    const unused = content().tables[id] ? ["metric", "model", "group"].filter((key) => byId(key).length > 1 && !table().follows.includes(key)) : [];
+    const menus = unused.map((key) => ({ metric: "Show", model: "Model", group: payload.by })[key]);
     caption.textContent = [table().title, described(...table().follows)].filter(Boolean).join(": ")
       + (unit ? ` (${unit}).` : ".")
       + (wanted ? ` Only the ${rows.length} of ${own.length} rows that match “${search.value}”.` : "");
-    notes.textContent = table().notes.join(" ");
+    notes.textContent = [...table().notes, menus.length ? `This table has no choice of ${menus.join(" or ")}.` : ""].join(" ");
     const current = (row) => (id === "ranked" && !payload.regions && row.feature === chosen.feature ? { class: "current" } : {});
     const lines = rows.map((row) => element("tr", current(row), ...columns.map((column) => cell(row, column))));
     if (!own.length) lines.push(element("tr", {}, element("td", {}, whyNothing())));

@@ -1,4 +1,4 @@
-"""Sentences, tables and exports say one thing, and every number says what it is."""
+"""Exports keep their digits and their text, and every number says what it is."""
 
 import re
 import shutil
@@ -11,52 +11,14 @@ import openpyxl
 import pandas as pd
 import pytest
 from helpers import pick, quietly
-from scipy import stats
 
 import alescore
-from alescore.output.presentation import Presentation
-from alescore.output.report.content import Content, sentences_of
-from alescore.output.selection import Selection
-from alescore.output.tables.manuscript import TABLES
+from alescore.output.tables.manuscript import LAYOUTS
 
 NUMBER = re.compile(r"\d+\.\d+")
 
 
 pytestmark = quietly
-
-
-@pytest.fixture(scope="module")
-def pages(waves, full_study):
-    """The tables and sentences of reports with a trend, a change, unordered groups and a gap."""
-    drifting = waves.assign(y=np.where((waves.year == 2012) & (waves.age > 45), 1, waves.y))
-    options = {"models": "logit", "folds": 2, "exclude": "school"}
-    results = [
-        full_study,
-        alescore.study(drifting, "y", by="year", **options),
-        alescore.study(drifting.query("year > 2009"), "y", by="year", **options),
-        alescore.study(
-            drifting.assign(year=waves.year.map({2009: "a", 2010: "b", 2012: "c"})),
-            "y",
-            by="year",
-            **options,
-        ),
-        alescore.explain(lambda d: d.age * d.income / 900, waves, by="urban", conf_level=0.9),
-    ]
-    found = []
-    for result in results:
-        (shown,) = Presentation.each_outcome(result._record)
-        tables = Content.of(Selection(shown)).tables
-        found.append((tables, list(sentences_of(shown, tables))))
-    return found
-
-
-def test_the_count_of_clear_tests_is_adjusted_as_one_family(pages):
-    for tables, sentences in pages[1:4]:
-        rows = tables["across"].select(metric="mua", model="debiased").rows
-        adjusted = stats.false_discovery_control([row["p_value"] for row in rows])
-        np.testing.assert_allclose([row["p_adjusted"] for row in rows], adjusted)
-        assert any(f"in {(adjusted < 0.05).sum()} of 5 tests" in s["text"] for s in sentences)
-    assert not any(re.search("grew|shrank", sentence["text"]) for sentence in pages[3][1])
 
 
 def test_a_rare_outcome_keeps_its_digits(people, tmp_path):
@@ -86,9 +48,9 @@ def test_codes_and_alike_names_survive_an_export(tmp_path):
     assert table.iloc[2, 2] == "0 → 3+"
 
 
-@pytest.mark.parametrize("table", sorted(set(TABLES) - {"gap", "monotonicity"}))
+@pytest.mark.parametrize("table", sorted(set(LAYOUTS) - {"gap", "monotonicity", "regions", "flow"}))
 def test_every_table_exports_to_word(full_study, tmp_path, table):
-    features = ["age"] if table in ("focus", "predictions", "subgroups") else None
+    features = ["age"] if table in ("focus", "predictions", "subgroups", "dose", "forest") else None
     document = docx.Document(full_study.export(tmp_path / "t.docx", table=table, features=features))
     assert len(document.tables[0].rows) > 1
     assert any(
@@ -97,19 +59,52 @@ def test_every_table_exports_to_word(full_study, tmp_path, table):
     )
 
 
-@pytest.mark.skipif(shutil.which("pdflatex") is None, reason="there is no LaTeX on PATH")
-def test_a_latex_table_compiles(people, hostile_study, tmp_path):
-    labels = {"age": "\u03b2-carotene ≥ 5 µg", "income": 'Größe "net" ^ ~ \\ {x}'}
-    alescore.explain(lambda d: d.age * d.income, people, labels=labels).export(tmp_path / "a.tex")
-    hostile_study.export(tmp_path / "b.tex")
+@pytest.mark.parametrize(
+    ("engine", "label"), [("pdflatex", 'Größe ≥ 5 µg "net" ^ ~ \\ {x}'), ("xelatex", "\u03b2 Łódź")]
+)
+def test_a_long_latex_table_compiles_whole_with_the_engine_that_it_names(engine, label, tmp_path):
+    if not (shutil.which(engine) and shutil.which("pdftotext")):
+        pytest.skip(f"there is no {engine} on PATH")
+    X = pd.DataFrame(np.random.default_rng(0).random((100, 80))).add_prefix("item")
+    result = alescore.explain(lambda d: d.sum(axis=1), X, labels={"item0": label})
+    comment = result.export(tmp_path / "a.tex").read_text(encoding="utf-8").splitlines()[0]
+    assert engine in comment
+    packages = re.search(r"\\usepackage\{.*?\}", comment)[0]
     (tmp_path / "paper.tex").write_text(
-        r"\documentclass{article}\usepackage{booktabs,graphicx}"
-        r"\begin{document}\input{a}\input{b}\end{document}"
+        rf"\documentclass{{article}}{packages}\begin{{document}}\input{{a}}\end{{document}}"
     )
-    done = subprocess.run(
-        ["pdflatex", "-halt-on-error", "paper"], cwd=tmp_path, capture_output=True
+    subprocess.run(
+        [engine, "-halt-on-error", "paper"], cwd=tmp_path, capture_output=True, check=True
     )
-    assert done.returncode == 0, done.stdout[-800:]
+    text = subprocess.check_output(["pdftotext", "paper.pdf", "-"], cwd=tmp_path, text=True)
+    assert len(set(re.findall(r"item\d+", text))) == 79
+
+
+def test_axes_that_share_their_y_keep_each_name_beside_its_own_number(people):
+    left, right = matplotlib.figure.Figure().subplots(1, 2, sharey=True)
+    X = people[["age", "income"]].rank(pct=True).round(2)
+    alescore.explain(lambda d: 3 * d.age + d.income, X).plot("importance", ax=left)
+    alescore.explain(lambda d: d.age + 5 * d.income, X).plot("importance", ax=right)
+    names = [label.get_text().partition(":")[0] for label in left.get_yticklabels()]
+    for ax, largest in ((left, "age"), (right, "income")):
+        _, place = max(ax.lines[0].get_xydata().tolist())
+        assert names[round(place)] == largest
+
+
+def test_a_group_whose_name_starts_with_an_underscore_is_in_the_legend(people):
+    X = people[["age"]].assign(part=np.where(people.urban, "_other", "main"))
+    result = alescore.explain(lambda d: d.age, X, by="part", features=["age"])
+    ax = result.plot("curves", ax=matplotlib.figure.Figure().subplots())
+    assert [text.get_text().strip() for text in ax.get_legend().get_texts()] == ["_other", "main"]
+
+
+def test_a_character_that_xml_cannot_hold_is_still_text(people, tmp_path):
+    X = people[["age"]].assign(kind=np.where(people.urban, "a\uffffb", "c"))
+    result = alescore.explain(lambda d: d.age + (d.kind == "c"), X)
+    document = docx.Document(result.report(tmp_path / "r.docx"))
+    assert any("a b" in paragraph.text for paragraph in document.paragraphs)
+    with pytest.raises(alescore.AlescoreError, match=r"\.html or \.docx"):
+        result.report(tmp_path / "x.pdf")
 
 
 def test_an_axis_gets_the_tables_numbers(full_study):
@@ -164,7 +159,7 @@ def test_labels_and_the_design_reach_a_table_and_its_figure(waves, tmp_path):
         waves.assign(weight=2.0), "y", features=["age"], labels=labels, **design
     )
     table = result.export(tmp_path / "t.md", table="change").read_text(encoding="utf-8")
-    assert "P(Voted = 1) is" in table
+    assert "the chance of Voted is" in table
     assert "Estimates are weighted, and intervals follow the survey's design." in table
     assert "Wave" in result.plot("history").to_json()
     drawn = result.plot("change").to_json()

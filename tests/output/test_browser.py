@@ -88,8 +88,9 @@ def test_everything_follows_the_choice_and_back_restores_it(opened, full_report,
         " ".join(drawn)
         == "leading curve timeline groups importance families calibrated interaction"
     )
-    assert min(drawn.values()) >= 3
-    assert page.locator("#findings").bounding_box()["y"] < 400
+    assert [name for name, count in drawn.items() if count < 3] == ["interaction"]
+    assert "no such chart for debiased estimate, year 2012" in page.inner_text("#interaction")
+    assert page.locator("[data-sentences=overall]").bounding_box()["y"] < 400
     chosen, seen = {"metric": "mua", "model": "debiased", "group": "2012"}, []
     for control, value, parts in (
         ("metric", "aua", "#families"),
@@ -135,7 +136,7 @@ def test_sorting_keeps_the_focus_and_everything_downloads(opened, full_report, f
     assert table.Feature.tolist() == expected.label.tolist()
     np.testing.assert_allclose(table.Effect, expected.mua * 100, atol=0.051)
     assert set(table.group) == {2012}
-    assert set(table.unit) == {"percentage points of P(y = 1)"}
+    assert set(table.unit) == {"percentage points in the chance of y"}
     assert ((table["95% low"] < table.Effect) & (table.Effect < table["95% high"])).all()
     assert b"percentage points" in downloaded("#answer button:text('SVG')")
     assert downloaded("#answer button:text('PNG')").startswith(b"\x89PNG")
@@ -166,7 +167,7 @@ def test_it_is_accessible_fits_a_phone_and_prints(opened, full_report):
     page.set_viewport_size({"width": 700, "height": 900})
     page.emulate_media(media="print")
     assert not page.is_visible("#controls")
-    assert "model debiased" in page.inner_text("#ranked .caption")
+    assert "debiased estimate" in page.inner_text("#ranked .caption")
     assert page.evaluate("() => document.documentElement.scrollWidth") <= 700
 
 
@@ -232,9 +233,14 @@ def test_the_other_kinds_of_result(opened, people):
         ),
     ):
         page = opened(result)
-        assert set(
-            page.eval_on_selector_all(".chart, .sheet", "all => all.map(one => one.id)")
-        ) == parts | {"leading", "ranked", "curve", "points"}
+        ids = set(page.eval_on_selector_all(".chart, .sheet", "all => all.map(one => one.id)"))
+        assert ids - {
+            "overall",
+            "across_by_metric",
+            "homogeneity_by_metric",
+            "describe",
+            "flow",
+        } == parts | {"leading", "ranked", "curve", "points"}
         assert min(marks(page).values()) >= 2
 
 
@@ -252,20 +258,22 @@ def test_the_feature_stays_and_a_tap_gives_values(opened, full_report):
     settled(page).select_option("#group", "2009")
     assert settled(page).inner_text("#feature") == "religion"
     page.locator("#leading .mark-symbol.role-mark path").first.click(force=True)
-    assert "estimate: " in page.inner_text("#answer [role=status]")
+    assert "Estimate: " in page.inner_text("#answer [role=status]")
     page.select_option("#metric", "slope")
     settled(page).select_option("#model", "boosting")
-    assert "Model boosting has no slope" in settled(page).inner_text("#findings")
+    assert "model boosting has no slope" in settled(page).inner_text("#ranked")
 
 
 @quietly
 def test_each_class_has_its_own_page(opened, people):
     result = alescore.study(people, "religion", pos_label="all", models="logit", folds=2)
     page = opened(result)
-    page.select_option("#outcome", "P(religion = None)")
+    page.select_option("#outcome", "the chance that religion is None")
     own = pick(result.importance(), model="debiased", outcome="P(religion = None)", feature="y")
     assert shown(settled(page), re.compile(r"^y")) == pytest.approx(100 * own.mua.item(), abs=0.051)
-    assert "percentage points of P(religion = None)" in page.inner_text("#ranked .caption")
+    assert "percentage points in the chance that religion is None" in page.inner_text(
+        "#ranked .caption"
+    )
 
 
 @pytest.mark.skipif(shutil.which("pdftotext") is None, reason="there is no pdftotext on PATH")

@@ -26,7 +26,7 @@ def svg(chart):
 def test_every_chart_draws_marks_and_names_its_class(full_study, kind):
     drawn = svg(full_study.plot(kind, partial_dependence=True))
     assert len(re.findall(r'aria-roledescription="(point|circle|bar|rect mark)"', drawn)) >= 5
-    assert "y = 1" in drawn
+    assert re.search("chance of y|y = 1", re.sub("<[^>]*>", " ", drawn).replace("  ", " "))
     assert kind == "calibration" or "percentage points" in drawn
 
 
@@ -120,7 +120,7 @@ def test_the_report_says_what_the_tables_say(full_study, tmp_path):
     )
     direction = "higher" if own.mua > 0 else "lower"
     assert (
-        f"{own.label}: {abs(own.mua) * 100:.1f} points "
+        f"{own.label}: the chance of y is {abs(own.mua) * 100:.1f} points "
         f"{direction} at {own.mua_at} than at {own.reference}" in page
     )
     assert "unstratified 3-fold split" in page
@@ -196,7 +196,7 @@ def test_in_a_figure_of_panels_the_bars_lie_under_the_curve_and_codes_beside_it(
     heights = re.findall(r'"rect mark" d="M[^"]*v([^h"]+)h[^"]*" fill="#c4c4c4"', drawn)
     assert len(heights) >= 18
     assert max(map(float, heights)) == pytest.approx(DENSITY_HEIGHT)
-    places = re.findall(r"translate\(([^,]+),[^>]*>missing<", drawn)
+    places = re.findall(r"translate\(([^,]+),[^>]*>missing:", drawn)
     assert [float(place) > PANEL_WIDTH for place in places] == [True, True]
 
 
