@@ -16,6 +16,7 @@ import xgboost
 from sklearn.linear_model import LogisticRegression
 
 import alescore
+from alescore.cli import ledger
 from alescore.cli.app import main
 
 QUICK = ["--models", "logistic", "--folds", "3", "--jobs", "1"]
@@ -420,3 +421,53 @@ def test_the_output_flags_choose_rows_and_refuse_two_tables(run, full_study):
     assert found[["group", "model", "feature"]].values.tolist() == [[2010, "logistic", "age"]]
     refusal = run("report", "result.json", "--change", "2009,2010", "--table", "families", status=2)
     assert "cannot go with --table families" in refusal.err
+
+
+SMALL_STUDY = [
+    "study",
+    "data.csv",
+    "--target",
+    "y",
+    "--features",
+    "age",
+    "--models",
+    "logit",
+    "--out",
+    "out",
+]
+
+
+def test_what_someone_saves_during_a_run_is_kept(run, monkeypatch):
+    study = alescore.study
+
+    def slow_study(*arguments, **options):
+        Path("out/importance.csv").write_text("mine")
+        Path("out/.fits-old").mkdir()
+        return study(*arguments, **options)
+
+    monkeypatch.setattr(alescore, "study", slow_study)
+    assert "importance.csv was saved by someone else" in run(*SMALL_STUDY).err
+    assert Path("out/importance.csv").read_text() == "mine"
+    assert "age" in Path("out/importance-new.csv").read_text()
+    assert Path("out/.fits-old").is_dir()
+
+
+def test_a_run_that_is_killed_just_after_its_result_is_written_runs_again(run, monkeypatch):
+    write = ledger.write_atomically
+
+    def then_killed(path, content):
+        write(path, content)
+        if path.name == "result.json":
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patched:
+        patched.setattr(ledger, "write_atomically", then_killed)
+        run(*SMALL_STUDY, status=130)
+    assert "age" in run(*SMALL_STUDY).out
+
+
+def test_an_export_onto_a_link_writes_its_target(run):
+    Path("link.md").symlink_to("paper.md")
+    run(*SMALL_STUDY[:-2], "--export", "link.md")
+    assert Path("link.md").is_symlink()
+    assert "age" in Path("paper.md").read_text(encoding="utf-8")

@@ -10,6 +10,9 @@ from pathlib import Path
 import openpyxl
 import pandas as pd
 import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 import alescore
 from alescore.cli.app import main
@@ -152,7 +155,7 @@ def test_a_finished_folder_holds_no_rows_and_keeps_its_permissions():
     command = ["study", "data.csv", *QUICK, "--out", "out"]
     assert main(command) == 0
     Path("out/result.json").chmod(0o600)
-    Path("out/.fits-of-another-run").mkdir()
+    Path("out/.fits-0123456789ab").mkdir()
     assert main(command) == 0
     assert Path("out/result.json").stat().st_mode & 0o777 == 0o600
     assert not list(Path("out").glob(".fits*"))
@@ -162,3 +165,21 @@ def test_a_string_is_no_boolean(capsys):
     Path("study.toml").write_text('files = "data.csv"\ntarget = "y"\ndebias = "false"')
     assert main(["study", "--config", "study.toml"]) == 2
     assert "without quotes" in capsys.readouterr().err
+
+
+USED = ["age"]
+
+
+def only_the_used(rows):
+    return rows[USED]
+
+
+@pytest.mark.filterwarnings("ignore::alescore.AlescoreWarning")
+def test_a_checkpoint_is_not_reused_after_a_list_that_the_model_reads_is_edited(
+    people, tmp_path, monkeypatch
+):
+    model = make_pipeline(FunctionTransformer(only_the_used), LogisticRegression())
+    options = {"features": ["age", "income"], "models": {"own": model}, "debias": False, "folds": 2}
+    assert alescore.study(people, "y", checkpoint=tmp_path, **options).importance().mua[0] != 0
+    monkeypatch.setitem(globals(), "USED", ["income"])
+    assert alescore.study(people, "y", checkpoint=tmp_path, **options).importance().mua[0] == 0

@@ -154,7 +154,7 @@ def test_every_container_gives_the_same_table(tmp_path):
     for name in ("t.dta", "t.parquet"):
         with zipfile.ZipFile(f"{name[2:]}.zip", "w") as archive:
             archive.write(name)
-            archive.writestr("codebook.txt", "About the pupils")
+            archive.writestr("codebook.pdf", "About the pupils")
     for path in tmp_path.iterdir():
         assert read_table(path).to_numpy().tolist() == PUPILS.to_numpy().tolist(), path.name
 

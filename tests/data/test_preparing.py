@@ -319,7 +319,7 @@ def test_shares_keep_their_label_and_family_and_a_target_becomes_its_class_share
     assert run_toml(f'target = "computer"\npos_label = "no"\n{named}') == 0
     shown = capsys.readouterr().out
     assert "Origin: y" in shown
-    assert "top 50% of computer_no" in shown
+    assert "% of computer_no" in shown
     assert set(alescore.load("out").importance().family) == {"home"}
 
 

@@ -66,7 +66,9 @@ def frames_of(result, names, **choices):
 
 def sizes_in(frames):
     """The sizes of all the numbers in these frames, also as percentages."""
-    sizes = np.abs(np.concatenate([f.select_dtypes("number").to_numpy(float).ravel() for f in frames]))
+    sizes = np.abs(
+        np.concatenate([f.select_dtypes("number").to_numpy(float).ravel() for f in frames])
+    )
     return np.append(sizes, 100 * sizes)
 
 
@@ -128,7 +130,9 @@ def test_each_line_of_an_export_is_that_feature_s_rows_of_the_frame(results, kin
             frames = frames_of(result, behind, **chosen)
             for line in (line for line in lines.splitlines() if line.startswith("| ")):
                 features = [one for one in result.grid if f"| {one} |" in line] or list(result.grid)
-                assert strangers(line, sizes_in([f[f.feature.isin(features)] for f in frames])) == [], line
+                assert (
+                    strangers(line, sizes_in([f[f.feature.isin(features)] for f in frames])) == []
+                ), line
                 checked += len(DECIMAL.findall(line))
     assert checked > 20
 

@@ -1,15 +1,16 @@
 """The public functions for a model that is already fitted."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from typing import Literal
+from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from alescore.api.hints import ByColumn, Levels, Names
 from alescore.api.results import Explanation, Interaction, Regions
 from alescore.base.arrays import Estimator, Frame
-from alescore.base.checking import column_name, each, fraction, one_of, whole_number
+from alescore.base.checking import each, fraction, is_several, one_of, whole_number
 from alescore.base.design import Design
 from alescore.base.errors import AlescoreError
 from alescore.base.grid import Axis, Grid
@@ -80,7 +81,7 @@ def explain(
     exposure: str | ArrayLike | None = None,
     monotone: ByColumn[Literal["increasing", "decreasing"]] | None = None,
     tolerance: float = 0.0,
-    target: str | None = None,
+    target: Any = None,
     min_cell: int = MIN_CELL,
 ) -> Explanation:
     """Measure how each feature moves a fitted model's prediction.
@@ -163,8 +164,8 @@ def explain(
     tolerance : float
         The largest move against such a direction that still passes, in the outcome's units. For a
         probability, 0.01 is one point.
-    target : str, optional
-        The name of what the model predicts, for titles and units.
+    target : str or array, optional
+        The outcome's name, for titles and units; or its values, for `performance` and `calibration`.
     min_cell : int
         The result shows no level, group or outlying value that fewer rows hold.
 
@@ -207,6 +208,7 @@ def explain(
         extra_edges=extra_edges,
         min_cell=min_cell,
     )
+    name = getattr(target, "name", None) if is_several(target) else target
     request = Request(
         model=model,
         data=X,
@@ -214,7 +216,8 @@ def explain(
         roles=RowRoles(sample_weight=sample_weight, exposure=exposure, cluster=cluster, by=by),
         monotone=each(_direction)("monotone", monotone),
         tolerance=_tolerance(tolerance, monotone),
-        target=None if target is None else column_name("target", target),
+        target=None if name is None else str(name),
+        observed=pd.Series(np.ravel(target)).infer_objects() if is_several(target) else None,
         feature_names=feature_names,
         n_jobs=n_jobs,
     )
@@ -315,35 +318,36 @@ def marginal_effects(
 ) -> pd.DataFrame:
     """Marginal effects for any model: on average (ame), at the means (mem) and at `row` (mer).
 
-    A numeric feature's is per unit; a level's is the change from the reference.
+        A numeric feature's is per unit; a level's is the change from the reference.
 
-    Parameters
-    ----------
-    model, X
-        As in `explain`.
-    row : dict or row, optional
-        Where to read `mer`. What it leaves out stays at its mean or mode.
-    step : dict, optional
-        `{feature: half-width}` of the central difference. By default it is tiny for a smooth
-        model, and a tenth of the standard deviation for any other.
-    features, pos_label, scale, categories, reference, sample_weight, engine, n_jobs
-        As in `explain`.
-    batch_size, feature_names, one_hot, derived, special
-        As in `explain`.
+        Parameters
+        ----------
+        model, X
+            As in `explain`.
+        row : dict or row, optional
+            Where to read `mer`. What it leaves out stays at its mean or mode.
+        step : dict, optional
+            `{feature: half-width}` of the central difference. By default it is tiny for a smooth
+            model, and a tenth of the standard deviation for any other.
+        features, pos_label, scale, categories, reference, sample_weight, engine, n_jobs
+            As in `explain`.
+        batch_size, feature_names, one_hot, derived, special
+            As in `explain`.
 
-    Returns
-    -------
-    DataFrame
-        With `feature`, `level`, `metric`, `estimate`, `step`, `reference` and `outcome`.
+        Returns
+        -------
+        DataFrame
+            With `feature`, `level`, `metric`, `estimate`, `step`, `reference` and `outcome`.
 
-    Examples
-    --------
-    >>> import pandas as pd
-    >>> X = pd.DataFrame({"age": [20, 30, 40, 50]})
-    >>> marginal_effects(lambda X: X["age"] / 100, X)[["feature", "metric", "estimate", "step"]]
-      feature metric  estimate  step
-    0     age    ame      0.01   1.0
-    1     age    mem      0.01   1.0
+        Examples
+        --------
+        >>> import numpy as np
+    import pandas as pd
+        >>> X = pd.DataFrame({"age": [20, 30, 40, 50]})
+        >>> marginal_effects(lambda X: X["age"] / 100, X)[["feature", "metric", "estimate", "step"]]
+          feature metric  estimate  step
+        0     age    ame      0.01   1.0
+        1     age    mem      0.01   1.0
     """
     options = Options.checked(
         features=features,

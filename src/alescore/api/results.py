@@ -38,7 +38,7 @@ class _Analysis(Comparing, Result):
             The feature's name.
         a, b : number, level or list
             The two ends. Several levels are pooled by their shares of the rows.
-        measure : {"difference", "ratio", "odds-ratio"}
+        measure : {"difference", "ratio", "odds-ratio", "hazard-ratio"}
             How the risk, or the mean, at b is set against that at a.
         """
         return Contrast(self._record, (Endpoints.checked(self._record, feature, a, b, measure),))
@@ -64,11 +64,25 @@ class _Analysis(Comparing, Result):
 
         Parameters
         ----------
-        measure : {"odds-ratio", "ratio", "hazard-ratio"}, optional
-            Exponentiate them: of `logit` to odds ratios, of `poisson` to rate ratios, and of `cox` to
-            hazard ratios.
+        measure : {"odds-ratio", "ratio"}, optional
+            Exponentiate them: of `logit` to odds ratios, and of `poisson` to rate ratios.
         """
         return self._frame("coefficients", choices, measure=measure)
+
+    def performance(self, **choices: Unpack[Choices]) -> pd.DataFrame:
+        """Return how well each model predicts: in a study its held-out rows, and else the given labels."""
+        return self._scores("performance", choices)
+
+    def calibration(self, **choices: Unpack[Choices]) -> pd.DataFrame:
+        """Return the observed against the predicted values, by decile."""
+        return self._scores("calibration", choices)
+
+    def _scores(self, name: str, choices: Choices) -> pd.DataFrame:
+        if self._record.kind != "study" and not any(cell.scores for cell in self._record.cells):
+            raise AlescoreError(
+                f"`{name}` needs the outcome. Pass its values to `explain`, as `target`."
+            )
+        return self._frame(name, choices)
 
     def problems(self, **choices: Unpack[Choices]) -> pd.DataFrame:
         """Return the groups that were skipped and the fits that failed, with the reasons."""
@@ -137,6 +151,16 @@ class Explanation(_OneModel, _Analysis):
         """
         return self._frame("gap", choices, group=(a, b))
 
+    def drift(self, a: object, b: object, **choices: Unpack[Choices]) -> pd.DataFrame:
+        """Return the population stability index of each model's score, and of each feature.
+
+        Parameters
+        ----------
+        a, b : value or tuple
+            Two segments: a value of each `by` column.
+        """
+        return self._frame("drift", choices, group=(a, b))
+
     def monotonicity(self, **choices: Unpack[Choices]) -> pd.DataFrame:
         """Return, for each feature in `monotone`, the share of the rows that move against it."""
         return self._frame("monotonicity", choices)
@@ -182,13 +206,13 @@ class Study(_Analysis):
         """Return the metrics in each training set. Their spread is far less than the standard error."""
         return self._frame("folds", choices)
 
-    def performance(self, **choices: Unpack[Choices]) -> pd.DataFrame:
-        """Return how well each model predicts its held-out rows."""
-        return self._frame("performance", choices)
+    def describe(self, **choices: Unpack[Choices]) -> pd.DataFrame:
+        """Return Table 1: the features by the focus's levels or quartiles, or else by group or outcome."""
+        return self._frame("describe", choices)
 
-    def calibration(self, **choices: Unpack[Choices]) -> pd.DataFrame:
-        """Return the observed against the held-out predicted values, by decile."""
-        return self._frame("calibration", choices)
+    def flow(self, **choices: Unpack[Choices]) -> pd.DataFrame:
+        """Return the rows and events that are left after each step, from the file to the curve."""
+        return self._frame("flow", choices)
 
 
 class Comparison(Result):

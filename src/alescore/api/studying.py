@@ -41,6 +41,8 @@ def study(
     adjust: Mapping[str, Names] | Names | None = None,
     subgroups: ByColumn[Iterable[float] | None] | Names | None = None,
     exposure: Hashable | None = None,
+    follow_up: Hashable | None = None,
+    horizon: float | None = None,
     models: Iterable[Preset] | Mapping[str, Preset | Estimator] | Preset | None = None,
     folds: int = 5,
     cluster: Hashable | Names | None = None,
@@ -115,6 +117,10 @@ def study(
         `{modifier: None or [cut points]}`: the focus within each of its levels, or bands.
     exposure : str, optional
         The column of each row's time at risk. The target is a count, and is explained as a rate.
+    follow_up : str, optional
+        The column of each row's time. The target says whether the event ended it.
+    horizon : float, optional
+        With `follow_up`: the time at which follow-up is cut, and risks are read.
     models : list or dict, optional
         Presets (logistic, logit, linear, poisson, forest, adaboost, boosting, xgboost, lightgbm,
         catboost), or `{name: preset or estimator}`. The default is boosting beside logistic; for a
@@ -204,6 +210,8 @@ def study(
         adjust=adjust,
         subgroups=subgroups,
         exposure=exposure,
+        follow_up=follow_up,
+        horizon=horizon,
         models=models,
         folds=folds,
         cluster=cluster,

@@ -1,7 +1,7 @@
 """The public functions that read, prepare and audit a table."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from typing import Literal
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -112,8 +112,11 @@ def prepare(
     leave: Names = (),
     quiet: bool = False,
     strata: Hashable | Names | None = None,
+    expand: Hashable | None = None,
+    recode: ByColumn[Mapping[Any, object]] | None = None,
+    bands: ByColumn[int | Iterable[float]] | None = None,
 ) -> pd.DataFrame:
-    """Average columns, keep rows, average rows to units, drop near-constant columns, clip tails.
+    """Expand, recode, average columns, keep rows, average to units, band, drop near-constants and clip.
 
     The steps run in that order. A study of the result states them in its methods paragraph.
 
@@ -141,6 +144,12 @@ def prepare(
         Columns that are never dropped or clipped, such as the target.
     quiet : bool
         Do not print each step on standard error.
+    expand : str, optional
+        The column of counts in a table of frequencies. Each cell becomes so many rows.
+    recode : dict, optional
+        `{column: {old: new}}`. None makes a value missing, and the other values stay.
+    bands : dict, optional
+        `{column: [cut points]}`, or `{column: a number of quantiles}`: a number as ordered bands.
 
     Returns
     -------
@@ -158,6 +167,9 @@ def prepare(
     """
     return prepared(
         data=data,
+        expand=expand,
+        recode=recode,
+        bands=bands,
         mean_of=mean_of,
         keep=keep,
         unit=unit,

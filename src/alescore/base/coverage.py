@@ -30,6 +30,7 @@ class Coverage:
     few_clusters: tuple[int, ...] = ()  # the bins or levels whose rows come from few
     minor: tuple[int, ...] = ()  # the levels with too few rows for MUA to be read at them
     events: tuple[float, ...] = ()  # at each level, for a class or a rate
+    person_time: tuple[float, ...] = ()  # at each level, for a rate or a follow-up
     # For the debiased step that arrives at each level, and then for the margins: the share of their rows in
     # which the levels both occur, and over which they are compared. It is 0 for an extrapolation.
     overlap: tuple[float, ...] = ()

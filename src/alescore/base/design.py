@@ -48,6 +48,12 @@ def _multipliers(argument: str, value: object) -> tuple[float, ...]:
     return numbers
 
 
+def _positive(argument: str, value: object) -> float:
+    if not 0 < (number := as_number(as_text(value))) < math.inf:
+        raise AlescoreError(f"`{argument}` must be a positive number; got {value!r}.")
+    return number
+
+
 def _position(label: str, value: object) -> float:
     if not math.isfinite(number := as_number(as_text(value))):
         raise AlescoreError(f"`time` must give {label!r} a number; got {value!r}.")
@@ -119,6 +125,16 @@ class Design(Declared):
         "text",
         "value",
     )
+    follow_up: str | None = option(
+        None,
+        optional(column_name),
+        "The column of each row's time until the event, or else until it was last seen.",
+        "text",
+        "value",
+    )
+    horizon: float | None = option(
+        None, optional(_positive), "With a follow-up: the time at which risks are read.", "float"
+    )
     models: object = option(
         None,
         lambda _, value: value,
@@ -169,7 +185,7 @@ class Design(Declared):
         "Lead with the debiased estimate. It is on wherever it can run.",
         "switch",
     )
-    smooth: bool = option(True, switch, "Smooth the debiased curves of numbers.", "switch")
+    smooth: bool = option(True, switch, "Penalise the bends of the debiased curves.", "switch")
     missing: Missing = choice(
         "predict", Missing, "Fill a missing feature by prediction, or keep only complete rows."
     )
@@ -248,6 +264,7 @@ class Design(Declared):
             + names(self.imputation)
             + names(self.fpc)
             + names(self.exposure)
+            + names(self.follow_up)
         )
         design = self.clusters + single + self.strata + self.replicate_weights
         return list(names(self.target + self.by + design + self.jackknife_zones))

@@ -12,8 +12,8 @@ PathLike = str | os.PathLike[str]
 
 
 def write_atomically(path: PathLike, content: str | bytes) -> Path:
-    """Write a file whole or not at all. One that is replaced keeps its permissions."""
-    target = Path(path)
+    """Write a file whole or not at all. One that is replaced keeps its permissions, and a link stays."""
+    target = Path(path).resolve() if Path(path).is_symlink() else Path(path)
     partial = target.parent / f".{uuid.uuid4().hex}.partial"
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -31,7 +31,7 @@ def write_atomically(path: PathLike, content: str | bytes) -> Path:
         raise AlescoreError(
             f"Cannot write {target}: {error.strerror}. Choose another path."
         ) from error
-    return target
+    return Path(path)
 
 
 def sha256(path: Path) -> str:

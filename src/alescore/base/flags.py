@@ -9,6 +9,8 @@ FLAGS = {
     "its effect could disclose them.",
     "linked": "Another column is tied to this one, so moving it alone makes rows that cannot exist. "
     "The notes name the columns and the remedy.",
+    "nested": "Each of its levels lies within one value of another feature, so it only adjusts that "
+    "one's effect, and has no curve of its own.",
     "out-of-bounds": "The curve, or this interval, passes the outcome's whole range. "
     "Look for linked columns, for too few rows, or for a long tail to trim.",
     "small-group": "This group has too few rows for a debiased curve like the others', so it "
@@ -17,6 +19,8 @@ FLAGS = {
     "levels. The effect holds among the rest, whose share is given.",
     "extrapolated": "The other features all but decide the level, so rows that are alike hardly ever "
     "differ in it. The effect rests on the form of the regression.",
+    "not-proportional": "The feature's hazard ratio changes over the follow-up, so one ratio is an average, "
+    "and the risks are approximate. Try an earlier horizon.",
     "mostly-missing": "Over half of the rows lack this feature, and its curve describes the rest.",
     "interpolated": "An end of the contrast lies inside a wide bin, where the curve is only a chord. "
     "Add it with extra_edges.",
@@ -35,8 +39,10 @@ FLAGS = {
     "narrow-range": "The grid leaves out over 10% of this group's rows.",
     "own-grid": "The groups share too little range or too few levels, so this one has its own "
     "grid, and there is no change or trend.",
-    "different-levels": "Over 10% of some group's rows are at levels that another group lacks.",
-    "different-features": "The groups' models had different inputs, which can fake a change.",
+    "different-levels": "Over 10% of some group's rows are at levels that another group lacks, so "
+    "the comparison is withheld.",
+    "different-features": "The groups' models had different inputs, which can fake a change, so "
+    "the comparison is withheld.",
     "unequal-size": "One group is over twice the size of another, and a flexible model finds "
     "larger effects in more rows.",
     "collinear": "Other features determine this one, so the debiased fit cannot tell its effect "

@@ -21,6 +21,11 @@ class Outcome:
     top_fraction: float | None = None
     mixed: bool = False  # it stands for several outcomes
     counts: bool = False  # it is a count or a rate, whose ratios are what people compare
+    horizon: str | None = None  # of a time to an event, such as "within 5 years"
+
+    @property
+    def _when(self) -> str:
+        return f" {self.horizon}" if self.horizon else ""
 
     @property
     def event(self) -> str | None:
@@ -30,7 +35,8 @@ class Outcome:
         if self.top_fraction is not None:
             return f"{self.target} in the top {self.top_fraction * 100:g}%"
         if self.classes:
-            return f"{f'{self.target} =' if self.target else 'class'} {' or '.join(self.classes)}"
+            what = f"{self.target} =" if self.target else "class"
+            return f"{what} {' or '.join(self.classes)}{self._when}"
         return self.target
 
     @property
@@ -78,8 +84,8 @@ class Outcome:
         if self.mixed or not (self.target and self.classes):
             return f"{what} of {self.event or 'the class that is predicted'}"
         if self.classes in _IT_HAPPENS:
-            return f"{what} of {self.target}"
-        return f"{what} that {self.target} is {' or '.join(self.classes)}"
+            return f"{what} of {self.target}{self._when}"
+        return f"{what} that {self.target} is {' or '.join(self.classes)}{self._when}"
 
     @property
     def difference_text(self) -> str:

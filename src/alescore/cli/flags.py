@@ -35,7 +35,7 @@ _GROUP_OF = {
         (
             _COMMON,
             "target features exclude by debias smooth missing models pos_label "
-            "top_fraction target_type population scale exposure focus adjust subgroups",
+            "top_fraction target_type population scale exposure follow_up horizon focus adjust subgroups",
         ),
         (
             _SURVEY,
@@ -74,6 +74,19 @@ class Reading:
     """Whether Yes and yes are one level or two."""
     source: str | None = None
     """Add a column of this name, with each row's file. --by file does it for you."""
+
+
+@Parameter(name="*", group=_FEATURES)
+@dataclass(frozen=True, kw_only=True)
+class Preparing:
+    expand: str | None = None
+    """The column of counts in a table of frequencies. Each cell becomes so many rows."""
+    recode: Repeated = None
+    """COLUMN=OLD:NEW,OLD:NEW. No NEW makes a value missing. Repeatable."""
+    bands: Repeated = None
+    """COLUMN=18.5,25 for cut points (a single one ends in a comma), or COLUMN=4 for quartiles. Repeatable."""
+    mean_of: Repeated = None
+    """NAME=a,b: a new column in place of its parts. Repeatable."""
 
 
 _TYPES: dict[str, type] = {"int": int, "float": float, "switch": bool}
@@ -184,6 +197,7 @@ class Showing:
 
 
 READING = Reading()
+PREPARING = Preparing()
 MEASURING = Measuring()
 DESIGNING = Designing()
 RUNNING = Running()

@@ -5,7 +5,8 @@ from __future__ import annotations
 import hashlib
 import json
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -73,22 +74,25 @@ class Folder:
     def checkpoint(self) -> Path:
         return self.path / f".fits-{self._run[:12]}"
 
-    def record(self, file: Path) -> Path:
-        """Note that this run wrote a file."""
-        return ledger.record(file, self._run)
+    def write(self, name: str, writer: Callable[[Path], object]) -> Path:
+        """Have one of this run's files written."""
+        return ledger.write(self.path / name, writer, self._run, overwrite=self._overwrite)
 
     def fill(self, result: Result, config: str | None = None) -> None:
         """Write all but the report, which needs a renderer that may not run."""
         from alescore.output.exports import csv_file
 
-        written = {self.record(result.save(self.path / "result.json"))}
-        # They hold predictions for single rows, also where an interrupted run had other settings.
-        for checkpoint in self.path.glob(".fits-*"):
-            shutil.rmtree(checkpoint, ignore_errors=True)
-        if config is not None:
-            written.add(self.record(write_atomically(self.path / "study.toml", config)))
-        for name, frame in result._folder_tables().items():
-            written.add(self.record(write_atomically(self.path / f"{name}.csv", csv_file(frame))))
+        written = {self.write("result.json", result.save)}
+        contents: dict[str, str | bytes] = {} if config is None else {"study.toml": config}
+        contents |= {
+            f"{name}.csv": csv_file(frame) for name, frame in result._folder_tables().items()
+        }
+        for name, content in contents.items():
+            written.add(self.write(name, partial(write_atomically, content=content)))
         for file in set(self._files) - written:
             if file.suffix == ".csv" and ledger.run_that_wrote(file) is not None:
                 file.unlink()  # an earlier run's table would pass for this one's
+
+        # They hold predictions for single rows, also where an interrupted run had other settings.
+        for checkpoint in self.path.glob(".fits-" + "[0-9a-f]" * 12):
+            shutil.rmtree(checkpoint, ignore_errors=True)

@@ -15,6 +15,7 @@ from alescore.cli.settings import Settings, column, listed
 if TYPE_CHECKING:
     import pandas as pd
 _COUNT = "n_rows"
+_DESCRIBING = ("exclude", "labels", "families")
 
 
 def reading_options(reading: Settings) -> Settings:
@@ -95,10 +96,8 @@ def _columns_to_read(chosen: Settings) -> list[str] | None:
     made = {fold(name) for name in [*means, *([_COUNT] if "unit" in steps else [])]}
     shares = tuple(f"{fold(name)}_" for name in _named(chosen, "features") if "unit" in steps)
     described = _named(chosen, "exclude", "labels") + _members(chosen.get("families", {}))
-    wanted = _named(
-        chosen, "target", "by", "cluster", "strata", "sample_weight", "features", "categories"
-    )
-    wanted += _named(steps, "keep", "unit", "leave")
+    wanted = settings.named_columns({key: chosen[key] for key in chosen if key not in _DESCRIBING})
+    wanted += _named(steps, "keep", "unit", "leave", "expand", "recode", "bands")
     wanted += [name for name in described if not fold(name).startswith(shares)]
     return [name for name in wanted if fold(name) not in made] + _members(means)
 
@@ -117,7 +116,7 @@ def _steps(chosen: Settings, raw: pd.DataFrame) -> Settings:
         counts = "unit" in steps  # the study may use the count, which does not exist yet
         return [column(name, known) for name in names if not (counts and fold(str(name)) == _COUNT)]
 
-    target, *more = spelt(_named(chosen, "target", "imputation"))
+    target, *more = spelt(_named(chosen, "target", "imputation", "exposure", "follow_up"))
     more += [
         name for pattern in _named(chosen, "replicate_weights") for name in matching(pattern, known)
     ]
@@ -128,7 +127,8 @@ def _steps(chosen: Settings, raw: pd.DataFrame) -> Settings:
         categories[target] = sorted(levels, key=positive.__eq__)  # the last level has a share
     return steps | {
         "mean_of": {name: spelt(listed(parts)) for name, parts in means.items()},
-        "keep": _spelt(steps.get("keep", {}), known),
+        **{key: _spelt(steps.get(key, {}), known) for key in ("keep", "recode", "bands")},
+        "expand": column(steps["expand"], known) if "expand" in steps else None,
         "unit": spelt(_named(steps, "unit")),
         **{key: spelt(_named(chosen, key)) for key in ("by", "cluster", "strata", "sample_weight")},
         "categories": categories,

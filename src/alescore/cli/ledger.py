@@ -1,15 +1,16 @@
 """Which files alescore may replace: those that it wrote, and that nobody has changed since."""
 
 import os
-from collections.abc import Iterable, Sequence
+import tempfile
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import msgspec
 
-from alescore.base.errors import AlescoreError
+from alescore.base.errors import AlescoreError, warn
 from alescore.base.files import sha256, write_atomically
 
-LEDGER = ".alescore-written"  # in each folder: by file name, its digest and the run that wrote it
+LEDGER = ".alescore-written"  # in each folder: by file name, the digest and the run of its last two versions
 
 
 def _entries(folder: Path) -> dict[str, list[str]]:
@@ -21,17 +22,30 @@ def _entries(folder: Path) -> dict[str, list[str]]:
 
 def run_that_wrote(path: Path) -> str | None:
     """Return the run that wrote this very file, or None if it is not alescore's."""
-    match _entries(path.parent).get(path.name):
-        case [digest, run] if path.is_file() and digest == sha256(path):
-            return run
-    return None
+    entry = _entries(path.parent).get(path.name, [])
+    runs = dict(reversed(list(zip(entry[::2], entry[1::2], strict=False))))
+    return runs.get(sha256(path)) if runs and path.is_file() else None
 
 
-def record(path: Path, run: str = "") -> Path:
-    """Note that a file was just written, and return its path."""
-    entries = _entries(path.parent) | {path.name: [sha256(path), run]}
-    write_atomically(path.parent / LEDGER, msgspec.json.encode(entries))
-    return path
+def write(path: Path, writer: Callable[[Path], object], run: str = "", *, overwrite: bool) -> Path:
+    """Have an output written, and put it in its place. Return where it is.
+
+    A file that someone has saved there since the first check is kept, and the output goes beside it. The
+    ledger is written before the file, so that a kill between the two leaves nothing that it does not know.
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        writer(draft := Path(folder, path.name))
+        while not overwrite and path.exists() and run_that_wrote(path) is None:
+            kept, path = path, path.with_stem(f"{path.stem}-new")
+            warn(
+                f"{kept} was saved by someone else during this run, and is kept. The output is {path}."
+            )
+        earlier = run_that_wrote(path)
+        entry = [sha256(draft), run, *([] if earlier is None else [sha256(path), earlier])]
+        write_atomically(
+            path.parent / LEDGER, msgspec.json.encode(_entries(path.parent) | {path.name: entry})
+        )
+        return write_atomically(path, draft.read_bytes())
 
 
 def check_writable(path: Path) -> None:

@@ -6,6 +6,7 @@ import contextlib
 import sys
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -149,16 +150,18 @@ def _write_report(result: Result, showing: Showing, folder: Folder | None) -> Pa
     if page is None:
         return None
     contrasts_of(result, showing)  # a mistake in these is an error, and not a report that failed
+    path = page / "report.html"
+    writer = partial(_report, result, showing)
     try:
-        report = _report(result, showing, page / "report.html")
+        if folder:
+            return folder.write(path.name, writer)
+        run = ledger.run_that_wrote(page / "result.json") or ""
+        return ledger.write(path, writer, run, overwrite=showing.overwrite)
     except AlescoreError as error:
         say("Warning", f"There is no report. {error}")
-        if folder and ledger.run_that_wrote(page / "report.html") is not None:
-            (page / "report.html").unlink()  # it would pass for this run's
+        if folder and ledger.run_that_wrote(path) is not None:
+            path.unlink()  # it would pass for this run's
         return None
-    if folder:
-        return folder.record(report)
-    return ledger.record(report, ledger.run_that_wrote(page / "result.json") or "")
 
 
 def show(
@@ -167,15 +170,18 @@ def show(
     """Write the files, and then print: neither a mistake in what to print nor a closed pipe may lose work."""
     from alescore.output.exports import write_tables
 
+    write = partial(ledger.write, overwrite=showing.overwrite)
     if folder is not None:
         folder.fill(result, config)
     if showing.export is not None:
-        ledger.record(write_tables(chosen_tables(result, showing, manuscript=True), showing.export))
+        write(
+            showing.export, partial(write_tables, chosen_tables(result, showing, manuscript=True))
+        )
     report = _write_report(result, showing, folder)
     if showing.report is not None:
-        ledger.record(_report(result, showing, showing.report))
+        write(showing.report, partial(_report, result, showing))
     for kind, path in plots_of(showing):
-        ledger.record(save_picture(chosen_chart(result, showing, kind), path))
+        write(path, partial(save_picture, chosen_chart(result, showing, kind)))
     _print(result, showing)
     if report is not None:
         sys.stdout.flush()

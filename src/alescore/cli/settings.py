@@ -21,7 +21,18 @@ _DECLARED = Options.declarations() | Design.declarations()
 _RENAMED = {declared.flag: name for name, declared in _DECLARED.items() if declared.flag}
 _TABLES = [name for name, d in _DECLARED.items() if d.syntax in ("pairs", "pairs of lists")]
 # A study's own target, groups and weights go to `prepare` too.
-_PREPARING = ("mean_of", "keep", "unit", "min_rows", "near_constant", "clip", "leave")
+_PREPARING = (
+    "expand",
+    "recode",
+    "bands",
+    "mean_of",
+    "keep",
+    "unit",
+    "min_rows",
+    "near_constant",
+    "clip",
+    "leave",
+)
 
 
 def items(text: str) -> list[str]:
@@ -61,6 +72,12 @@ def _modifiers(given: list[str]) -> dict[str, list[str]]:
     return {name: items(cuts) for name, cuts in pairs}
 
 
+def _recoding(text: str) -> dict[str, str]:
+    if not all(":" in item for item in items(text)):
+        raise AlescoreError(f"--recode takes COLUMN=OLD:NEW,OLD:NEW; got {text!r}.")
+    return {old: new for old, _, new in (item.rpartition(":") for item in items(text))}
+
+
 def _one_or_items(text: str) -> str | list[str]:
     return items(text) if "," in text else text
 
@@ -83,6 +100,10 @@ _PARSERS: dict[str, Callable[[Any], object]] = {
     "subgroups": _modifiers,
     "interactions": _count_or(items),
     "categories": _mapping("categories", _one_or_items),
+    # For preparing.
+    "recode": _mapping("recode", _recoding),
+    "bands": _mapping("bands", _count_or(lambda text: list(filter(None, items(text))))),
+    "mean_of": _mapping("mean-of", items),
     # For reading.
     "text": items,
     "skip_rows": lambda text: [_count_or(str)(item) for item in items(text)],
@@ -150,7 +171,9 @@ def read_config(path: Path) -> Settings:
     top = ["files", "sha256", "read", "prepare", *_keys(Measuring, Designing)]
     _check_table(path, config, top, ["read", "prepare", *_TABLES])
     _check_table(path, config.get("read", {}), _keys(Reading))
-    _check_table(path, config.get("prepare", {}), _PREPARING, ["mean_of", "keep"])
+    _check_table(
+        path, config.get("prepare", {}), _PREPARING, ["recode", "bands", "mean_of", "keep"]
+    )
     config["files"] = [path.parent / str(file) for file in listed(config.get("files"))]
     if "grid_from" in config:
         config["grid_from"] = path.parent / str(config["grid_from"])

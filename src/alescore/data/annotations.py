@@ -29,6 +29,10 @@ class Annotations:
         For each column that was averaged to units, the shares that it became.
     filtered : bool
         Whether `prepare` left rows out without knowing the design.
+    flow : pairs
+        Each step of `prepare` that changed the rows, with the number that were left.
+    expanded : bool
+        Whether its rows come from a table of frequencies, so that those which agree are no copies.
     """
 
     labels: Mapping[str, str] = field(default_factory=dict)
@@ -37,6 +41,8 @@ class Annotations:
     cautions: Sequence[str] = ()
     shares: Mapping[str, Sequence[str]] = field(default_factory=dict)
     filtered: bool = False
+    flow: Sequence[tuple[str, int]] = ()
+    expanded: bool = False
 
     @classmethod
     def of(cls, data: object) -> "Annotations":

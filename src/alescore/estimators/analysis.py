@@ -96,15 +96,30 @@ class Analysis(Generic[_Sample]):
         )
 
 
-def _with_events(effect: Effect, sample: StudySample, events: Floats) -> Effect:
-    """Return the effect with the number of events at each of its levels that may be shown."""
+def _totals_by_level(
+    effect: Effect, sample: StudySample, amounts: Floats | None
+) -> tuple[float, ...]:
+    """Return the sum of the rows' amounts at each of a feature's levels that may be shown."""
     axis = effect.axis
-    counts: Array = np.zeros(len(axis.levels))
+    if amounts is None:
+        return ()
+    totals: Array = np.zeros(len(axis.levels))
     if axis.levels and axis.feature in sample.table.names:
         stored = sample.table.column(axis.feature).stored(axis.levels)
         level = level_of(stored, sample.table.values(axis.feature, np.arange(sample.n_rows)))
-        counts = np.bincount(level + 1, events, axis.size + 1)[1:] * (effect.coverage.support > 0)
-    return replace(effect, coverage=replace(effect.coverage, events=tuple(counts.tolist())))
+        totals = np.bincount(level + 1, amounts, axis.size + 1)[1:] * (effect.coverage.support > 0)
+    return tuple(totals.tolist())
+
+
+def _with_counts(
+    effect: Effect, sample: StudySample, events: Floats | None, time: Floats | None
+) -> Effect:
+    coverage = replace(
+        effect.coverage,
+        events=_totals_by_level(effect, sample, events),
+        person_time=_totals_by_level(effect, sample, time),
+    )
+    return replace(effect, coverage=coverage)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -153,13 +168,14 @@ class StudyAnalysis(Analysis[StudySample]):
         members = sample.members
         target = members.target
         events = members.events_of(target.outcomes.index(outcome))
-        if events is not None:
-            effects = [_with_events(effect, sample, events) for effect in effects]
+        time = members.exposure if members.time is None else members.time
+        effects = [_with_counts(effect, sample, events, time) for effect in effects]
         return replace(
             super().new_cell(sample, model, role, outcome, effects),
             adjustment=self.adjustment,
             subgroup=members.subgroup,
             n_events=None if events is None else float(events.sum()),
+            person_time=None if time is None else float(time.sum()),
             material=outcome.material(float(np.ptp(members.labels)) / target.unit),
             inputs=sample.table.names,
             cutoff=target.cutoff(members.values, members.weights),

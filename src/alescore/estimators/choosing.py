@@ -15,6 +15,8 @@ def study_estimators(
     analysis: StudyAnalysis, shapes: Sequence[Shapes | None], *, smooth: bool
 ) -> list[CurveEstimator[StudyAnalysis]]:
     """Return the estimators. The first one leads. Without `shapes`, none is debiased."""
+    if analysis.samples[0].members.time is not None:
+        return [Debiased(shapes, (), smooth), Debiased(shapes, (), smooth, straight=True)]
     estimating = analysis.cross_fitting.tasks[0].estimating
     learners = tuple(
         SandwichLearner(position)

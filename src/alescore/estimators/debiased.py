@@ -26,7 +26,7 @@ from alescore.grid.placing import Placement
 from alescore.inference.replication import Plan
 from alescore.regression.matrix import Observations
 from alescore.regression.terms import Shape, Values
-from alescore.results.records import DEBIASED, Cell, Effect
+from alescore.results.records import COX, DEBIASED, Cell, Effect
 from alescore.samples.design import FOLDS
 from alescore.samples.study import StudySample
 
@@ -113,12 +113,18 @@ def _sample(
         table=task.own_rows,
         placements=[placed for placed in task.placements if analysis.reports(placed.axis.feature)],
         focus=analysis.focus,
+        nested=[
+            placed.axis.feature for placed in task.placements if "nested" in placed.coverage.flags
+        ],
         shapes=shapes,
         weights=members.weights_or_ones * (common.ratio if common else 1),
         cluster=members.cluster,
         outcome=target.outcomes[0],
         observed=target.observed(members.labels).T / target.unit,
         exposure=members.exposure,
+        time=members.time,
+        straight=False,
+        on_link_scale=target.scale == "log-odds",
         cutoff_sensitivity=target.sensitivity(members.values, members.weights),
         remainders=remainders,
         local_spreads=local_spreads,
@@ -129,13 +135,15 @@ def _sample(
     )
 
 
-def _flagged(effect: Effect, placed: Placement, *, fitted: bool) -> Effect:
+def _flagged(effect: Effect, placed: Placement, fit: DebiasedFit | None) -> Effect:
     """Return the effect with the flags that concern the debiased fit."""
     flags = [flag for flag in effect.coverage.flags if flag != "separation"]
     if placed.kept is not None:
         # Dummies that exclude one another, and a level that does not apply, are ordinary terms here.
         flags = [flag for flag in flags if flag != "linked"]
-        if not fitted:
+        if fit and placed.axis.feature in fit.not_proportional:
+            flags.append("not-proportional")
+        if fit is None:
             flags.append("small-group")
         elif np.isnan(effect.curve.effect[placed.kept]).any():
             flags.append("collinear")
@@ -152,11 +160,17 @@ class Debiased:
         The shapes of each sample's numbers, or None for a sample that is too small.
     learners : estimators
         Those whose held-out predictions are the regression's controls.
+    straight : bool
+        Whether it is the model `cox` instead: the same regression of a follow-up, with straight terms.
+    of_hazards : bool
+        Whether the curves are of the log hazard, and not of the risk.
     """
 
     shapes: Sequence[Shapes | None]
     learners: tuple[RefittedLearner | SandwichLearner, ...]
     smooth: bool
+    straight: bool = False
+    of_hazards: bool = False
 
     def estimate(self, analysis: StudyAnalysis) -> Estimates:
         """Return a cell for each sample and outcome."""
@@ -164,17 +178,22 @@ class Debiased:
         by_sample = linearised_effects(analysis, partial(self._linearise, analysis, first_fits))
         link = next((fit.precedents[0].link.name for fit in first_fits.values()), None)
         estimates: Estimates = []
-        for sample, shapes, by_outcome in zip(
-            analysis.samples, self.shapes, by_sample, strict=True
-        ):
+        for sample, by_outcome in zip(analysis.samples, by_sample, strict=True):
             estimates.append([])
             for outcome, effects in zip(sample.members.target.outcomes, by_outcome, strict=True):
+                fit = first_fits.get((sample.group, sample.members.subgroup))
                 flagged = (
-                    _flagged(effect, placed, fitted=shapes is not None)
+                    _flagged(effect, placed, fit)
                     for effect, placed in zip(effects, sample.placements, strict=True)
                 )
-                cell = analysis.new_cell(sample, DEBIASED, "debiased", outcome, flagged)
-                estimates[-1].append(replace(cell, link=link))
+                cell = replace(
+                    analysis.new_cell(sample, DEBIASED, "debiased", outcome, flagged), link=link
+                )
+                if self.straight:
+                    cell = replace(cell, model=COX, role="learner", linear=True)
+                if self.of_hazards:  # like log-odds, they have no bounds
+                    cell = replace(cell, outcome=replace(outcome, scale="log-odds"))
+                estimates[-1].append(cell)
         return estimates
 
     def _linearise(
@@ -188,9 +207,10 @@ class Debiased:
 
         `first_fits` keeps the first fit of each group, beginning with the largest group's.
         """
-        if (shapes := self.shapes[t]) is None:
-            return None
         task = analysis.cross_fitting.tasks[t]
+        has_no_risk_set = task.members.time is not None and not task.members.labels.any()
+        if (shapes := self.shapes[t]) is None or has_no_risk_set:
+            return None
         fits = analysis.cross_fitting.by_task[t]
         cells = [analysis.estimates(learner)[t] for learner in self.learners]
         component = analysis.design.component
@@ -209,6 +229,11 @@ class Debiased:
                 plan=plan,
                 reweighted=reweighted,
                 linked=linked,
+            )
+            sample = replace(
+                sample,
+                straight=self.straight,
+                on_link_scale=sample.on_link_scale or self.of_hazards,
             )
             return fit_debiased(sample, earlier, smooth=self.smooth, n_jobs=analysis.n_jobs)
 

@@ -1,6 +1,8 @@
 """What an experiment makes, and writing it to a folder."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -21,15 +23,15 @@ class Outputs:
     model: str | None = None  # that of the table for a manuscript, if not the one that leads
 
 
-def write(made: Outputs, folder: Path) -> list[Path]:
-    """Write an experiment's files, and return their paths."""
-    written = []
+def writers(made: Outputs) -> dict[str, Callable[[Path], object]]:
+    """Return the name of each of an experiment's files, with the function that writes it."""
+    files: dict[str, Callable[[Path], object]] = {}
     if made.study is not None:
-        written.append(made.study.save(folder / "result.json"))
-        written.append(made.study.report(folder / "report.html"))
-        written.append(made.study.export(folder / "table.tex", model=made.model))
+        files["result.json"] = made.study.save
+        files["report.html"] = made.study.report
+        files["table.tex"] = partial(made.study.export, model=made.model)
     for name, table in made.tables.items():
-        written.append(write_atomically(folder / f"{name}.csv", csv_text(table)))
+        files[f"{name}.csv"] = partial(write_atomically, content=csv_text(table))
     for name, figure in made.figures.items():
-        written += [save_picture(figure, folder / f"{name}.{form}") for form in ("svg", "png")]
-    return written
+        files |= {f"{name}.{form}": partial(save_picture, figure) for form in ("svg", "png")}
+    return files

@@ -1,10 +1,11 @@
 """From a table's columns to its features: the links that were declared, and those that are found."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from alescore.ale.tally import tally
 from alescore.base.arrays import Ints
 from alescore.base.checking import names
 from alescore.base.errors import listing
@@ -16,6 +17,7 @@ from alescore.grid.linked import linked
 from alescore.grid.links import Links
 
 _SAMPLE_ROWS = 2_000
+_MANY_LEVELS = 20
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,9 @@ class Features:
     determined: frozenset[str] = frozenset()  # those of them that cannot move alone in any row
     # Each column that adds nothing to one other, or to one other and a dummy, with those.
     redundant: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    nested: frozenset[str] = (
+        frozenset()
+    )  # each of whose levels lies within one value of another feature
 
 
 def _sets(pairs: Iterable[tuple[str, str]]) -> list[list[str]]:
@@ -47,10 +52,27 @@ def _inapplicable_finding(table: Table, level: Level, parent: Level) -> Finding:
     return Finding(level.column, "not-applicable", message)
 
 
+def _is_finer(table: Table, fine: str, coarse: str, rows: Ints) -> bool:
+    """Tell whether a column's levels split another's values, and are not just other names for them."""
+    if table.column(fine).levels is None:
+        return False
+    n_fine, n_coarse = (len(tally(table.values(name, rows))) for name in (fine, coarse))
+    measures_them = table.column(coarse).levels is None and n_fine >= _MANY_LEVELS
+    return n_fine > n_coarse or measures_them
+
+
 def features_of(
-    source: Table, links: Links, columns: Sequence[str], rows: Ints | None = None
+    source: Table,
+    links: Links,
+    columns: Sequence[str],
+    rows: Ints | None = None,
+    *,
+    adjusters: Collection[str] = (),
 ) -> Features:
-    """Return the features of a model that takes these `columns`, judged on these `rows`."""
+    """Return the features of a model that takes these `columns`, judged on these `rows`.
+
+    `adjusters` are those that may give up their own curves, to adjust a coarser feature that they lie within.
+    """
     table = linked(source, links, columns)
     rows = np.arange(table.n_rows) if rows is None else rows
     shuffled = np.random.default_rng(0).choice(rows, min(len(rows), _SAMPLE_ROWS), replace=False)
@@ -72,9 +94,19 @@ def features_of(
         tied |= {first, *others}
     determined: set[str] = set()
     redundant = {}
+    nested: dict[str, Finding] = {}
     for tie in functions(table, shuffled):
         name = table.names[tie.column]
         parents = tuple(table.names[parent] for parent in tie.parents)
+        if (
+            len(parents) == 1
+            and parents[0] in adjusters
+            and _is_finer(table, parents[0], name, rows)
+        ):
+            message = f"lies within {name!r}, so it only adjusts that effect, as shrunk deviations from it."
+            nested.setdefault(parents[0], Finding(parents[0], "nested", message))
+            tied |= {name, *parents}
+            continue
         if tie.redundant:
             redundant[name] = parents
         if not any({name, *parents} <= set(one) for one in sets):
@@ -87,8 +119,9 @@ def features_of(
             determined |= {name, *parents}
     return Features(
         table=table,
-        findings=tuple(findings),
+        findings=(*findings, *nested.values()),
         linked=frozenset(tied | determined),
         determined=frozenset(determined),
         redundant=redundant,
+        nested=frozenset(nested),
     )

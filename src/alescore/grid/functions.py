@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import gammaln
 
 from alescore.ale.curves import mean_present
 from alescore.base.arrays import Array, Bools, Floats, Ints
@@ -21,6 +22,7 @@ _ROUNDED = 0.05  # the most variance that rounding can leave unexplained
 _CLEAR_SLOPE = 6  # standard errors
 _ROWS_FOR_A_COLUMN = 4
 _FEW_VALUES = 10
+_BY_CHANCE = 1e-5
 
 
 class Tie(NamedTuple):
@@ -76,6 +78,20 @@ def _switched(matrix: Floats, y: int, x: int) -> Tie:
     return Tie(y, (x,))
 
 
+def _beyond_chance(x: Floats, y: Floats) -> bool:
+    """Tell whether a y that follows the number x does so in more of its values than luck would explain.
+
+    Twelve clusters have twelve values, whatever their rows. Their arms are bands of x once in 462 times.
+    """
+    known = ~np.isnan(y)
+    _, first = np.unique(x[known], return_index=True)
+    counts = np.unique(y[known][first], return_counts=True)[1]
+    if len(counts) == len(first):  # each is a recoding of the other
+        return True
+    orders = gammaln(len(first) + 1) - gammaln(counts + 1).sum() - gammaln(len(counts) + 1)
+    return bool(orders > -np.log(_BY_CHANCE))
+
+
 def _of_one(matrix: Floats, has_levels: Bools) -> Iterator[Tie]:
     """Yield each column that is a function of one other, or of one other and a dummy, with those."""
     width = matrix.shape[1]
@@ -121,6 +137,11 @@ def _of_one(matrix: Floats, has_levels: Bools) -> Iterator[Tie]:
             found = steady & (found | (plain & (changes * informative >= _LEAST_CHANGES)))
         # Rows that are not 0 may be those of one level, which says nothing of x.
         found &= (ys < width) | (moves.any(axis=0) & (tied.mean() < 0.99))
+        if not has_levels[x]:
+            found &= [
+                not is_found or _beyond_chance(matrix[present, x], wider[present, y])
+                for y, is_found in zip(ys, found, strict=True)
+            ]
         everywhere = ys[found & (ys < width)].tolist()
         yield from (Tie(y, (x,), redundant=True) for y in everywhere)
         for y in owner[ys[found & (ys >= width)]].tolist():

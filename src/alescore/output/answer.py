@@ -116,6 +116,9 @@ def sections_of(selection: Selection) -> Iterator[Section]:
         focus = Selection(whole, measure=selection.measure, contrasts=contrasts)
         table = focus_table(focus)
         yield Section("focus", table, list(findings.of_focus(whole, table.rows)))
+        if shown.facts.follow_up and not (focus.measure or contrasts):
+            ratios = focus_table(replace(focus, measure="hazard-ratio"))
+            yield Section("hazards", ratios, list(findings.of_hazards(whole, ratios.rows)))
         if shown.record.subgroups and table.rows:
             table = subgroups_table(focus)
             yield Section("subgroups", table, list(findings.of_subgroups(table.rows)))

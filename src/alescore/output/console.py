@@ -73,7 +73,9 @@ def _title(section: Section) -> str:
     """Return a section's title, with its unit where that is not the answer's own."""
     table = section.table
     return (
-        table.caption.removesuffix(".") if section.name in ("focus", "subgroups") else table.title
+        table.caption.removesuffix(".")
+        if section.name in ("focus", "hazards", "subgroups")
+        else table.title
     )
 
 

@@ -25,9 +25,10 @@ _WITHOUT_AN_EFFECT = {
     "untested": "Without an interval, nothing is called clear: {}.",
 }
 _WITHHELD = {
-    "linked": "other columns are tied to each, so that it cannot change alone",
     "collinear": "other features determine each",
     "out-of-bounds": "the effect or its interval passes the outcome's whole range",
+    "nested": "its levels lie within those of another feature, so it only adjusts",
+    "linked": "other columns are tied to each, so that it cannot change alone",
     "small-group": "this group has too few rows",
     "small-cells": "too few rows hold its values",
     "constant": "it has one value here",
@@ -120,6 +121,13 @@ def _effect(shown: Presentation, row: DisplayRow, name: str) -> Sentence:
     return Sentence(text + off, tuple(in_order(finding["flag_set"] - {"limited-overlap"})))
 
 
+def _is_missing_informative(shown: Presentation, row: DisplayRow) -> bool:
+    lacks_it = any(
+        code["code"] == "missing" and code["low"] * code["high"] > 0 for code in row["codes"]
+    )
+    return bool(shown.record.kind == "study" and row["finding"]["acts_apart"] and lacks_it)
+
+
 def of_effects(shown: Presentation, rows: Sequence[DisplayRow]) -> Iterator[Sentence]:
     """Yield the findings of one model in one group, from those rows of the effects' table."""
     acting = [row for row in rows if _has_effect(row) or row["finding"]["acts_apart"]]
@@ -130,6 +138,12 @@ def of_effects(shown: Presentation, rows: Sequence[DisplayRow]) -> Iterator[Sent
 
     for row in acting[:_MOST]:
         yield _effect(shown, row, row["label"])
+    informative = [row["label"] for row in acting if _is_missing_informative(shown, row)]
+    if informative:
+        yield Sentence(
+            f"Whether {joined(informative)} is missing itself predicts the outcome. If it is missing because "
+            "of the outcome, the effects here are biased, and need multiple imputation (`imputation`)."
+        )
     lesser = [
         row["label"] if _has_effect(row) else f"{row['label']} (only where it is missing)"
         for row in acting[_MOST:]
@@ -171,9 +185,26 @@ def of_focus(shown: Presentation, lines: Sequence[DisplayRow]) -> Iterator[Sente
                 f"At {line['value']} it is {line['level_estimate_text']}{percent}, {words}{interval}."
             )
         start = f"{reference['level_estimate_text']}{percent} where {label} is {reference['value']}"
+        start += among_text(others[0]["adjusted"]["overlap"]).replace("both", "its levels all")
         yield Sentence(
             f"{capitalised(shown.outcome.phrase)} is {start}. {' '.join(parts[:_MOST_LEVELS])}"
         )
+
+
+def of_hazards(shown: Presentation, lines: Sequence[DisplayRow]) -> Iterator[Sentence]:
+    """Yield the hazard ratios of the feature in focus."""
+    rows = [
+        line["adjusted"]
+        for line in lines
+        if "adjusted" in line and not line["adjusted"]["is_reference"]
+    ]
+    parts = [
+        f"{row['estimate_text']} at {row['end']} against {row['start']}{_compared(shown, row)[1]}"
+        for row in rows
+        if row["estimate_text"]
+    ]
+    if parts:
+        yield Sentence(f"The hazard ratio is {joined(parts, _MOST_LEVELS)}.")
 
 
 def of_subgroups(rows: Sequence[DisplayRow]) -> Iterator[Sentence]:
@@ -347,6 +378,8 @@ def cautions(shown: Presentation) -> Iterator[Caution]:
 
 def heading(shown: Presentation) -> str:
     text = f"Effects on {shown.outcome.phrase}"
+    if shown.facts.taken_as_number:
+        text += ", which is taken as a number"
     if is_ratio(shown.metrics[0]):
         return f"{text}, as ratios"
     return (

@@ -137,6 +137,8 @@ def _fitting(shown: Presentation, facts: Facts) -> Iterator[str]:
     record = shown.record
     total = sum(cell.n_rows for cell in record.cells if cell.model == record.models[0])
     models = "; ".join(f"{name}, {text}" for name, text in facts.models.items())
+    if facts.follow_up:
+        models = "cox, a Cox regression with straight terms; and the debiased estimate"
     inputs = names(facts.features)
     features = f"{counted(len(inputs), 'feature')} ({_listed(shown, inputs)})"
     yield f"On {total:,} rows and {features}{_groups(shown)}, we fitted: {models}."
@@ -227,6 +229,8 @@ def _uncertainty(shown: Presentation, facts: Facts) -> Iterator[str]:
             yield f"We fitted {joined(unpenalised)} on all the rows, with a {variance} variance."
             if not refitted:
                 yield f"Held-out scores come from {split}."
+        if facts.follow_up and facts.cluster:
+            yield f"The variance was totalled by {joined(facts.cluster)}."
         return
     yield (
         f"Estimates come from the whole sample, and {shown.level} intervals from {design}, with "
@@ -239,7 +243,8 @@ def _uncertainty(shown: Presentation, facts: Facts) -> Iterator[str]:
     if shown.groups:
         yield "Groups were treated as domains."
     yield from facts.pooling
-    yield f"Held-out scores come from {split}."
+    if facts.models:
+        yield f"Held-out scores come from {split}."
 
 
 def _earlier_debiased(facts: Facts) -> Iterator[str]:
@@ -278,9 +283,34 @@ def _debiased(shown: Presentation, facts: Facts) -> Iterator[str]:
     )
 
 
+def _hazards(shown: Presentation, facts: Facts) -> Iterator[str]:
+    """Yield the sentences on a time to an event."""
+    yield (
+        f"Follow-up ({shown.label(str(facts.follow_up))}) was cut at {facts.horizon:g}. We report the "
+        "debiased estimate, which is a Cox regression with Breslow's ties on penalised natural cubic "
+        "splines, indicators of levels and missing values, and the steps and products that their score "
+        "statistics chose. Risks come from Breslow's baseline hazard, and the robust variance allows for "
+        "its estimate. Levels were compared among the rows in which both occur, where over a tenth of the "
+        "rows lacked that."
+    )
+    flagged = names(
+        effect.axis.feature
+        for cell in shown.record.cells
+        for effect in cell.effects
+        if cell.role == "debiased" and "not-proportional" in effect.coverage.flags
+    )
+    yield (
+        "This assumes that censoring depends only on the features, and that hazards are proportional. A test "
+        f"of the Schoenfeld residuals at the 1% level rejected the second for "
+        f"{_listed(shown, flagged) or 'no feature'}."
+    )
+
+
 def _combining(shown: Presentation, facts: Facts) -> Iterator[str]:
     """Yield the sentences on the debiased estimate, and on the models' average."""
-    if facts.debias:
+    if facts.follow_up:
+        yield from _hazards(shown, facts)
+    elif facts.debias:
         yield from (_debiased(shown, facts) if facts.penalised else _earlier_debiased(facts))
     if (copies := facts.n_copies) > 1:
         rows = effects_table(shown).select(metric="mua").rows
@@ -342,6 +372,11 @@ def _testing(shown: Presentation) -> Iterator[str]:
         )
         if len(shown.groups) > 2:
             yield "Whether the groups differ at all was tested by Wald's test, adjusted likewise."
+    if unshared := shown.facts.unshared:
+        yield (
+            f"Groups were compared in further fits without {_listed(shown, unshared)}, which not all of them "
+            "have in the same form."
+        )
     if shown.overall:
         yield (
             "The effect in all the groups together is the mean of their curves, weighted by their rows, "

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from scipy.special import expit, log_softmax, logit, softmax
+from scipy.special import expit, log_softmax, logit, softmax, xlogy
 
 from alescore.base.arrays import Floats
 
@@ -132,6 +132,29 @@ class Multinomial(Logit):
         return np.asarray(np.log(totals[1:] / totals[0]))
 
 
+class CumulativeHazard(Link):
+    """The chance of an event by some time, from the logarithm of its cumulative hazard then.
+
+    It is the scale of a Cox regression's predictions, and nothing is fitted on it. So it is not canonical,
+    and `variance` is only the slope of the mean.
+    """
+
+    name = "log hazard"
+
+    def __call__(self, mean: Floats) -> Floats:
+        return np.asarray(np.log(-np.log1p(-mean.clip(1e-12, 1 - 1e-12))))
+
+    def mean(self, predictor: Floats) -> Floats:
+        return np.asarray(-np.expm1(-LOG.mean(predictor)))
+
+    def variance(self, mean: Floats) -> Floats:
+        return np.asarray(-xlogy(1 - mean, 1 - mean))
+
+    def loss(self, predictors: Floats, outcome: Floats) -> Floats:
+        raise TypeError("a Cox regression is fitted by its partial likelihood")
+
+
 IDENTITY = Identity()
 LOGIT = Logit()
 LOG = Log()
+HAZARD = CumulativeHazard()

@@ -289,6 +289,16 @@ class Term:
         return cls(name, parts, rows.values, rows.weights / rows.weights.sum(), values.unknown)
 
     @classmethod
+    def of_deviations(cls, name: Hashable, values: Values, weights: Floats | None) -> "Term":
+        """Return the term with a shrunk dummy for every level, like the random effects of a mixed model."""
+        term = cls.of_levels(name, values, weights)
+        parts: tuple[Part, ...] = (
+            *map(Dummy, values.tally(weights).values.tolist()),
+            *values.codes,
+        )
+        return replace(term, parts=parts, shrunk=True)
+
+    @classmethod
     def of_line(cls, name: Hashable, values: Values, weights: Floats | None) -> "Term":
         """Return the term of a number in an ordinary regression."""
         rows = values.tally(weights)

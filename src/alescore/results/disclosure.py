@@ -55,6 +55,8 @@ def _without_rare_codes(effect: Effect, min_cell: int) -> Effect:
         curve=blanked(effect.curve),
         own=effect.own and blanked(effect.own),
         paired=effect.paired and blanked(effect.paired),
+        log_hazard=effect.log_hazard and blanked(effect.log_hazard),
+        shared=effect.shared and _without_rare_codes(effect.shared, min_cell),
     )
 
 

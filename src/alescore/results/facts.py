@@ -14,6 +14,7 @@ class Facts:
     target: str | Names | None = None
     top_fraction: float | None = None
     target_deviation: float | None = None  # the unit of an outcome in standard deviations
+    taken_as_number: bool = False  # although its few whole values could be classes
     follow_up: str | None = None
     horizon: float | None = None
 
@@ -29,6 +30,7 @@ class Facts:
     features: Names | str | None = None
     exclude: Names = ()
     focus: Names = ()
+    unshared: Names = ()  # the features that comparisons of groups leave out
     adjust: dict[str, Names] = field(default_factory=dict)
     subgroups: dict[str, Any] = field(default_factory=dict)
     one_hot: dict[str, Names] = field(default_factory=dict)

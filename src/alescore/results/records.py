@@ -27,6 +27,7 @@ from alescore.results.stored import StoredTable
 
 AVERAGE = "average"
 DEBIASED = "debiased"
+COX = "cox"
 SHRINKS = "Trees shrink effects, and their intervals do not cover that. Only `debiased` does."
 Role = Literal["learner", "average", "debiased", "fixed"]  # a fixed model came fitted
 
@@ -100,6 +101,9 @@ class Effect:
     monotonicity: Monotonicity | None = None
     # Its family's importance is the sum, over the members, of these times their points and codes.
     family_weights: Floats | None = None
+    # Where the groups' features differ: the same effect, adjusted only for those that they all share.
+    shared: "Effect | None" = None
+    log_hazard: CurveEstimate | None = None  # with a follow-up: the same curve, on that scale
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -137,6 +141,7 @@ class Cell:
     adjustment: str | None = None  # the name of its set of adjusters
     subgroup: tuple[str, ...] = ()  # the modifier, and its level
     n_events: float | None = None  # the rows of the class, or the count behind a rate
+    person_time: float | None = None  # of a rate or a follow-up
     r_squared: float | None = None  # of a linear regression, in the rows that it was fitted on
     mean_prediction: float | None = None  # of a fixed model
     weight: float | None = None  # the sum of a segment's weights

@@ -24,8 +24,10 @@ class Copies:
         return len(self.rows)
 
 
-def _lacking(table: Table, rows: Ints) -> int:
-    return sum(int(np.isnan(table.values(name, rows)).sum()) for name in table.names)
+def _lacks_more(table: Table, rows: Ints, others: Ints) -> bool:
+    """Tell whether some column is missing more often in these rows. Another may be so in the others."""
+    missing = (np.isnan(table.values(name)) for name in table.names)
+    return any(is_missing[rows].sum() > is_missing[others].sum() for is_missing in missing)
 
 
 def _matched(table: Table, copies: list[Ints]) -> tuple[list[Ints], str | None]:
@@ -61,7 +63,7 @@ def _imputed(table: Table, name: str, target: str) -> Copies:
     found = {str(group): rows for group, rows in groups_of(table, [name], {})}
     notes = []
     others = [rows for label, rows in found.items() if label != "0"]
-    if "0" in found and others and _lacking(table, found["0"]) > _lacking(table, others[0]):
+    if "0" in found and others and _lacks_more(table, found["0"], others[0]):
         del found["0"]
         notes.append(f"{name} 0 is the unimputed data, and is left out.")
     if len(found) < 2:

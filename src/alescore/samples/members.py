@@ -1,6 +1,5 @@
 """From a table to a study's groups: their rows, targets, weights and folds."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -24,6 +23,7 @@ from alescore.results.disclosure import small_groups_note
 from alescore.results.records import Problem
 from alescore.samples.copies import Copies, copies_of
 from alescore.samples.folds import cluster_folds, row_folds, seeded
+from alescore.samples.follow_up import times_of
 from alescore.samples.targets import Target, targets_of
 
 _MOST_SKIPPED = 20
@@ -43,6 +43,7 @@ class Members:
     cluster: Ints | None
     copy: int = 0  # the plausible value, or the imputation
     exposure: Floats | None = None  # of a rate: each row's time at risk
+    time: Floats | None = None  # each row's follow-up, cut at the horizon
     subgroup: tuple[str, ...] = ()  # the modifier, and its level
 
     @cached_property
@@ -81,6 +82,7 @@ class Members:
             folds=replace(self.folds, fold=self.folds.fold[inside]),
             cluster=None if self.cluster is None else self.cluster[inside],
             exposure=None if self.exposure is None else self.exposure[inside],
+            time=None if self.time is None else self.time[inside],
             subgroup=subgroup,
         )
 
@@ -107,14 +109,14 @@ class Grouping:
     copies: Copies
     unit: Ints  # of each of the table's rows: its cluster, or its person
     unclustered: int  # rows that lack a cluster
-    dropped: dict[str, int]  # rows that are left out, by the reason
+    dropped: dict[str, Ints]  # the rows that are left out, by the reason
 
     @property
     def samples(self) -> list[GroupSample]:
         return [members.sample for members in self.members if not members.copy]
 
     def without(self, problems: Sequence[Problem]) -> "Grouping":
-        """Return a group that fails in one copy goes in all."""
+        """Return the grouping without these groups. One that fails in any imputation goes from all."""
         first = {problem.group: problem for problem in reversed(problems)}
         kept = [members for members in self.members if members.group not in first]
         skipped = [first[group] for group in dict.fromkeys(p.group for p in problems)]
@@ -157,6 +159,8 @@ def too_small(members: Members, design: Design) -> str | None:
         return (
             f"the target is known in {counted(len(members.rows), 'row')}, and a fit needs {least}"
         )
+    if members.time is not None and members.time.max() < (design.horizon or 0):
+        return "nobody is followed until the horizon"
     # A subgroup with few events, or none, still counts in the test of interaction.
     if not members.subgroup and (reason := members.target.shortfall(members.labels)):
         return reason
@@ -168,15 +172,15 @@ def too_small(members: Members, design: Design) -> str | None:
 
 def _usable(
     table: Table, design: Design, copies: Copies, incomplete: Bools | None
-) -> tuple[Bools, Floats | None, dict[str, int]]:
-    """Return which rows can be used, their weights, and how many others there are for each reason."""
+) -> tuple[Bools, Floats | None, dict[str, Ints]]:
+    """Return which rows can be used, their weights, and the others by the reason."""
     usable = copies.person >= 0
-    dropped = Counter[str]()
+    dropped: dict[str, Ints] = {}
     weights = None
 
     def drop(rows: Bools, why: str) -> None:
-        if count := int((rows & usable).sum()):
-            dropped[why] += count
+        if len(leaving := np.flatnonzero(rows & usable)):
+            dropped[why] = np.append(dropped.get(why, leaving[:0]), leaving)
         usable[rows] = False
 
     for name in design.target:
@@ -200,9 +204,11 @@ def _usable(
             )
         drop(np.asarray(exposure == 0), "have exposure 0")
         weights = exposure if weights is None else weights * exposure
+    if design.follow_up is not None:
+        drop(np.isnan(times_of(table, design, usable)), "have no follow-up")
     if incomplete is not None:
         drop(incomplete, "lack a feature")
-    return usable, weights, dict(dropped)
+    return usable, weights, dropped
 
 
 def _check_enough(grouping: Grouping, offered: int, design: Design) -> None:
@@ -262,6 +268,13 @@ def split(
         if design.exposure is not None:
             exposure = table.values(design.exposure, rows)
             values = values / exposure
+        time = None
+        if design.follow_up is not None and design.horizon is not None:
+            time = table.values(design.follow_up, rows)
+            values = np.where(
+                time > design.horizon, -np.inf, values
+            )  # of no class, and so no event
+            time = time.clip(max=design.horizon)
         everyone.append(
             Members(
                 group=group,
@@ -273,10 +286,11 @@ def split(
                 cluster=cluster,
                 copy=copy,
                 exposure=exposure,
+                time=time,
             )
         )
     cautions = _crossing_cautions(table, design, unit, usable)
-    notes += [f"{count:,} rows {why} and are left out." for why, count in dropped.items()]
+    notes += [f"{len(rows):,} rows {why} and are left out." for why, rows in dropped.items()]
     grouping = Grouping(
         members=everyone,
         skipped=[],

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+import pandas as pd
 
 from alescore.base.arrays import Estimator, Frame, Ints
 from alescore.base.checking import by_name, names
@@ -41,6 +42,7 @@ class Request:
     monotone: Mapping[str, str] = field(default_factory=dict)
     tolerance: float = 0.0  # of a move against those directions
     target: str | None = None  # the name of what the models predict
+    observed: pd.Series | None = None  # its values
 
     def in_memory(self, what: str) -> "Request":
         if partitions.is_partitioned(self.data):

@@ -10,14 +10,14 @@ import numpy as np
 import pandas as pd
 
 from alescore.ale.tally import tally
-from alescore.base.arrays import Array, Bools, Frame
+from alescore.base.arrays import Array, Bools, Floats, Frame
 from alescore.base.checking import names
 from alescore.base.design import Design
 from alescore.base.errors import AlescoreError, listing
 from alescore.base.options import MAX_FEATURES, Options
 from alescore.base.text import counted
 from alescore.data.annotations import Annotations
-from alescore.data.checks import surveys
+from alescore.data.checks import events, surveys
 from alescore.data.checks.audit import Audit, audit_table
 from alescore.data.checks.dependence import dependence_in
 from alescore.data.checks.findings import Finding
@@ -37,10 +37,13 @@ from alescore.grid.linked import linked, present_features
 from alescore.grid.links import Links
 from alescore.samples.copies import rows_of_whole_copies
 from alescore.samples.focus import with_focus
+from alescore.samples.follow_up import check_follow_up
 from alescore.samples.members import Grouping, Members, split
 from alescore.samples.replicates import resolved
 
 _ABSURD_GAP = 100
+_ABSURD_TARGET_GAP = 8
+_OF_VALUES = ("missing-code", "code-or-value", "mistyped")
 _BOOKKEEPING = (COUNT_PREFIX, "_mi_")  # the columns that `prepare` and Stata add
 
 
@@ -71,6 +74,17 @@ def _with_whole_copies(frame: pd.DataFrame, design: Design) -> pd.DataFrame:
     return _with_column(frame.iloc[rows[0]].reset_index(drop=True), design.imputation, numbers)
 
 
+def _mistyped_target(name: str, values: Floats) -> list[Finding]:
+    """Return the finding if a value lies so far out that it alone would decide every effect."""
+    rows = np.flatnonzero(np.isin(values, mistyped_values(tally(values), _ABSURD_TARGET_GAP)))
+    message = (
+        f"is the target, and in row {' and '.join(map(str, rows + 1))} it is over "
+        f"{_ABSURD_TARGET_GAP} times its range from the other values. Mend that. If it is real, pass "
+        f"special={{{name!r}: []}} (--special '{name}=')."
+    )
+    return [Finding(name, "target-mistyped", message)] if len(rows) else []
+
+
 def _without_target_codes(
     frame: pd.DataFrame, design: Design, options: Options, annotations: Annotations
 ) -> tuple[pd.DataFrame, list[Finding]]:
@@ -86,29 +100,30 @@ def _without_target_codes(
                 findings.append(target_code_finding(column, found))
         if len(codes):
             frame = _with_column(frame, name, frame[name].mask(np.isin(table.values(name), codes)))
+        elif name not in options.special and column.levels is None and design.top_fraction is None:
+            findings += _mistyped_target(name, table.values(name))
     return frame, findings
 
 
-def _without_mistyped_values(
+def _without_stray_values(
     frame: pd.DataFrame, table: Table, candidates: Sequence[str], options: Options
 ) -> tuple[pd.DataFrame, list[Finding]]:
-    """Return the frame with each absurd value made missing, for it would decide a regression alone."""
+    """Return the frame without absurd values, and without codes that too few rows hold to be shown."""
     findings = []
     for name in candidates:
-        if table.column(name).levels is None and name not in (
-            *options.special,
-            *options.categories,
-        ):
-            values = table.values(name)
-            if len(mistyped := mistyped_values(tally(values), _ABSURD_GAP)):
-                rows = np.isin(values, mistyped)
-                frame = _with_column(frame, name, frame[name].mask(rows))
-                message = (
-                    f"has a value in {counted(int(rows.sum()), 'row')} that is over {_ABSURD_GAP} times its "
-                    f"range from the others, and is taken as missing. If it is real, pass "
-                    f"special={{{name!r}: []}} (--special '{name}=')."
-                )
-                findings.append(Finding(name, "mistyped", message))
+        if table.column(name).levels is not None or name in (*options.special, *options.categories):
+            continue
+        values = table.values(name)
+        codes = missing_codes(table, name)
+        strays = mistyped_values(tally(values[~np.isin(values, codes.values)]), _ABSURD_GAP)
+        rows = np.isin(values, np.append(strays, codes.values[codes.counts < options.min_cell]))
+        if rows.any():
+            frame = _with_column(frame, name, frame[name].mask(rows))
+            message = (
+                f"has a value in {counted(int(rows.sum()), 'row')} that looks like a code or a slip, and is "
+                f"taken as missing. If it is real, pass special={{{name!r}: []}} (--special '{name}=')."
+            )
+            findings.append(Finding(name, "mistyped", message))
     return frame, findings
 
 
@@ -150,7 +165,11 @@ def _candidate_columns(
 
 
 def _audited_features(
-    table: Table, candidates: Sequence[str], options: Options, samples: Sequence[GroupSample]
+    table: Table,
+    candidates: Sequence[str],
+    options: Options,
+    samples: Sequence[GroupSample],
+    focus: Sequence[str],
 ) -> tuple[Features, Audit]:
     """Return the features that are left after the audit has acted, with its findings."""
     links = Links.declared(table, options)
@@ -172,7 +191,7 @@ def _audited_features(
         columns = [name for name in candidates if set(links.roots(name)) <= set(names)]
         if not columns:
             return Features(table.select(()), (), frozenset())
-        return features_of(table, links, columns, rows)
+        return features_of(table, links, columns, rows, adjusters=set(names) - set(focus))
 
     features = features_among(used)
     # A spline of the parent already holds its square or its logarithm, so nothing is lost.
@@ -213,6 +232,7 @@ def screen(data: Frame, design: Design, options: Options) -> Screened:
     table = Table.of(frame)
     options.check_names([*table.names, *options.one_hot])
     options = with_focus(table, design, options)
+    check_follow_up(design, options)
     design = resolved(design, table)
     frame = _with_whole_copies(frame.set_axis(table.names, axis=1), design)
     frame, findings = _without_target_codes(frame, design, options, annotations)
@@ -225,9 +245,9 @@ def screen(data: Frame, design: Design, options: Options) -> Screened:
     barred = [*design_columns, *siblings]
     links = Links.declared(table, options)
     candidates = _candidate_columns(table, links, design, named=named, barred=barred)
-    options, of_codes = with_codes_off_the_curve(table, candidates, options, annotations.codes)
-    frame, of_mistakes = _without_mistyped_values(frame, table, candidates, options)
+    frame, of_mistakes = _without_stray_values(frame, table, candidates, options)
     table = Table.of(frame) if of_mistakes else table
+    options, of_codes = with_codes_off_the_curve(table, candidates, options, annotations.codes)
     of_copies = surveys.imputation_findings(table, design, named, candidates)
     findings += [*of_design, *of_siblings, *of_codes, *of_mistakes, *of_copies]
 
@@ -241,11 +261,22 @@ def screen(data: Frame, design: Design, options: Options) -> Screened:
             candidates = [name for name in candidates if name != grouping.copies.identifier]
     else:
         samples = [GroupSample(str(group), rows) for group, rows in groups_of(table, design.by, {})]
-    features, audit = _audited_features(table, candidates, options, samples)
+    features, audit = _audited_features(table, candidates, options, samples, design.focus)
     if grouping and design.missing == "complete":
         incomplete = _incomplete_rows(features.table, grouping.members)
         grouping = split(table, design, options, incomplete)
-        features, audit = _audited_features(table, candidates, options, grouping.samples)
+        features, audit = _audited_features(
+            table, candidates, options, grouping.samples, design.focus
+        )
+
+    if grouping and design.follow_up is None:
+        largest = max(grouping.samples, key=lambda sample: len(sample.rows))
+        findings += events.follow_up_findings(
+            features.table, design.target[0], largest, named=named
+        )
+        findings += events.matched_set_findings(
+            table, [n for n in table.names if n not in design.target], largest
+        )
 
     # Which of them are not independent.
     if grouping and features.table.names and design.cluster is None and not design.surveyed:
@@ -256,6 +287,7 @@ def screen(data: Frame, design: Design, options: Options) -> Screened:
             target=design.target[0],
             spare=[n for n in table.names if n not in used and not n.startswith(_BOOKKEEPING)],
             samples=grouping.samples,
+            expanded=annotations.expanded,
         )
         if dependence:
             findings.append(dependence.finding)
@@ -267,8 +299,12 @@ def screen(data: Frame, design: Design, options: Options) -> Screened:
             grouping = split(table, design, options, incomplete)
 
     # An identifier may end in 999 too, and the cluster needs no word about being left out.
-    findings = [f for f in findings if f.check != "missing-code" or f.column not in audit.left_out]
-    findings += [finding for finding in audit._findings if finding.column not in design.clusters]
+    findings = [f for f in findings if f.check not in _OF_VALUES or f.column not in audit.left_out]
+    findings += [
+        finding
+        for finding in audit._findings
+        if finding.column not in set(design.clusters) - set(features.table.names)
+    ]
     special = {name: codes for name, codes in options.special.items() if name not in audit.left_out}
     left_out = [name for name in audit.left_out if name not in design.clusters]
     return Screened(

@@ -101,6 +101,8 @@ def _with_diagnostics(placed: Placement, features: Features, members: Members) -
         minor=_minor_levels(placed),
     )
     placed = replace(placed, coverage=coverage)
+    if name in features.nested:
+        return replace(placed.flagged("nested"), kept=None)
     if name in features.determined:
         return replace(placed, kept=None)
     positive = members.sample.positive

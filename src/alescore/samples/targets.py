@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, cast
 
 import numpy as np
 
@@ -16,10 +16,13 @@ from alescore.base.errors import AlescoreError, listing
 from alescore.base.options import Options
 from alescore.base.outcome import Outcome
 from alescore.base.text import counted
+from alescore.data.checks.surveys import check_draws
 from alescore.data.table import Column, Table
 from alescore.samples.copies import Copies
+from alescore.samples.follow_up import horizon_text
 
 _MOST_CLASSES = 20
+_FEW_VALUES = 4  # whole numbers with no more values may as well be classes
 _SHARE_STEP = 0.03
 _LEAST_IN_CLASS = 3
 
@@ -33,6 +36,9 @@ class Target(ABC):
     name: str
     scale: TargetScale
     unit: float = field(default=1.0, kw_only=True)  # effects are in so many of the target's own
+    guessed: bool = field(
+        default=False, kw_only=True
+    )  # it is a number whose values could be classes
     numeric: ClassVar[bool] = False
     is_a_score: ClassVar[bool] = False  # its column is a quantity, even if a class is made of it
 
@@ -88,10 +94,11 @@ class ChosenClasses(Target):
 
     classes: tuple[str, ...]
     stored: tuple[float, ...]
+    horizon: str | None = None
 
     @property
     def outcomes(self) -> tuple[Outcome, ...]:
-        return (Outcome(self.scale, self.name, self.classes),)
+        return (Outcome(self.scale, self.name, self.classes, horizon=self.horizon),)
 
     def labels(self, values: Floats, weights: Floats | None) -> Array:
         return np.isin(values, self.stored).astype(int)
@@ -183,7 +190,7 @@ def _is_number(
         raise AlescoreError(f"target_type='number' needs numbers in {name!r}, and no `pos_label`.")
     if design.target_type is not None or column.levels is not None or len(distinct) <= 2:
         return design.target_type == "number"
-    could_be_codes = len(distinct) <= _MOST_CLASSES and distinct.whole()
+    could_be_codes = len(distinct) <= _FEW_VALUES and distinct.whole()
     if could_be_codes and options.pos_label is None:
         raise AlescoreError(
             f"The target {name!r} has {len(distinct)} different numbers, which could be a score or classes. "
@@ -236,9 +243,22 @@ def _rate(name: str, column: Column, distinct: Floats, design: Design, options: 
             raise AlescoreError(
                 f"`exposure` makes the target a rate, so it cannot go with `{argument}`."
             )
-    if column.levels is not None or distinct[0] < 0:
+    if distinct[0] < 0 or (
+        column.levels is not None and (len(distinct) != 2 or design.target_type)
+    ):
         raise AlescoreError(
             f"With `exposure`, the target {name!r} must be a count, which is never negative."
+        )
+    if design.target_type is None and len(distinct) == 2:
+        raise AlescoreError(
+            f"`exposure` is each row's time at risk, and the target {name!r} has two classes. For the effect "
+            f"of {design.exposure!r}, pass it as `focus`. If it is the time until the event, pass it as "
+            "`follow_up`. If the target is a count, pass target_type='number'."
+        )
+    if design.target_type is None and (distinct % 1).any():
+        raise AlescoreError(
+            f"With `exposure` the target {name!r} is divided by it, but it has fractions, as a rate already "
+            "would. Pass the count instead. If it is an amount, pass target_type='number'."
         )
     return Number(f"{name} per unit of {design.exposure}", "rate")
 
@@ -247,6 +267,14 @@ def _target(
     name: str, column: Column, distinct: Tally, design: Design, options: Options
 ) -> tuple[Target, list[str]]:
     """Return the kind of target that a column is, with notes on what was decided."""
+    if design.follow_up is not None:
+        if len(distinct) != 2 or options.pos_label == "all":
+            raise AlescoreError(
+                f"With `follow_up`, the target {name!r} must have two values: the event, and none. Competing "
+                "risks are not supported."
+            )
+        event, notes = _of_classes(name, column, distinct.values, "probability", options.pos_label)
+        return replace(cast(ChosenClasses, event), horizon=horizon_text(design)), notes
     if design.exposure is not None:
         return _rate(name, column, distinct.values, design, options), []
     numeric = design.top_fraction is None and _is_number(name, column, distinct, design, options)
@@ -256,7 +284,11 @@ def _target(
             f"The target {name!r} is {kinds[0]}, and scale={options.scale!r} is for {kinds[1]}."
         )
     if numeric:
-        return Number(name, "sd" if options.scale == "sd" else "prediction"), []
+        guessed = design.target_type is None and len(distinct) <= _MOST_CLASSES and distinct.whole()
+        note = f"The target {name!r} is taken as a number. For classes, name one in `pos_label` (--positive)."
+        return Number(name, "sd" if options.scale == "sd" else "prediction", guessed=guessed), [
+            note
+        ] * guessed
     scale: TargetScale = "log-odds" if options.scale == "log-odds" else "probability"
     if design.top_fraction is None:
         return _of_classes(name, column, distinct.values, scale, options.pos_label)
@@ -269,6 +301,7 @@ def targets_of(
     table: Table, design: Design, options: Options, copies: Copies, weights: Floats
 ) -> tuple[list[Target], list[str]]:
     """Return one for each copy, with notes on what was assumed. Rows of weight 0 are not used."""
+    check_draws(table, design.target)
     name = " to ".join(names([design.target[0], design.target[-1]]))
     found = {
         column: _target(

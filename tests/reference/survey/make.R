@@ -60,3 +60,14 @@ found <- list(
   logit = margins(svyglm(passed ~ x + kind, linearised, family = quasibinomial(), epsilon = 1e-12))
 )
 writeLines(toJSON(found, digits = 12, pretty = TRUE, auto_unbox = TRUE), "margins.json")
+
+# Table 1, by urban.
+described <- lapply(0:1, function(value) {
+  part <- subset(linearised, urban == value)
+  list(
+    mean = unname(coef(svymean(~x, part))), sd = sqrt(as.numeric(svyvar(~x, part))),
+    quartiles = unname(coef(svyquantile(~x, part, c(0.25, 0.5, 0.75), ci = FALSE))),
+    shares = unname(coef(svymean(~ factor(kind), part)))
+  )
+})
+writeLines(toJSON(described, digits = 12, pretty = TRUE, auto_unbox = TRUE), "described.json")

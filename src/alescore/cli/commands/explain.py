@@ -89,7 +89,7 @@ def explain(
     file
         A table, or a folder of Parquet files of any size.
     target
-        The outcome's name, for titles and units. A column of that name is not given to the model.
+        The outcome's name, for titles and units. A column of that name holds the labels.
     holdout
         Held-out rows with the target, for permutation importance.
     rival
@@ -135,8 +135,10 @@ def explain(
         arguments["holdout"] = (
             (held.drop(columns=weights), y, held[weights]) if weights in held else (held, y)
         )
+    labels = None
     if target is not None and fold(target) in map(fold, columns):
         target = settings.column(target, columns)
+        labels = None if file.is_dir() or "exposure" in arguments else data[target]
         data = data.drop(columns=[target])
     if weights and not file.is_dir():
         arguments["sample_weight"] = data.pop(weights)
@@ -149,7 +151,9 @@ def explain(
         result = (
             _regions(fitted, data, regions, arguments)
             if regions
-            else alescore.explain(fitted, data, target=target, **arguments)
+            else alescore.explain(
+                fitted, data, target=target if labels is None else labels, **arguments
+            )
         )
         for note in (note for note in result.notes if note not in output.WARNINGS):
             output.say("Note", note)

@@ -60,7 +60,7 @@ def reproduce(
             made = breast_cancer.run()
         else:
             made = (schools if name == "schools" else robustness).run(seed)
-        for file in outputs.write(made, out):
-            folder.record(file)
+        for file, writer in outputs.writers(made).items():
+            folder.write(file, writer)
     print("\n".join(map(printable, made.summary)))
     output.say("Written", out)

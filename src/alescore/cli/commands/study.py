@@ -10,11 +10,13 @@ from alescore.cli import cluster, inputs, output, settings
 from alescore.cli.flags import (
     DESIGNING,
     MEASURING,
+    PREPARING,
     READING,
     RUNNING,
     SHOWING,
     Designing,
     Measuring,
+    Preparing,
     Reading,
     Running,
     Showing,
@@ -29,6 +31,7 @@ def study(
     measuring: Measuring = MEASURING,
     showing: Showing = SHOWING,
     reading: Reading = READING,
+    preparing: Preparing = PREPARING,
     running: Running = RUNNING,
 ) -> None:
     """Fit models to a table, and measure each feature's effect with intervals.
@@ -51,6 +54,8 @@ def study(
     chosen["read"] = inputs.with_file_column(
         saved.get("read", {}) | settings.from_flags(reading), chosen.get("by"), chosen["files"]
     )
+    if steps := saved.get("prepare", {}) | settings.from_flags(preparing):
+        chosen["prepare"] = steps
     if "target" not in chosen:
         raise AlescoreError("Name the outcome's column with --target.")
     if showing.metric == "slope" and chosen.get("debias") is False:

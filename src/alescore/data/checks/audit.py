@@ -10,12 +10,13 @@ from alescore.ale.edges import range_to_show
 from alescore.ale.tally import tally
 from alescore.data.checks.drift import drift_findings
 from alescore.data.checks.findings import Finding
-from alescore.data.checks.kinds import kind_of, numbers_the_units_of_a_panel
-from alescore.data.checks.leaks import GroupSample, leak_findings
+from alescore.data.checks.kinds import kind_of
+from alescore.data.checks.leaks import GroupSample, formula_findings, leak_findings
 from alescore.data.checks.redundancy import redundancies
 from alescore.data.checks.values import level_findings, number_findings
 from alescore.data.table import Table
 
+_LEAST_CELLS = 4  # of `min_cell` rows, behind a number
 _UNFIT = {"id": "an identifier", "date": "a date", "text": "free text"}
 
 
@@ -64,8 +65,7 @@ def column_kind(table: Table, name: str, samples: Sequence[GroupSample]) -> str:
     largest = max((sample.rows for sample in samples), key=len)
     values = table.values(name)
     used = tally(values[rows])
-    kind = kind_of(table.column(name), used, used if len(samples) == 1 else tally(values[largest]))
-    return "id" if kind == "numeric" and numbers_the_units_of_a_panel(table, name) else kind
+    return kind_of(table, name, used, used if len(samples) == 1 else tally(values[largest]))
 
 
 def audit_table(
@@ -99,7 +99,9 @@ def audit_table(
         missing_share = counted.n_missing / len(rows)
         low = np.nan
         high = np.nan
-        if column.levels is None and len(counted) and kind != "id":
+        # The edges of so few rows' curve would be their own values.
+        is_rare = kind == "numeric" and counted.n_rows < min(_LEAST_CELLS * min_cell, len(rows) / 2)
+        if column.levels is None and len(counted) and kind != "id" and not is_rare:
             low, high = range_to_show(counted, min_cell)
         profiles.append(
             Profile(
@@ -112,6 +114,11 @@ def audit_table(
             )
         )
 
+        if is_rare and min_cell > 1:
+            message = f"has a value in only {counted.n_rows} rows, and is left out to protect them."
+            findings.append(Finding(name, "small-cells", f"{message} To use it, lower `min_cell`."))
+            left_out.append(name)
+            continue
         if kind in _UNFIT:
             wanted = name in named or name in levelled
             fate = (
@@ -139,5 +146,10 @@ def audit_table(
         if len(samples) > 1:
             groups = {sample.name: tally(table.values(name, sample.rows)) for sample in samples}
             findings += drift_findings(column, groups, numeric=numeric, min_cell=min_cell)
+    numbers = [
+        name for name in usable if table.column(name).levels is None and name not in levelled
+    ]
+    if not any(finding.check == "leak" for finding in findings):
+        findings += formula_findings(table, numbers, samples, named=named)
     findings += redundancies(table, usable, rows)
     return Audit(tuple(profiles), tuple(findings), tuple(left_out))

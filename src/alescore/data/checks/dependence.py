@@ -222,6 +222,26 @@ def _series_in_time(
     return Dependence(Finding(name, "time-series", message), f"block of {name}", block)
 
 
+def _panel(
+    table: Table, units: Sequence[str], times: Floats, rows: Ints, *, time: str, target: str
+) -> Dependence | None:
+    """Return the column whose values are each seen once at each of several times, if there is one."""
+    period = pd.factorize(times[rows])[0]
+    for name in units:
+        unit = table.codes(name)[rows]
+        n_units = len(np.unique(unit))
+        is_full = n_units * (period.max() + 1) <= 2 * len(rows)
+        if (
+            _LEAST_UNITS <= n_units <= len(rows) / 2
+            and is_full
+            and _row_numbers([unit, period]).max() + 1 == len(rows)
+            and _p_alike(unit, table.values(target, rows)) < _SIGNIFICANT
+        ):
+            message = f"and {time!r} make a panel, so each {name} is a cluster. {_INDEPENDENT}"
+            return Dependence(Finding(name, "panel", message), name)
+    return None
+
+
 def dependence_in(
     table: Table,
     features: Table,
@@ -229,6 +249,7 @@ def dependence_in(
     target: str,
     spare: Sequence[str],
     samples: Sequence[GroupSample],
+    expanded: bool,
 ) -> Dependence | None:
     """Return what ties the rows together, if anything does.
 
@@ -240,6 +261,8 @@ def dependence_in(
         The study's features.
     spare : names
         The columns that are neither features nor part of the design.
+    expanded : bool
+        Whether the rows come from a table of frequencies.
     """
     rows = np.concatenate([sample.rows for sample in samples])
     kinds = {}
@@ -258,10 +281,20 @@ def dependence_in(
     if found := _repeated_identifier(table, identifiers, measured, rows):
         return found
     others = [name for name, kind in kinds.items() if kind != "id"]
-    if found := _copied_rows(table, [*measured, *others], rows):
+    if not expanded and (found := _copied_rows(table, [*measured, *others], rows)):
         return found
-    for name in dict.fromkeys([*kinds, *features.columns_read]):
+    columns = list(dict.fromkeys([*kinds, *features.columns_read]))
+    for name in columns:
         times = _times(table, name, kinds.get(name, "numeric"))
+        periods = (
+            table.values(name) if times is None and named_like_counter_of_time(name) else times
+        )
+        if periods is not None and (
+            found := _panel(
+                table, [n for n in columns if n != name], periods, rows, time=name, target=target
+            )
+        ):
+            return found
         if times is not None and (found := _series_in_time(name, times, features, samples)):
             return found
     return None

@@ -29,13 +29,17 @@ CHECKS = {
     "plausible-values": Check("mend"),
     "spare-weights": Check("mend"),
     "function": Check("mend"),
+    "nested": Check("mend"),
+    "follow-up": Check("refuse", leads=True),
     "leak": Check("refuse", leads=True),
     # The design.
     "survey-design": Check("refuse", leads=True),
     "replicate-weights": Check("refuse", leads=True),
     "imputations": Check("refuse", leads=True),
     "one-plausible-value": Check("inform", leads=True),
+    "matched-sets": Check("refuse", leads=True),
     # Rows that are not independent.
+    "panel": Check("mend", leads=True),
     "repeated-id": Check("mend", leads=True),
     "copied-rows": Check("mend", leads=True),
     "time-series": Check("mend", leads=True),
@@ -44,6 +48,8 @@ CHECKS = {
     # Values.
     "missing-code": Check("mend", leads=True),
     "mistyped": Check("mend", leads=True),
+    "code-or-value": Check("refuse", leads=True),
+    "target-mistyped": Check("refuse", leads=True),
     "target-code": Check("refuse", leads=True),
     "infinity": Check("refuse"),
     "small-cells": Check("mend"),
@@ -56,7 +62,7 @@ CHECKS = {
     "linked": Check("mend"),
     "collinear": Check("mend"),
     "duplicate": Check("inform"),
-    # Between groups. Each group's own numbers are right, and comparisons are flagged or withheld.
+    # Between groups. Each group's own numbers are right, and they are compared on what they share.
     "scale-differs": Check("inform", leads=True),
     "absent-in-groups": Check("inform"),
     "levels-differ": Check("inform"),

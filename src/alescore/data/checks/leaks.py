@@ -1,6 +1,7 @@
 """Features that give the target away. Beside one, every other effect is about 0."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,8 @@ _ROWS_FOR_A_LEVEL = 5
 _MOST_ROWS = 50_000
 _AMOUNT_VALUES = 10
 _BY_CHANCE = 1e-6
+_UNEXPLAINED = 1e-7  # of the variance
+_ROWS_FOR_A_FORMULA = 2_000
 
 
 class GroupSample(NamedTuple):
@@ -130,3 +133,44 @@ def leak_findings(
         remedy += " To use it anyway, name it in `features`."
     message = f"alone gives away the target{where}: {next(iter(leaking.values()))}. {remedy}"
     return [Finding(name, "leak", message, overruled=named)]
+
+
+def _exact_terms(features: Floats, target: Floats) -> Bools | None:
+    """Return which columns a target is an exact weighted sum of, if it is one."""
+    known = np.isfinite(target)
+    usable = (
+        np.isfinite(features[known]).mean(axis=0) > 0.5 if known.any() else np.zeros(0, dtype=bool)
+    )
+    rows = known & np.isfinite(features[:, usable]).all(axis=1) if usable.any() else known & False
+    if rows.sum() < _LEAST_ROWS + 2 * usable.sum() or not np.ptp(target[rows]):
+        return None
+    centred = features[rows][:, usable] - features[rows][:, usable].mean(axis=0)
+    outcome = target[rows] - target[rows].mean()
+    slopes = np.linalg.lstsq(centred, outcome)[0]
+    if np.var(outcome - centred @ slopes) > _UNEXPLAINED * np.var(outcome):
+        return None
+    usable[usable] = np.abs(slopes) * centred.std(axis=0) > 1e-3 * outcome.std()
+    return np.asarray(usable)
+
+
+def formula_findings(
+    table: Table, numbers: Sequence[str], samples: Sequence[GroupSample], *, named: Collection[str]
+) -> list[Finding]:
+    """Return the finding if a numeric target is a sum, a difference, a product or a ratio of features."""
+    sample = max(samples, key=lambda one: len(one.rows))
+    if sample.score is None or not 1 < len(numbers) < _ROWS_FOR_A_FORMULA / 4:
+        return []
+    thinned = slice(None, None, len(sample.rows) // _ROWS_FOR_A_FORMULA + 1)
+    features = np.column_stack([table.values(name, sample.rows[thinned]) for name in numbers])
+    target = sample.score[thinned]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        forms = [(features, target), (np.log(features), np.log(target))]
+    for form in forms:
+        if (terms := _exact_terms(*form)) is not None and terms.sum() > 1:
+            first, *others = compress(numbers, terms)
+            message = (
+                f"with {listing(others, 6)} gives away the target, which is an exact formula of them. Leave "
+                "out those that it is made from, with `exclude`. To use them anyway, name them in `features`."
+            )
+            return [Finding(first, "leak", message, overruled=first in named)]
+    return []

@@ -5,12 +5,14 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from alescore.ale.tally import tally
 from alescore.base.checking import names
 from alescore.base.design import Design
-from alescore.base.errors import listing
+from alescore.base.errors import AlescoreError, listing
 from alescore.data.checks.findings import Finding
+from alescore.data.checks.kinds import named_like_time
 from alescore.data.table import Table
 
 
@@ -24,18 +26,24 @@ class SurveyColumns(NamedTuple):
 
 
 _SURVEYS = {
-    "NHANES": SurveyColumns(r"WT(MEC|INT|SAF|S[A-Z]|DR)(\dYR|PRP|D1|2D)", "SDMVSTRA", "SDMVPSU"),
+    "NHANES": SurveyColumns(r"WT(MEC|INT|SAF|S[A-Z]|DR)(\d+YR|PRP|D1|2D)", "SDMVSTRA", "SDMVPSU"),
     "the General Social Survey": SurveyColumns("wtss(all|ps|nr|nrps)?", "vstrat", "vpsu"),
     "PISA": SurveyColumns("W_FSTUWT|W_FSCHWT|W_SCHGRNRABWT|SENWT(_STU)?|SENWGT_STU|stu_wgt"),
     "TIMSS or PIRLS": SurveyColumns(
         r"(TOT|HOU|SEN|MAT|SCI|TCH|SCH)WGT|WGT(ADJ|FAC)\d", jackknife_zones="JKZONE|JKREP"
     ),
+    "BRFSS": SurveyColumns(r"X?_(LLCPWT\d?|FINALWT)", "X?_STSTR", "X?_PSU"),
+    "NHIS": SurveyColumns("WTFA(_A|_C|_SA|_SC)?|SAMPWEIGHT", "PSTRAT|STRAT_P", "PPSU|PSU_P"),
+    "the European Social Survey": SurveyColumns("anweight|pspwght|dweight", "stratum", "psu"),
+    "the DHS": SurveyColumns("[hm]?v005", "[hm]?v022", "[hm]?v021"),
     "the ACS or the CPS": SurveyColumns(
         "PWGTP|WGTP|PERWT|HHWT|ASECWTH?|WTFINL|HWTFINL|EARNWT|PWSSWGT|PWCMPWGT|MARSUPWT|fnlwgt",
         "STRATA",
         "CLUSTER",
     ),
 }
+# Their strata and units have names too common to prove anything without their weight.
+_PLAIN_NAMES = ("the ACS or the CPS", "the European Social Survey", "the DHS")
 _REPLICATE_METHODS = {
     "W_FSTR": "fay",
     "W_FSTURWT": "fay",
@@ -48,6 +56,7 @@ _PLAUSIBLE = re.compile(r"(^|_)pv_?#|^(?:[ab]s[ms]|asr)[a-z]{3}#$", re.I)
 _IMPUTATION = re.compile(r"[._]?(imp|imputation|mi_m|mi)_?", re.I)
 
 _MOST_COPIES = 200
+_DRAWS_CORRELATION = 0.9
 _LEAST_REPLICATES = 10
 
 
@@ -87,9 +96,12 @@ def _are_replicate_weights(table: Table, stem: str, members: Sequence[str]) -> b
     )
 
 
-def _unused_design(
-    survey: str, columns: dict[str, list[str]], design: Design, *, features_named: bool
-) -> Iterator[Finding]:
+def _can_be_weights(table: Table, name: str) -> bool:
+    values = tally(table.values(name)).values
+    return table.column(name).levels is None and len(values) > 1 and values[0] >= 0
+
+
+def _unused_design(survey: str, columns: dict[str, list[str]], design: Design) -> Iterator[Finding]:
     """Yield the finding if a survey's design columns are in the table and not in the design."""
     passed = {"sample_weight": design.sample_weight is not None}
     passed |= dict.fromkeys(["strata", "cluster", "jackknife_zones"], design.surveyed)
@@ -112,7 +124,7 @@ def _unused_design(
         message += (
             f" The survey's manual says which of {listing(unused['sample_weight'], 6)} to use."
         )
-    waived = features_named or all(set(own) & set(design.exclude) for own in unused.values())
+    waived = all(set(own) & set(design.exclude) for own in unused.values())
     if not waived:
         message += " To go without, name those columns in `exclude`."
     yield Finding(first, "survey-design", message, overruled=waived)
@@ -133,14 +145,17 @@ def design_findings(
             option: [name for name in free if pattern and re.fullmatch(pattern, name, re.I)]
             for option, pattern in patterns._asdict().items()
         }
+        columns["sample_weight"] = [
+            name for name in columns["sample_weight"] if _can_be_weights(table, name)
+        ]
         # The weight to suggest is one that every wave has.
         columns["sample_weight"].sort(key=lambda name: np.isnan(table.values(name)).sum())
         weighted = any(re.fullmatch(patterns.sample_weight, name, re.I) for name in table.names)
-        if patterns.cluster == "CLUSTER" and not weighted:  # too common a name to prove anything
+        if survey in _PLAIN_NAMES and not weighted:
             continue
         own = [name for names in columns.values() for name in names]
         left_out += own
-        unused = list(_unused_design(survey, columns, design, features_named=bool(named)))
+        unused = list(_unused_design(survey, columns, design))
         if own and not unused and not named:
             message = f"and any other design column of {survey} are no features, and are left out."
             unused.append(Finding(own[0], "spare-weights", message))
@@ -160,7 +175,7 @@ def design_findings(
                     f"intervals are not the survey's. Pass replicate_weights={stem.replace('#', '*')!r} "
                     f"with {how}. To go without, name one of them in `exclude`."
                 )
-                waived = bool(named or set(members) & set(design.exclude))
+                waived = bool(set(members) & set(design.exclude))
                 findings.append(Finding(members[0], "replicate-weights", message, overruled=waived))
     return findings, left_out
 
@@ -228,7 +243,11 @@ def imputation_findings(
     suspects = names([*features, *filter(_IMPUTATION.fullmatch, table.names)])
     table = table.select(names([*design.target, *suspects]))
     for name in suspects:
-        if name not in design.columns and _numbers_copies(table, name):
+        if (
+            name not in design.columns
+            and not named_like_time(name)
+            and _numbers_copies(table, name)
+        ):
             message = (
                 "seems to number copies of the same rows, which would make every interval too narrow. "
                 f"If they are imputations, pass imputation={name!r} (--imputation). If they are repeated "
@@ -236,3 +255,24 @@ def imputation_findings(
             )
             waived = name in named or design.cluster is not None
             yield Finding(name, "imputations", message, overruled=waived)
+
+
+def check_draws(table: Table, targets: Sequence[str]) -> None:
+    """Refuse several targets that do not look like draws of one score, as plausible values are."""
+    if len(targets) < 2 or any(table.column(name).levels is not None for name in targets):
+        return
+    scores = pd.DataFrame({name: table.values(name) for name in targets}).dropna()
+    if len(scores) < 2 or not np.isfinite(scores).all(axis=None) or not scores.std().all():
+        return
+    # Draws are exchangeable: beyond chance, they differ neither in their means nor in their spreads.
+    standard = (scores - scores.to_numpy().mean()) / scores.to_numpy().std()
+    gaps = pd.concat(
+        [part.sub(part.mean(axis=1), axis=0) for part in (standard, standard**2)], axis=1
+    )
+    differ = (gaps.mean().abs() > np.maximum(5 * gaps.sem(), 0.05)).any()
+    is_numbered = [list(targets)] == list(_series(targets).values())
+    if differ or not (is_numbered or scores.corr().min(axis=None) >= _DRAWS_CORRELATION):
+        raise AlescoreError(
+            f"The targets {listing(targets, 6)} do not look like plausible values, which are numbered draws "
+            "of one score. Run a study for each, or average them with `mean_of` in `prepare`."
+        )

@@ -20,6 +20,9 @@ _CODES_AFTER_A_SCALE = (7, 8, 9)
 _MOST_CODES_AT_AN_END = 3
 _LEAST_VALUES_FOR_A_GAP = 10
 _MOST_MISTYPED_ROWS = 4
+_LARGEST_SCALE = 100  # of a rating, a count or an age, after which a 99 or a 999 is a code
+_NEAR = 5  # times the other values' range
+_COMMON = 0.05  # of the rows
 
 
 def _look_like_codes(values: Iterable[float]) -> bool:
@@ -71,7 +74,9 @@ def _outermost_codes(rows: Tally) -> Floats:
         return values[:0]
     for ordered in (values, values[::-1]):
         beyond, gap = _beyond_the_widest_gap(ordered)
-        if gap > 0.5 and _look_like_codes(beyond):
+        # A long tail can leave a row or two that far out, and 88 is as likely there as any number.
+        least_gap = 0.5 if rows.counts[np.isin(values, beyond)].sum() > 2 else 2.0
+        if gap > least_gap and _look_like_codes(beyond):
             return beyond
     return _codes_after_a_full_scale(rows)
 
@@ -98,6 +103,14 @@ def _holds(column: Column, codes: Tally) -> str:
     return f"holds {', '.join(column.texts(codes.values))} in {rows}"
 
 
+def _could_be_real(values: Floats, codes: Tally) -> bool:
+    """Tell whether a code is so common, and so near to large values, that it may be one such as a price."""
+    others = values[np.isfinite(values) & ~np.isin(values, codes.values)]
+    gap = codes.values[0] - others.max(initial=-np.inf)
+    is_near = others.max(initial=0) > _LARGEST_SCALE and 0 < gap <= _NEAR * np.ptp(others)
+    return bool(is_near and codes.n_rows >= _COMMON * len(values))
+
+
 def with_codes_off_the_curve(
     table: Table, names: Iterable[str], options: Options, labelled: Mapping[str, Sequence[float]]
 ) -> tuple[Options, list[Finding]]:
@@ -107,16 +120,23 @@ def with_codes_off_the_curve(
     special = dict(options.special)
     findings = []
     for name in names:
-        if name in declared:
+        if name in declared or not len(codes := missing_codes(table, name, labelled.get(name, ()))):
             continue
-        if len(codes := missing_codes(table, name, labelled.get(name, ()))):
-            column = table.column(name)
-            special[name] = column.texts(codes.values)
+        column = table.column(name)
+        special[name] = column.texts(codes.values)
+        if_real = f"If it is a real value, pass special={{{name!r}: []}} (--special '{name}=')."
+        if not labelled.get(name) and _could_be_real(table.values(name), codes):
+            listed = ",".join(special[name])
             message = (
-                f"{_holds(column, codes)}, which is taken for a code for missing and stays off its "
-                f"curve. If it is a real value, pass special={{{name!r}: []}} (--special '{name}=')."
+                f"{_holds(column, codes)}, which may be a code for missing or a real value. If it is a code, "
+                f"pass special={{{name!r}: [{listed}]}} (--special '{name}={listed}'). {if_real}"
             )
-            findings.append(Finding(name, "missing-code", message))
+            findings.append(Finding(name, "code-or-value", message))
+        else:
+            message = f"{_holds(column, codes)}, which is taken for a code for missing"
+            findings.append(
+                Finding(name, "missing-code", f"{message} and stays off its curve. {if_real}")
+            )
     return replace(options, special=special), findings
 
 

@@ -9,6 +9,7 @@ from alescore.ale.nodes import Nodes, lay_nodes
 from alescore.base.arrays import Floats
 from alescore.base.threads import in_threads, thread_pools
 from alescore.estimators.debiasing.curve import CurveBuilder
+from alescore.estimators.debiasing.hazards import fit_hazards
 from alescore.estimators.debiasing.means import MovedFeature, Predictor
 from alescore.estimators.debiasing.model import (
     Precedent,
@@ -21,9 +22,12 @@ from alescore.estimators.debiasing.sample import RegressionSample
 from alescore.grid.placing import Placement, tally_of
 from alescore.inference.influence import LinearisedCurve
 from alescore.regression.balancing import BalanceCorrection
+from alescore.regression.cox import p_proportional
 from alescore.regression.solving import Regression
 from alescore.regression.terms import Dummy, Step
 from alescore.regression.variance import coefficient_errors
+
+_NOT_PROPORTIONAL = 0.01
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,7 @@ class DebiasedFit:
     df: float
     precedents: list[Precedent]
     nodes: Mapping[str, Nodes]
+    not_proportional: Sequence[str]  # the features whose hazard ratio changes with time
 
     def binding(self) -> "DebiasedFit":
         """Return the fit as a precedent for the same rows, in another imputation or with other weights."""
@@ -91,10 +96,15 @@ def _fit_debiased(
 ) -> DebiasedFit:
     main, ties = main_effects(sample, n_jobs)
     precedents = earlier.precedents if earlier else [None] * sample.observed.shape[1]
-    fits = [
-        fit_outcome(sample, main, outcome, precedent=precedent, smooth=smooth)
-        for outcome, precedent in enumerate(precedents)
-    ]
+    cox = None
+    if sample.time is None:
+        fits = [
+            fit_outcome(sample, main, outcome, precedent=precedent, smooth=smooth)
+            for outcome, precedent in enumerate(precedents)
+        ]
+    else:
+        cox = fit_hazards(sample, main, precedent=precedents[0], smooth=smooth)
+        fits = [cox.regression]
     placements = {
         p.axis.feature: p for p in sample.placements if p.axis.feature in sample.table.names
     }
@@ -105,8 +115,8 @@ def _fit_debiased(
     balance = sample.balancing and BalanceCorrection(sample.balancing, sample.plans)
 
     def predictor_of(fit: Regression) -> Predictor:
-        errors = coefficient_errors(fit, sample.plans, sample.cutoff_sensitivity)
-        return Predictor(errors, on_link_scale=sample.outcome.scale == "log-odds")
+        errors = cox or coefficient_errors(fit, sample.plans, sample.cutoff_sensitivity)
+        return Predictor(errors, on_link_scale=sample.on_link_scale)
 
     def curves_of(outcome: int) -> dict[str, LinearisedCurve]:
         # A remainder is held when a feature moves, which would bias a doubly robust step.
@@ -128,7 +138,14 @@ def _fit_debiased(
     if len(fits) > 1 and sample.outcome.scale == "probability":
         _restore_sum_of_classes(curves, sample.observed)
     df = min(sample.design.scheme.df, max(round(sample.table.n_rows - fits[0].degrees), 1))
-    return DebiasedFit(curves, df, [Precedent.of(fit) for fit in fits], nodes)
+    changing = []
+    if sample.time is not None:
+        p_values = {
+            name: p_proportional(fits[0], sample.time, sample.observed[:, 0], name)
+            for name in placements
+        }
+        changing = [name for name, p in p_values.items() if p < _NOT_PROPORTIONAL]
+    return DebiasedFit(curves, df, [Precedent.of(fit) for fit in fits], nodes, changing)
 
 
 def fit_debiased(

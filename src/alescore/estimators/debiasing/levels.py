@@ -188,8 +188,19 @@ def level_means(
     The first errors are one for each level, which every step that touches it shares. The second are any x
     levels, and are what the correction's penalty may have hidden.
     """
-    robust, of_levels = _targeted_means(moved, sample, levels, rows, overlap)
     nothing_hidden = np.empty((0, len(levels)))
+    if (
+        sample.time is not None
+    ):  # a censored row has no residual with which to correct the regression
+        means = moved.means(rows[overlap.inside], levels)
+        # Half an event gives a log hazard the variance 2.
+        has_no_event = [not sample.observed[moved.given == level].any() for level in levels]
+        return (
+            means,
+            math.sqrt(2) * moved.predictor.scale.variance(means.value) * has_no_event,
+            nothing_hidden,
+        )
+    robust, of_levels = _targeted_means(moved, sample, levels, rows, overlap)
     if not np.ptp(overlap.chances, axis=0).any() or moved.has_free_product:
         return robust, of_levels, nothing_hidden
 

@@ -59,12 +59,16 @@ def main_effects(sample: RegressionSample, n_jobs: int | None) -> tuple[Matrix, 
     observations = Observations(given, sample.observed[:, 0], sample.weights, sample.cluster)
     terms = []
     for name, own in values.items():
-        if name in sample.shapes:
+        if name in sample.shapes and sample.straight:
+            term = Term.of_line(name, own, sample.weights)
+        elif name in sample.shapes:
             term = Term.of_shape(name, own, sample.weights, sample.shapes[name])
+        elif name in sample.nested and not sample.straight:
+            term = Term.of_deviations(name, own, sample.weights)
         else:
             term = Term.of_levels(name, own, sample.weights)
         terms.append(replace(term, of_clusters=observations.of_clusters(own.given)))
-    formula = filled_formula(terms, observations, penalised=True)
+    formula = filled_formula(terms, observations, penalised=not sample.straight)
     matrix, ties = without_aliased(Matrix(formula, observations, n_jobs))
 
     # Two features may be heaped in the same rows. Neither can claim the jump, and both keep their curves.

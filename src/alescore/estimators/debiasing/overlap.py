@@ -28,7 +28,7 @@ def propensity_formula(outcome: Formula, name: str, ties: Sequence[Tie]) -> Form
     """Return the formula that predicts a feature: the outcome's other terms, made coarser and all shrunk.
 
     Missing values are not filled, since their predictions would give the feature away. So would a term
-    that is tied to it, such as a question that is asked at only one of its levels.
+    that is tied to it, such as a question that is asked at only one of its levels, or one that is nested.
     """
     left_out: set[Hashable] = {name}
     for tie in ties:
@@ -37,7 +37,7 @@ def propensity_formula(outcome: Formula, name: str, ties: Sequence[Tie]) -> Form
     terms = [
         replace(term.coarse(_N_BENDS), shrunk=True)
         for term in outcome.terms
-        if term.width and term.name not in left_out
+        if term.width and term.name not in left_out and not term.shrunk
     ]
     kept = {term.name for term in terms}
     products = [pair for pair in outcome.products if {pair[0].feature, pair[1].feature} <= kept]
@@ -163,7 +163,10 @@ class Overlaps:
 
     def __init__(self, fit: Regression, name: str, ties: Sequence[Tie]) -> None:
         self._observations = fit.observations
-        self._formula = propensity_formula(fit.formula, name, ties)
+        # An ordinary regression claims its effect for all the rows, so it has no propensity.
+        self._formula = (
+            propensity_formula(fit.formula, name, ties) if fit.formula.penalised else Formula(())
+        )
         self._given = fit.observations.given[name]
         self._of_clusters = fit.formula.term_of[name].of_clusters
         self._known: dict[tuple[float, ...], tuple[Ints, Overlap]] = {}

@@ -28,6 +28,12 @@ class RegressionSample:
         The target as a number: 0 and 1 for a class.
     exposure : rows, optional
         For a rate, each row's time at risk. The weights already hold it.
+    time : rows, optional
+        With a follow-up, each row's time. `observed` then says whether the event ended it.
+    straight : bool
+        Whether each number is one straight line, and nothing is penalised or searched for.
+    on_link_scale : bool
+        Whether the curves are of the linear predictor, and not of the mean.
     cutoff_sensitivity : rows, optional
         With `top_fraction`, the change in each row's outcome for each unit of that share.
     remainders : outcomes x learners x rows
@@ -47,12 +53,16 @@ class RegressionSample:
     table: Table
     placements: Sequence[Placement]
     focus: tuple[str, ...]
+    nested: Sequence[str]  # the features whose levels are shrunk deviations within those of others
     shapes: Mapping[str, Shape]
     weights: Floats
     cluster: Ints | None
     outcome: Outcome
     observed: Floats
     exposure: Floats | None
+    time: Floats | None
+    straight: bool
+    on_link_scale: bool
     cutoff_sensitivity: Floats | None
     remainders: Floats
     local_spreads: Mapping[str, Floats]

@@ -1,52 +1,54 @@
 """A folder of finished fits, from which an interrupted study resumes."""
 
 import hashlib
-import io
 import pickle
+import site
 import sys
 import types
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
+import cloudpickle
 import msgspec
 
-from alescore.base.errors import AlescoreError
 from alescore.base.files import write_atomically
 from alescore.estimators.learners.fits import Fit, Job
 from alescore.results.plain import converted, to_plain
 
 
-class _CodePickler(pickle.Pickler):
-    """It writes a function as its code, so that an edited function is a different one."""
-
-    def reducer_override(self, value: object) -> Any:
-        if isinstance(value, types.CodeType):
-            return tuple, ((value.co_code, value.co_consts, value.co_names),)
-        if isinstance(value, types.FunctionType) and not _is_installed(value):
-            cells = [cell.cell_contents for cell in value.__closure__ or ()]
-            named = [value.__globals__.get(name) for name in value.__code__.co_names]
-            constants = [one for one in named if isinstance(one, int | float | str)]
-            return tuple, ((value.__code__, value.__defaults__, cells, constants),)
-        if isinstance(value, types.ModuleType):
-            return str, (value.__name__,)
-        return NotImplemented
-
-
-def _is_installed(function: types.FunctionType) -> bool:
-    """Tell whether a function is a library's, which its version identifies."""
-    return function.__code__.co_filename.startswith((sys.prefix, sys.base_prefix, "<frozen"))
+def _own_modules() -> list[types.ModuleType]:
+    """Return the user's own modules. Unlike a library, they have no version that says what their code is."""
+    installed = (
+        sys.prefix,
+        sys.base_prefix,
+        site.getusersitepackages(),
+        str(Path(__file__).parents[2]),
+    )
+    return [
+        module
+        for name, module in sys.modules.copy().items()
+        if isinstance(module, types.ModuleType)
+        and name == module.__name__
+        and not str(vars(module).get("__file__") or sys.prefix).startswith(installed)
+    ]
 
 
-def fingerprint(*parts: object) -> str:
-    """Return a digest of a study's settings, data and models, which is the same in every process."""
-    pickler = _CodePickler(file := io.BytesIO())
-    pickler.fast = True  # no memo, which would depend on what objects happen to be shared
+def fingerprint(*parts: object) -> str | None:
+    """Return a digest of a study's settings, data and models, or None if they cannot be pickled.
+
+    The user's functions are pickled with their code and with every global value that they read.
+    """
+    registered = cloudpickle.list_registry_pickle_by_value()
+    modules = [module for module in _own_modules() if module.__name__ not in registered]
+    for module in modules:
+        cloudpickle.register_pickle_by_value(module)
     try:
-        pickler.dump(parts)
-    except (pickle.PicklingError, AttributeError, TypeError, ValueError, RecursionError) as error:
-        raise AlescoreError(f"`checkpoint` needs models that can be pickled: {error}") from error
-    return hashlib.sha256(file.getvalue()).hexdigest()[:20]
+        return hashlib.sha256(cloudpickle.dumps(parts)).hexdigest()[:20]
+    except (pickle.PicklingError, AttributeError, TypeError, ValueError, RecursionError):
+        return None
+    finally:
+        for module in modules:
+            cloudpickle.unregister_pickle_by_value(module)
 
 
 @dataclass(frozen=True)

@@ -248,6 +248,8 @@ def _check(
 
 def learners_of(design: Design, target: Target) -> list[Learner]:
     """Return the learners that `models` names, or the default ones for this target."""
+    if design.follow_up:  # a learner would take a censored row for one without the event
+        return []
     models = design.models
     weighted = bool(design.sample_weight or design.exposure) or design.surveyed
     if models is None:

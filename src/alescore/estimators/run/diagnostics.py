@@ -156,7 +156,7 @@ def of_shapes(tasks: Sequence[Task], shapes: Sequence[Shapes | None]) -> list[st
 
 
 def of_unrefitted(tasks: Sequence[Task]) -> list[str]:
-    if not isinstance(tasks[0].plans[tasks[0].paired], WholeSample):
+    if not (tasks[0].learners and isinstance(tasks[0].plans[tasks[0].paired], WholeSample)):
         return []
     return [
         "The learners serve the debiased estimate, and have no intervals of their own. Name them in "

@@ -13,6 +13,7 @@ from alescore.effects.pairs import pair_options, surface_of
 from alescore.effects.segments import Wanted
 from alescore.estimators.analysis import Analysis
 from alescore.estimators.fixed import FixedModels
+from alescore.estimators.run.validating import validated
 from alescore.measures.comparators import HeldOut
 from alescore.measures.extras import check_extras
 from alescore.measures.margins import margin_table
@@ -130,7 +131,10 @@ def _explained(
         "clustered": request.roles.cluster is not None,
         "validation_folds": len(models.folds),
     }
-    return explanation_record(models, segmentation, cells, settings), models
+    cells, tables = validated(models, segmentation.segments, cells, request.observed)
+    return replace(
+        explanation_record(models, segmentation, cells, settings), tables=tuple(tables)
+    ), models
 
 
 def explanation(

@@ -19,7 +19,7 @@ def study_facts(
     learners = tasks[0].learners
     target = tasks[0].members.target
     plans = [task.plans[plan] for task in tasks for plan in task.estimating]
-    if isinstance(plans[0], WholeSample):
+    if not plans or isinstance(plans[0], WholeSample):
         plans = list(sampling.for_influence(1))
     degrees = [plan.scheme.df for plan in plans]
     units = np.unique(np.concatenate([grouping.unit[sample.rows] for sample in grouping.samples]))
@@ -29,7 +29,7 @@ def study_facts(
         "unpenalised": [learner.name for learner in learners if learner.preset in UNPENALISED],
         "frozen": [learner.name for learner in learners if learner.frozen],
         "unclustered": grouping.unclustered,
-        "dropped": grouping.dropped,
+        "dropped": {why: len(rows) for why, rows in grouping.dropped.items()},
         "n_units": len(units),
         "n_strata": 0 if sampling.stratum is None else len(np.unique(sampling.stratum[units])),
         "replicate_multiplier": sampling.weighted[0].scheme.multipliers[0]
@@ -38,5 +38,6 @@ def study_facts(
         "n_copies": len(grouping.copies),
         "degrees_of_freedom": [min(degrees), max(degrees)],
         "pooling": diagnostics.of_pooling(tasks),
+        "taken_as_number": target.guessed,
         "target_deviation": target.unit if target.scale == "sd" else None,
     }

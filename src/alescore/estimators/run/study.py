@@ -1,8 +1,10 @@
 """`study`: from a table and an outcome to a record."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import cast
 
 import numpy as np
 
@@ -16,21 +18,23 @@ from alescore.data.annotations import Annotations
 from alescore.data.checks.findings import refuse_if_needed
 from alescore.estimators.analysis import StudyAnalysis
 from alescore.estimators.choosing import study_estimators
-from alescore.estimators.debiased import CannotDebias, Shapes, shapes_for
+from alescore.estimators.debiased import CannotDebias, Debiased, Shapes, shapes_for
 from alescore.estimators.learners.checkpoint import fingerprint
 from alescore.estimators.learners.cross_fitting import CrossFitting
 from alescore.estimators.learners.learner import Learner, learners_of
 from alescore.estimators.learners.scheduling import Execution
-from alescore.estimators.run import diagnostics
+from alescore.estimators.run import describing, diagnostics
 from alescore.estimators.run.facts import study_facts
 from alescore.grid.placing import range_cautions
 from alescore.measures.extras import check_extras
 from alescore.results import disclosure
 from alescore.results.provenance import naming_of, settings_text, versions
-from alescore.results.records import Cell, Record
+from alescore.results.records import Cell, Effect, Problem, Record
 from alescore.samples.design import SamplingDesign
 from alescore.samples.focus import adjusted_inputs, subgroup_design
-from alescore.samples.screening import screen
+from alescore.samples.members import Grouping
+from alescore.samples.screening import Screened, screen
+from alescore.samples.sharing import unshared_features
 from alescore.samples.study import StudySample, lay_study_grid, study_samples, without_empty_groups
 
 
@@ -43,7 +47,19 @@ class _Plan:
     obstacle: str | None
 
     def run(self, *, smooth: bool) -> list[Cell]:
-        return self.analysis.run(study_estimators(self.analysis, self.shapes, smooth=smooth))
+        """Return the cells. With a follow-up, each effect has its curve of the log hazard too."""
+        estimators = study_estimators(self.analysis, self.shapes, smooth=smooth)
+        cells = self.analysis.run(estimators)
+        if self.analysis.samples[0].members.time is None:
+            return cells
+        twins = self.analysis.run(
+            [replace(cast(Debiased, one), of_hazards=True) for one in estimators]
+        )
+        for number, twin in enumerate(twins):
+            pairs = zip(cells[number].effects, twin.effects, strict=True)
+            effects = tuple(replace(effect, log_hazard=other.curve) for effect, other in pairs)
+            cells[number] = replace(cells[number], effects=effects)
+        return cells
 
 
 def _plan(
@@ -65,7 +81,7 @@ def _plan(
             shapes = shapes_for(samples, options)
         except CannotDebias as refusal:
             obstacle, remedy = refusal.args
-            if design.debias:
+            if design.debias or design.follow_up:
                 raise AlescoreError(
                     f"The debiased estimate cannot be made: {obstacle}. {remedy}, or leave out `debias`."
                 ) from None
@@ -94,159 +110,257 @@ def _plan(
     return _Plan(analysis, shapes, obstacle)
 
 
-def study_record(data: Frame, design: Design, options: Options, execution: Execution) -> Record:
-    """Return the record of `study`."""
-    # The audit mends or refuses, and decides the rows and the features.
-    annotations = Annotations.of(data)
-    screened = screen(data, design, options)
-    refuse_if_needed(screened.audit._findings)
-    if screened.grouping is None:
-        raise AlescoreError("Name the outcome's column in `target`.")
-    table = screened.table
-    design = screened.design
-    options = screened.options
-    features = screened.features
-    audit = screened.audit
-    naming = naming_of(options, [*table.names, *options.one_hot], annotations.labels)
-    learners = learners_of(design, screened.grouping.members[0].target)
-    grouping = without_empty_groups(features.table, screened.grouping, audit)
-    check_extras(options, features.table)
+@dataclass(frozen=True)
+class _Plans:
+    """All the analyses of one study.
 
-    # The design, the grid and the samples.
+    Attributes
+    ----------
+    nested : list
+        One for each set of adjusters. The last one leads.
+    shared : list
+        The same without the `unshared` features, for comparing groups. It is empty if they share all.
+    subgroups : list
+        One for each modifier, with the last set of adjusters.
+    skipped : sentences
+        The subgroups that are too small.
+    """
+
+    nested: list[_Plan]
+    shared: list[_Plan]
+    unshared: list[str]
+    subgroups: list[_Plan]
+    skipped: list[str]
+
+    @property
+    def main(self) -> _Plan:
+        return self.nested[-1]
+
+    @property
+    def every(self) -> list[_Plan]:
+        return [*self.nested, *self.shared, *self.subgroups]
+
+
+def _plans(
+    screened: Screened,
+    grouping: Grouping,
+    sampling: SamplingDesign,
+    learners: Sequence[Learner],
+    execution: Execution,
+) -> _Plans:
+    """Lay the grid, and plan each analysis on it."""
+    design = screened.design
+    features = screened.features
     members = grouping.members
-    sampling = SamplingDesign.of(table, design, grouping, filtered=annotations.filtered)
+    options = screened.options
     for learner in learners:
         options = options.with_levels(learner.codes_read(features.table, members[0]))
     grid, placements = lay_study_grid(features, members, options)
     plan = partial(
         _plan, learners=learners, grid=grid, design=design, options=options, execution=execution
     )
+
     adjusted = adjusted_inputs(features.table, design)
-    nested = [
-        plan(study_samples(inputs, members, placements, design), sampling, label)
-        for label, inputs in adjusted.items()
-    ]
-    main = nested[-1]
-
-    # Subgroups are domains on the whole sample's grid, with the last set of adjusters.
-    within = []
-    of_subgroups: list[str] = []
-    for modifier, cuts in design.subgroups.items():
-        source = features.table if modifier in features.table.names else table
-        domains, skipped = subgroup_design(source, sampling, modifier, design, options.min_cell)
-        inputs = adjusted[main.analysis.adjustment]
-        inputs = inputs.select([name for name in inputs.names if cuts or name != modifier])
-        _, held = lay_study_grid(
-            replace(features, table=inputs), domains.members, replace(options, grid=dict(grid))
-        )
-        within.append(
-            plan(
-                study_samples(inputs, domains.members, held, design),
-                domains,
-                main.analysis.adjustment,
+    nominal = [placed.axis.feature for placed in placements[0] if placed.axis.kind != "numeric"]
+    unshared = unshared_features(features.table, members, nominal)
+    nested = []
+    shared = []
+    for label, inputs in adjusted.items():
+        nested.append(plan(study_samples(inputs, members, placements, design), sampling, label))
+        common = [name for name in inputs.names if name not in unshared]
+        if 0 < len(common) < len(inputs.names):
+            shared.append(
+                plan(
+                    study_samples(inputs.select(common), members, placements, design),
+                    sampling,
+                    label,
+                )
             )
+
+    # Subgroups are domains on the whole sample's grid.
+    label = nested[-1].analysis.adjustment
+    subgroups = []
+    skipped: list[str] = []
+    for modifier, cuts in design.subgroups.items():
+        source = features.table if modifier in features.table.names else screened.table
+        domains, too_small = subgroup_design(source, sampling, modifier, design, options.min_cell)
+        inputs = adjusted[label].select(
+            [name for name in adjusted[label].names if cuts or name != modifier]
         )
-        of_subgroups += skipped
+        held = replace(options, grid=dict(grid))
+        _, on_grid = lay_study_grid(replace(features, table=inputs), domains.members, held)
+        subgroups.append(
+            plan(study_samples(inputs, domains.members, on_grid, design), domains, label)
+        )
+        skipped += too_small
+    return _Plans(nested, shared, unshared, subgroups, skipped)
 
-    cross_fitting = main.analysis.cross_fitting
-    tasks = cross_fitting.tasks
 
-    used = np.concatenate([one.rows for one in members])
-    facts = study_facts(tasks, grouping, sampling) | {
-        "features": features.table.names,
+def _settings(
+    screened: Screened, grouping: Grouping, plans: _Plans, annotations: Annotations
+) -> str:
+    """Return the options, with the facts that the methods paragraph needs."""
+    analysis = plans.main.analysis
+    features = screened.features.table
+    lacking = Counter[str]()
+    for sample in analysis.samples:
+        for name in sample.table.names:  # a feature that a group wholly lacks is not filled in
+            lacking[name] += int(features.unknown(name)[sample.members.rows].sum())
+    facts = study_facts(analysis.cross_fitting.tasks, grouping, analysis.design) | {
+        "features": features.names,
         "preparation": annotations.preparation,
         "penalised": True,
-        "debias": bool(main.shapes),
-        "not_debiased": main.obstacle,
-        "filled": {
-            name: count
-            for name in features.table.names
-            if (count := int(features.table.unknown(name)[used].sum()))
-        },
+        "debias": bool(plans.main.shapes),
+        "not_debiased": plans.main.obstacle,
+        "filled": dict(+lacking),
+        "unshared": plans.unshared,
     }
-    settings = settings_text(design.as_settings() | screened.options.as_settings() | facts)
-    digest = table.select(
-        names(
-            [
-                *design.columns,
-                *features.table.columns_read,
-                *(n for n in design.subgroups if n in table.names),
-            ]
-        )
-    ).digest()
-    if execution.checkpoint is not None:
-        estimators = [learner.estimator for learner in learners]
-        name = fingerprint(
-            settings, digest, estimators, options.held, options.derived, versions()[:6]
-        )
-        for number, one in enumerate(nested + within):
-            folder = execution.checkpoint / f"{name}-{number}"
-            one.analysis.cross_fitting.execution = replace(execution, checkpoint=folder)
+    return settings_text(screened.design.as_settings() | screened.options.as_settings() | facts)
 
-    # What the caller should hear before the fits.
+
+def _digest(screened: Screened) -> str:
+    """Return the digest of every column that the study reads."""
+    modifiers = [name for name in screened.design.subgroups if name in screened.table.names]
+    read = names([*screened.design.columns, *screened.features.table.columns_read, *modifiers])
+    return screened.table.select(read).digest()
+
+
+def _use_checkpoint(plans: _Plans, execution: Execution, *deciding: object) -> None:
+    """Give each analysis a folder for its fits, named after all that decides them."""
+    options = plans.main.analysis.options
+    estimators = [learner.estimator for learner in plans.main.analysis.cross_fitting.learners]
+    if execution.checkpoint is None:
+        return
+    name = fingerprint(*deciding, estimators, options.held, options.derived, versions()[:6])
+    if name is None:
+        warn(
+            "A model or a `derived` function cannot be pickled, so nothing is kept in `checkpoint`."
+        )
+    for number, plan in enumerate(plans.every):
+        folder = None if name is None else execution.checkpoint / f"{name}-{number}"
+        plan.analysis.cross_fitting.execution = replace(execution, checkpoint=folder)
+
+
+def _announce(
+    screened: Screened, grouping: Grouping, plans: _Plans, execution: Execution
+) -> list[str]:
+    """Warn of what the caller should hear before the fits, and return that with the lesser notes."""
+    analysis = plans.main.analysis
+    tasks = analysis.cross_fitting.tasks
+    findings = screened.audit._findings
     notes = [
         *grouping.notes,
-        *(note for learner in cross_fitting.learners for note in learner.notes),
+        *(note for learner in analysis.cross_fitting.learners for note in learner.notes),
         *diagnostics.of_pooling(tasks),
-        *diagnostics.of_trimming(options),
-        *diagnostics.of_shapes(tasks, main.shapes),
+        *diagnostics.of_trimming(screened.options),
+        *diagnostics.of_shapes(tasks, plans.main.shapes),
         *diagnostics.of_unrefitted(tasks),
+        *(finding.text for finding in findings if finding.action == "mend" and not finding.warns),
     ]
     cautions = [
-        *(finding.text for finding in audit._findings if finding.warns),
+        *(finding.text for finding in findings if finding.warns),
         *grouping.cautions,
-        *sampling.cautions,
-        *of_subgroups,
-        *(caution for axis in grid.axes for caution in range_cautions(axis)),
+        *analysis.design.cautions,
+        *plans.skipped,
+        *(caution for axis in analysis.grid.axes for caution in range_cautions(axis)),
         *diagnostics.of_skipped_groups(grouping),
         *diagnostics.of_tied_scores(grouping),
         *diagnostics.of_overlap(tasks),
     ]
-    workload = diagnostics.of_work(tasks, cross_fitting.jobs)
-    if execution.progress:
-        for note in workload:
-            execution.progress.note(note)
-    for caution in cautions if execution.progress else cautions + workload:
+    for caution in cautions:
         warn(caution)
+    for workload in diagnostics.of_work(tasks, analysis.cross_fitting.jobs):
+        (execution.progress.note if execution.progress else warn)(workload)
+    return [*notes, *cautions]
 
-    cells = [cell for one in nested for cell in one.run(smooth=design.smooth)]
-    subgroups = [cell for one in within for cell in one.run(smooth=design.smooth)]
 
-    # What the fits said. A library's message may quote a level that few people hold.
-    n_imputations = len(grouping.copies) if design.imputation else 1
-    rare = disclosure.rare_levels(features.table, options.min_cell * n_imputations)
-    fitted = [one.analysis.cross_fitting for one in nested + within]
+def _with_shared_effects(cells: Sequence[Cell], shared: Sequence[Cell]) -> list[Cell]:
+    """Return the cells with each effect's twin from the fits on what the groups share."""
+
+    def key(cell: Cell, effect: Effect) -> Hashable:
+        return cell.group, cell.model, cell.outcome, cell.adjustment, effect.axis.feature
+
+    twins = {key(cell, effect): effect for cell in shared for effect in cell.effects}
+    return [
+        replace(
+            cell,
+            effects=tuple(replace(one, shared=twins.get(key(cell, one))) for one in cell.effects),
+        )
+        for cell in cells
+    ]
+
+
+def _with_true_share(cells: Sequence[Cell], grouping: Grouping) -> list[Cell]:
+    """Return the cells with a top fraction named by the share that it holds, where ties leave it short."""
+    wanted = cells[0].outcome.top_fraction
+    if wanted is None or not diagnostics.of_tied_scores(grouping):
+        return list(cells)
+    held = np.mean([np.average(one.labels, weights=one.weights) for one in grouping.members])
+    return [
+        replace(cell, outcome=replace(cell.outcome, top_fraction=float(f"{held:.2g}")))
+        for cell in cells
+    ]
+
+
+def _what_the_fits_said(screened: Screened, plans: _Plans) -> tuple[list[str], list[Problem]]:
+    """Return the libraries' warnings and failures. They may quote a level that few people hold."""
+    n_copies = plans.main.analysis.samples[-1].copy + 1 if screened.design.imputation else 1
+    rare = disclosure.rare_levels(screened.features.table, screened.options.min_cell * n_copies)
+    fitted = [plan.analysis.cross_fitting for plan in plans.every]
     messages = names(text for one in fitted for text in diagnostics.of_fits(one.tasks, one.fits))
-    of_fits = [disclosure.without_levels(text, rare) for text in messages]
-    of_fits += diagnostics.of_quality(
-        [cell for cell in cells if cell.adjustment == main.analysis.adjustment]
+    failures = [problem for one in fitted for problem in diagnostics.failures(one.tasks, one.fits)]
+    return (
+        [disclosure.without_levels(text, rare) for text in messages],
+        [
+            replace(problem, reason=disclosure.without_levels(problem.reason, rare))
+            for problem in failures
+        ],
     )
-    for caution in of_fits:
+
+
+def study_record(data: Frame, design: Design, options: Options, execution: Execution) -> Record:
+    """Return the record of `study`: audit the table, plan and run the analyses, and keep what may show."""
+    annotations = Annotations.of(data)
+    screened = screen(data, design, options)
+    refuse_if_needed(screened.audit._findings)
+    if screened.grouping is None:
+        raise AlescoreError("Name the outcome's column in `target`.")
+    design = screened.design
+    options = screened.options
+    naming = naming_of(options, [*screened.table.names, *options.one_hot], annotations.labels)
+    learners = learners_of(design, screened.grouping.members[0].target)
+    grouping = without_empty_groups(screened.features.table, screened.grouping, screened.audit)
+    check_extras(options, screened.features.table)
+
+    sampling = SamplingDesign.of(screened.table, design, grouping, filtered=annotations.filtered)
+    plans = _plans(screened, grouping, sampling, learners, execution)
+    settings = _settings(screened, grouping, plans, annotations)
+    digest = _digest(screened)
+    _use_checkpoint(plans, execution, settings, digest)
+    notes = _announce(screened, grouping, plans, execution)
+
+    cells, shared, subgroups = (
+        [cell for plan in kind for cell in plan.run(smooth=design.smooth)]
+        for kind in (plans.nested, plans.shared, plans.subgroups)
+    )
+    cautions, failures = _what_the_fits_said(screened, plans)
+    cautions += diagnostics.of_quality([c for c in cells if c.adjustment == cells[-1].adjustment])
+    for caution in cautions:
         warn(caution)
-    failures = [
-        replace(problem, reason=disclosure.without_levels(problem.reason, rare))
-        for one in fitted
-        for problem in diagnostics.failures(one.tasks, one.fits)
-    ]
-    notes += [
-        finding.text
-        for finding in audit._findings
-        if finding.action == "mend" and not finding.warns
-    ]
-    notes += diagnostics.of_shrinking(cells)
 
     record = Record(
         kind="study",
-        cells=tuple(cells),
-        grid=grid,
+        cells=tuple(_with_true_share(_with_shared_effects(cells, shared), grouping)),
+        grid=plans.main.analysis.grid,
         settings=settings,
         versions=versions(),
         data_hash=digest,
         naming=naming,
         by=design.by,
-        notes=(*notes, *annotations.cautions, *cautions, *of_fits),
+        notes=(*notes, *annotations.cautions, *diagnostics.of_shrinking(cells), *cautions),
         problems=(*grouping.skipped, *failures),
-        audit=audit,
+        audit=screened.audit,
         subgroups=tuple(subgroups),
+        tables=describing.stored_tables(screened, grouping, annotations, cells),
     )
     return disclosure.without_rare_codes(record, options.min_cell)

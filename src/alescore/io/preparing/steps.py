@@ -12,7 +12,7 @@ import pandas as pd
 
 from alescore.ale.tally import tally
 from alescore.base.arrays import Floats, Frame, Ints
-from alescore.base.checking import by_name, fraction, names, whole_number
+from alescore.base.checking import by_name, column_name, fraction, names, whole_number
 from alescore.base.errors import AlescoreError, listing, warn
 from alescore.base.options import MIN_CELL, Options
 from alescore.base.text import counted, printable, short_number
@@ -25,14 +25,16 @@ from alescore.data.containers import container_of, to_pandas
 from alescore.data.strata import count_column, unit_counts
 from alescore.data.table import Table
 from alescore.io.preparing.keeping import kept_rows
+from alescore.io.preparing.recoding import Step, banded, expanded, recoded
 from alescore.io.preparing.units import COUNT, Roles, averaged_to_units
-
-Step = tuple[pd.DataFrame, list[str]]
 
 
 def prepared(
     data: Frame,
     *,
+    expand: object,
+    recode: object,
+    bands: object,
     mean_of: object,
     keep: object,
     unit: object,
@@ -64,9 +66,17 @@ def prepared(
     if len(weight) > 1:
         raise AlescoreError("`sample_weight` is the name of one column.")
 
-    def after(step: Step) -> pd.DataFrame:
+    flow = list(earlier.flow) or [("In the file", len(frame))]
+
+    def after(step: Step, name: str = "") -> pd.DataFrame:
         notes.extend(step[1])
+        flow.extend([(name, len(step[0]))] if name else [])
         return step[0]
+
+    if expand is not None:
+        frame = after(expanded(frame, column_name("expand", expand)), "As single rows")
+    for name, rule in by_name("recode", recode).items():
+        frame = after(recoded(frame, name, rule))
 
     left = {*groups, *units, *names(cluster), *names(strata), *weight, *means, *names(leave)}
     averaged = {part for parts in means.values() for part in parts}
@@ -93,7 +103,7 @@ def prepared(
     for name in sorted({*left, *levelled}):
         Table.of(frame).position(name)
     for name, rule in by_name("keep", keep).items():
-        frame = after(kept_rows(frame, name, rule))
+        frame = after(kept_rows(frame, name, rule), f"Kept by {name}")
     audit = _audit(frame, changed, groups, levelled)
     # The parts of a mean would give it away.
     frame = frame.drop(columns=list(averaged - left))
@@ -109,13 +119,16 @@ def prepared(
             unfit=audit.left_out,
         )
         frame, done, shares = averaged_to_units(frame, roles, min_rows, _weights(frame, weight))
-        notes += done
+        after((frame, done), f"As units of {' and '.join(units)}")
         left |= {COUNT, *(share for name in left for share in shares.get(name, ()))}
     for caution in _hidden_doubts(audit, shares):
         warn(caution)
         cautions.append(caution)
-    free = [name for name in frame if name not in left]
     weights = _weights(frame, weight)
+    for name, rule in by_name("bands", bands).items():
+        frame = after(_without_codes(frame, name, earlier.codes.get(name, ())))
+        frame = after(banded(frame, name, rule, weights))
+    free = [name for name in frame if name not in left]
     if near_constant is not None:
         share = fraction("near_constant", near_constant)
         frame = after(_without_near_constant(frame, free, share, weights))
@@ -129,6 +142,8 @@ def prepared(
         preparation=notes,
         cautions=cautions,
         shares=shares,
+        flow=flow,
+        expanded=earlier.expanded or expand is not None,
         filtered=earlier.filtered or (bool(keep) and not units and not counts_units),
     ).attach_to(frame)
     return frame

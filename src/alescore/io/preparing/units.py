@@ -11,7 +11,7 @@ import pandas as pd
 from alescore.ale.tally import tally
 from alescore.base.arrays import Floats, Ints
 from alescore.base.errors import AlescoreError, listing
-from alescore.base.options import Category, declared_order
+from alescore.base.options import MIN_CELL, Category, declared_order
 from alescore.data.table import Table
 
 COUNT = "n_rows"
@@ -43,9 +43,14 @@ def _shares(
 ) -> Iterator[tuple[str, Floats]]:
     """Yield each level's share of each unit. Of two levels, the second says it all."""
     values = table.values(name)
-    codes = tally(values).values
+    rows = tally(values)
+    codes = rows.values
     levels = table.column(name).texts(codes)
     for i in declared_order(name, levels, given)[len(levels) == 2 :]:
+        if (
+            rows.counts[i] < MIN_CELL <= rows.n_rows / 10
+        ):  # the column's name would show whose it is
+            continue
         at_level = np.where(np.isnan(values), np.nan, values == codes[i])
         yield f"{name}_{levels[i]}", _mean(at_level, unit, weights)
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 import warnings
 from collections import Counter
@@ -11,6 +12,7 @@ from itertools import islice
 from pathlib import Path
 from typing import cast
 
+import charset_normalizer
 import pandas as pd
 
 from alescore.base.errors import AlescoreError
@@ -22,6 +24,7 @@ from alescore.io.reading.request import MISSING, Request
 from alescore.io.reading.unpacking import Stored, bytes_of
 
 _SEPARATORS = "\t;|,"  # on a tie the first wins: commas also stand inside numbers
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _HEAD_ROWS = 200
 _NO_MARK = "\x1f"  # as the decimal mark, it leaves every number with a mark for us to judge
 
@@ -35,14 +38,17 @@ def _decoded(data: bytes, request: Request) -> tuple[str, str]:
             raise AlescoreError(
                 f"its text cannot be read: {error}. Try another --encoding."
             ) from error
-    from bs4 import UnicodeDammit
-
-    single_byte = "cp1252" if b"\n" in data else "mac_roman"  # an old Mac ends its lines otherwise
-    decoded = UnicodeDammit(data, user_encodings=["utf-8", single_byte, "latin-1"])
-    encoding = decoded.original_encoding or "utf-8"
+    # Text that is valid UTF-8 is that, however odd its symbols, so no reading is dropped as unlikely.
+    readings = charset_normalizer.from_bytes(
+        data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    if not readings:
+        raise AlescoreError("it is not text in an encoding that is known. Name its --encoding.")
+    decoded = min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding))
+    encoding = decoded.encoding.replace("_", "-")
     if encoding != "utf-8":
         request.note(f"read it as {encoding}", "--encoding")
-    return decoded.unicode_markup or "", encoding
+    return str(decoded), encoding
 
 
 def _refuse_binary(start: str) -> None:

@@ -1,18 +1,14 @@
-"""Parquet, Feather and R's files. Each reader returns the wanted columns, and the names of all."""
+"""Parquet and Feather. Each reader returns the wanted columns, and the names of all."""
 
-import warnings
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from alescore.base.errors import AlescoreError, error_text, listing, need
-from alescore.base.text import find
+from alescore.base.errors import AlescoreError, need
 from alescore.io.reading import limits
 from alescore.io.reading.request import Request, tidy
-from alescore.io.reading.unpacking import Stored, bytes_of
+from alescore.io.reading.unpacking import Stored
 
 _EXACT = 2**53  # a float holds every whole number up to here
 
@@ -52,40 +48,6 @@ def read_parquet(stored: Stored, request: Request) -> tuple[pd.DataFrame, list[s
 
 
 def read_feather(stored: Stored, request: Request) -> tuple[pd.DataFrame, list[str]]:
-    table = need("pyarrow.ipc", "Reading Feather").open_file(stored).read_all()
+    table = need("pyarrow.feather", "Reading Feather").read_table(stored)
     frame = _from_arrow(table.select(_wanted(table.column_names, request)), request)
     return frame, [*table.column_names, *map(str, frame.columns)]
-
-
-def _r_dates(unit: str, counts: Any, _: object) -> Any:
-    return pd.to_datetime(np.ma.filled(np.ma.asarray(counts, dtype=float), np.nan), unit=unit).array
-
-
-def read_r(stored: Stored, request: Request) -> tuple[pd.DataFrame, list[str]]:
-    """Return a data frame from an .rds or .rda file. Of several, `sheet` names one."""
-    rdata = need("rdata", "Reading R's files")
-    classes = {"Date": partial(_r_dates, "D"), "POSIXct": partial(_r_dates, "s")}
-    with warnings.catch_warnings():
-        warnings.simplefilter(
-            "ignore", UserWarning
-        )  # about classes, such as tibbles, that add nothing
-        try:
-            held = rdata.conversion.convert(
-                rdata.parser.parse_data(bytes_of(stored)),
-                constructor_dict={**rdata.conversion.DEFAULT_CLASS_MAP, **classes},
-                default_encoding=request.encoding or "utf-8",
-            )
-        except (AssertionError, NotImplementedError, TypeError) as error:
-            raise AlescoreError(
-                f"it is not an R data file, or holds more than plain tables ({error_text(error)})."
-            ) from error
-    objects = held if isinstance(held, dict) else {"": held}
-    frames = {str(name): one for name, one in objects.items() if isinstance(one, pd.DataFrame)}
-    if not frames:
-        raise AlescoreError("it holds no data frame. Save one with saveRDS.")
-    if request.sheet is None and len(frames) > 1:
-        raise AlescoreError(f"it holds the data frames {listing(frames)}. Name one with --sheet.")
-    position = 0 if request.sheet is None else find(request.sheet, list(frames), "data frame")
-    frame = list(frames.values())[position].rename(columns=str).reset_index(drop=True)
-    all_names = list(frame.columns)
-    return frame[_wanted(all_names, request)], all_names

@@ -41,7 +41,7 @@ def _levels(codes: Sequence[Any], labels: Mapping[Any, str]) -> dict[Any, str]:
     }
 
 
-def _labelled(
+def labelled_column(
     name: str, codes: pd.Series, labels: Mapping[Any, str], ordinal: bool, request: Request
 ) -> pd.Series:
     """Return a column with value labels as levels, or as numbers if few of its values have one."""
@@ -75,15 +75,17 @@ def _labelled(
     return codes.map(levels).astype(pd.CategoricalDtype(list(levels.values()), ordinal))
 
 
+_SAS_PERIODS = r"MONYY|YYMON|YYMM(?!DD)|MMYY|YYQ"
 # By the start of a display format: the day from which it counts, and the seconds in one unit.
 _CLOCKS = {
     r"%-?(td|d)": ("1960-01-01", 86_400),
     r"%-?t[cC]": ("1960-01-01", 0.001),
     r"[AEJS]?DATE|YMDHMS|WKYR|MOYR|QYR": ("1582-10-14", 1),
+    _SAS_PERIODS: ("1960-01-01", 86_400),
 }
 # Stata's counts of periods since 1960: how many a year has.
 _PERIODS = {r"%-?tm": 12, r"%-?tq": 4, r"%-?th": 2, r"%-?tw": 52}
-_FREQUENCIES = {r"%-?tm|MOYR": "M", r"%-?tq|QYR": "Q"}
+_FREQUENCIES = {r"%-?tm|MOYR|MONYY|YYMON|YYMM|MMYY": "M", r"%-?tq|QYR|YYQ": "Q"}
 _SECONDS_TO_YEAR_9999 = 2.7e11
 
 
@@ -142,13 +144,14 @@ def read_labelled(suffix: str, stored: Stored, request: Request) -> tuple[pd.Dat
     frame, meta = read(usecols=wanted or all_names[:1], disable_datetime_conversion=own_dates)
     for name in frame:
         display = meta.original_variable_types.get(name) or ""
-        if own_dates and re.match("|".join([*_CLOCKS, *_PERIODS]), display):
+        formats = "|".join([*_CLOCKS, *_PERIODS]) if own_dates else _SAS_PERIODS
+        if re.match(formats, display):
             frame[name] = _dated(
                 name, without_codes(name, pd.to_numeric(frame[name]), ".", request), display
             )
         elif labels := meta.variable_value_labels.get(name):
             ordinal = meta.variable_measure.get(name) == "ordinal"
-            frame[name] = _labelled(name, frame[name], labels, ordinal, request)
+            frame[name] = labelled_column(name, frame[name], labels, ordinal, request)
     request.labels.update(
         {tidy(name): tidy(text) for name, text in meta.column_names_to_labels.items() if text}
     )

@@ -66,7 +66,11 @@ def lists_choices(texts: Collection[str]) -> bool:
         return False
     offered = {option for options in lists for option in options}
     halves = all(options[1:] in ([], [5]) for options in lists)
-    return max(map(len, lists)) > 2 or (len(offered) == max(offered) and not halves)
+    # A writer of decimals who writes 2, and not 2,0, would not write 1,10.
+    keeps_a_zero = min(map(len, lists)) == 1 and any(
+        options[-1] % 10 == 0 for options in lists if options[1:]
+    )
+    return keeps_a_zero or max(map(len, lists)) > 2 or (len(offered) == max(offered) and not halves)
 
 
 def merges_codes(texts: Iterable[str]) -> bool:

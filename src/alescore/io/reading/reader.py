@@ -28,6 +28,7 @@ from alescore.io.reading.cells import Cells, one_spelling, without_codes
 from alescore.io.reading.delimited import read_delimited
 from alescore.io.reading.labelled import READERS, read_labelled
 from alescore.io.reading.numbers import decimal_mark
+from alescore.io.reading.r_files import read_r
 from alescore.io.reading.request import MISSING, Request, tidy
 from alescore.io.reading.stacking import stacked
 from alescore.io.reading.trailing import without_labelled_rows, without_sums
@@ -40,7 +41,7 @@ _MOST_STRAY = 5  # cells in a column without a name
 _TYPED: dict[str, Callable[[Stored, Request], tuple[pd.DataFrame, list[str]]]] = {
     **dict.fromkeys([".parquet", ".pq"], formats.read_parquet),
     **dict.fromkeys([".feather", ".arrow"], formats.read_feather),
-    **dict.fromkeys([".rds", ".rda", ".rdata"], formats.read_r),
+    **dict.fromkeys([".rds", ".rda", ".rdata"], read_r),
     **{suffix: partial(read_labelled, suffix) for suffix in READERS},
 }
 _FOREIGN = {
@@ -168,7 +169,8 @@ def _refuse_repeated(files: list[Path]) -> None:
 def _read_file(path: Path, request: Request) -> tuple[pd.DataFrame, list[str]]:
     """Return one file's wanted columns, and the names of all that it has."""
     try:
-        suffix, stored = unpacked(path)
+        suffix, stored, sheet = unpacked(path, request.sheet)
+        request = replace(request, sheet=sheet)
         if suffix in _FOREIGN:
             raise AlescoreError(
                 f"{suffix} files are not supported. Save it as CSV, xlsx or Parquet; unpack an archive."

@@ -10,6 +10,7 @@ import altair as alt
 import numpy as np
 
 from alescore.base.checking import names
+from alescore.base.text import printable
 from alescore.output.display import DisplayRow
 from alescore.output.presentation import Presentation
 from alescore.output.wording import wrapped
@@ -44,6 +45,8 @@ def inline(rows: Iterable[DisplayRow], fields: str) -> Chart:
 def json_value(value: object) -> object:
     if isinstance(value, np.generic):
         value = value.item()
+    if isinstance(value, str):  # the renderer stops at a character that XML cannot hold
+        return "\n".join(map(printable, value.split("\n")))
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 

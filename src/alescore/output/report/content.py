@@ -90,15 +90,14 @@ def _of_groups(selection: Selection) -> dict[str, DisplayTable]:
     return tables
 
 
-def _as_declared(shown: Presentation) -> dict[str, DisplayTable]:
+def _as_declared(shown: Presentation, pair: object) -> dict[str, DisplayTable]:
     """Return the tables that ask to be in the report."""
     tables = {}
     for name, declared in TABLES.items():
         if declared.in_report and (frame := frame_if_any(shown.whole, name)) is not None:
             layout = LAYOUTS.get(name)
-            tables[name] = (
-                layout(Selection(shown)) if layout else frame_table(shown.whole, name, frame)
-            )
+            chosen = Selection(shown, group=pair if "group" in declared.uses else None)
+            tables[name] = layout(chosen) if layout else frame_table(shown.whole, name, frame)
     return tables
 
 
@@ -108,7 +107,9 @@ def _tables(selection: Selection) -> dict[str, DisplayTable]:
     record = shown.record
     measures = [measure for cell in record.cells for measure in cell.measures]
 
-    tables = _as_declared(shown) | _of_groups(Selection(shown, group=selection.group))
+    tables = _as_declared(shown, selection.group) | _of_groups(
+        Selection(shown, group=selection.group)
+    )
     tables |= {
         "ranked": regions_table(shown) if record.kind == "regions" else effects_table(shown),
         "points": curves_table(shown),

@@ -30,6 +30,7 @@ _EMU_IN_AN_INCH = 914_400
 # By section: its heading, and its charts.
 _SECTIONS = {
     "focus": ("The exposure", ("dose",)),
+    "hazards": ("Hazard ratios", ()),
     "subgroups": ("Subgroups", ("forest",)),
     "effects": ("The features' effects", ("importance", "curves")),
     "regions": ("Where the effect differs", ("curves",)),
@@ -106,7 +107,12 @@ def _add_results(manuscript: _Manuscript, selection: Selection) -> None:
     for name, declared in TABLES.items():
         if declared.in_report and (frame := frame_if_any(shown.whole, name)) is not None:
             manuscript.heading(declared.title, 2)
-            whole = replace(selection, contrasts=(), group=None, measure=None)
+            whole = replace(
+                selection,
+                contrasts=(),
+                group=selection.group if "group" in declared.uses else None,
+                measure=None,
+            )
             table = (
                 manuscript_table(whole, name)
                 if name in LAYOUTS

@@ -62,7 +62,8 @@ def _of_focus(
     if not tables[f"focus{suffix}"].rows:
         return {}, {}
     if shown.outcome.scale == "probability" and not (selection.contrasts or selection.measure):
-        tables[f"ratios{suffix}"] = focus_table(replace(selection, measure="ratio"))
+        ratio = "hazard-ratio" if shown.facts.follow_up else "ratio"
+        tables[f"ratios{suffix}"] = focus_table(replace(selection, measure=ratio))
     with contextlib.suppress(AlescoreError):  # the first feature in focus may have no curve here
         charts[f"dose{suffix}"] = dose(
             replace(selection, features=tuple(shown.focus[:1]), contrasts=())

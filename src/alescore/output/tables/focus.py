@@ -21,7 +21,12 @@ from alescore.results.records import Cell, Record
 
 _MOST_ADJUSTERS = 20
 _P = number_column("p", "p_value")
-_COUNTS = [number_column("n", "n_rows"), number_column("Events", "n_events")]
+_COUNTS = [
+    number_column("n", "n_rows"),
+    number_column("Events", "n_events"),
+    number_column("Person-time", "person_time"),
+]
+_COUNTED = ("n_rows", "n_events", "person_time")
 
 
 def _placed(shown: Presentation, frame: pd.DataFrame) -> list[DisplayRow]:
@@ -102,10 +107,8 @@ def _focus_lines(shown: Presentation, nested: Sequence[Sequence[DisplayRow]]) ->
     lines = []
     for rows in zip(*nested, strict=True):
         last = rows[-1]
-        line = {name: last[name] for name in ("label", "n_rows", "n_events")} | {
-            "value": last["end"]
-        }
-        line |= {f"{name}_text": plain_count(last[name]) for name in ("n_rows", "n_events")}
+        line = {name: last[name] for name in ("label", *_COUNTED)} | {"value": last["end"]}
+        line |= {f"{name}_text": plain_count(last[name]) for name in _COUNTED}
         mean = shown.numbers(
             shown.outcome, last["mean"], last["mean_low"], last["mean_high"], signed=False
         )
@@ -137,6 +140,7 @@ def _focus_lines(shown: Presentation, nested: Sequence[Sequence[DisplayRow]]) ->
 def _about_the_rows(shown: Presentation, cell: Cell, features: Sequence[str]) -> Iterator[str]:
     """Yield the counts, and which of those rows are not on the curve or were filled in."""
     events = "" if cell.n_events is None else f", with {cell.n_events:,.0f} events"
+    events += f" in {cell.person_time:,.0f} of person-time" if cell.person_time else ""
     yield f"There are {cell.n_rows:,} rows{events}. Counts are unweighted."
     for effect in (effect for effect in cell.effects if effect.axis.feature in features):
         label = shown.label(effect.axis.feature)
@@ -214,7 +218,7 @@ def subgroups_table(selection: Selection) -> DisplayTable:
     tested: set[str] = set()
     for (at, modifier), levels in groupby(rows, key=lambda row: (row["at"], row["modifier"])):
         for position, row in enumerate(levels):
-            row |= {f"{name}_text": plain_count(row[name]) for name in ("n_rows", "n_events")}
+            row |= {f"{name}_text": plain_count(row[name]) for name in _COUNTED}
             row |= {"contrast": f"{row['label']}: {at}", "modifier": shown.label(modifier)}
             # A modifier's tests are printed once.
             if position:

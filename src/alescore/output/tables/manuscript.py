@@ -45,6 +45,7 @@ from alescore.output.tables.groups import (
     homogeneity_table,
     trend_table,
 )
+from alescore.output.tables.sample import describe_table, drift_table, flow_table
 from alescore.output.tables.validation import gap_table, monotonicity_table
 from alescore.output.wording import (
     NOT_CAUSES,
@@ -241,6 +242,9 @@ LAYOUTS: dict[str, Callable[[Selection], DisplayTable]] = {
     "regions": _of_presentation(regions_table),
     "forest": subgroups_table,
     "dose": dose_table,
+    "describe": describe_table,
+    "flow": flow_table,
+    "drift": drift_table,
     "focus": focus_table,
     "subgroups": subgroups_table,
     "predictions": dose_table,
@@ -263,6 +267,7 @@ LAYOUTS: dict[str, Callable[[Selection], DisplayTable]] = {
 
 # Two layouts show more than the frames of their names.
 _FRAME_BEHIND = {"subgroups": "forest", "predictions": "dose"}
+_OF_THE_ROWS = ("describe", "flow", "drift")
 _OF_ONE_MODEL = ("focus", "forest", "dose")
 
 
@@ -299,7 +304,8 @@ def manuscript_table(selection: Selection, name: str) -> DisplayTable:
     table = replace(table, title="; ".join([table.title, *named]), columns=columns, rows=rows)
     if any("†" in text for line in table.texts for text in line):
         notes.append("† Flagged.")
-    return replace(table, notes=[*notes, *flag_meanings(table.flags), *_about_the_design(shown)])
+    design = () if name in _OF_THE_ROWS else _about_the_design(shown)
+    return replace(table, notes=[*notes, *flag_meanings(table.flags), *design])
 
 
 def frame_table(record: Record, name: str, frame: pd.DataFrame) -> DisplayTable:
@@ -334,4 +340,6 @@ def manuscript_tables(
         chosen[0].shown.whole, behind, replace(taken, measure=None) if choice.contrasts else taken
     )
     tables = [manuscript_table(selection, name) for selection in chosen]
+    if name in _OF_THE_ROWS:
+        return tables[:1]
     return [replace(table, notes=[*table.notes, NOT_CAUSES]) for table in tables]

@@ -55,6 +55,8 @@ def check_measure(record: Record, measure: object) -> Measure:
     chosen: Measure = one_of("measure", measure, get_args(Measure))
     if chosen == "difference":
         return chosen
+    if chosen == "hazard-ratio" and record.facts.follow_up is None:
+        raise AlescoreError("A hazard ratio needs a study with `follow_up`.")
     check_levels(record)
     scale = record.outcome.scale
     if scale in ("log-odds", "score") or (chosen == "odds-ratio" and scale != "probability"):

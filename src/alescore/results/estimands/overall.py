@@ -95,6 +95,9 @@ def _total_coverage(coverages: Sequence[Coverage], weights: Floats) -> Coverage:
         ),
         minor=tuple(set.intersection(*(set(coverage.minor) for coverage in coverages))),
         events=tuple(np.sum([coverage.events for coverage in coverages], axis=0).tolist()),
+        person_time=tuple(
+            np.atleast_1d(np.sum([one.person_time for one in coverages], axis=0)).tolist()
+        ),
         overlap=tuple(overlap.tolist()),
     )
 
@@ -112,8 +115,13 @@ def _mean_effect(groups: Sequence[Summary]) -> Effect:
     )
     weights /= weights.sum()
     curve = _mean_curve([summary.curve for summary in usable], weights)
+    coverage = _total_coverage([summary.effect.coverage for summary in usable], weights)
+    hazards = [summary.effect.log_hazard for summary in usable if summary.effect.log_hazard]
     return Effect(
-        usable[0].axis, curve, _total_coverage([s.effect.coverage for s in usable], weights)
+        usable[0].axis,
+        curve,
+        coverage,
+        log_hazard=_mean_curve(hazards, weights) if hazards else None,
     )
 
 
@@ -136,6 +144,7 @@ def _mean_cells(cells: Sequence[Cell]) -> tuple[Cell, ...]:
             effects=tuple(map(_mean_effect, by_feature.values())),
             n_rows=sum(cell.n_rows for cell in groups),
             n_events=sum(events) if events else None,
+            person_time=sum(cell.person_time or 0 for cell in groups) or None,
             inputs=tuple(dict.fromkeys(name for cell in groups for name in cell.inputs)),
             largest_effect=max(cell.largest_effect for cell in groups),
         )

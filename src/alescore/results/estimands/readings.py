@@ -90,9 +90,12 @@ def rise_between(
     if measure is not None:
         curve = summary.contrasts_on(measure, points)
     scale = measure or "difference"
+    pooling: Measure = (
+        "difference" if scale == "hazard-ratio" else scale
+    )  # levels pool their log hazards
     rise = curve.of(
         lambda curves: (
-            read_pooled(axis, curves, ends, scale) - read_pooled(axis, curves, starts, scale)
+            read_pooled(axis, curves, ends, pooling) - read_pooled(axis, curves, starts, pooling)
         )
     )
     if scale == "difference":
@@ -122,7 +125,7 @@ def rise_between(
         "out-of-bounds": scale == "difference" and summary.out_of_bounds(rise),
     }
     overlap = summary.overlap_between(points)
-    if measure is not None and summary.has_margins and np.isfinite(overlap):
+    if measure not in (None, "hazard-ratio") and summary.has_margins and np.isfinite(overlap):
         overlap = coverage.overlap[-1]
     flags = summary.setting_flags | overlap_flags(overlap) | {flag for flag in tests if tests[flag]}
     return Reading(rise, flags, overlap)

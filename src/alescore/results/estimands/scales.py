@@ -22,7 +22,7 @@ from alescore.base.grid import Axis
 from alescore.inference.curve import CurveEstimate
 from alescore.results.records import Cell, Effect
 
-Measure = Literal["difference", "ratio", "odds-ratio"]
+Measure = Literal["difference", "ratio", "odds-ratio", "hazard-ratio"]
 
 _CRITICAL = 1.96
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from alescore.ale import shape
+from alescore.ale.curves import Curves
 from alescore.ale.reading import peak
 from alescore.base.arrays import Floats
 from alescore.base.flags import Flags
@@ -149,6 +150,8 @@ class Summary:
 
         `places` are the values, or the positions of the levels, at which it is to be read.
         """
+        if measure == "hazard-ratio":
+            return self.effect.log_hazard or CurveEstimate.exact(Curves.absent(self.axis.size))
         if self.has_margins:
             return margins_on(self.cell, self.effect, measure, places)
         anchor = self.axis.reference

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import compress
 
 import numpy as np
@@ -36,7 +37,7 @@ _SIZE_RATIO = 2.0
 _UNSHARED_MASS = 0.1
 _SHIFTED_MASS = 0.2  # of some feature, for two groups to be different populations
 _SIGNIFICANT = 0.05
-_INCOMPARABLE = {"own-grid", "small-group"}
+_INCOMPARABLE = {"own-grid", "small-group", "different-levels", "different-features"}
 READINGS = f"group model feature metric {INTERVAL} at flags p_value df imputed_share overlap"
 TESTED = f"model feature metric {INTERVAL} p_value p_adjusted at flags n_groups start end"
 
@@ -60,7 +61,18 @@ def series_of(record: Record, over: int | None = None) -> list[list[Summary]]:
     for s in summaries(record):
         key = _within(s, over), s.cell.model, s.cell.adjustment, s.cell.outcome, s.axis.feature
         series.setdefault(key, []).append(s)
-    return list(series.values())
+    return [_on_what_they_share(groups, record.facts.unshared) for groups in series.values()]
+
+
+def _on_what_they_share(groups: list[Summary], unshared: Sequence[str]) -> list[Summary]:
+    """Return the summaries with the same adjusters in every group, where those were fitted."""
+    compared = []
+    for summary in groups:
+        if shared := summary.effect.shared:
+            inputs = tuple(name for name in summary.cell.inputs if name not in unshared)
+            summary = Summary(replace(summary.cell, inputs=inputs), shared)
+        compared.append(summary)
+    return compared
 
 
 def _within(summary: Summary, over: int | None) -> Within | None:

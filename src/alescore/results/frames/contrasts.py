@@ -125,6 +125,7 @@ def contrast_subgroups(record: Record, contrasts: Sequence[Endpoints]) -> pd.Dat
             modifier, level = cell.subgroup
             counts = {
                 "n_rows": cell.n_rows,
+                "person_time": cell.person_time or np.nan,
                 "n_events": np.nan if cell.n_events is None else cell.n_events,
             }
             row = reading_row(summary, reading, contrast.metric, contrast.text) | counts
@@ -141,6 +142,6 @@ def contrast_subgroups(record: Record, contrasts: Sequence[Endpoints]) -> pd.Dat
             )
     columns = (
         "group model feature modifier level n_rows n_events "
-        f"metric {INTERVAL} p_value p_interaction at flags p_joint overlap start end"
+        f"metric {INTERVAL} p_value p_interaction at flags p_joint overlap start end person_time"
     )
     return table(record, rows, columns)

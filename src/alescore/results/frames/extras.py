@@ -33,7 +33,6 @@ from alescore.results.records import Cell, Record, by_series
 _UNIT_OF_LOGARITHM = {
     "odds-ratio": ("log-odds", "odds ratio"),
     "ratio": ("log rate", "rate ratio"),
-    "hazard-ratio": ("log hazard", "hazard ratio"),
 }
 _UNSIGNED_MEASURES = {"permutation", "impurity", "shap"}
 

@@ -30,7 +30,7 @@ from alescore.results.records import Record
 _LEAST_DOSE_STEPS = 10  # a wider bin of a smooth curve is read at points inside it too
 _USES = ("features", "measure", "contrasts")
 _COLUMNS = (
-    f"group model feature start end is_reference n_rows n_events metric {INTERVAL} p_value "
+    f"group model feature start end is_reference n_rows n_events person_time metric {INTERVAL} p_value "
     "mean mean_low mean_high p_flat p_trend p_nonlinear overlap flags"
 )
 
@@ -82,6 +82,8 @@ def _rows(summary: Summary, contrasts: Sequence[Endpoints]) -> Iterator[Row]:
             places = [int(place) for place in places_of(summary, contrast.end)]
             row["n_rows"] = coverage.support[places].sum()
             row["n_events"] = np.take(coverage.events, places).sum() if coverage.events else np.nan
+            if coverage.person_time:
+                row["person_time"] = np.take(coverage.person_time, places).sum()
         yield row
 
 
@@ -189,8 +191,14 @@ def forest(
                 "n_rows": cell.n_rows,
                 "n_events": np.nan if cell.n_events is None else cell.n_events,
             }
-            rows.append(row | counts | {"modifier": "", "level": "All"})
+            rows.append(
+                row
+                | counts
+                | {"person_time": cell.person_time or np.nan, "modifier": "", "level": "All"}
+            )
         if record.subgroups:
             rows += contrast_subgroups(record, [contrast]).to_dict("records")
-    columns = f"group model feature modifier level n_rows n_events metric {INTERVAL} p_value"
+    columns = (
+        f"group model feature modifier level n_rows n_events person_time metric {INTERVAL} p_value"
+    )
     return table(record, rows, f"{columns} p_interaction p_joint start end at overlap flags")
