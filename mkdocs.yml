@@ -20,6 +20,7 @@ nav:
       - index.md
       - tutorial.md
       - one-exposure.md
+      - cohort.md
       - your-model.md
       - reading-the-numbers.md
       - which-measure.md

@@ -51,12 +51,12 @@ def found_on(name):
 
 
 def planted(runs=8):
-    """Print how often 28 points for private schools are found on the panel's features in one year."""
+    """Print how often 28 points for private schools are found on the panel's features."""
     path = Path(os.environ["ALESCORE_REAL_DATA"]) / "enem_escola_2005_2015_RN.csv.gz"
-    numbers = ["NU_MATRICULAS", "NU_TAXA_PARTICIPACAO", "PC_FORMACAO_DOCENTE", "NU_TAXA_APROVACAO"]
+    numbers = ["NU_TAXA_ABANDONO", "NU_MATRICULAS", "NU_TAXA_PARTICIPACAO", "NU_TAXA_APROVACAO"]
     network = "TP_DEPENDENCIA_ADM_ESCOLA"
-    rows = alescore.read_table(path, quiet=True).query("NU_ANO == 2015")
-    rows = rows[[network, "INSE", "NU_TAXA_ABANDONO", *numbers]]
+    rows = alescore.read_table(path, quiet=True).dropna(subset="NU_MEDIA_MT")
+    rows = rows[[network, "TP_LOCALIZACAO_ESCOLA", *numbers]]
     chance = expit(-1.6 + 1.4 * (rows[network] == 4) + 0.01 * (rows.NU_TAXA_PARTICIPACAO - 75))
     found = []
     for seed in range(runs):
@@ -72,7 +72,7 @@ def main():
     parser.add_argument("--planted", action="store_true")
     warnings.simplefilter("ignore", alescore.AlescoreWarning)
     if parser.parse_args().planted:
-        planted(40)
+        planted(20)
         return
     n_beyond_doubt = n_missed = 0
     for name in TABLES:

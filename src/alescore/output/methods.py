@@ -159,6 +159,8 @@ def _fitting(shown: Presentation, facts: Facts) -> Iterator[str]:
             "row's other features, with an indicator. This assumes that, given those features, being "
             "missing says nothing of the value."
         )
+    if facts.learners_rows:
+        yield f"The learners' training sets were sampled down to {facts.learners_rows:,} rows."
     if frozen := facts.frozen:
         yield f"{joined(frozen)} came fitted and was never refitted, so its scores may not be held out."
     if "average" in shown.roles.values():

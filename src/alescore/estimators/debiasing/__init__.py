@@ -9,10 +9,11 @@ outcome's regression or that of the levels is. In the order of the work:
 
 1. `shapes.py` chooses each number's axis and knots, for all the groups together.
 2. `remainder.py` gives what each learner found beyond main effects, while its fold's model is at hand.
-3. `model.py` chooses the link, and fits the regression with `alescore.regression`.
+3. `model.py` chooses the link, and fits the regression with `alescore.regression`. For a time to an event,
+   `hazards.py` makes it Cox's.
 4. `means.py` gives the mean prediction of some rows at some values. Every number is made of such means.
 5. `levels.py` makes the means at levels doubly robust, with the propensity scores of `overlap.py`.
-6. `curve.py` adds the means up into a curve and its errors, which `balancing.py` may correct.
+6. `curve.py` adds the means up into a curve and its errors.
 
 `fit.py` runs steps 3 to 6 for one group, and is the place to start reading.
 """

@@ -16,6 +16,8 @@ from alescore.grid.placing import levelled
 from alescore.samples.design import FOLDS, SamplingDesign
 from alescore.samples.study import StudySample
 
+MOST_ROWS_OF_A_CONTROL = 50_000
+
 # For each plan, what each of its training sets gave; None where the fit failed.
 FitsByPlan = Mapping[str, Sequence[Fit | None]]
 
@@ -35,7 +37,8 @@ class CrossFitting:
     focus : tuple of str
         The features that get predictive margins.
     refitted : bool
-        Whether the learners are refitted for each replicate of a survey's design.
+        Whether the learners are refitted for each replicate of a survey's design. If not, they only serve
+        the debiased estimate, and on large data they are fitted to a sample.
     """
 
     def __init__(
@@ -67,6 +70,7 @@ class CrossFitting:
                 estimating=estimating,
                 debias=debias,
                 focus=focus,
+                most_rows=None if refitted else MOST_ROWS_OF_A_CONTROL,
             )
             for sample, (plans, estimating) in zip(samples, planned, strict=True)
         ]

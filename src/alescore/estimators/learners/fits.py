@@ -27,6 +27,7 @@ from alescore.inference.replication import Plan
 from alescore.measures import comparators
 from alescore.measures.comparators import HeldOut
 from alescore.measures.extras import surfaces_among, variants_of
+from alescore.regression.matrix import seeded_rows
 from alescore.results.measures import WITH_INTERVALS, Measure, Variant
 from alescore.samples.design import FOLDS, POOLED
 from alescore.samples.study import StudySample
@@ -49,6 +50,8 @@ class Task(StudySample):
         Whether the held-out rows' remainders are wanted.
     focus : tuple of str
         The features that get predictive margins.
+    most_rows : int, optional
+        A larger training set is sampled down to this.
     """
 
     learners: tuple[Learner, ...]
@@ -57,6 +60,7 @@ class Task(StudySample):
     estimating: tuple[str, ...]
     debias: bool
     focus: tuple[str, ...]
+    most_rows: int | None
 
     @property
     def paired(self) -> str:
@@ -124,6 +128,7 @@ def fitted_subject(task: Task, position: int, shares: Floats) -> tuple[Subject, 
     members = task.members
     table = learner.table_for(task.table)
     training = np.flatnonzero(shares)
+    training = training[seeded_rows(len(training), task.most_rows or len(training))]
     weights = members.weights_or_ones * shares
     labels = members.target.labels(members.values, weights)
     if not len(training) or members.target.shortfall(labels[training], 1):

@@ -17,6 +17,7 @@ def study_facts(
 ) -> dict[str, object]:
     """Return the facts about a study's models and design, for its settings."""
     learners = tasks[0].learners
+    most = tasks[0].most_rows if learners else None
     target = tasks[0].members.target
     plans = [task.plans[plan] for task in tasks for plan in task.estimating]
     if not plans or isinstance(plans[0], WholeSample):
@@ -34,6 +35,9 @@ def study_facts(
         "n_strata": 0 if sampling.stratum is None else len(np.unique(sampling.stratum[units])),
         "replicate_multiplier": sampling.weighted[0].scheme.multipliers[0]
         if sampling.weighted and sampling.cautions
+        else None,
+        "learners_rows": most
+        if most and max(len(task.members.rows) for task in tasks) > most
         else None,
         "n_copies": len(grouping.copies),
         "degrees_of_freedom": [min(degrees), max(degrees)],
