@@ -1,5 +1,6 @@
 """The examples in the README and the docs run, and print what they show."""
 
+import contextlib
 import doctest
 import gzip
 import re
@@ -10,12 +11,15 @@ from pathlib import Path
 
 import pytest
 
+import alescore
 from alescore.base.flags import FLAGS
 from alescore.cli import settings
 from alescore.cli.app import app
 from alescore.output.charts.kinds import KINDS
+from alescore.output.tables.manuscript import LAYOUTS
 from alescore.results.frames.registry import TABLES
 
+KEY_COLUMNS = ("group", "model", "adjustment", "feature", "label", "family", "outcome")
 ROOT = Path(__file__).parent.parent
 PAGES = [
     *sorted(ROOT.glob("*.md")),
@@ -98,4 +102,26 @@ def test_every_flag_chart_and_table_is_explained():
     numbers = (ROOT / "docs/reading-the-numbers.md").read_text(encoding="utf-8")
     outputs = (ROOT / "docs/outputs.md").read_text(encoding="utf-8")
     assert [flag for flag in FLAGS if f"`{flag}`" not in numbers] == []
-    assert [name for name in [*KINDS, *TABLES] if f"`{name}`" not in outputs] == []
+    assert [name for name in [*KINDS, *LAYOUTS] if f"`{name}`" not in outputs] == []
+
+
+def test_the_reference_gives_each_table_s_columns():
+    manual = (
+        (ROOT / "docs/reference.md")
+        .read_text(encoding="utf-8")
+        .partition("## The tables' columns")[2]
+    )
+    listed = dict(
+        re.findall(r"^\| `([\w-]+)` \| .*? \| (.*) \|$", manual.partition("\n## ")[0], re.M)
+    )
+    assert set(listed) == set(TABLES)
+    samples = ("study-v4", "cohort-v4", "checks-v4", "checks-v3", "study-v3", "regions-v2")
+    results = [alescore.load(ROOT / f"tests/saved/{name}.json") for name in samples]
+    for name, text in listed.items():
+        for result in results:
+            with contextlib.suppress(alescore.AlescoreError):
+                if len(frame := result.table(name)) or name == "problems":
+                    break
+        assert re.findall(r"`(\w+)`", text) == [
+            column for column in frame if column not in KEY_COLUMNS
+        ], name

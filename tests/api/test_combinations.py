@@ -19,7 +19,7 @@ CHOICES = {
         {"target": "score", "top_fraction": 0.3},
         {"target": "rating", "pos_label": "all"},
         {"target": "rating", "pos_label": ["b", "c"]},
-        {"target": ["score", "score2"]},
+        {"target": ["score1", "score2"]},
     ],
     "design": [
         {},
@@ -81,7 +81,11 @@ def table_for(options):
         k2=(people.religion == "Other") * 1,
         income=people.income.mask(people.index % 9 == 0).mask(people.index % 7 == 1, -9),
     )
-    data = data.assign(**{f"rep{i}": data.w * random.choice([0.5, 1.5], 960) for i in range(12)})
+    if "replicate_weights" in options:
+        data = data.assign(
+            **{f"rep{i}": data.w * random.choice([0.5, 1.5], 960) for i in range(12)}
+        )
+    data = data.assign(score1=data.score, score2=data.score + random.normal(size=960) / 10)
     copies = [data.assign(imp=i, score=data.score + i / 9) for i in (1, 2)]
     return pd.concat(copies) if "imputation" in options else data
 
@@ -128,7 +132,7 @@ def test_a_drawn_combination(seed, tmp_path):
 @pytest.mark.parametrize(
     "options",
     [
-        {"target": ["score", "score2"], "imputation": "imp"},
+        {"target": ["score1", "score2"], "imputation": "imp"},
         {"target": "y", "population": "pooled"},
         {"target": "y", "convention": "paper", "debias": True},
         {"target": "y", "strata": "stratum", "replicate_weights": "rep*"},

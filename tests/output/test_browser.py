@@ -240,6 +240,7 @@ def test_the_other_kinds_of_result(opened, people):
             "homogeneity_by_metric",
             "describe",
             "flow",
+            "drift",
         } == parts | {"leading", "ranked", "curve", "points"}
         assert min(marks(page).values()) >= 2
 
@@ -301,3 +302,27 @@ def test_a_pooled_model_is_shown_for_no_year(opened, waves):
     page.select_option("#model", "each: debiased")
     assert "year" in settled(page).inner_text("#answer h3 >> nth=0")
     assert marks(page)["timeline"] > 0
+
+
+@quietly
+def test_what_is_laid_out_whole_follows_the_menus_and_fits_a_phone(opened, waves):
+    labels = {
+        "urban": "Lives in a town of over twenty thousand",
+        "age": "Age in whole years at the interview",
+    }
+    study = alescore.study(
+        waves, "y", focus="urban", adjust=["age"], by="year", models="logit", labels=labels
+    )
+    page = opened(study)
+    page.set_viewport_size({"width": 390, "height": 800})
+    for model, year in (("logit", 2009), ("debiased", 2010)):
+        for menu, value in (("#model", model), ("#group", str(year))):
+            page.select_option(menu, value)
+            settled(page)
+        expected = study.table("focus", model=model, group=year).estimate.iloc[-1]
+        cell = page.locator("#focus tbody tr").nth(1).locator("td").nth(1)
+        assert float(cell.inner_text().split()[0]) == pytest.approx(100 * expected, abs=0.051)
+        assert cell.bounding_box()["x"] + cell.bounding_box()["width"] <= 390
+        assert f"year {year}" in page.text_content("#dose svg")
+    pinned = page.locator("#ranked tbody td").first.bounding_box()
+    assert pinned["x"] + pinned["width"] < 390 / 2

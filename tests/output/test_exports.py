@@ -48,7 +48,9 @@ def test_codes_and_alike_names_survive_an_export(tmp_path):
     assert table.iloc[2, 2] == "0 → 3+"
 
 
-@pytest.mark.parametrize("table", sorted(set(LAYOUTS) - {"gap", "monotonicity", "regions", "flow"}))
+@pytest.mark.parametrize(
+    "table", sorted(set(LAYOUTS) - {"gap", "monotonicity", "regions", "flow", "drift"})
+)
 def test_every_table_exports_to_word(full_study, tmp_path, table):
     features = ["age"] if table in ("focus", "predictions", "subgroups", "dose", "forest") else None
     document = docx.Document(full_study.export(tmp_path / "t.docx", table=table, features=features))

@@ -25,6 +25,8 @@ def tables(result):
     wanted = [
         name for name in TABLES.split() if name != "trend" or isinstance(result, alescore.Study)
     ]
+    if isinstance(result, alescore.Explanation):  # these need the labels
+        wanted = [name for name in wanted if name not in ("performance", "calibration")]
     return {name: getattr(result, name)() for name in wanted if hasattr(result, name)}
 
 
@@ -119,6 +121,24 @@ def test_format_2_keeps_what_is_new():
     found = survey.contrast("age", 30, 70).estimates()
     assert found.estimate.tolist() == pytest.approx([2] * 4, abs=0.4)
     assert found.imputed_share.gt(0).all()
+
+
+@pytest.mark.parametrize("path", sorted(SAVED.glob("*-v4.json")), ids=lambda path: path.stem)
+def test_the_current_format_is_the_one_that_its_samples_have(path, tmp_path):
+    """If this fails, a field of the record has changed. That needs a new version, with a migration."""
+    again = alescore.load(path).save(tmp_path / "r.json")
+    assert json.loads(again.read_text()) == json.loads(path.read_text())
+
+
+def test_format_4_keeps_what_is_new():
+    """The cohort's drug halves a constant hazard, and half of its 600 rows take it."""
+    cohort, checks = (alescore.load(SAVED / f"{name}-v4.json") for name in ("cohort", "checks"))
+    ratio = cohort.contrast("drug", 0, 1, measure="hazard-ratio").overall(model="debiased").iloc[0]
+    assert ratio.conf_low < 0.5 < ratio.conf_high < 1
+    assert cohort.describe().n_rows[:3].tolist() == [600, 300, 300]
+    assert cohort.change(0, 1).estimate.notna().all()
+    assert checks.performance().auc.gt(0.5).all()
+    assert checks.drift(2009, 2010).psi.between(0, 0.5).all()
 
 
 def test_format_3_keeps_what_is_new():

@@ -260,7 +260,7 @@ def test_an_imputed_group_is_formed_in_each_copy(people):
 
 
 def test_each_plausible_value_has_its_own_cut_off():
-    data = DATA.assign(pv2=DATA.pv1 + 100)
+    data = DATA.assign(pv2=DATA.pv1 + 0.01 * DATA.pv1.std())
     one, both = (
         study(data, target, top_fraction=0.25, models="logistic")
         for target in ("pv1", ["pv1", "pv2"])
@@ -352,7 +352,8 @@ def test_the_audit_names_the_option():
     found = alescore.audit(data).findings().set_index("check").message
     assert "replicate_weights='rep*'" in found["replicate-weights"]
     assert "`target`" in found["plausible-values"]
-    assert any("the mean of the plausible values" in note for note in study(data, "score").notes)
+    notes = study(data.drop(columns=["rep9", "rep10"]), "score").notes
+    assert any("the mean of the plausible values" in note for note in notes)
     with pytest.warns(AlescoreWarning, match="averages plausible values"):
         alescore.prepare(DATA, mean_of={"score": PLAUSIBLE}, quiet=True)
 

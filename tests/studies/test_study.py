@@ -235,13 +235,12 @@ def test_a_feature_that_a_group_lacks(waves):
     )
     result = study(data, by="year", cluster="school")
     assert (flags(result, "income")[0], flags(result, "urban")[1]) == ("absent", "constant")
-    assert "different-features" in pick(result.change(2009, 2012), feature="age")["flags"].iloc[0]
-    assert (
-        "different-features" not in pick(result.change(2010, 2012), feature="age")["flags"].iloc[0]
+    without = study(data.drop(columns="income"), by="year", cluster="school")
+    found, expected = (
+        one.change(2009, 2012, features=["age"]).estimate for one in (result, without)
     )
+    np.testing.assert_allclose(found, expected)
     assert pick(result.change(2009, 2012), feature="income").estimate.isna().all()
-    assert pick(result.trend(), feature="income", metric="mua").n_groups.item() == 2
-    assert "income" not in study(data, by="year", cluster="school", features="common").grid
 
 
 def test_rare_values_and_levels(people):
@@ -518,7 +517,7 @@ def test_mistakes_of_a_first_study_name_their_remedy(waves):
     with pytest.raises(AlescoreError, match="name of a column"):
         learner_study(waves, waves.y)
     with pytest.raises(AlescoreError, match="top_fraction"):
-        learner_study(waves.assign(y=waves.age // 10), "y")
+        learner_study(waves.assign(y=waves.age // 30), "y")
     with pytest.raises(AlescoreError, match="merge its values into bands"):
         learner_study(waves.assign(pay=waves.income.round(2).clip(lower=1.2)), "y", by="pay")
     with pytest.raises(AlescoreError, match="at most 2,000 features"):

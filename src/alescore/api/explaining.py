@@ -318,36 +318,35 @@ def marginal_effects(
 ) -> pd.DataFrame:
     """Marginal effects for any model: on average (ame), at the means (mem) and at `row` (mer).
 
-        A numeric feature's is per unit; a level's is the change from the reference.
+    A numeric feature's is per unit; a level's is the change from the reference.
 
-        Parameters
-        ----------
-        model, X
-            As in `explain`.
-        row : dict or row, optional
-            Where to read `mer`. What it leaves out stays at its mean or mode.
-        step : dict, optional
-            `{feature: half-width}` of the central difference. By default it is tiny for a smooth
-            model, and a tenth of the standard deviation for any other.
-        features, pos_label, scale, categories, reference, sample_weight, engine, n_jobs
-            As in `explain`.
-        batch_size, feature_names, one_hot, derived, special
-            As in `explain`.
+    Parameters
+    ----------
+    model, X
+        As in `explain`.
+    row : dict or row, optional
+        Where to read `mer`. What it leaves out stays at its mean or mode.
+    step : dict, optional
+        `{feature: half-width}` of the central difference. By default it is tiny for a smooth
+        model, and a tenth of the standard deviation for any other.
+    features, pos_label, scale, categories, reference, sample_weight, engine, n_jobs
+        As in `explain`.
+    batch_size, feature_names, one_hot, derived, special
+        As in `explain`.
 
-        Returns
-        -------
-        DataFrame
-            With `feature`, `level`, `metric`, `estimate`, `step`, `reference` and `outcome`.
+    Returns
+    -------
+    DataFrame
+        With `feature`, `level`, `metric`, `estimate`, `step`, `reference` and `outcome`.
 
-        Examples
-        --------
-        >>> import numpy as np
-    import pandas as pd
-        >>> X = pd.DataFrame({"age": [20, 30, 40, 50]})
-        >>> marginal_effects(lambda X: X["age"] / 100, X)[["feature", "metric", "estimate", "step"]]
-          feature metric  estimate  step
-        0     age    ame      0.01   1.0
-        1     age    mem      0.01   1.0
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> X = pd.DataFrame({"age": [20, 30, 40, 50]})
+    >>> marginal_effects(lambda X: X["age"] / 100, X)[["feature", "metric", "estimate", "step"]]
+      feature metric  estimate  step
+    0     age    ame      0.01   1.0
+    1     age    mem      0.01   1.0
     """
     options = Options.checked(
         features=features,

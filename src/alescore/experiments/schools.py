@@ -63,6 +63,14 @@ FAMILIES = {
     },
 }
 SLOPES = pd.Series({name: slope for family in FAMILIES.values() for name, slope in family.items()})
+# For the demo: each feature's label, and its mean and deviation in that unit.
+_IN_UNITS = {
+    "family income": ("Family income, reais a month", 3000, 800),
+    "mother's education": ("Mother's years of schooling", 10, 2.5),
+    "subject training": ("Teachers trained in their subject, %", 55, 11),
+    "class size": ("Pupils in a class", 32, 6),
+    "commute": ("Commute, minutes", 35, 9),
+}
 # The change of a slope in a year.
 PLANTED = pd.Series(
     {
@@ -146,6 +154,24 @@ def study(
         random_state=seed,
         n_jobs=-1,
         progress=progress,
+    )
+
+
+def demo() -> alescore.Study:
+    """Return a default study of some of the panel's features, in units that schools have."""
+    panel = simulate(0, 1000)
+    table = panel[["year", "school", "simulated score", "library", "science lab"]].copy()
+    for name, (_, mean, deviation) in _IN_UNITS.items():
+        table[name] = (mean + deviation * panel[name]).round().clip(lower=0)
+    return alescore.study(
+        table,
+        "simulated score",
+        by="year",
+        cluster="school",
+        top_fraction=_TOP,
+        labels={name: label for name, (label, _, _) in _IN_UNITS.items()},
+        n_jobs=-1,
+        progress=True,
     )
 
 

@@ -31,6 +31,8 @@ class DisplayColumn:
         The field that says how many decimals a spreadsheet shows.
     in_data : bool
         Whether a spreadsheet has the column at all.
+    leads : bool
+        Whether it holds the table's main number, which a narrow screen shows first.
     """
 
     heading: str
@@ -39,6 +41,7 @@ class DisplayColumn:
     data: Mapping[str, str] = field(default_factory=dict)
     decimals: str = ""
     in_data: bool = True
+    leads: bool = False
 
     @property
     def fields(self) -> Mapping[str, str]:

@@ -119,7 +119,7 @@ def _column_widths(table: DisplayTable) -> list[float]:
     headings, *rows = table.texts
     widths = []
     for j, column in enumerate(table.shown):
-        longest = max(len(row[j]) for row in rows)
+        longest = max(len(row[j]) for row in ([headings, *rows] if j == 0 else rows))
         words = [len(word) for line in (headings, *rows) for word in line[j].split()]
         widths.append(3.5 + max(longest if column.numeric else min(longest, _WORD_CELL), *words))
     return [float(width) for width in widths]

@@ -245,7 +245,7 @@ class Presentation:
         """Return the columns of an estimate and of its interval."""
         ends = {f"{self.level} low": "low", f"{self.level} high": "high"}
         return [
-            replace(number_column(heading, "estimate"), decimals="decimals"),
+            replace(number_column(heading, "estimate"), decimals="decimals", leads=True),
             DisplayColumn(
                 f"{self.level} interval",
                 "interval_text",

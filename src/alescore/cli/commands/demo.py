@@ -31,5 +31,5 @@ def demo(
     from alescore.experiments import breast_cancer, schools
 
     with Folder(out, "demo", overwrite=overwrite) as folder:
-        result = schools.study() if data == "schools" else breast_cancer.demo()
+        result = schools.demo() if data == "schools" else breast_cancer.demo()
         output.show(result, Showing(format=format), folder)

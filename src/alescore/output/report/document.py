@@ -73,7 +73,11 @@ class _Manuscript:
     def section(self, text: str, table: DisplayTable, charts: list[alt.TopLevelMixin]) -> None:
         """Add a paragraph that cites its table and its figures, and then those."""
         numbers = [next(self._tables), *(next(self._figures) for _ in charts)]
-        self.paragraph(f"{text} See {joined(numbers)}.".lstrip())
+        subject = table.title[:1].lower() + table.title[1:]
+        self.paragraph(
+            f"{text} See {joined(numbers)}." if text else f"{numbers[0]} gives {subject}."
+        )
+        self.document.paragraphs[-1].paragraph_format.keep_with_next = not text
         add_word_table(self.document, table, f"{numbers[0]}.")
         for chart, number in zip(charts, numbers[1:], strict=True):
             self._figure(chart, number)

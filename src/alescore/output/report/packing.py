@@ -42,6 +42,7 @@ def packed_table(table: DisplayTable, more: Iterable[str] = ()) -> dict[str, obj
                 "heading": c.heading,
                 "text": c.text,
                 "numeric": c.numeric,
+                "leads": c.leads,
                 "fields": list(c.fields.items()),
             }
             for c in columns

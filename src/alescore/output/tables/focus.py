@@ -175,8 +175,8 @@ def focus_table(selection: Selection) -> DisplayTable:
     for row in shown.readable(selection.frame("focus", record)):
         nested[row["feature"]][row.get("adjustment")].append(row)
     overlaps = [
-        f"{adjustment or 'The estimate'} for {rows[0]['label']} holds among the {rows[-1]['overlap']:.0%} of "
-        "the rows in which its levels all occur."
+        f"The estimate for {rows[0]['label']}{f' ({adjustment})' if adjustment else ''} holds among the "
+        f"{rows[-1]['overlap']:.0%} of the rows in which its levels all occur."
         for by_adjustment in nested.values()
         for adjustment, rows in by_adjustment.items()
         if 0 < rows[-1]["overlap"] < 1
@@ -194,7 +194,12 @@ def focus_table(selection: Selection) -> DisplayTable:
             *([FEATURE] if len(features) > 1 else []),
             DisplayColumn(names_of if len(features) == 1 else "Value", "value"),
             *_COUNTS,
-            *(_cell_column(cell.adjustment or "Estimate", f"a{i}") for i, cell in enumerate(cells)),
+            *(
+                replace(
+                    _cell_column(cell.adjustment or "Estimate", f"a{i}"), leads=cell is cells[-1]
+                )
+                for i, cell in enumerate(cells)
+            ),
             _cell_column(f"{level} ({cells[-1].adjustment or 'adjusted'})", "level"),
         ],
         rows=[line for one in nested.values() for line in _focus_lines(shown, list(one.values()))],
@@ -239,7 +244,12 @@ def subgroups_table(selection: Selection) -> DisplayTable:
             DisplayColumn("Subgroup", "level"),
             *_COUNTS,
             DisplayColumn(
-                f"Estimate ({shown.level} interval)", "cell_text", True, estimate, "decimals"
+                f"Estimate ({shown.level} interval)",
+                "cell_text",
+                True,
+                estimate,
+                "decimals",
+                leads=True,
             ),
             number_column("p for interaction", "p_interaction"),
             number_column("p over all levels", "p_joint"),

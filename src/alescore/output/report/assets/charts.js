@@ -88,7 +88,7 @@ async function drawLaidOut(id, spec) {
   box.closest("figure").querySelector(".tools").hidden = !spec;
   if (!spec) return box.replaceChildren(element("p", {}, `There is no such chart for ${described("model", "group")}. Choose another model.`));
   const width = box.clientWidth;
-  const fitted = typeof spec.width === "number" && (width >= NARROW || typeof spec.height === "number") && {
+  const fitted = typeof spec.width === "number" && (width >= NARROW || id.startsWith("dose")) && {
     width,
     autosize: { type: "fit-x", contains: "padding" },
   };

@@ -48,7 +48,7 @@ function download(description, ending, content) {
 
 // Text as lines of about so many characters. No word is lost.
 function wrap(text, width) {
-  const words = text.split(/\s+/).flatMap((word) => word.match(new RegExp(`.{1,${width}}`, "gu")) ?? []);
+  const words = text.split(/\s+/).flatMap((word) => word.match(new RegExp(`.{1,${Math.max(width, 1)}}`, "gu")) ?? []);
   const lines = [""];
   for (const word of words) {
     const last = lines.at(-1);

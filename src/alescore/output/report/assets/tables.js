@@ -1,6 +1,7 @@
 // Tables that follow the choice, with sorting, search and a download.
 
 const LONG = 12;
+const PHONE = 600; // pixels
 
 function sorted(rows, column, descending) {
   if (!column) return rows;
@@ -68,6 +69,9 @@ function makeTable(box) {
     const own = matching(table().rows, ...table().follows).filter((row) => table().columns.some((column) => row[column.text]));
     const wanted = search.value.toLowerCase();
     columns = table().columns.filter((column) => own.some((row) => row[column.text]));
+    // On a phone the leading number follows the names, so that it shows without a swipe.
+    const leading = columns.findIndex((column) => column.leads);
+    if (innerWidth < PHONE && leading > 1) columns.splice(1, 0, ...columns.splice(leading, 1));
     const found = own.filter((row) => columns.some((column) => row[column.text]?.toLowerCase().includes(wanted)));
     rows = sorted(found, sort.column, sort.descending);
     search.hidden = own.length <= LONG && !wanted;
@@ -78,7 +82,7 @@ function makeTable(box) {
     caption.textContent = [table().title, described(...table().follows)].filter(Boolean).join(": ")
       + (unit ? ` (${unit}).` : ".")
       + (wanted ? ` Only the ${rows.length} of ${own.length} rows that match “${search.value}”.` : "");
-    notes.textContent = [...table().notes, menus.length ? `This table has no choice of ${menus.join(" or ")}.` : ""].join(" ");
+    notes.textContent = [...table().notes, menus.length ? `This table has no choice of ${new Intl.ListFormat("en", { type: "disjunction" }).format(menus)}.` : ""].join(" ");
     const current = (row) => (id === "ranked" && !payload.regions && row.feature === chosen.feature ? { class: "current" } : {});
     const lines = rows.map((row) => element("tr", current(row), ...columns.map((column) => cell(row, column))));
     if (!own.length) lines.push(element("tr", {}, element("td", {}, whyNothing())));
