@@ -241,6 +241,7 @@ def test_the_other_kinds_of_result(opened, people):
             "describe",
             "flow",
             "drift",
+            "disagreement",
         } == parts | {"leading", "ranked", "curve", "points"}
         assert min(marks(page).values()) >= 2
 

@@ -260,13 +260,13 @@ def test_an_imputed_group_is_formed_in_each_copy(people):
 
 
 def test_each_plausible_value_has_its_own_cut_off():
-    data = DATA.assign(pv2=DATA.pv1 + 0.01 * DATA.pv1.std())
+    data = DATA.assign(pv2=DATA.pv1 + 0.02)
     one, both = (
         study(data, target, top_fraction=0.25, models="logistic")
         for target in ("pv1", ["pv1", "pv2"])
     )
     assert_same(one, both)
-    assert both.performance().cutoff[0] == pytest.approx(one.performance().cutoff[0] + 50)
+    assert both.performance().cutoff[0] == pytest.approx(one.performance().cutoff[0] + 0.01)
 
 
 def test_multipliers_and_a_pattern_that_matches_the_main_weight():

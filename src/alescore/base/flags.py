@@ -40,9 +40,9 @@ FLAGS = {
     "own-grid": "The groups share too little range or too few levels, so this one has its own "
     "grid, and there is no change or trend.",
     "different-levels": "Over 10% of some group's rows are at levels that another group lacks, so "
-    "the comparison is withheld.",
+    "a study withholds the comparison.",
     "different-features": "The groups' models had different inputs, which can fake a change, so "
-    "the comparison is withheld.",
+    "a study withholds the comparison.",
     "unequal-size": "One group is over twice the size of another, and a flexible model finds "
     "larger effects in more rows.",
     "collinear": "Other features determine this one, so the debiased fit cannot tell its effect "

@@ -37,7 +37,8 @@ _SIZE_RATIO = 2.0
 _UNSHARED_MASS = 0.1
 _SHIFTED_MASS = 0.2  # of some feature, for two groups to be different populations
 _SIGNIFICANT = 0.05
-_INCOMPARABLE = {"own-grid", "small-group", "different-levels", "different-features"}
+_INCOMPARABLE = {"own-grid", "small-group"}
+_UNSHARED = {"different-levels", "different-features"}
 READINGS = f"group model feature metric {INTERVAL} at flags p_value df imputed_share overlap"
 TESTED = f"model feature metric {INTERVAL} p_value p_adjusted at flags n_groups start end"
 
@@ -177,12 +178,21 @@ def tested(
     The headline's tests are one family, although their metrics differ.
     """
     frame = table(record, rows, columns)
+    # Such groups' estimates mean different things. A result of an earlier release keeps its numbers.
+    unshared = np.array(
+        [record.kind == "study" and bool(flags & _UNSHARED) for flags in frame["flags"]], bool
+    )
+    if record.facts.penalised:
+        numbers = frame.columns.intersection(
+            [*INTERVAL.split(), "statistic", "p_value", "i_squared"]
+        )
+        frame.loc[unshared, numbers] = np.nan
     keys = ["group", "part", "model", "adjustment", "outcome"]
     frame["p_adjusted"] = _adjusted(frame, [*keys, "within", "metric"])
     if with_headline:
         frame["headline"] = _is_headline(record, frame)
         frame.loc[frame["headline"], "p_adjusted"] = _adjusted(frame[frame["headline"]], keys)
-    frame["clear"] = frame["p_adjusted"] < 1 - record.cells[0].conf_level
+    frame["clear"] = (frame["p_adjusted"] < 1 - record.cells[0].conf_level) & ~unshared
     return frame
 
 
