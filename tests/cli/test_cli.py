@@ -102,7 +102,7 @@ def test_out_holds_a_study_toml_that_repeats_the_run(run, tmp_path):
         "study", "data.csv", "--target", "y", "--by", "year", *options, *QUICK, "--out", "a"
     )
     assert "the chance of y, in percentage points" in first.out
-    assert "every year together" in first.out
+    assert "all groups together" in first.out
     names = {path.name for path in (tmp_path / "a").iterdir()}
     assert {
         "report.html",

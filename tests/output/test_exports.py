@@ -49,7 +49,8 @@ def test_codes_and_alike_names_survive_an_export(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "table", sorted(set(LAYOUTS) - {"gap", "monotonicity", "regions", "flow", "drift"})
+    "table",
+    sorted(set(LAYOUTS) - {"gap", "monotonicity", "regions", "flow", "drift", "disagreement"}),
 )
 def test_every_table_exports_to_word(full_study, tmp_path, table):
     features = ["age"] if table in ("focus", "predictions", "subgroups", "dose", "forest") else None

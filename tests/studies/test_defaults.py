@@ -38,7 +38,7 @@ def test_the_debiased_estimate_leads_every_output(default):
 
 def test_without_it_the_first_learner_leads_every_output(waves):
     result = alescore.study(waves.drop(columns="school"), "y", by="year", debias=False, folds=2)
-    assert "The most important features: every year together, model logistic" in repr(result)
+    assert "The most important features: all groups together, model logistic" in repr(result)
     for kind in ("groups", "heatmap"):
         assert "model logistic" in str(result.plot(kind).to_dict(validate=False)["title"])
 

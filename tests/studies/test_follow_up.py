@@ -86,7 +86,7 @@ def test_a_ratio_that_changes_with_time_is_flagged_and_named_in_the_methods(tmp_
     data["years"] = np.where(data.drug, data.years**2 / 3, data.years)
     result = study(data)
     assert "not-proportional" in ratio(result)["flags"]
-    assert "rejected the second for drug" in result.report(tmp_path / "r.html").read_text(
+    assert "rejected proportional hazards for drug" in result.report(tmp_path / "r.html").read_text(
         encoding="utf-8"
     )
 

@@ -98,7 +98,8 @@ class Outcome:
         """Return what a ratio is of, such as "risk ratio of death = 1"."""
         usual = {"probability": "risk ratio", "rate": "rate ratio"}.get(self.scale, "ratio")
         name = usual if measure == "ratio" else measure.replace("-", " ")
-        return f"{name} of {self.event or self.text}"
+        happens = self.target and self.classes in _IT_HAPPENS
+        return f"{name} of {f'{self.target}{self._when}' if happens else self.event or self.text}"
 
     def named(self, target: str) -> "Outcome":
         """Return the outcome with its target's name, unless it has one such as log(y), or is a score."""

@@ -13,7 +13,7 @@ from alescore.output.findings import Sentence
 from alescore.output.presentation import Presentation
 from alescore.output.selection import Selection
 from alescore.output.tables.effects import effects_table, regions_table
-from alescore.output.tables.extras import pairs_table, results_table
+from alescore.output.tables.extras import pairs_table, performance_table, results_table
 from alescore.output.tables.focus import focus_table, subgroups_table
 from alescore.output.tables.groups import further_tests, headline_of, leading_tests
 from alescore.output.tables.validation import (
@@ -124,6 +124,9 @@ def sections_of(selection: Selection) -> Iterator[Section]:
             yield Section("subgroups", table, list(findings.of_subgroups(table.rows)))
     yield _effects_section(whole)
     yield from _across_groups(Selection(shown, group=selection.group))
+    if shown.record.kind == "explanation" and (scores := performance_table(shown)).rows:
+        columns = [DisplayColumn(shown.by, "group"), *scores.columns]
+        yield Section("performance", replace(scores, columns=columns))
     if has_directions(shown):
         yield Section("monotonicity", monotonicity_table(shown).select(model=shown.models[0]))
     pairs = pairs_table(shown).select(group=shown.leading_group)

@@ -27,12 +27,7 @@ PIPED_WIDTH = 200
 
 
 def _cautions(shown: Presentation) -> list[str]:
-    """Return the cautions about the data and the leading model. Other models' are in the notes."""
-    cautions = [
-        f"Caution: {caution.text}{caution.remedy}"
-        for caution in findings.cautions(shown)
-        if caution.model in ("", shown.models[0]) or shown.record.kind != "study"
-    ]
+    cautions = [f"Caution: {one.text}{one.remedy}" for one in findings.leading_cautions(shown)]
     if len(cautions) > _MOST_CAUTIONS:
         cautions[_MOST_CAUTIONS:] = [
             f"The report has {len(cautions) - _MOST_CAUTIONS} more cautions."

@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from alescore.base.flags import FLAGS, in_order
-from alescore.base.text import counted
+from alescore.base.text import as_number, counted
 from alescore.output.display import DisplayRow
 from alescore.output.presentation import Presentation, is_ratio
 from alescore.output.tables.curves import curves_table
@@ -72,11 +72,15 @@ def _compared(shown: Presentation, row: DisplayRow) -> tuple[str, str]:
     return words, f" ({shown.level} interval {interval})" if interval else ""
 
 
-def _effect_text(shown: Presentation, row: DisplayRow, *, of_levels: bool) -> str:
+def _at(value: str) -> str:
+    """Return a value after its preposition: "at 40", but "for women"."""
+    return f"{'at' if math.isfinite(as_number(value)) else 'for'} {value}"
+
+
+def _effect_text(shown: Presentation, row: DisplayRow) -> str:
     """Return the effect that a finding quotes in words, with its interval."""
     words, interval = _compared(shown, row)
-    at = "for" if of_levels else "at"
-    text = f"{words} {at} {row['end']} {'as' if row['null'] else 'than'} {at} {row['start']}"
+    text = f"{words} {_at(row['end'])} {'as' if row['null'] else 'than'} {_at(row['start'])}"
     return text + interval + among_text(row["overlap"])
 
 
@@ -102,7 +106,7 @@ def _other_levels(shown: Presentation, row: DisplayRow) -> str:
     ]
     levels.sort(key=lambda point: -abs(point["estimate"]))
     texts = joined((f"{point['cell_text']} for {point['value']}" for point in levels), _MOST_LEVELS)
-    return f" Against {finding['start']}, it is {texts}." if levels else ""
+    return f" Against {finding['start']}, the difference is {texts}." if levels else ""
 
 
 def _has_effect(row: DisplayRow) -> bool:
@@ -115,7 +119,7 @@ def _effect(shown: Presentation, row: DisplayRow, name: str) -> Sentence:
         return Sentence(f"{name} acts only off its curve, {_amount(row, row['off'])}.")
     text = f"{name} matters, but the size of its effect is uncertain."
     if math.isfinite(finding["estimate"]):
-        effect = _effect_text(shown, finding, of_levels=row["kind"] == "nominal")
+        effect = _effect_text(shown, finding)
         text = f"{name}: {row['outcome'].phrase} is {effect}.{_other_levels(shown, row)}"
     off = f" Off the curve, {row['off']}." if finding["acts_apart"] else ""
     return Sentence(text + off, tuple(in_order(finding["flag_set"] - {"limited-overlap"})))
@@ -182,7 +186,8 @@ def of_focus(shown: Presentation, lines: Sequence[DisplayRow]) -> Iterator[Sente
             if line["adjusted"]["metric"] in ("odds-ratio", "hazard-ratio"):
                 words = f"{line['adjusted']['metric'].replace('-', ' ')} {line['adjusted']['estimate_text']}"
             parts.append(
-                f"At {line['value']} it is {line['level_estimate_text']}{percent}, {words}{interval}."
+                f"{capitalised(_at(line['value']))} it is {line['level_estimate_text']}{percent}, "
+                f"{words}{interval}."
             )
         start = f"{reference['level_estimate_text']}{percent} where {label} is {reference['value']}"
         start += among_text(others[0]["adjusted"]["overlap"]).replace("both", "its levels all")
@@ -199,7 +204,7 @@ def of_hazards(shown: Presentation, lines: Sequence[DisplayRow]) -> Iterator[Sen
         if "adjusted" in line and not line["adjusted"]["is_reference"]
     ]
     parts = [
-        f"{row['estimate_text']} at {row['end']} against {row['start']}{_compared(shown, row)[1]}"
+        f"{row['estimate_text']} {_at(row['end'])} against {row['start']}{_compared(shown, row)[1]}"
         for row in rows
         if row["estimate_text"]
     ]
@@ -326,7 +331,7 @@ def of_gap(shown: Presentation, rows: Sequence[DisplayRow]) -> Iterator[Sentence
     """Yield how far one model's mean prediction differs, and the features behind most of that."""
     *features, _, total = rows
     yield Sentence(
-        f"{capitalised(shown.outcome.phrase)} is {total['mean_a_text']} in {total['a']} and "
+        f"As predicted, {shown.outcome.phrase} is {total['mean_a_text']} in {total['a']} and "
         f"{total['mean_b_text']} in {total['b']}, a gap of {_amount(total, total['estimate_text'])}."
     )
     for row in features:
@@ -374,6 +379,12 @@ def cautions(shown: Presentation) -> Iterator[Caution]:
                 f"{row['share_against_text']} of the rows{where}{size}."
             )
             yield Caution(text, row["model"])
+
+
+def leading_cautions(shown: Presentation) -> list[Caution]:
+    """Return the cautions that the answer gives. In a study, those of the other models are only notes."""
+    is_study = shown.record.kind == "study"
+    return [one for one in cautions(shown) if not is_study or one.model in ("", shown.models[0])]
 
 
 def heading(shown: Presentation) -> str:

@@ -299,13 +299,12 @@ def _hazards(shown: Presentation, facts: Facts) -> Iterator[str]:
         effect.axis.feature
         for cell in shown.record.cells
         for effect in cell.effects
-        if cell.role == "debiased" and "not-proportional" in effect.coverage.flags
+        if "not-proportional" in effect.coverage.flags
     )
-    yield (
-        "This assumes that censoring depends only on the features, and that hazards are proportional. A test "
-        f"of the Schoenfeld residuals at the 1% level rejected the second for "
-        f"{_listed(shown, flagged) or 'no feature'}."
-    )
+    yield "This assumes that censoring depends only on the features, and that hazards are proportional."
+    verdict = f"rejected proportional hazards for {_listed(shown, flagged)}, in at least one model"
+    verdict = verdict if flagged else "gave no evidence against proportional hazards"
+    yield f"A test of the Schoenfeld residuals, at the 1% level, {verdict}."
 
 
 def _combining(shown: Presentation, facts: Facts) -> Iterator[str]:

@@ -97,9 +97,7 @@ class Presentation:
         """Return the presentation of all the groups together, if there are groups."""
         if (record := together(self.whole)) is None:
             return None
-        return Presentation(
-            record, manuscript=self.manuscript, together=f"every {self.by} together"
-        )
+        return Presentation(record, manuscript=self.manuscript, together="all groups together")
 
     def frame(self, name: str) -> pd.DataFrame:
         """Return a whole public table."""

@@ -25,6 +25,8 @@ class TerminalProgress:
         self._display.console.print(line, soft_wrap=True)
 
     def fitted(self, done: int, total: int) -> None:
+        if not total:
+            return
         if not self._display.tasks:
             self._display.start()
             self._display.add_task("", total=total, completed=done)

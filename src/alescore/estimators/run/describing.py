@@ -66,6 +66,9 @@ def _columns(
     target = members[0].target
     if target.numeric:
         return "", [], np.full(len(rows), -1)
+    if screened.design.follow_up:
+        headings = ["Censored, or without the event", "With the event by the horizon"]
+        return "", headings, np.concatenate([one.labels for one in members])
     events = [str(outcome.event) for outcome in target.outcomes]
     return (
         "",

@@ -55,7 +55,7 @@ from alescore.output.tables.validation import (
 )
 from alescore.output.wording import flag_meanings, model_text
 from alescore.results.estimands.metrics import METRICS
-from alescore.results.frames.registry import TABLES, frame_if_any
+from alescore.results.frames.registry import frame_if_any, report_tables
 
 _ESTIMATES = "label kind family estimate low high null floor where flags within"
 # The fields that charts read from a table, beyond those of its columns.
@@ -93,8 +93,9 @@ def _of_groups(selection: Selection) -> dict[str, DisplayTable]:
 def _as_declared(shown: Presentation, pair: object) -> dict[str, DisplayTable]:
     """Return the tables that ask to be in the report."""
     tables = {}
-    for name, declared in TABLES.items():
-        if declared.in_report and (frame := frame_if_any(shown.whole, name)) is not None:
+    for declared in report_tables():
+        name = declared.name
+        if (frame := frame_if_any(shown.whole, name)) is not None:
             layout = LAYOUTS.get(name)
             chosen = Selection(shown, group=pair if "group" in declared.uses else None)
             tables[name] = layout(chosen) if layout else frame_table(shown.whole, name, frame)

@@ -21,7 +21,7 @@ from alescore.output.rendering import picture_of
 from alescore.output.selection import Selection, selections
 from alescore.output.tables.manuscript import LAYOUTS, frame_table, manuscript_table
 from alescore.output.wording import flag_meanings, joined
-from alescore.results.frames.registry import TABLES, Choice, frame_if_any
+from alescore.results.frames.registry import Choice, frame_if_any, report_tables
 from alescore.results.records import Record
 
 _PIXELS_IN_AN_INCH = 210
@@ -34,6 +34,7 @@ _SECTIONS = {
     "subgroups": ("Subgroups", ("forest",)),
     "effects": ("The features' effects", ("importance", "curves")),
     "regions": ("Where the effect differs", ("curves",)),
+    "performance": ("How well it predicts", ("calibration",)),
     "gap": ("Why the mean differs", ("gap",)),
     "change": ("What changed", ("change",)),
     "trend": ("What changed", ("history",)),
@@ -73,10 +74,7 @@ class _Manuscript:
     def section(self, text: str, table: DisplayTable, charts: list[alt.TopLevelMixin]) -> None:
         """Add a paragraph that cites its table and its figures, and then those."""
         numbers = [next(self._tables), *(next(self._figures) for _ in charts)]
-        subject = table.title[:1].lower() + table.title[1:]
-        self.paragraph(
-            f"{text} See {joined(numbers)}." if text else f"{numbers[0]} gives {subject}."
-        )
+        self.paragraph(f"{text} See {joined(numbers)}.".lstrip())
         self.document.paragraphs[-1].paragraph_format.keep_with_next = not text
         add_word_table(self.document, table, f"{numbers[0]}.")
         for chart, number in zip(charts, numbers[1:], strict=True):
@@ -104,12 +102,13 @@ def _charts(selection: Selection, section: Section) -> Iterator[alt.TopLevelMixi
 def _add_results(manuscript: _Manuscript, selection: Selection) -> None:
     shown = selection.shown
     manuscript.heading(f"Results: {shown.outcome.phrase}", 1)
-    cautions = [one.text for one in findings.cautions(shown) if one.model in ("", shown.models[0])]
+    cautions = [caution.text for caution in findings.leading_cautions(shown)]
     manuscript.paragraph(
         " ".join([findings.lead(shown), findings.meaning_of_clear(shown), *cautions])
     )
-    for name, declared in TABLES.items():
-        if declared.in_report and (frame := frame_if_any(shown.whole, name)) is not None:
+    for declared in report_tables():
+        name = declared.name
+        if (frame := frame_if_any(shown.whole, name)) is not None:
             manuscript.heading(declared.title, 2)
             whole = replace(
                 selection,

@@ -19,7 +19,7 @@ from alescore.output.report.content import Content
 from alescore.output.selection import selections
 from alescore.output.wording import OFF_THE_CURVE
 from alescore.results.estimands.metrics import METRICS
-from alescore.results.frames.registry import TABLES, Choice
+from alescore.results.frames.registry import Choice, report_tables
 from alescore.results.records import SHRINKS, Record
 
 _SCRIPTS = ("dom.js", "choice.js", "tables.js", "charts.js", "page.js")
@@ -61,7 +61,7 @@ def write_page(record: Record, path: PathLike, choice: Choice) -> Path:
             one["table"] == "cautions" for content in contents for one in content.sentences
         ),
         clear=findings.meaning_of_clear(shown),
-        declared={name: table.title for name, table in TABLES.items() if table.in_report},
+        declared={table.name: table.title for table in report_tables()},
         references=REFERENCES,
         shrinks=SHRINKS in record.notes,
         off_the_curve=OFF_THE_CURVE

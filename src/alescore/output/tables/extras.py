@@ -101,6 +101,16 @@ def pairs_table(shown: Presentation) -> DisplayTable:
     )
 
 
+def disagreement_table(shown: Presentation) -> DisplayTable:
+    return _table(
+        shown,
+        shown.frame("disagreement").assign(outcome=shown.outcome),
+        title="How far the models' predictions differ for the average row",
+        words=[MODEL, DisplayColumn("Rival", "rival")],
+        effects={"mean_absolute_difference": "Mean absolute difference"},
+    )
+
+
 def sensitivity_table(shown: Presentation) -> DisplayTable:
     return _table(
         shown,

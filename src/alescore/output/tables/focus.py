@@ -140,7 +140,7 @@ def _focus_lines(shown: Presentation, nested: Sequence[Sequence[DisplayRow]]) ->
 def _about_the_rows(shown: Presentation, cell: Cell, features: Sequence[str]) -> Iterator[str]:
     """Yield the counts, and which of those rows are not on the curve or were filled in."""
     events = "" if cell.n_events is None else f", with {cell.n_events:,.0f} events"
-    events += f" in {cell.person_time:,.0f} of person-time" if cell.person_time else ""
+    events += f" and a person-time of {cell.person_time:,.0f}" if cell.person_time else ""
     yield f"There are {cell.n_rows:,} rows{events}. Counts are unweighted."
     for effect in (effect for effect in cell.effects if effect.axis.feature in features):
         label = shown.label(effect.axis.feature)

@@ -151,7 +151,7 @@ def prevalence_notes(shown: Presentation) -> list[str]:
         return []
     parts = [f"{share_text(share)} in {group}" for group, share in shares.items()]
     parts = parts if len(parts) <= _MOST_GROUP_COLUMNS else [parts[0], parts[-1]]
-    return [f"Overall, {shown.outcome.phrase} is {joined(parts, len(parts))}."]
+    return [f"In the data, {shown.outcome.phrase} is {joined(parts, len(parts))}."]
 
 
 def _tests(

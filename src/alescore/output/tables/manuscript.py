@@ -26,6 +26,7 @@ from alescore.output.tables.effects import (
 from alescore.output.tables.extras import (
     MODEL,
     comparators_table,
+    disagreement_table,
     pairs_table,
     performance_table,
     sensitivity_table,
@@ -245,6 +246,7 @@ LAYOUTS: dict[str, Callable[[Selection], DisplayTable]] = {
     "describe": describe_table,
     "flow": flow_table,
     "drift": drift_table,
+    "disagreement": _of_presentation(disagreement_table),
     "focus": focus_table,
     "subgroups": subgroups_table,
     "predictions": dose_table,
@@ -268,6 +270,7 @@ LAYOUTS: dict[str, Callable[[Selection], DisplayTable]] = {
 # Two layouts show more than the frames of their names.
 _FRAME_BEHIND = {"subgroups": "forest", "predictions": "dose"}
 _OF_THE_ROWS = ("describe", "flow", "drift")
+_EFFECT_COLUMNS = {"estimate", "effect", "uncentered", "predicted", "mean", *METRICS}
 _OF_ONE_MODEL = ("focus", "forest", "dose")
 
 
@@ -310,7 +313,8 @@ def manuscript_table(selection: Selection, name: str) -> DisplayTable:
 
 def frame_table(record: Record, name: str, frame: pd.DataFrame) -> DisplayTable:
     """Return a table that has no layout, with probabilities as probabilities."""
-    unit = "a probability of 0.01 is one point" if record.outcome.scale == "probability" else ""
+    has_effects = record.outcome.scale == "probability" and _EFFECT_COLUMNS & set(frame.columns)
+    unit = "a probability of 0.01 is one point" if has_effects else ""
     return plain_table(
         published(record, frame), f"{TABLES[name].title}: {record.outcome.text}", unit
     )

@@ -36,6 +36,14 @@ def _counts(rows: list[DisplayRow], headings: list[str]) -> DisplayRow:
     }
 
 
+def _labelled(selection: Selection, heading: str) -> str:
+    """Return a heading such as "y = 1" with the target under its label."""
+    target = selection.shown.facts.target
+    if isinstance(target, str) and heading.startswith(f"{target} "):
+        return selection.shown.label(target) + heading.removeprefix(target)
+    return heading
+
+
 def describe_table(selection: Selection) -> DisplayTable:
     """Return Table 1: the features down the side, and across the top what divides the rows."""
     shown = selection.shown
@@ -71,7 +79,10 @@ def describe_table(selection: Selection) -> DisplayTable:
         columns=[
             FEATURE,
             DisplayColumn("Level", "what"),
-            *(DisplayColumn(heading, f"c{i}", numeric=True) for i, heading in enumerate(headings)),
+            *(
+                DisplayColumn(_labelled(selection, heading), f"c{i}", numeric=True)
+                for i, heading in enumerate(headings)
+            ),
             number_column("SMD", "smd"),
         ],
         rows=lines,

@@ -211,8 +211,14 @@ def frame_of(record: Record, name: str, choice: Choice) -> pd.DataFrame:
     """
     table = TABLES[one_of("table", name, TABLES)]
     if names_all_groups(record, choice.group):
-        record = overall_record(record)
-        choice = replace(choice, group=None)
+        frame = frame_of(
+            replace(overall_record(record), tables=()), name, replace(choice, group=None)
+        )
+        if frame.empty:
+            raise AlescoreError(
+                f"The table {name!r} has no rows for all the groups together. Name one group."
+            )
+        return frame
     frame = table.build(record, **{used: getattr(choice, used) for used in table.uses})
     for chosen in choice.given:
         if chosen not in table.uses:
@@ -223,6 +229,12 @@ def frame_of(record: Record, name: str, choice: Choice) -> pd.DataFrame:
                 )
             frame = rows.reset_index(drop=True)
     return frame
+
+
+def report_tables() -> list[Table]:
+    """Return the tables that ask to be in the report. Those of the sample come first."""
+    tables = [table for table in TABLES.values() if table.in_report]
+    return sorted(tables, key=lambda table: table.name not in ("flow", "describe"))
 
 
 def frame_if_any(record: Record, name: str) -> pd.DataFrame | None:

@@ -38,7 +38,7 @@ async function showAnswer() {
     ? matching(rowsOf("ranked"), "metric").map((row) => ({ ...row, label: row.group }))
     : labelled(matching(rowsOf(table), "metric", "model", "group").slice(0, LEADING), true, table);
   const title = payload.regions ? `${described("feature")}, by region` : "The leading effects";
-  const about = described("metric", "model", ...(payload.regions || together ? [] : ["group"])) + (together ? `, every ${payload.by} together` : "");
+  const about = described("metric", "model", ...(payload.regions || together ? [] : ["group"])) + (together ? ", all groups together" : "");
   await draw("leading", "dots", rows, { only: chosen.model, title, about, step: 26 });
 }
 
