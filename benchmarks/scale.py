@@ -70,12 +70,12 @@ def memory():
 
 
 def debiased():
-    """Time and added memory of a debiased study, as the rows grow."""
-    for n_rows in (50_000, 1_000_000):
+    """Time and memory of a default study, as the rows grow."""
+    for n_rows in (20_000, 1_000_000):
         X, y = correlated(n_rows)
         data, before = named(X).assign(y=y), peak_gigabytes()
         del X
-        wall = seconds(alescore.study, data, "y", models="logistic", folds=2, n_jobs=2)
+        wall = seconds(alescore.study, data, "y", n_jobs=2)
         table_row(
             rows=f"{n_rows:,}",
             seconds=f"{wall:.0f}",

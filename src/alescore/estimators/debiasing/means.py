@@ -67,6 +67,10 @@ class Predictor:
     def weighted_columns(self, rows: Ints, amounts: Floats) -> Floats:
         """Return the sums of these rows of X times the amounts, which are rows x means."""
         matrix = self.fit.matrix
+        if matrix.is_kept and len(rows) > len(matrix.observations) / 4:  # sooner than gathering them
+            of_all_rows = np.zeros((amounts.shape[1], len(matrix.observations)))
+            of_all_rows[:, rows] = amounts.T
+            return np.array([of_mean @ matrix.columns for of_mean in of_all_rows])
         if matrix.is_kept or len(rows) <= _ROWS_FOR_A_GRADIENT:
             return np.asarray(amounts.T @ matrix.rows(rows))
         drawn = seeded_rows(len(rows), _ROWS_FOR_A_GRADIENT)
