@@ -196,7 +196,7 @@ def test_in_a_figure_of_panels_the_bars_lie_under_the_curve_and_codes_beside_it(
     heights = re.findall(r'"rect mark" d="M[^"]*v([^h"]+)h[^"]*" fill="#c4c4c4"', drawn)
     assert len(heights) >= 18
     assert max(map(float, heights)) == pytest.approx(DENSITY_HEIGHT)
-    places = re.findall(r"translate\(([^,]+),[^>]*>missing:", drawn)
+    places = re.findall(r"translate\(([^,]+),[^>]*>missing<", drawn)
     assert [float(place) > PANEL_WIDTH for place in places] == [True, True]
 
 

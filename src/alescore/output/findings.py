@@ -30,6 +30,7 @@ _WITHHELD = {
     "nested": "its levels lie within those of another feature, so it only adjusts",
     "linked": "other columns are tied to each, so that it cannot change alone",
     "small-group": "this group has too few rows",
+    "own-grid": "the groups share too little of its range",
     "small-cells": "too few rows hold its values",
     "constant": "it has one value here",
     "absent": "it has no value here",

@@ -44,13 +44,13 @@ def _points(shown: Presentation, axis: Axis, rows: Sequence[DisplayRow]) -> list
 
 
 def _codes(shown: Presentation, axis: Axis, rows: Sequence[DisplayRow]) -> Iterator[DisplayRow]:
-    """Yield the marks of missing values and codes. Each names its effect from the curve's mean."""
+    """Yield the marks of missing values and codes. A table names its effect from the mean."""
     for slot, row in enumerate(row for row in rows if math.isfinite(row["height"])):
         numbers = shown.numbers(
             row["outcome"], row["height"], row["height_low"], row["height_high"]
         )
         name = f"{row['code']}: {row['estimate_text']} from the mean"
-        place = {"slot": slot, "text": name} if axis.numeric else {"label": f"({name})"}
+        place = {"slot": slot, "text": row["code"]} if axis.numeric else {"label": f"({name})"}
         yield place | numbers | {"role": "apart", "value": f"({name})"}
 
 
