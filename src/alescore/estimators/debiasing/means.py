@@ -67,9 +67,8 @@ class Predictor:
     def weighted_columns(self, rows: Ints, amounts: Floats) -> Floats:
         """Return the sums of these rows of X times the amounts, which are rows x means."""
         matrix = self.fit.matrix
-        if (
-            matrix.is_kept and len(rows) > len(matrix.observations) / 4
-        ):  # sooner than gathering them
+        # With many rows, one pass over the whole matrix is quicker than gathering them.
+        if matrix.is_kept and len(rows) > len(matrix.observations) / 4:
             of_all_rows = np.zeros((amounts.shape[1], len(matrix.observations)))
             of_all_rows[:, rows] = amounts.T
             return np.array([of_mean @ matrix.columns for of_mean in of_all_rows])
