@@ -135,10 +135,12 @@ def _is_missing_informative(shown: Presentation, row: DisplayRow) -> bool:
 
 def of_effects(shown: Presentation, rows: Sequence[DisplayRow]) -> Iterator[Sentence]:
     """Yield the findings of one model in one group, from those rows of the effects' table."""
-    acting = [row for row in rows if _has_effect(row) or row["finding"]["acts_apart"]]
+    acting = []
     others = defaultdict(list)
     for row in rows:
-        if not (_has_effect(row) or row["finding"]["acts_apart"]):
+        if _has_effect(row) or row["finding"]["acts_apart"]:
+            acting.append(row)
+        else:
             others[row["finding"]["verdict"]].append(row)
 
     for row in acting[:_MOST]:

@@ -140,6 +140,16 @@ class CurveBuilder:
                 self._independent.append(self._map(1))
                 self._independent[-1][0, self._at.effect] = error * reaches
 
+    def _add_level_means(
+        self, levels: Floats, overlaps: Overlaps, to_curve: Floats
+    ) -> tuple[Floats, float]:
+        """Add the means at these levels. Return their further errors, and the share that overlaps."""
+        rows, overlap = overlaps.among(levels.tolist())
+        means, errors, hidden = level_means(self._moved, self._sample, levels, rows, overlap)
+        self._add(means, to_curve)
+        self._independent.append(hidden @ to_curve)
+        return errors, overlap.share
+
     def _add_levels(self, steps: StepMap, overlaps: Overlaps) -> None:
         """Add the doubly robust steps between levels, and for a focus the margins."""
         layout = steps.layout
@@ -153,28 +163,16 @@ class CurveBuilder:
             )
             to_curve[:, self._at.base.start + layout.kept[ends[1]]] = pair == ends[0]
             to_curve[:, self._at.top.start + layout.kept[ends[1]]] = pair == ends[1]
-            rows, overlap = overlaps.among(layout.values[pair].tolist())
-            means, errors, hidden = level_means(
-                self._moved, self._sample, layout.values[pair], rows, overlap
-            )
-            self._add(means, to_curve)
-            self._independent.append(hidden @ to_curve)
+            errors, shares[step] = self._add_level_means(layout.values[pair], overlaps, to_curve)
             further_errors[pair] += errors[:, None] * to_curve
             mass = self._point[self._at.mass][layout.kept[pair]]
             further_errors[pair, self._at.level.start] = errors * mass
-            shares[step] = overlap.share
         self._overlap[layout.kept[steps.end]] = shares
 
         if self._in_focus:
-            rows, overlap = overlaps.among(layout.values.tolist())
-            means, errors, hidden = level_means(
-                self._moved, self._sample, layout.values, rows, overlap
-            )
             to_curve = np.eye(self._at.width)[self._at.margins.start + layout.kept]
-            self._add(means, to_curve)
-            self._independent.append(hidden @ to_curve)
+            errors, self._margins_overlap = self._add_level_means(layout.values, overlaps, to_curve)
             further_errors += errors[:, None] * to_curve
-            self._margins_overlap = overlap.share
         self._independent.append(further_errors[further_errors.any(axis=1)])
 
     def _add_margins_of_number(self) -> None:
