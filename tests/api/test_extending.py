@@ -45,6 +45,9 @@ class Again:
     def __init__(self, other):
         self.other = other
 
+    def method(self, cells, facts):
+        return "We fitted {models} once more."
+
     def estimate(self, analysis):
         by_sample = analysis.estimates(self.other)
         return [[replace(cell, model="again") for cell in cells] for cells in by_sample]
@@ -63,3 +66,5 @@ def test_a_new_estimator_reaches_the_comparisons_and_the_exports(waves, tmp_path
     assert difference.estimate.tolist() == [0, 0, 0]
     table = result.export(tmp_path / "table.md", table="trend", model="again")
     assert "model again" in table.read_text(encoding="utf-8")
+    page = result.report(tmp_path / "page.html").read_text(encoding="utf-8")
+    assert "We fitted again once more." in page

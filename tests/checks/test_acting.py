@@ -136,7 +136,7 @@ def test_several_ids_are_asked_about_and_restarting_numbers_are_no_cluster(score
 @pytest.mark.parametrize("copied", [lambda d: [d, d, d], lambda d: [d, d[:250]]])
 def test_copies_of_rows_count_once(scores, copied):
     result = study(pd.concat(copied(scores)))
-    assert result.settings["n_units"] == 500
+    assert result._record.facts.n_units == 500
     assert effect(result, "urban").std_error == pytest.approx(
         effect(study(scores), "urban").std_error, rel=0.1
     )
@@ -145,7 +145,7 @@ def test_copies_of_rows_count_once(scores, copied):
 def test_rows_that_agree_by_chance_are_no_copies():
     data = make_people(3000).drop(columns="income")
     assert study(data).settings["cluster"] == []
-    assert study(pd.concat([data] * 3)).settings["n_units"] == 3000
+    assert study(pd.concat([data] * 3))._record.facts.n_units == 3000
 
 
 def test_a_random_walk_is_refused_and_dates_alone_change_nothing(scores):

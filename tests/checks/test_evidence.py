@@ -199,7 +199,7 @@ def test_stata_s_unimputed_copy_is_left_out_although_the_others_lack_its_marker(
     copies += [
         data.assign(x=data.x.mask(lacking, random.normal(size=1200)), _mi_m=m) for m in (1, 2)
     ]
-    assert study(pd.concat(copies), imputation="_mi_m").settings["n_copies"] == 2
+    assert study(pd.concat(copies), imputation="_mi_m")._record.facts.n_copies == 2
 
 
 def test_the_answer_says_where_being_missing_predicts_the_outcome(data, random):

@@ -16,6 +16,7 @@ import xgboost
 from sklearn.linear_model import LogisticRegression
 
 import alescore
+from alescore.base.design import DEFAULT_MODELS
 from alescore.cli import ledger
 from alescore.cli.app import main
 
@@ -471,3 +472,11 @@ def test_an_export_onto_a_link_writes_its_target(run):
     run(*SMALL_STUDY[:-2], "--export", "link.md")
     assert Path("link.md").is_symlink()
     assert "age" in Path("paper.md").read_text(encoding="utf-8")
+
+
+def test_a_study_toml_keeps_the_defaults_that_it_was_run_with(run, tmp_path, monkeypatch):
+    run("study", "data.csv", "--target", "y", "--features", "age", "--folds", "2", "--out", "a")
+    monkeypatch.setitem(DEFAULT_MODELS, "class", ("logit",))
+    again = frame(run("study", "--config", "a/study.toml", "--jobs", "1", "--format", "csv"))
+    assert "debias = true" in (tmp_path / "a/study.toml").read_text()
+    pd.testing.assert_frame_equal(again, pd.read_csv("a/importance.csv"))

@@ -125,7 +125,7 @@ def test_catboost_with_levels_from_a_file_and_in_a_study(tmp_path):
     rows = X.assign(religion=PEOPLE.religion, job=PEOPLE.index % 4)
     model = catboost.CatBoostClassifier(**CAT, cat_features=["religion", "job"])
     study = learner_study(rows.assign(y=PEOPLE.y), "y", models={"m": model}, folds=2)
-    assert (study.settings["encoded"], study.grid["job"].kind, len(study.problems())) == (
+    assert (list(study._record.facts.encoded), study.grid["job"].kind, len(study.problems())) == (
         [],
         "nominal",
         0,

@@ -103,6 +103,7 @@ def test_format_2_opens_whole(name, tmp_path):
         for variant in cell["variants"]:  # format 3 names the metrics that were stored by position
             packed = np.frombuffer(base64.b64decode(variant["metrics"]["base64"]))
             variant["metrics"] = [[name, v] for name, v in zip(METRICS, packed, strict=True)]
+    stored["result"]["settings"] = json.loads(stored["result"]["settings"])  # it was text
     assert holds(again["result"], stored["result"])
     assert "Age in years" in repr(result)
     assert "Age in years" in result.report(tmp_path / "r.html").read_text(encoding="utf-8")

@@ -29,7 +29,7 @@ def test_a_booster_keeps_its_categories_and_constraints(people):
         n_estimators=9, enable_categorical=True, monotone_constraints={"age": 1}
     )
     result = learner_study(people, "y", models={"m": model}, folds=3)
-    assert result.settings["encoded"] == []
+    assert list(result._record.facts.encoded) == []
     assert (pick(result.curves(), feature="age").uncentered.diff().dropna() >= -1e-9).all()
     assert row(result, "religion").mua > 0.05
 

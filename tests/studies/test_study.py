@@ -20,7 +20,7 @@ from alescore.base.options import Options
 from alescore.data.table import Table
 from alescore.estimators.learners.presets import PRESETS
 from alescore.inference.testing import benjamini_hochberg
-from alescore.samples.members import split
+from alescore.samples.grouping import split
 
 # Tiny simulated studies are often no better than chance; the tests that care ask for the warning.
 pytestmark = pytest.mark.filterwarnings("ignore:Model .* is flagged")
@@ -278,7 +278,7 @@ def test_separation_is_flagged(people):
 
 def members_of(data, **options):
     design = Design.checked(**{"target": "y", "by": "year", "folds": 5} | options)
-    return split(Table.of(data), design, Options()).members
+    return split(Table.of(data), design, Options()).samples
 
 
 def test_a_cluster_has_one_fold_in_every_group(waves):

@@ -1,6 +1,6 @@
 """What every result can do: a thin, immutable face on a record."""
 
-import json
+import copy
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -77,7 +77,7 @@ class Result(Tabling):
     def settings(self) -> dict[str, Any]:
         """Return the options, with the libraries' `versions` and the `data_hash`."""
         made = {"versions": dict(self._record.versions), "data_hash": self._record.data_hash}
-        return dict(json.loads(self._record.settings)) | made
+        return copy.deepcopy(self._record.settings) | made
 
     def importance(self, **choices: Unpack[Choices]) -> pd.DataFrame:
         """Return a row for each feature: the four metrics, where they are read, and the flags."""

@@ -39,5 +39,10 @@ class Coverage:
     def n_rows(self) -> int:
         return int(self.support.sum())
 
+    @property
+    def on_shared_grid(self) -> bool:
+        """Tell whether the group's curve can be set beside the others', point by point."""
+        return "own-grid" not in self.flags
+
     def flagged(self, *flags: str) -> "Coverage":
         return replace(self, flags=tuple(dict.fromkeys([*self.flags, *flags])))

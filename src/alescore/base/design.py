@@ -86,6 +86,14 @@ def _modifiers(argument: str, value: object) -> dict[str, tuple[float, ...]]:
     )
 
 
+# The learners of a study that names none, by the kind of its outcome.
+DEFAULT_MODELS = {
+    "class": ("logistic", "boosting"),
+    "number": ("linear", "boosting"),
+    "rate": ("poisson", "boosting"),
+}
+
+
 @dataclass(frozen=True)
 class Design(Declared):
     target: tuple[str, ...] = option(

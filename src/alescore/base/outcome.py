@@ -1,5 +1,6 @@
 """What a result explains, and in which unit."""
 
+import math
 import re
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -49,6 +50,49 @@ class Outcome:
         if self.scale == "rate":
             return self.event or "the rate for one unit of exposure"
         return self.event or ("the model's score" if self.scale == "score" else "the prediction")
+
+    @property
+    def is_chance(self) -> bool:
+        """Tell whether its mean lies from 0 to 1, and is shown in percent."""
+        return self.scale == "probability"
+
+    @property
+    def is_class(self) -> bool:
+        """Tell whether it happens or not, on whichever scale it is explained."""
+        return self.scale in ("probability", "log-odds")
+
+    @property
+    def is_rate(self) -> bool:
+        return self.scale == "rate"
+
+    @property
+    def is_log_odds(self) -> bool:
+        return self.scale == "log-odds"
+
+    @property
+    def largest_effect(self) -> float:
+        """Return the most that its bounds let it move."""
+        return 1.0 if self.is_chance else math.inf
+
+    @property
+    def percent(self) -> str:
+        """Return the sign that follows its mean."""
+        return "%" if self.is_chance else ""
+
+    @property
+    def short_unit(self) -> str:
+        """Return the unit that follows an effect in a sentence."""
+        return "points" if self.is_chance else self.unit
+
+    @property
+    def method(self) -> list[str]:
+        """Return its sentences for the methods."""
+        rate = "The outcome was a rate for one unit of exposure, and rows were weighted by their exposure."
+        return [rate] if self.is_rate else []
+
+    def with_percent(self, title: str) -> str:
+        """Return the title of a column or an axis that shows its mean."""
+        return f"{title}, %" if self.is_chance else title
 
     @property
     def is_positive(self) -> bool:

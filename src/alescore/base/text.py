@@ -6,7 +6,7 @@ import math
 import numbers
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from alescore.base.errors import unknown
 
@@ -79,3 +79,13 @@ def matching(pattern: str, known: Sequence[str]) -> list[str]:
     """Return the names that a pattern such as "W_FSTR*" stands for, in natural order."""
     matches = (name for name in known if fnmatch.fnmatchcase(fold(name), fold(pattern)))
     return [pattern] if pattern in known else sorted(matches, key=natural_key)
+
+
+def joined(items: Iterable[str], most: int = 8) -> str:
+    """Return "a, b and c", with a count in place of those past `most`."""
+    shown = list(items)
+    if len(shown) > most:
+        shown[most:] = [f"{len(shown) - most} more"]
+    if any(", " in item for item in shown) and len(shown) > 2:  # commas would garble the list
+        return f"{'; '.join(shown[:-1])}; and {shown[-1]}"
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))

@@ -9,7 +9,7 @@ from typing import Any
 
 import alescore
 from alescore.base.checking import several
-from alescore.base.design import Design
+from alescore.base.design import DEFAULT_MODELS, Design
 from alescore.base.errors import AlescoreError, unknown
 from alescore.base.options import STUDY_TRIM, Options
 from alescore.base.text import fold
@@ -122,6 +122,15 @@ def study_defaults() -> Settings:
     return {key: value for key, value in declared.items() if several(value)} | {"trim": STUDY_TRIM}
 
 
+def with_resolved_defaults(settings: Settings, used: Settings) -> Settings:
+    """Return the settings with the defaults that depend on the data, as a result has `used` them.
+
+    The default learners get a key of their own, since naming them in `models` asks for their refits.
+    """
+    learners = {} if "models" in settings else {"default_models": list(used["models"])}
+    return settings | learners | {"debias": used["debias"]}
+
+
 def group(text: object, by: object) -> object:
     """Return the group that a text names. With several `by` columns it is written BRA:2012."""
     several_columns = (
@@ -168,7 +177,7 @@ def read_config(path: Path) -> Settings:
         raise AlescoreError(
             f"Cannot read {path}: {getattr(error, 'strerror', None) or error}."
         ) from error
-    top = ["files", "sha256", "read", "prepare", *_keys(Measuring, Designing)]
+    top = ["files", "sha256", "default_models", "read", "prepare", *_keys(Measuring, Designing)]
     _check_table(path, config, top, ["read", "prepare", *_TABLES])
     _check_table(path, config.get("read", {}), _keys(Reading))
     _check_table(
@@ -177,6 +186,9 @@ def read_config(path: Path) -> Settings:
     config["files"] = [path.parent / str(file) for file in listed(config.get("files"))]
     if "grid_from" in config:
         config["grid_from"] = path.parent / str(config["grid_from"])
+    defaults = tuple(map(str, listed(config.pop("default_models", None))))
+    if defaults and defaults not in DEFAULT_MODELS.values():
+        config.setdefault("models", list(defaults))
     return config
 
 

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from alescore.ale.reading import peak
-from alescore.estimators.analysis import Estimates, StudyAnalysis
+from alescore.estimators.analysis import Analysis, Estimates
 from alescore.estimators.refitted import RefittedLearner
 from alescore.estimators.sandwich import SandwichLearner
 from alescore.inference.curve import CurveEstimate
+from alescore.results.facts import Facts
 from alescore.results.records import AVERAGE, Cell, Effect
 
 
@@ -36,23 +37,26 @@ def _mean_effect(effects: Sequence[Effect], cell: Cell) -> Effect:
 class Average:
     learners: tuple[RefittedLearner | SandwichLearner, ...]
 
-    def estimate(self, analysis: StudyAnalysis) -> Estimates:
+    def method(self, cells: Sequence[Cell], facts: Facts) -> str:
+        return "The model called average is the mean of the learners' curves."
+
+    def estimate(self, analysis: Analysis) -> Estimates:
         """Return the mean of the learners' curves, replicate by replicate."""
         by_learner = [learner.on_shared_replicates(analysis) for learner in self.learners]
         estimates: Estimates = []
         for t, sample in enumerate(analysis.samples):
             estimates.append([])
-            for output, outcome in enumerate(sample.members.target.outcomes):
+            for output, outcome in enumerate(sample.target.outcomes):
                 cells = [own[t][output] for own in by_learner]
                 by_feature = zip(*(cell.effects for cell in cells), strict=True)
                 effects = [_mean_effect(same, cells[0]) for same in by_feature]
                 predictions = [
-                    analysis.cross_fitting.held_out(t, learner.position, output)
+                    learner.cross_fitting.held_out(t, learner.position, output)
                     for learner in self.learners
                 ]
                 cell = replace(
                     analysis.new_cell(sample, AVERAGE, "average", outcome, effects),
-                    scores=sample.members.scores(np.mean(predictions, axis=0), output),
+                    scores=sample.scores(np.mean(predictions, axis=0), output),
                     linear=all(cell.linear for cell in cells),
                 )
                 estimates[t].append(cell)

@@ -8,27 +8,29 @@ import numpy as np
 
 from alescore.base.keys import Group
 from alescore.base.options import Options
-from alescore.estimators.analysis import Estimates, StudyAnalysis
+from alescore.base.text import joined
+from alescore.data.table import Table
+from alescore.estimators.analysis import Analysis, Estimates
 from alescore.estimators.debiasing.fit import DebiasedFit, fit_debiased
-from alescore.estimators.debiasing.sample import RegressionSample
 from alescore.estimators.debiasing.shapes import (
     LEAST_ROWS_FOR_A_TERM,
     MOST_TERMS,
-    GroupRows,
+    count_straight_terms,
     plan_shapes,
 )
-from alescore.estimators.learners.cross_fitting import FitsByPlan, of_outcome
+from alescore.estimators.debiasing.specification import Controls, Specification
+from alescore.estimators.learners.cross_fitting import CrossFitting, FitsByPlan, of_outcome
 from alescore.estimators.learners.fits import Task
 from alescore.estimators.linearised import LinearisedGroup, count_points, linearised_effects
 from alescore.estimators.refitted import RefittedLearner
 from alescore.estimators.sandwich import SandwichLearner
 from alescore.grid.placing import Placement
 from alescore.inference.replication import Plan
-from alescore.regression.matrix import Observations
-from alescore.regression.terms import Shape, Values
+from alescore.regression.terms import Shape
+from alescore.results.facts import Facts
 from alescore.results.records import COX, DEBIASED, Cell, Effect
 from alescore.samples.design import FOLDS
-from alescore.samples.study import StudySample
+from alescore.samples.sample import Sample
 
 MOST_POINTS = 5_000
 
@@ -40,18 +42,7 @@ class CannotDebias(Exception):
     """The debiased estimate cannot be made. The arguments are the reason and the remedy."""
 
 
-def _group_rows(sample: StudySample) -> GroupRows:
-    table = sample.own_rows
-    members = sample.members
-    axes = [placed.axis for placed in sample.placements]
-    values = {
-        axis.feature: Values.of(table, axis.feature) for axis in axes if axis.feature in table.names
-    }
-    observations = Observations({}, members.values, members.weights_or_ones, members.cluster)
-    return GroupRows(observations, values, axes)
-
-
-def shapes_for(samples: Sequence[StudySample], options: Options) -> list[Shapes | None]:
+def shapes_for(table: Table, samples: Sequence[Sample], options: Options) -> list[Shapes | None]:
     """Return the shapes of each sample's numbers, or raise `CannotDebias` before any fit."""
     if options.convention == "paper":
         raise CannotDebias("it does not follow the paper's convention", "Leave out `convention`")
@@ -61,46 +52,42 @@ def shapes_for(samples: Sequence[StudySample], options: Options) -> list[Shapes 
             "Use fewer `bins`",
         )
     # A group's imputations share the shapes of the first, so that their curves can be pooled.
-    groups = [_group_rows(sample) for sample in samples if sample.copy == 0]
-    shapes = plan_shapes(groups)
+    groups = [sample for sample in samples if sample.copy == 0]
+    shapes = plan_shapes(table, groups)
     if all(own is None for own in shapes):
-        largest = max(groups, key=lambda group: len(group.observations))
+        largest = max(groups, key=lambda sample: sample.n_rows)
         raise CannotDebias(
             f"it needs {LEAST_ROWS_FOR_A_TERM} rows for each term and takes {MOST_TERMS:,} terms at "
-            f"most, and straight lines alone make {largest.count_terms():,} "
-            f"terms for {len(largest.observations):,} rows",
+            f"most, and straight lines alone make {count_straight_terms(table, largest):,} "
+            f"terms for {largest.n_rows:,} rows",
             "Use fewer features, or merge levels or groups",
         )
     n_copies = len(samples) // len(groups)
     return [own for own in shapes for _ in range(n_copies)]
 
 
-def _sample(
-    analysis: StudyAnalysis,
+def _controls(
     task: Task,
     fits: Sequence[FitsByPlan],
     learner_cells: Sequence[Sequence[Cell]],
     *,
-    shapes: Shapes,
-    plan: Plan,
     reweighted: bool,
-    linked: bool,
-) -> RegressionSample:
-    """Return the group as it is, or `reweighted` to be like the common population.
+) -> Controls:
+    """Return what the learners found, in the group as it is or `reweighted` to the common population.
 
     `learner_cells` are by learner and outcome.
     """
-    members = task.members
-    target = members.target
-    remainders = np.zeros((len(target.outcomes), len(fits), len(members.rows)))
+    sample = task.sample
+    target = sample.target
+    remainders = np.zeros((len(target.outcomes), len(fits), len(sample.rows)))
     for outcome, learner in np.ndindex(remainders.shape[:2]):
         for fold, fit in enumerate(of_outcome(fits[learner][FOLDS], outcome)):
             if fit and fit.remainders is not None:
-                held_out = members.folds.fold == fold
+                held_out = sample.folds.fold == fold
                 remainders[outcome, learner, held_out] = fit.remainders[int(reweighted)]
 
     local_spreads = {}
-    for position, placed in enumerate(task.placements):
+    for position, placed in enumerate(task.sample.placements):
         spreads = np.empty((*remainders.shape[:2], placed.axis.size))
         for outcome, learner in np.ndindex(remainders.shape[:2]):
             effect = learner_cells[learner][outcome].effects[position]
@@ -108,31 +95,7 @@ def _sample(
             spreads[outcome, learner] = curve.point.spread[0]
         local_spreads[placed.axis.feature] = spreads
 
-    common = task.common if reweighted else None
-    return RegressionSample(
-        table=task.own_rows,
-        placements=[placed for placed in task.placements if analysis.reports(placed.axis.feature)],
-        focus=analysis.focus,
-        nested=[
-            placed.axis.feature for placed in task.placements if "nested" in placed.coverage.flags
-        ],
-        shapes=shapes,
-        weights=members.weights_or_ones * (common.ratio if common else 1),
-        cluster=members.cluster,
-        outcome=target.outcomes[0],
-        observed=target.observed(members.labels).T / target.unit,
-        exposure=members.exposure,
-        time=members.time,
-        straight=False,
-        on_link_scale=target.scale == "log-odds",
-        cutoff_sensitivity=target.sensitivity(members.values, members.weights),
-        remainders=remainders,
-        local_spreads=local_spreads,
-        design=plan,
-        paired=task.plans[task.paired],
-        balancing=common.balancing if common else None,
-        stands_alone=not (linked or task.common),
-    )
+    return Controls(remainders, local_spreads)
 
 
 def _flagged(effect: Effect, placed: Placement, fit: DebiasedFit | None) -> Effect:
@@ -148,6 +111,44 @@ def _flagged(effect: Effect, placed: Placement, fit: DebiasedFit | None) -> Effe
         elif np.isnan(effect.curve.effect[placed.kept]).any():
             flags.append("collinear")
     return replace(effect, coverage=replace(effect.coverage, flags=tuple(flags)))
+
+
+def _of_regression(cells: Sequence[Cell], facts: Facts) -> list[str]:
+    """Return the sentences on the regression, its doubly robust steps and its variance."""
+    link = next((cell.link for cell in cells if cell.link), "identity")
+    splines = "penalised natural cubic splines" if facts.smooth else "natural cubic splines"
+    sentences = [
+        f"We report the debiased estimate, which is the curve of one regression with the {link} link, on "
+        f"{splines}, indicators of levels and missing values, and penalised products of pairs. Steps, free "
+        "products, and what a learner predicted for held-out rows beyond its own main effects entered by "
+        "their score statistics. Penalties were chosen by the Fellner-Schall update."
+    ]
+    axes = [effect.axis for cell in cells for effect in cell.effects]
+    if any(not axis.numeric and axis.feature in (facts.focus or [axis.feature]) for axis in axes):
+        sentences.append(
+            "Steps between levels were made doubly robust by a targeted correction with a propensity score, "
+            "and taken among the rows in which both levels occur where over a tenth of the rows lacked that."
+        )
+    totalled = f" and totalled by {joined(facts.cluster)}" if facts.cluster else ""
+    sentences.append(
+        f"The variance is the sandwich of the rows' influences, corrected for leverage{totalled}, plus "
+        "what the penalties may have hidden."
+    )
+    return sentences
+
+
+def _of_hazards(facts: Facts) -> list[str]:
+    """Return the same for a time to an event."""
+    sentences = [
+        "We report the debiased estimate, which is a Cox regression with Breslow's ties on penalised natural "
+        "cubic splines, indicators of levels and missing values, and the steps and products that their score "
+        "statistics chose. Risks come from Breslow's baseline hazard, and the robust variance allows for "
+        "its estimate. Levels were compared among the rows in which both occur, where over a tenth of the "
+        "rows lacked that."
+    ]
+    if facts.cluster and not facts.has_survey_design:
+        sentences.append(f"The variance was totalled by {joined(facts.cluster)}.")
+    return sentences
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,22 +167,25 @@ class Debiased:
         Whether the curves are of the log hazard, and not of the risk.
     """
 
+    cross_fitting: CrossFitting
     shapes: Sequence[Shapes | None]
     learners: tuple[RefittedLearner | SandwichLearner, ...]
     smooth: bool
     straight: bool = False
     of_hazards: bool = False
 
-    def estimate(self, analysis: StudyAnalysis) -> Estimates:
+    def estimate(self, analysis: Analysis) -> Estimates:
         """Return a cell for each sample and outcome."""
         first_fits: _FirstFits = {}
-        by_sample = linearised_effects(analysis, partial(self._linearise, analysis, first_fits))
+        by_sample = linearised_effects(
+            self.cross_fitting, partial(self._linearise, analysis, first_fits)
+        )
         link = next((fit.precedents[0].link.name for fit in first_fits.values()), None)
         estimates: Estimates = []
         for sample, by_outcome in zip(analysis.samples, by_sample, strict=True):
             estimates.append([])
-            for outcome, effects in zip(sample.members.target.outcomes, by_outcome, strict=True):
-                fit = first_fits.get((sample.group, sample.members.subgroup))
+            for outcome, effects in zip(sample.target.outcomes, by_outcome, strict=True):
+                fit = first_fits.get((sample.group, sample.subgroup))
                 flagged = (
                     _flagged(effect, placed, fit)
                     for effect, placed in zip(effects, sample.placements, strict=True)
@@ -196,9 +200,19 @@ class Debiased:
                 estimates[-1].append(cell)
         return estimates
 
+    def method(self, cells: Sequence[Cell], facts: Facts) -> str:
+        if self.straight:
+            return ""
+        sentences = _of_hazards(facts) if facts.follow_up else _of_regression(cells, facts)
+        if facts.has_survey_design:
+            sentences.append("Each replicate reweights its influences, and nothing is refitted.")
+        if facts.population is not None:
+            sentences.append("Its fit was reweighted to the common sample.")
+        return " ".join(sentences)
+
     def _linearise(
         self,
-        analysis: StudyAnalysis,
+        analysis: Analysis,
         first_fits: _FirstFits,
         t: int,
         plan: Plan,
@@ -207,43 +221,43 @@ class Debiased:
 
         `first_fits` keeps the first fit of each group, beginning with the largest group's.
         """
-        task = analysis.cross_fitting.tasks[t]
-        has_no_risk_set = task.members.time is not None and not task.members.labels.any()
+        task = self.cross_fitting.tasks[t]
+        has_no_risk_set = task.sample.time is not None and not task.sample.labels.any()
         if (shapes := self.shapes[t]) is None or has_no_risk_set:
             return None
-        fits = analysis.cross_fitting.by_task[t]
+        fits = self.cross_fitting.by_task[t]
         cells = [analysis.estimates(learner)[t] for learner in self.learners]
-        component = analysis.design.component
+        component = self.cross_fitting.design.component
         linked = any(
-            number != t and component[number] == component[t] and other.copy == task.copy
+            number != t and component[number] == component[t] and other.copy == task.sample.copy
             for number, other in enumerate(analysis.samples)
         )
 
         def fit(earlier: DebiasedFit | None, *, reweighted: bool) -> DebiasedFit:
-            sample = _sample(
-                analysis,
-                task,
-                fits,
-                cells,
+            specification = Specification(
+                sample=task.sample,
+                table=task.own_rows,
+                placements=[p for p in task.sample.placements if analysis.reports(p.axis.feature)],
+                focus=analysis.focus,
                 shapes=shapes,
-                plan=plan,
-                reweighted=reweighted,
-                linked=linked,
-            )
-            sample = replace(
-                sample,
+                smooth=self.smooth,
                 straight=self.straight,
-                on_link_scale=sample.on_link_scale or self.of_hazards,
+                on_link_scale=self.of_hazards or task.sample.target.scale == "log-odds",
+                controls=_controls(task, fits, cells, reweighted=reweighted),
+                design=plan,
+                paired=task.plans[task.paired],
+                common=task.sample.common if reweighted else None,
+                stands_alone=not (linked or task.sample.common),
             )
-            return fit_debiased(sample, earlier, smooth=self.smooth, n_jobs=analysis.n_jobs)
+            return fit_debiased(specification, earlier, self.cross_fitting.execution.n_jobs)
 
-        key = task.group, task.members.subgroup
+        key = task.sample.group, task.sample.subgroup
         if key in first_fits:
             own = fit(first_fits[key].binding(), reweighted=False)
         else:
             own = fit(next(iter(first_fits.values()), None), reweighted=False)
             first_fits[key] = replace(own, curves=[])
-        if not task.common:
+        if not task.sample.common:
             return LinearisedGroup(curves=own.curves, df=own.df)
         common = fit(own.binding(), reweighted=True)
         return LinearisedGroup(curves=common.curves, df=min(common.df, own.df), own=own.curves)

@@ -11,11 +11,12 @@ import numpy as np
 from scipy import sparse
 
 from alescore.ale.steps import level_of
-from alescore.base.arrays import Floats, Ints
+from alescore.base.arrays import Ints
 from alescore.data.table import Table
 from alescore.results.estimands.ranking import has_importance, point_values
 from alescore.results.estimands.summary import Summary
 from alescore.results.records import Cell, Effect
+from alescore.samples.sample import Sample
 
 
 def _row_weights(effect: Effect, table: Table, rows: Ints) -> sparse.csr_array:
@@ -48,20 +49,14 @@ def _row_weights(effect: Effect, table: Table, rows: Ints) -> sparse.csr_array:
 
 
 def with_family_weights(
-    cell: Cell,
-    table: Table,
-    rows: Ints,
-    weights: Floats | None,
-    families: Mapping[str, Sequence[str]],
-    cluster: Ints | None,
+    cell: Cell, table: Table, sample: Sample, families: Mapping[str, Sequence[str]]
 ) -> Cell:
-    """Return the cell with each family member's weights, and the error from the sampling of the rows.
-
-    `weights` and `cluster` have an entry for each of these rows.
-    """
+    """Return the cell with each family member's weights, and the error from the sampling of the rows."""
     if not families:
         return cell
-    shares = np.full(len(rows), 1 / len(rows)) if weights is None else weights / weights.sum()
+    rows = sample.rows
+    cluster = sample.cluster
+    shares = sample.weights_or_ones / sample.weights_or_ones.sum()
     effects = {effect.axis.feature: effect for effect in cell.effects}
     errors = []
     for family, members in families.items():

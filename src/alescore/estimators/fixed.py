@@ -19,7 +19,6 @@ from alescore.effects.subject import Subject
 from alescore.effects.sums import Sums, added, apart_effects, curves_of, layouts_of, outcome_of
 from alescore.engines.model import Model
 from alescore.estimators.analysis import Analysis, Estimates
-from alescore.estimators.families import with_family_weights
 from alescore.grid.placing import Placement
 from alescore.inference.curve import CurveEstimate
 from alescore.inference.estimate import Scheme
@@ -33,9 +32,10 @@ from alescore.inference.influence import (
 from alescore.measures import comparators
 from alescore.measures.comparators import HeldOut
 from alescore.measures.extras import paired_features, surfaces_among, variants_of
+from alescore.results.facts import Facts
 from alescore.results.records import Cell, Composition, Effect, Monotonicity
 from alescore.samples.models import FittedModels
-from alescore.samples.segments import Segment
+from alescore.samples.sample import Sample
 
 _COEFFICIENT_STEP = 1e-4  # of a standard error
 _COEFFICIENT_IDS = 1 << 56
@@ -176,8 +176,8 @@ def _with_extras(
 
 
 def fixed_cell(
-    analysis: Analysis[Segment],
-    segment: Segment,
+    analysis: Analysis,
+    segment: Sample,
     name: str,
     subject: Subject,
     *,
@@ -208,10 +208,9 @@ class FixedModels:
     tolerance: float  # of a move against a direction
     held_out: Callable[[Subject], HeldOut | None]
 
-    def estimate(self, analysis: Analysis[Segment]) -> Estimates:
+    def estimate(self, analysis: Analysis) -> Estimates:
         """Return a cell for each segment, model and output."""
         models = self.models
-        cluster = models.given.cluster
         segments = analysis.samples
         by_fold = [self._sums_of_folds(segment) for segment in segments]
         if models.folds:
@@ -253,17 +252,21 @@ class FixedModels:
                         cell = _with_extras(
                             cell, about, used_by(subject, segment.placements), self.held_out(about)
                         )
-                    weights = about.weights_of(about.rows)
-                    cell = with_family_weights(
-                        cell,
-                        about.table,
-                        about.rows,
-                        weights,
-                        analysis.options.families,
-                        None if cluster is None else cluster[about.rows],
-                    )
                     estimates[number].append(cell)
         return estimates
+
+    def method(self, cells: Sequence[Cell], facts: Facts) -> str:
+        if any(cell.simultaneous for cell in cells):
+            return (
+                f"The {facts.level} intervals of a statsmodels result cover the sampling of these rows, "
+                "and the covariance of its coefficients."
+            )
+        if not self.wanted.errors:
+            return ""
+        return (
+            f"The {facts.level} intervals cover only the sampling of these rows. They say nothing of a "
+            "refitted model."
+        )
 
     def _effect(
         self,
@@ -294,7 +297,7 @@ class FixedModels:
             else None,
         )
 
-    def _compositions(self, segment: Segment, sums: Sums) -> tuple[Composition, ...]:
+    def _compositions(self, segment: Sample, sums: Sums) -> tuple[Composition, ...]:
         missing = {
             placed.axis.feature: placed.coverage.apart[0].share for placed in segment.placements
         }
@@ -304,7 +307,7 @@ class FixedModels:
             if placed.axis.feature in sums.composition
         )
 
-    def _sums_of_folds(self, segment: Segment) -> list[SegmentSums]:
+    def _sums_of_folds(self, segment: Sample) -> list[SegmentSums]:
         """Return the sums of each fold's model over its own held-out rows in the segment."""
         folds = [
             (subject, np.intersect1d(rows, segment.rows)) for subject, rows in self.models.folds
@@ -317,8 +320,8 @@ class FixedModels:
         ]
 
     def _sums(
-        self, subjects: Sequence[Subject], segments: Sequence[Segment], wanted: Wanted
-    ) -> tuple[Sequence[Segment], list[SegmentSums]]:
+        self, subjects: Sequence[Subject], segments: Sequence[Sample], wanted: Wanted
+    ) -> tuple[Sequence[Sample], list[SegmentSums]]:
         """Return the segments, with exact counts if the table is partitioned, and their sums."""
         if not self.models.scan:
             cluster = self.models.given.cluster
@@ -334,7 +337,7 @@ class FixedModels:
         return counted, [total for total, _ in summed]
 
     def _sums_of_nearby_models(
-        self, subject: Subject, segments: Sequence[Segment]
+        self, subject: Subject, segments: Sequence[Sample]
     ) -> list[SegmentSums] | None:
         """Return, for a model that has a covariance, the sums of its copies with moved coefficients."""
         model = subject.model

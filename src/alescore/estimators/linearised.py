@@ -4,14 +4,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from alescore.ale.curves import Curves
-from alescore.estimators.analysis import StudyAnalysis
+from alescore.estimators.learners.cross_fitting import CrossFitting
 from alescore.estimators.learners.fits import Task
 from alescore.inference.curve import CurveEstimate
 from alescore.inference.estimate import Scheme
 from alescore.inference.influence import LinearisedCurve, joint_estimates
 from alescore.inference.replication import Plan
 from alescore.results.records import Effect
-from alescore.samples.study import StudySample
+from alescore.samples.sample import Sample
 
 CurvesByFeature = Mapping[str, LinearisedCurve]
 
@@ -31,7 +31,7 @@ class LinearisedGroup:
     own: Sequence[CurvesByFeature] | None = None
 
 
-def count_points(samples: Sequence[StudySample]) -> int:
+def count_points(samples: Sequence[Sample]) -> int:
     """Return the most edges and levels that any group has, over all its features."""
     return max(sum(placed.axis.size for placed in sample.placements) for sample in samples)
 
@@ -45,7 +45,7 @@ def _effects_of_feature(
     position: int,
 ) -> dict[int, Effect]:
     """Return one feature's effect in each of some groups, with the covariance between them."""
-    name = tasks[0].placements[position].axis.feature
+    name = tasks[0].sample.placements[position].axis.feature
     curves: dict[tuple[int, str], LinearisedCurve] = {}
     for t, group in groups.items():
         if name in group.curves[outcome]:
@@ -59,7 +59,7 @@ def _effects_of_feature(
     effects = {}
     for t in dict.fromkeys(numbers):
         task = tasks[t]
-        placed = task.placements[position]
+        placed = task.sample.placements[position]
         effects[t] = Effect(
             axis=placed.axis,
             curve=by_key[t, "reported"],
@@ -71,13 +71,13 @@ def _effects_of_feature(
 
 
 def _absent_effect(task: Task, position: int) -> Effect:
-    placed = task.placements[position]
+    placed = task.sample.placements[position]
     absent = CurveEstimate.exact(Curves.absent(placed.axis.size, len(placed.coverage.apart)))
-    return Effect(placed.axis, absent, placed.coverage, own=absent if task.common else None)
+    return Effect(placed.axis, absent, placed.coverage, own=absent if task.sample.common else None)
 
 
 def linearised_effects(
-    analysis: StudyAnalysis,
+    cross_fitting: CrossFitting,
     linearise: Callable[[int, Plan], LinearisedGroup | None],
 ) -> list[list[list[Effect]]]:
     """Return the effects of one estimator, by task, outcome and feature.
@@ -86,22 +86,27 @@ def linearised_effects(
     no estimate, and is called on the largest group first. Groups that share units are worked
     together, to keep their covariance.
     """
-    tasks = analysis.cross_fitting.tasks
-    n_outcomes = len(tasks[0].members.target.outcomes)
+    tasks = cross_fitting.tasks
+    n_outcomes = len(tasks[0].sample.target.outcomes)
     linked: dict[tuple[int, int], list[int]] = {}
     for t, task in enumerate(tasks):
-        linked.setdefault((analysis.design.component[t], task.members.copy), []).append(t)
-    n_changes = 4 * count_points(tasks) * n_outcomes * max(map(len, linked.values()))
-    plans = analysis.design.for_influence(n_changes)
+        linked.setdefault((cross_fitting.design.component[t], task.sample.copy), []).append(t)
+    n_changes = (
+        4
+        * count_points([task.sample for task in tasks])
+        * n_outcomes
+        * max(map(len, linked.values()))
+    )
+    plans = cross_fitting.design.for_influence(n_changes)
 
     effects: list[list[list[Effect]]] = [[[] for _ in range(n_outcomes)] for _ in tasks]
-    sizes = [len(task.members.rows) for task in tasks]
+    sizes = [len(task.sample.rows) for task in tasks]
     for numbers in sorted(linked.values(), key=lambda numbers: -max(sizes[t] for t in numbers)):
         fitted = {t: linearise(t, plans[t]) for t in sorted(numbers, key=lambda t: -sizes[t])}
         groups = {t: group for t in numbers if (group := fitted[t])}
         schemes = {t: replace(plans[t].scheme, df=group.df) for t, group in groups.items()}
         for outcome in range(n_outcomes):
-            for position in range(len(tasks[0].placements)):
+            for position in range(len(tasks[0].sample.placements)):
                 found = _effects_of_feature(
                     tasks, groups, schemes, outcome=outcome, position=position
                 )

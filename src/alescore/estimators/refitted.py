@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from alescore.ale.curves import Curves, mean_present
-from alescore.estimators.analysis import Estimates, StudyAnalysis
-from alescore.estimators.learners.cross_fitting import FitsByPlan, of_outcome
+from alescore.estimators.analysis import Analysis, Estimates
+from alescore.estimators.learners.cross_fitting import CrossFitting, FitsByPlan, of_outcome
 from alescore.estimators.learners.fits import WHOLE, Fit, Job, OutcomeFit, Task
 from alescore.inference.curve import CurveEstimate
 from alescore.inference.estimate import Scheme
 from alescore.measures.extras import paired_features
+from alescore.results.facts import Facts
 from alescore.results.measures import Measure
 from alescore.results.records import Cell, Effect
 from alescore.samples.design import FOLDS
@@ -21,7 +22,7 @@ def _curve(
     task: Task, fits: FitsByPlan, plan: str, output: int, position: int, *, own: bool = False
 ) -> CurveEstimate:
     """Return one feature's curve from a plan's fits. With `own`, it is on the group's own rows."""
-    placed = task.placements[position]
+    placed = task.sample.placements[position]
     by_fit = [
         fit and (fit.own if own else fit.curves)[position] for fit in of_outcome(fits[plan], output)
     ]
@@ -34,7 +35,7 @@ def _curve(
 
 def _effects(task: Task, fits: FitsByPlan, plan: str, output: int) -> Iterator[Effect]:
     has_other_plan = plan != task.paired and task.paired in fits
-    for position, placed in enumerate(task.placements):
+    for position, placed in enumerate(task.sample.placements):
         dependence = [
             fit.dependence[position]
             for fit in of_outcome(fits[plan], output)
@@ -45,7 +46,9 @@ def _effects(task: Task, fits: FitsByPlan, plan: str, output: int) -> Iterator[E
             curve=_curve(task, fits, plan, output, position),
             coverage=placed.coverage,
             dependence=mean_present(np.array(dependence)) if dependence else None,
-            own=_curve(task, fits, plan, output, position, own=True) if task.common else None,
+            own=_curve(task, fits, plan, output, position, own=True)
+            if task.sample.common
+            else None,
             paired=_curve(task, fits, task.paired, output, position) if has_other_plan else None,
         )
 
@@ -68,27 +71,35 @@ def _measures(found: Sequence[OutcomeFit | None], scheme: Scheme) -> Iterator[Me
 class RefittedLearner:
     """The estimator of the learner at this position among the study's."""
 
+    cross_fitting: CrossFitting
     position: int
 
-    def estimate(self, analysis: StudyAnalysis) -> Estimates:
+    def estimate(self, analysis: Analysis) -> Estimates:
         estimates = [
-            [
-                self._cell(analysis, t, output)
-                for output in range(len(sample.members.target.outcomes))
-            ]
+            [self._cell(analysis, t, output) for output in range(len(sample.target.outcomes))]
             for t, sample in enumerate(analysis.samples)
         ]
         if analysis.options.interactions or analysis.options.sensitivity:
             self._add_surfaces_and_variants(analysis, estimates)
         return estimates
 
-    def on_shared_replicates(self, analysis: StudyAnalysis) -> Estimates:
+    def method(self, cells: Sequence[Cell], facts: Facts) -> str:
+        if facts.has_survey_design:  # its replicates are the design's, which has its own sentences
+            return ""
+        whose = "Those learners' own" if facts.debias else "The"
+        return (
+            f"We fitted and explained {{models}} on the training sets of {facts.split_text}. {whose} "
+            f"estimates come from the mean curve, and their {facts.level} intervals from the "
+            f"delete-a-group jackknife over the folds, with {facts.degrees_text}."
+        )
+
+    def on_shared_replicates(self, analysis: Analysis) -> Estimates:
         """Return cells that can be averaged with the other learners', replicate by replicate."""
         return analysis.estimates(self)
 
-    def _cell(self, analysis: StudyAnalysis, t: int, output: int) -> Cell:
+    def _cell(self, analysis: Analysis, t: int, output: int) -> Cell:
         """Return one sample's cell, whose replicates are the learner's refits."""
-        cross_fitting = analysis.cross_fitting
+        cross_fitting = self.cross_fitting
         task = cross_fitting.tasks[t]
         fits = cross_fitting.by_task[t][self.position]
         plan = task.estimating[self.position]
@@ -96,7 +107,7 @@ class RefittedLearner:
 
         measures = tuple(_measures(of_outcome(fits[plan], output), scheme))
         if plan != FOLDS:  # permutation importance still comes from held-out rows
-            held_out = _measures(of_outcome(fits[FOLDS], output), task.members.folds.scheme)
+            held_out = _measures(of_outcome(fits[FOLDS], output), task.sample.folds.scheme)
             measures += tuple(replace(m, replicates=np.full(len(scheme), np.nan)) for m in held_out)
 
         finished = [fit for fit in fits[plan] if fit] or [
@@ -105,10 +116,10 @@ class RefittedLearner:
         whole = fits[plan][0]
         slowest = min(finished, key=lambda fit: fit.engine != "generic")
         cell = analysis.new_cell(
-            task,
+            task.sample,
             task.learners[self.position].name,
             "learner",
-            task.members.target.outcomes[output],
+            task.sample.target.outcomes[output],
             _effects(task, fits, plan, output),
         )
         return replace(
@@ -116,13 +127,13 @@ class RefittedLearner:
             engine=slowest.engine,
             engine_reason=slowest.engine_reason,
             linear=slowest.linear,
-            scores=task.members.scores(cross_fitting.held_out(t, self.position, output), output),
+            scores=task.sample.scores(cross_fitting.held_out(t, self.position, output), output),
             measures=measures,
             scheme=scheme,
             r_squared=whole.outcomes[output].r_squared if whole and not scheme.folds else None,
         )
 
-    def _add_surfaces_and_variants(self, analysis: StudyAnalysis, estimates: Estimates) -> None:
+    def _add_surfaces_and_variants(self, analysis: Analysis, estimates: Estimates) -> None:
         """Add them from one more fit on all the rows, now that the features to pair are known."""
         jobs = [
             Job(
@@ -134,7 +145,7 @@ class RefittedLearner:
             for t, cells in enumerate(estimates)
             if analysis.samples[t].copy == 0
         ]
-        for job, fit in analysis.cross_fitting.run(jobs).items():
+        for job, fit in self.cross_fitting.run(jobs).items():
             if isinstance(fit, Fit):
                 estimates[job.task] = [
                     replace(cell, surfaces=own.surfaces, variants=own.variants)

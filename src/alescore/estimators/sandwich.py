@@ -17,7 +17,8 @@ from alescore.effects.margins import predictions_at_margins
 from alescore.effects.moments import row_influences
 from alescore.effects.subject import Subject
 from alescore.effects.sums import apart_effects, sum_batch, sum_effects
-from alescore.estimators.analysis import Estimates, StudyAnalysis
+from alescore.estimators.analysis import Analysis, Estimates
+from alescore.estimators.learners.cross_fitting import CrossFitting
 from alescore.estimators.learners.fits import (
     OutcomeFit,
     Task,
@@ -36,6 +37,7 @@ from alescore.inference.influence import Changes, LinearisedCurve, as_change
 from alescore.inference.replication import Plan
 from alescore.regression.solving import Regression
 from alescore.regression.variance import coefficient_errors
+from alescore.results.facts import Facts
 from alescore.results.measures import WITH_INTERVALS
 from alescore.results.records import Cell
 
@@ -95,8 +97,8 @@ def _sampling_moves(
 
 def _separated_levels(task: Task, placed: Placement, outcome: int) -> dict[int, float]:
     """Return the points whose levels have no events, or only events, each with the error of its mean."""
-    members = task.members
-    events = members.events_of(outcome)
+    sample = task.sample
+    events = sample.events_of(outcome)
     layout = placed.layout(task.table)
     if events is None or layout is None or placed.axis.numeric:
         return {}
@@ -104,11 +106,11 @@ def _separated_levels(task: Task, placed: Placement, outcome: int) -> dict[int, 
     errors = {}
     for point, level in zip(layout.kept.tolist(), layout.values, strict=True):
         rows = np.flatnonzero(values == level)
-        if not events[rows].any() or (members.exposure is None and events[rows].all()):
-            shares = members.weights_or_ones[rows] / members.weights_or_ones[rows].sum()
-            exposure = 1.0 if members.exposure is None else members.exposure[rows]
+        if not events[rows].any() or (sample.exposure is None and events[rows].all()):
+            shares = sample.weights_or_ones[rows] / sample.weights_or_ones[rows].sum()
+            exposure = 1.0 if sample.exposure is None else sample.exposure[rows]
             one_event = float((shares**2 / exposure).sum())
-            errors[point] = error_without_events(one_event, rate=members.exposure is not None)
+            errors[point] = error_without_events(one_event, rate=sample.exposure is not None)
     return errors
 
 
@@ -143,7 +145,7 @@ def _with_replicates(
     fit, *nearby = fits
     unbounded = {
         (placed.axis.feature, level)
-        for placed in task.placements
+        for placed in task.sample.placements
         for point in _separated_levels(task, placed, outcome)
         for level in (
             placed.axis.levels if point == placed.axis.reference else [placed.axis.levels[point]]
@@ -164,11 +166,10 @@ def _with_replicates(
 
 def _coefficient_errors(task: Task, regression: Regression, plan: Plan) -> Floats:
     """Return a root of the coefficients' sandwich covariance, with a row for each replicate."""
-    members = task.members
-    observations = replace(regression.observations, cluster=members.cluster)
+    sample = task.sample
+    observations = replace(regression.observations, cluster=sample.cluster)
     regression = replace(regression, matrix=replace(regression.matrix, observations=observations))
-    sensitivity = members.target.sensitivity(members.values, members.weights)
-    errors = coefficient_errors(regression, [plan], sensitivity)
+    errors = coefficient_errors(regression, [plan], sample.cutoff_sensitivity)
     identity = np.eye(len(regression.coefficients))
     (moves,) = errors.moves(identity, identity)
     return np.asarray(moves * np.sqrt(plan.scheme.multipliers)[:, None])
@@ -178,11 +179,11 @@ def _linearise(
     task: Task, learner: int, plan: Plan
 ) -> tuple[LinearisedGroup, list[OutcomeFit], Scheme]:
     """Return one group's curves; and its findings, whose comparators have that scheme's replicates."""
-    members = task.members
-    subject, labels = fitted_subject(task, learner, np.ones(len(members.rows)))
+    sample = task.sample
+    subject, labels = fitted_subject(task, learner, np.ones(len(sample.rows)))
     pipeline = subject.model.raw
     regression = pipeline[0].regression
-    df = min(plan.scheme.df, max(len(members.rows) - round(regression.degrees), 1))
+    df = min(plan.scheme.df, max(len(sample.rows) - round(regression.degrees), 1))
 
     wanted = [name for name in task.options.comparators if name != "permutation"]
     placements = placements_in(task, subject)
@@ -197,7 +198,7 @@ def _linearise(
     for direction in directions:
         moved = with_coefficients(pipeline, regression.coefficients + step * direction)
         nearby = subject.with_nearby_model(
-            task.learners[learner].model(moved, members.target, subject.table)
+            task.learners[learner].model(moved, sample.target, subject.table)
         )
         shifted.append(outcome_fits(task, nearby, with_intervals, placements=placements))
 
@@ -223,10 +224,12 @@ def _linearise(
     outcomes = range(len(base))
     # The common population's rows are held fixed, so they add no error.
     group = LinearisedGroup(
-        curves=[linearised(outcome, "curves", sampled=not task.common) for outcome in outcomes],
+        curves=[
+            linearised(outcome, "curves", sampled=not task.sample.common) for outcome in outcomes
+        ],
         df=df,
         own=[linearised(outcome, "own", sampled=True) for outcome in outcomes]
-        if task.common
+        if task.sample.common
         else None,
     )
     root = np.asarray(np.linalg.qr(along, mode="r"))
@@ -245,16 +248,25 @@ def _with_point(folded: CurveEstimate | None, whole: CurveEstimate | None) -> Cu
 class SandwichLearner:
     """The estimator of the unpenalised learner at this position. Its folds give held-out scores."""
 
+    cross_fitting: CrossFitting
     position: int
 
-    def estimate(self, analysis: StudyAnalysis) -> Estimates:
+    @property
+    def _on_folds(self) -> RefittedLearner:
+        return RefittedLearner(self.cross_fitting, self.position)
+
+    def method(self, cells: Sequence[Cell], facts: Facts) -> str:
+        variance = "cluster-robust (CR3)" if facts.cluster else "sandwich (HC3)"
+        return f"We fitted {{models}} on all the rows, with a {variance} variance."
+
+    def estimate(self, analysis: Analysis) -> Estimates:
         """Return the curves of one fit on all the rows, with the variance of its coefficients."""
-        tasks = analysis.cross_fitting.tasks
-        folded = analysis.estimates(RefittedLearner(self.position))
+        tasks = self.cross_fitting.tasks
+        folded = analysis.estimates(self._on_folds)
         comparators: dict[int, tuple[list[OutcomeFit], Scheme]] = {}
 
         def linearise(t: int, plan: Plan) -> LinearisedGroup | None:
-            if not tasks[t].members.can_be_learnt:
+            if not tasks[t].sample.can_be_learnt:
                 comparators[t] = [OutcomeFit() for _ in folded[t]], Scheme.none()
                 return None
             group, fits, scheme = _linearise(tasks[t], self.position, plan)
@@ -262,7 +274,7 @@ class SandwichLearner:
             return group
 
         estimates: Estimates = []
-        for t, by_outcome in enumerate(linearised_effects(analysis, linearise)):
+        for t, by_outcome in enumerate(linearised_effects(self.cross_fitting, linearise)):
             fits, scheme = comparators[t]
             estimates.append([])
             for cell, whole, fit in zip(folded[t], by_outcome, fits, strict=True):
@@ -291,7 +303,7 @@ class SandwichLearner:
                 )
         return estimates
 
-    def on_shared_replicates(self, analysis: StudyAnalysis) -> Estimates:
+    def on_shared_replicates(self, analysis: Analysis) -> Estimates:
         """Return the whole sample's curves with the folds' errors, which other learners share."""
 
         def shared(folded: Cell, whole: Cell) -> Cell:
@@ -306,7 +318,7 @@ class SandwichLearner:
             return replace(folded, effects=tuple(effects))
 
         both = zip(
-            analysis.estimates(RefittedLearner(self.position)),
+            analysis.estimates(self._on_folds),
             analysis.estimates(self),
             strict=True,
         )

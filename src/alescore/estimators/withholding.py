@@ -32,7 +32,7 @@ def without_impossible_effects(cell: Cell, outcome_range: float) -> Cell:
     the outcome's range, so their curves are what those models really do.
     """
     if (
-        cell.outcome.scale == "log-odds"
+        cell.outcome.is_log_odds
         or not (cell.role == "debiased" or cell.linear)
         or not outcome_range
     ):

@@ -7,14 +7,14 @@ from itertools import groupby
 from typing import NamedTuple
 
 from alescore.base.flags import FLAGS, in_order
-from alescore.base.text import as_number, counted
+from alescore.base.text import as_number, counted, joined
 from alescore.output.display import DisplayRow
 from alescore.output.presentation import Presentation, is_ratio
 from alescore.output.tables.curves import curves_table
 from alescore.output.tables.effects import axes_of, key_of
 from alescore.output.tables.groups import prevalence_notes
 from alescore.output.tables.validation import has_directions, monotonicity_table
-from alescore.output.wording import MINUS, among_text, capitalised, joined, model_text, p_clause
+from alescore.output.wording import MINUS, among_text, capitalised, model_text, p_clause
 from alescore.results.estimands.metrics import METRICS
 
 _MOST = 4
@@ -50,7 +50,7 @@ class Sentence(NamedTuple):
 def _amount(row: DisplayRow, text: str) -> str:
     """Return a number with the outcome's unit, if it has one."""
     outcome = row["outcome"]
-    return f"{text} {'points' if outcome.scale == 'probability' else outcome.unit}".rstrip()
+    return f"{text} {outcome.short_unit}".rstrip()
 
 
 def _size(text: str) -> str:
@@ -126,13 +126,6 @@ def _effect(shown: Presentation, row: DisplayRow, name: str) -> Sentence:
     return Sentence(text + off, tuple(in_order(finding["flag_set"] - {"limited-overlap"})))
 
 
-def _is_missing_informative(shown: Presentation, row: DisplayRow) -> bool:
-    lacks_it = any(
-        code["code"] == "missing" and code["low"] * code["high"] > 0 for code in row["codes"]
-    )
-    return bool(shown.record.kind == "study" and row["finding"]["acts_apart"] and lacks_it)
-
-
 def of_effects(shown: Presentation, rows: Sequence[DisplayRow]) -> Iterator[Sentence]:
     """Yield the findings of one model in one group, from those rows of the effects' table."""
     acting = []
@@ -145,7 +138,7 @@ def of_effects(shown: Presentation, rows: Sequence[DisplayRow]) -> Iterator[Sent
 
     for row in acting[:_MOST]:
         yield _effect(shown, row, row["label"])
-    informative = [row["label"] for row in acting if _is_missing_informative(shown, row)]
+    informative = [row["label"] for row in acting if row["finding"]["informative_missing"]]
     if informative:
         yield Sentence(
             f"Whether {joined(informative)} is missing itself predicts the outcome. If it is missing because "
@@ -171,7 +164,7 @@ def of_effects(shown: Presentation, rows: Sequence[DisplayRow]) -> Iterator[Sent
 
 def of_focus(shown: Presentation, lines: Sequence[DisplayRow]) -> Iterator[Sentence]:
     """Yield, for each feature in focus, its risks or means and their contrasts with the reference."""
-    percent = "%" if shown.outcome.scale == "probability" else ""
+    percent = shown.outcome.percent
     known = [line for line in lines if line.get("level_estimate_text")]
     for label, of_feature in groupby(known, key=lambda line: line["label"]):
         values = list(of_feature)
@@ -413,7 +406,7 @@ def lead(shown: Presentation) -> str:
             " They describe the fitted models, and their intervals need not cover the true effect. "
             f"The debiased estimate could not be made, because {obstacle}."
         )
-    if shown.outcome.counts and shown.outcome.scale != "rate":
+    if shown.outcome.counts and not shown.outcome.is_rate:
         text += (
             " The model predicts a count, so ratios lead. If it had an offset, its differences "
             "need `exposure`."

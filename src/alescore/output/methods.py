@@ -7,10 +7,10 @@ import pandas as pd
 
 from alescore.base.checking import names
 from alescore.base.outcome import Outcome
-from alescore.base.text import counted
+from alescore.base.text import counted, joined
 from alescore.output.presentation import Presentation
 from alescore.output.tables.effects import axes_of, effects_table
-from alescore.output.wording import NOT_CAUSES, joined, plain_number
+from alescore.output.wording import NOT_CAUSES, plain_number
 from alescore.results.facts import Facts
 
 REFERENCES = (
@@ -52,8 +52,7 @@ def _measuring(outcome: Outcome, facts: Facts) -> Iterator[str]:
     if deviation := facts.target_deviation:
         size = plain_number(deviation)
         yield f"Effects are in weighted standard deviations of the outcome, each of {size}."
-    if outcome.scale == "rate":
-        yield "The outcome was a rate for one unit of exposure, and rows were weighted by their exposure."
+    yield from outcome.method
     for name, columns in facts.one_hot.items():
         yield f"The columns {joined(columns)} were one feature, {name}."
     for name, rule in facts.derived.items():
@@ -163,8 +162,8 @@ def _fitting(shown: Presentation, facts: Facts) -> Iterator[str]:
         yield f"The learners' training sets were sampled down to {facts.learners_rows:,} rows."
     if frozen := facts.frozen:
         yield f"{joined(frozen)} came fitted and was never refitted, so its scores may not be held out."
-    if "average" in shown.roles.values():
-        yield "The model called average is the mean of those models' curves."
+    if facts.models and (facts.has_survey_design or set(facts.models) <= set(unpenalised)):
+        yield f"Held-out scores come from {facts.split_text}."
     if facts.top_fraction:
         cells = (c for c in record.cells if c.model == record.models[0] and c.cutoff is not None)
         cutoffs = joined(
@@ -179,20 +178,10 @@ def _has_intervals(shown: Presentation, model: str) -> bool:
     return any(len(effect.curve.scheme) for cell in cells for effect in cell.effects)
 
 
-def _degrees(facts: Facts) -> str:
-    low, high = facts.degrees_of_freedom or (facts.folds - 1,) * 2
-    span = f"{low:g} to {high:g}" if high > low else f"{low:g}"
-    return f"Student's t on {span} degrees of freedom"
-
-
-def _uncertainty(shown: Presentation, facts: Facts) -> Iterator[str]:
-    """Yield the sentences on the design, and on where the intervals come from."""
-    clusters = f", keeping each {joined(facts.cluster)} in one fold" if facts.cluster else ""
-    if alone := facts.unclustered:
-        clusters += f" (the {alone:,} rows without one each counted as their own)"
-    split = (
-        f"a shuffled, unstratified {facts.folds}-fold split (seed {facts.random_state}){clusters}"
-    )
+def _survey(shown: Presentation, facts: Facts) -> Iterator[str]:
+    """Yield the sentences on a survey's design."""
+    if not facts.has_survey_design:
+        return
     if replicates := facts.replicate_weights:
         scale = joined((f"{c:g}" for c in dict.fromkeys(facts.replicate_scale)), 3)
         if not scale and (multiplier := facts.replicate_multiplier):
@@ -203,7 +192,7 @@ def _uncertainty(shown: Presentation, facts: Facts) -> Iterator[str]:
         design = f"the survey's {len(replicates)} replicate weights ({how})"
     elif zones := facts.jackknife_zones:
         design = f"two jackknife replicates for each of {facts.n_strata:,} zones ({zones[0]})"
-    elif facts.strata or facts.fpc:
+    else:
         units = f"primary units ({joined(facts.cluster)})" if facts.cluster else "rows"
         design = (
             f"the stratified jackknife over {facts.n_units:,} {units} in "
@@ -217,84 +206,32 @@ def _uncertainty(shown: Presentation, facts: Facts) -> Iterator[str]:
             if facts.lonely == "center"
             else ""
         )
-    else:
-        unpenalised = facts.unpenalised
-        if refitted := [name for name in facts.models if name not in unpenalised]:
-            whose = "Those learners' own" if facts.debias else "The"
-            yield (
-                f"We fitted and explained {joined(refitted)} on the training sets of {split}. {whose} "
-                f"estimates come from the mean curve, and their {shown.level} intervals from the "
-                f"delete-a-group jackknife over the folds, with {_degrees(facts)}."
-            )
-        if unpenalised:
-            variance = "cluster-robust (CR3)" if facts.cluster else "sandwich (HC3)"
-            yield f"We fitted {joined(unpenalised)} on all the rows, with a {variance} variance."
-            if not refitted:
-                yield f"Held-out scores come from {split}."
-        if facts.follow_up and facts.cluster:
-            yield f"The variance was totalled by {joined(facts.cluster)}."
-        return
     yield (
         f"Estimates come from the whole sample, and {shown.level} intervals from {design}, with "
-        f"{_degrees(facts)}."
+        f"{facts.degrees_text}."
     )
-    if facts.debias:
-        yield "For the debiased estimate, each replicate reweights the influences, and nothing is refitted."
     if bare := [name for name in facts.models if not _has_intervals(shown, name)]:
         yield f"We give no intervals for {joined(bare)}, which served only the debiased estimate."
     if shown.groups:
         yield "Groups were treated as domains."
     yield from facts.pooling
-    if facts.models:
-        yield f"Held-out scores come from {split}."
 
 
-def _earlier_debiased(facts: Facts) -> Iterator[str]:
-    """Yield the sentences on the debiased estimate of a result that release 0.2 or 0.3 saved."""
-    yield (
-        "We report the debiased estimate, which is the curve of one weighted least-squares fit of the "
-        f"outcome on natural cubic splines (up to {facts.spline_df} degrees of freedom), indicators "
-        "of levels and missing values, products of pairs, and what each learner predicted for held-out "
-        "rows beyond its own main effects. Its variance comes from each row's influence."
-    )
-    if facts.smooth:
-        yield "Each numeric curve was then smoothed, and its intervals allow for that."
-
-
-def _debiased(shown: Presentation, facts: Facts) -> Iterator[str]:
-    """Yield the sentences on the debiased estimate."""
-    cells = [cell for cell in shown.record.cells if cell.role == "debiased"]
-    link = next((cell.link for cell in cells if cell.link), "identity")
-    kinds = {effect.axis.numeric for cell in cells for effect in cell.effects}
-    splines = "penalised natural cubic splines" if facts.smooth else "natural cubic splines"
-    yield (
-        f"We report the debiased estimate, which is the curve of one regression with the {link} link, on "
-        f"{splines}, indicators of levels and missing values, and penalised products of pairs. Steps, free "
-        "products, and what a learner predicted for held-out rows beyond its own main effects entered by "
-        "their score statistics. Penalties were chosen by the Fellner-Schall update."
-    )
-    if False in kinds:
-        yield (
-            "Steps between levels were made doubly robust by a targeted correction with a propensity score, "
-            "and taken among the rows in which both levels occur where over a tenth of the rows lacked that."
-        )
-    yield (
-        "The variance is the sandwich of the rows' influences, corrected for leverage"
-        + (f" and totalled by {joined(facts.cluster)}" if facts.cluster else "")
-        + ", plus what the penalties may have hidden."
-    )
+def _estimators(shown: Presentation, facts: Facts) -> Iterator[str]:
+    """Yield what the models' estimators say of their methods. Those that say the same say it once."""
+    models = defaultdict(list)
+    for model in shown.models:
+        if method := facts.methods.get(model):
+            models[method].append(model)
+    for method, alike in models.items():
+        yield method.replace("{models}", joined(alike))
 
 
 def _hazards(shown: Presentation, facts: Facts) -> Iterator[str]:
     """Yield the sentences on a time to an event."""
-    yield (
-        f"Follow-up ({shown.label(str(facts.follow_up))}) was cut at {facts.horizon:g}. We report the "
-        "debiased estimate, which is a Cox regression with Breslow's ties on penalised natural cubic "
-        "splines, indicators of levels and missing values, and the steps and products that their score "
-        "statistics chose. Risks come from Breslow's baseline hazard, and the robust variance allows for "
-        "its estimate. Levels were compared among the rows in which both occur, where over a tenth of the "
-        "rows lacked that."
-    )
+    if not facts.follow_up:
+        return
+    yield f"Follow-up ({shown.label(facts.follow_up)}) was cut at {facts.horizon:g}."
     flagged = names(
         effect.axis.feature
         for cell in shown.record.cells
@@ -308,11 +245,7 @@ def _hazards(shown: Presentation, facts: Facts) -> Iterator[str]:
 
 
 def _combining(shown: Presentation, facts: Facts) -> Iterator[str]:
-    """Yield the sentences on the debiased estimate, and on the models' average."""
-    if facts.follow_up:
-        yield from _hazards(shown, facts)
-    elif facts.debias:
-        yield from (_debiased(shown, facts) if facts.penalised else _earlier_debiased(facts))
+    """Yield the sentences on imputations, and on a common population."""
     if (copies := facts.n_copies) > 1:
         rows = effects_table(shown).select(metric="mua").rows
         share = pd.Series([row["imputed_share"] for row in rows], dtype=float).median()
@@ -330,8 +263,6 @@ def _combining(shown: Presentation, facts: Facts) -> Iterator[str]:
             else f"of group {joined(names(population))}"
         )
         yield f"Every group's model was explained on one fixed sample of rows {whose}."
-        if facts.debias:
-            yield "The debiased fit was reweighted to that sample."
 
 
 def _testing(shown: Presentation) -> Iterator[str]:
@@ -408,16 +339,7 @@ def _fixed(shown: Presentation, facts: Facts) -> Iterator[str]:
         yield f"Each of {folds} cross-validated models was explained on its own held-out rows."
     if facts.clustered:
         yield "The rows of a cluster were not taken to be independent."
-    if any(cell.simultaneous for cell in record.cells):
-        yield (
-            f"The {shown.level} intervals of a statsmodels result cover the sampling of these rows, and "
-            "the covariance of its coefficients."
-        )
-    elif shown.has_intervals:
-        yield (
-            f"The {shown.level} intervals cover only the sampling of these rows. They say nothing "
-            "of a refitted model."
-        )
+    yield from _estimators(shown, facts)
     if record.kind == "regions":
         yield (
             "Regions were chosen on a random half of the rows, and confirmed and measured on the "
@@ -432,11 +354,17 @@ def methods(shown: Presentation, outcome: Outcome) -> str:
     paragraphs: list[list[str]]
     if record.kind == "comparison":
         apart = "Each was computed apart, and its own report has its methods."
-        paragraphs = [[f"This report sets {joined(names(facts.results))} side by side. {apart}"]]
+        paragraphs = [[f"This report sets {joined(facts.results)} side by side. {apart}"]]
     elif record.kind == "study":
         paragraphs = [
             [*_sample(shown, facts), *_fitting(shown, facts)],
-            [*_measuring(outcome, facts), *_combining(shown, facts), *_uncertainty(shown, facts)],
+            [
+                *_measuring(outcome, facts),
+                *_estimators(shown, facts),
+                *_hazards(shown, facts),
+                *_combining(shown, facts),
+                *_survey(shown, facts),
+            ],
             [*_focus(shown, facts), *_testing(shown)],
         ]
     else:

@@ -58,16 +58,6 @@ def share_text(share: float) -> str:
     return f"{share:.{max(decimals_for(100 * share, 1), 1)}%}"
 
 
-def joined(items: Iterable[str], most: int = 8) -> str:
-    """Return "a, b and c", with a count in place of those past `most`."""
-    shown = list(items)
-    if len(shown) > most:
-        shown[most:] = [f"{len(shown) - most} more"]
-    if any(", " in item for item in shown) and len(shown) > 2:  # commas would garble the list
-        return f"{'; '.join(shown[:-1])}; and {shown[-1]}"
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
-
-
 def model_text(name: str) -> str:
     """Return how a caption or a sentence names a model."""
     if name == DEBIASED:

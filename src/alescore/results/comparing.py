@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from alescore.base.errors import AlescoreError, warn
 from alescore.base.flags import FLAGS
 from alescore.base.grid import Axis, Grid
-from alescore.results.provenance import settings_text, versions
+from alescore.results.facts import Facts
+from alescore.results.provenance import versions
 from alescore.results.records import Cell, Effect, Naming, Record
 
 
@@ -48,7 +49,8 @@ def compared(records: Mapping[str, Record], settings: Mapping[str, object]) -> R
         kind="comparison",
         cells=tuple(dataclasses.replace(c, effects=tuple(map(flagged, c.effects))) for c in cells),
         grid=Grid(tuple(axes[0] for axes in rulers.values() if len(axes) == 1)),
-        settings=settings_text({"results": settings}),
+        settings={"results": settings},
+        facts=Facts(results=tuple(records)),
         versions=versions(),
         data_hash=hashlib.sha256(
             "".join(record.data_hash for record in parts).encode()
@@ -76,7 +78,7 @@ def _rulers(cells: list[Cell]) -> dict[str, list[Axis]]:
     """Return the distinct axes on which each feature has a curve."""
     rulers: dict[str, list[Axis]] = {}
     for effect in (effect for cell in cells for effect in cell.effects):
-        if effect.curve.point.estimable.any() and "own-grid" not in effect.coverage.flags:
+        if effect.curve.point.estimable.any() and effect.coverage.on_shared_grid:
             known = rulers.setdefault(effect.axis.feature, [])
             known += [effect.axis] if effect.axis not in known else []
     return rulers

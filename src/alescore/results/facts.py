@@ -1,7 +1,11 @@
 """What a run did, as typed values. A fact that an earlier release did not record has its default."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
+
+from alescore.base.text import joined
+from alescore.results.plain import converted
 
 Names = tuple[str, ...]
 
@@ -55,12 +59,12 @@ class Facts:
     not_debiased: str | None = None  # the reason
     penalised: bool = False  # whether the debiased estimate is the penalised regression
     smooth: bool = False
-    spline_df: int | None = None
     folds: int = 0
     random_state: int | None = None
     validation_folds: int = 0
     monotone: dict[str, str] = field(default_factory=dict)
-    results: Any = None  # of a comparison
+    results: Names = ()  # of a comparison
+    methods: dict[str, str] = field(default_factory=dict)  # what each model's estimator says
 
     # The design.
     conf_level: float | None = None
@@ -81,6 +85,32 @@ class Facts:
     n_strata: int = 0
     degrees_of_freedom: tuple[float, ...] = ()  # the least and the most
     pooling: Names = ()  # the sentences on replicates that stand for several units
+
+    @classmethod
+    def of(cls, settings: Mapping[str, Any]) -> "Facts":
+        """Return the facts that are among these settings, checked against their types."""
+        return converted(cls, {name: one for name, one in settings.items() if one is not None})
+
+    @property
+    def level(self) -> str:
+        return f"{(self.conf_level or 0.95) * 100:g}%"
+
+    @property
+    def split_text(self) -> str:
+        """Return the folds in words."""
+        text = f"a shuffled, unstratified {self.folds}-fold split (seed {self.random_state})"
+        if self.cluster:
+            text += f", keeping each {joined(self.cluster)} in one fold"
+        if self.unclustered:
+            text += f" (the {self.unclustered:,} rows without one each counted as their own)"
+        return text
+
+    @property
+    def degrees_text(self) -> str:
+        """Return the intervals' distribution in words."""
+        low, high = self.degrees_of_freedom or (self.folds - 1,) * 2
+        span = f"{low:g} to {high:g}" if high > low else f"{low:g}"
+        return f"Student's t on {span} degrees of freedom"
 
     @property
     def has_survey_design(self) -> bool:

@@ -2,6 +2,7 @@
 
 import json
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from alescore.base.arrays import Floats
 from alescore.base.outcome import Outcome
 from alescore.inference.curve import CurveEstimate
 from alescore.inference.estimate import Scheme
+from alescore.results.facts import Facts
 from alescore.results.format_3 import from_version_3
 from alescore.results.measures import Measure
 from alescore.results.plain import to_plain, unpacked
@@ -206,8 +208,45 @@ def _from_version_2(old: Plain) -> Plain:
     }
 
 
+def _earlier_method(cell: Plain, facts: Facts) -> str:
+    """Return the sentences on one model. Earlier releases did not save them."""
+    if cell["role"] == "debiased" and facts.penalised:
+        return "We report the debiased estimate, which is the curve of one penalised regression."
+    if cell["role"] == "debiased":
+        smoothing = " Each numeric curve was then smoothed, and its intervals allow for that."
+        return (
+            "We report the debiased estimate, which is the curve of one weighted least-squares fit of the "
+            "outcome on natural cubic splines, indicators of levels and missing values, products of pairs, "
+            "and what each learner predicted for held-out rows beyond its own main effects. Its variance "
+            "comes from each row's influence." + smoothing * facts.smooth
+        )
+    if cell["role"] == "average":
+        return "The model called average is the mean of the learners' curves."
+    if cell["role"] == "fixed":
+        covered = " and the covariance of the coefficients" * cell.get("simultaneous", False)
+        intervals = f"The {facts.level} intervals cover only the sampling of these rows{covered}."
+        return intervals if facts.conf_level else ""
+    if facts.has_survey_design:
+        return ""
+    if cell["model"] in facts.unpenalised:
+        variance = "CR3" if facts.cluster else "HC3"
+        return f"We fitted {{models}} on all the rows, with a sandwich ({variance}) variance."
+    return (
+        f"We fitted {{models}} on the training sets of {facts.split_text}, and took {facts.level} "
+        f"intervals from the jackknife over the folds, with {facts.degrees_text}."
+    )
+
+
+def _with_facts(old: Plain) -> Plain:
+    """Return the result with typed facts, which were once text among the settings."""
+    settings = json.loads(old["settings"], parse_constant=str)
+    facts = Facts.of(settings | {"results": list(settings.get("results", ()))})
+    methods = {cell["model"]: _earlier_method(cell, facts) for cell in old["cells"]}
+    return old | {"settings": settings, "facts": replace(facts, methods=methods)}
+
+
 def migrated(saved: Plain, version: int) -> Plain:
     """Return a saved result of any version in the current format."""
     for step in [_from_version_1, _from_version_2, from_version_3][version - 1 :]:
         saved = step(saved)
-    return saved
+    return saved if "facts" in saved else _with_facts(saved)

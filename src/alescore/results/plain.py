@@ -33,7 +33,9 @@ def to_plain(value: object) -> Any:
     """JSON has no NaN or infinity, so they are written as text."""
     if dataclasses.is_dataclass(value):
         return {f.name.lstrip("_"): to_plain(getattr(value, f.name)) for f in fields(value)}
-    if isinstance(value, tuple):
+    if isinstance(value, dict):
+        return {key: to_plain(item) for key, item in value.items()}
+    if isinstance(value, tuple | list):
         return [to_plain(item) for item in value]
     if isinstance(value, np.ndarray):
         return _packed(value)

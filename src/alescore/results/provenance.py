@@ -5,6 +5,7 @@ import platform
 import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from alescore.base.errors import AlescoreError, unknown
 from alescore.base.options import Options
@@ -29,8 +30,9 @@ def versions() -> tuple[tuple[str, str], ...]:
     return ("alescore", __version__), ("python", platform.python_version()), *loaded
 
 
-def settings_text(settings: Mapping[str, object]) -> str:
-    return json.dumps(settings, default=str)
+def plain_settings(settings: Mapping[str, object]) -> dict[str, Any]:
+    """Return the settings as JSON holds them, so that a loaded result has the same ones."""
+    return dict(json.loads(json.dumps(settings, default=str), parse_constant=str))
 
 
 def naming_of(options: Options, columns: Sequence[str], usual: Mapping[str, str]) -> Naming:

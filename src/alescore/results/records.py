@@ -1,12 +1,10 @@
 """What a result holds: settings and curves with their uncertainty, but no rows and no model."""
 
-import functools
-import json
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -22,7 +20,6 @@ from alescore.inference.curve import CurveEstimate
 from alescore.inference.estimate import Scheme
 from alescore.results.facts import Facts
 from alescore.results.measures import Measure, Variant
-from alescore.results.plain import converted
 from alescore.results.stored import StoredTable
 
 AVERAGE = "average"
@@ -181,18 +178,13 @@ class Naming:
     families: tuple[tuple[str, str], ...] = ()  # feature, family
 
 
-@functools.lru_cache(16)
-def _facts(settings: str) -> Facts:
-    known = {name: value for name, value in json.loads(settings).items() if value is not None}
-    return converted(Facts, known)
-
-
 @dataclass(frozen=True)
 class Record:
     kind: Literal["explanation", "study", "interaction", "comparison", "regions"]
     cells: tuple[Cell, ...]
     grid: Grid
-    settings: str  # as JSON, which keeps them immutable
+    settings: dict[str, Any]  # the options, for people to read
+    facts: Facts  # what the tables and the outputs read
     versions: tuple[tuple[str, str], ...]
     data_hash: str
     naming: Naming = Naming()
@@ -202,10 +194,6 @@ class Record:
     audit: Audit | None = None
     subgroups: tuple[Cell, ...] = ()
     tables: tuple[StoredTable, ...] = ()
-
-    @property
-    def facts(self) -> Facts:
-        return _facts(self.settings)
 
     @property
     def adjustments(self) -> list[str]:

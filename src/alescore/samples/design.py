@@ -14,8 +14,9 @@ from alescore.base.errors import AlescoreError, listing
 from alescore.data.strata import count_column, sizes_of, strata_of_units
 from alescore.data.table import Table
 from alescore.inference.replication import Jackknife, Plan, WholeSample, components, jackknives
-from alescore.samples.members import Grouping, Members
+from alescore.samples.grouping import Grouping
 from alescore.samples.replicates import reweighted
+from alescore.samples.sample import Sample
 
 MOST_REFITS = 100  # for a group; past it, units are pooled
 _MOST_EXACT_REFITS = 5_000  # of `linear` and `logit`, which are to match R and Stata
@@ -44,7 +45,7 @@ def _sampling_fractions(table: Table, name: str, stratum: Ints, sizes: Ints) -> 
 
 @dataclass(frozen=True)
 class SamplingDesign:
-    members: Sequence[Members]
+    samples: Sequence[Sample]
     weighted: Sequence[Plan]  # from replicate weights
     unit: Ints  # of each of the table's rows
     stratum: Ints | None  # of each unit
@@ -56,13 +57,13 @@ class SamplingDesign:
         cls, table: Table, design: Design, grouping: Grouping, *, filtered: bool
     ) -> "SamplingDesign":
         """Return the study's design. `filtered` says that `prepare` left rows out without knowing it."""
-        members = grouping.members
+        samples = grouping.samples
         unit = grouping.unit
         if design.replicate_weights:
-            plans, cautions = reweighted(table, design, members)
-            return cls(members, plans, unit, None, cautions)
+            plans, cautions = reweighted(table, design, samples)
+            return cls(samples, plans, unit, None, cautions)
         if not design.stratified:
-            return cls(members, (), unit, None)
+            return cls(samples, (), unit, None)
         stratum, texts = strata_of_units(table, design.strata, unit)
         stratum_of_row = np.where(unit < 0, -1, stratum[unit])
         cautions = []
@@ -83,7 +84,7 @@ class SamplingDesign:
         sampled = None
         if design.fpc is not None:
             sampled = _sampling_fractions(table, design.fpc, stratum_of_row, sizes)
-        used = np.unique(np.concatenate([stratum[unit[one.rows]] for one in members]))
+        used = np.unique(np.concatenate([stratum[unit[one.rows]] for one in samples]))
         lone = [texts[h] for h in used if sizes[h] == 1 and (sampled is None or sampled[h] < 1)]
         if lone and design.lonely == "refuse":
             raise AlescoreError(
@@ -91,14 +92,14 @@ class SamplingDesign:
                 "it has no variance. Merge it with a neighbour, or pass lonely='center' "
                 "(--lonely center)."
             )
-        return cls(members, (), unit, stratum, cautions, sampled)
+        return cls(samples, (), unit, stratum, cautions, sampled)
 
     @cached_property
     def component(self) -> Ints:
         """Return, for each member, a label shared by those whose estimates move together."""
         if self.weighted:
-            return np.zeros(len(self.members), dtype=int)
-        units = [np.unique(self.unit[one.rows]) for one in self.members]
+            return np.zeros(len(self.samples), dtype=int)
+        units = [np.unique(self.unit[one.rows]) for one in self.samples]
         return components(units if self.stratum is None else [self.stratum[own] for own in units])
 
     def plans(self, most: int, *, refitted: bool = True) -> Sequence[Plan]:
@@ -114,7 +115,7 @@ class SamplingDesign:
         )
         for label in range(self.component.max() + 1):
             own = np.flatnonzero(self.component == label).tolist()
-            groups = [self.unit[self.members[i].rows] for i in own]
+            groups = [self.unit[self.samples[i].rows] for i in own]
             units = np.unique(np.concatenate(groups))
             stratum = np.zeros(len(units), dtype=int)
             sampled = None
@@ -152,15 +153,15 @@ class SamplingDesign:
         the learners get no replicates of a design at all.
         """
         if not self.weighted and self.stratum is None:
-            return [({FOLDS: one.folds}, (FOLDS,) * len(exact)) for one in self.members]
+            return [({FOLDS: one.folds}, (FOLDS,) * len(exact)) for one in self.samples]
         if not refitted:
             return [
                 ({FOLDS: one.folds, POOLED: WholeSample(len(one.rows))}, (POOLED,) * len(exact))
-                for one in self.members
+                for one in self.samples
             ]
         pooled = self.plans(MOST_REFITS)
         plans = [
-            {FOLDS: one.folds, POOLED: plan} for one, plan in zip(self.members, pooled, strict=True)
+            {FOLDS: one.folds, POOLED: plan} for one, plan in zip(self.samples, pooled, strict=True)
         ]
         if not (any(exact) and any(getattr(plan, "pooled", False) for plan in pooled)):
             return [(own, (POOLED,) * len(exact)) for own in plans]

@@ -17,7 +17,8 @@ from alescore.base.text import as_text
 from alescore.data.table import Table
 from alescore.inference.replication import Plan, Reweighted
 from alescore.samples.design import SamplingDesign
-from alescore.samples.members import Members, too_small
+from alescore.samples.grouping import too_small
+from alescore.samples.sample import Sample
 
 _MOST_LEVELS = 20
 
@@ -111,20 +112,20 @@ def subgroup_design(
     """Return the design with a modifier's subgroups as its domains, and cautions on those left out."""
     cuts = design.subgroups[modifier]
     labels, position = _subgroups_of_rows(table, modifier, cuts)
-    n_copies = sampling.members[-1].copy + 1
+    n_copies = sampling.samples[-1].copy + 1
     for band, label in enumerate(labels if cuts else ()):
-        if not any((position[one.rows] == band).any() for one in sampling.members):
+        if not any((position[one.rows] == band).any() for one in sampling.samples):
             raise AlescoreError(
                 f"The subgroup {label!r} of {modifier!r} has no rows. Change its cut points."
             )
 
-    members: list[Members] = []
+    samples: list[Sample] = []
     plans: list[Plan] = []
     cautions = []
     for start, (level, label) in product(
-        range(0, len(sampling.members), n_copies), enumerate(labels)
+        range(0, len(sampling.samples), n_copies), enumerate(labels)
     ):
-        parents = sampling.members[start : start + n_copies]
+        parents = sampling.samples[start : start + n_copies]
         inside = [position[one.rows] == level for one in parents]
         n_rows = min(np.count_nonzero(rows) for rows in inside)
         if n_rows < min_cell:
@@ -137,11 +138,11 @@ def subgroup_design(
         if reasons := [reason for one in own if (reason := too_small(one, design))]:
             cautions.append(f"Skipped the subgroup {label!r} of {modifier!r}, where {reasons[0]}.")
             continue
-        members += own
+        samples += own
         for plan, rows in zip(sampling.weighted[start : start + n_copies], inside, strict=False):
             plans.append(Reweighted(cast(Reweighted, plan).ratios[rows], plan.scheme))
-    if not members:
+    if not samples:
         raise AlescoreError(
             f"No subgroup of {modifier!r} is large enough to fit. Merge its levels."
         )
-    return replace(sampling, members=members, weighted=plans), cautions
+    return replace(sampling, samples=samples, weighted=plans), cautions

@@ -1,8 +1,7 @@
 """The rows on which every group's model is explained, so that only the relationship can differ."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from alescore.base.design import Design
 from alescore.base.errors import AlescoreError
 from alescore.base.keys import group_named
 from alescore.data.table import Table
+from alescore.grid.linked import present_features
 from alescore.grid.placing import Placement, place_on, tally_of
 from alescore.regression.balancing import BalancingFit
 from alescore.regression.formula import Component, Formula
@@ -19,7 +19,7 @@ from alescore.regression.matrix import Matrix, Observations
 from alescore.regression.solving import solve
 from alescore.regression.terms import Shape, Term, Values
 from alescore.samples.folds import seeded
-from alescore.samples.members import Members
+from alescore.samples.sample import Common, Sample
 
 _COMMON_ROWS = 5_000
 _COMPARED_ROWS = 20_000
@@ -31,25 +31,9 @@ _LEAST_REACHED = 0.8
 _MOST_UNMATCHED = 0.01
 
 
-class CommonRows(NamedTuple):
-    rows: Ints  # of the whole table
-    weights: Floats
-
-
-@dataclass(frozen=True)
-class Common:
-    """In a task's table, the common rows follow the group's own."""
-
-    weights: Floats
-    placements: tuple[Placement, ...]
-    ratio: Floats  # for each of the group's rows: the common density over the group's
-    balancing: BalancingFit
-    poor_overlap: bool
-
-
-def common_rows(everyone: Sequence[Members], design: Design) -> CommonRows:
-    """Return the population's rows: a seeded sample with equal weight from each group, or from one."""
-    groups = [members.group for members in everyone if members.group]
+def _common_rows(everyone: Sequence[Sample], design: Design) -> tuple[Ints, Floats]:
+    """Return the common rows and weights: a seeded sample with equal weight from each group, or from one."""
+    groups = [sample.group for sample in everyone if sample.group]
     if not groups:
         raise AlescoreError("`population` compares groups, so it needs `by`.")
     if isinstance(design.population, str) and design.population == "pooled":
@@ -59,13 +43,11 @@ def common_rows(everyone: Sequence[Members], design: Design) -> CommonRows:
     rows = []
     weights = []
     most = max(_COMMON_ROWS // len(sources), 100)
-    for members in sources:
-        drawn = np.sort(seeded(design, members.group, 2).permutation(len(members.rows))[:most])
-        rows.append(members.rows[drawn])
-        weights.append(members.weights_or_ones[drawn] / members.weights_or_ones[drawn].sum())
-    return CommonRows(
-        np.concatenate(rows), np.concatenate(weights) * sum(map(len, rows)) / len(rows)
-    )
+    for sample in sources:
+        drawn = np.sort(seeded(design, sample.group, 2).permutation(len(sample.rows))[:most])
+        rows.append(sample.rows[drawn])
+        weights.append(sample.weights_or_ones[drawn] / sample.weights_or_ones[drawn].sum())
+    return (np.concatenate(rows), np.concatenate(weights) * sum(map(len, rows)) / len(rows))
 
 
 def _density_ratio(
@@ -116,12 +98,13 @@ def _unmatched(table: Table, placements: Sequence[Placement], count: int, common
     return max(shares)
 
 
-def common_of(
-    table: Table, members: Members, placements: Sequence[Placement], weights: Floats
-) -> Common:
+def _common_of(inputs: Table, sample: Sample, common_rows: Ints, weights: Floats) -> Common:
     """Return how one group is measured on the common rows, and how well it overlaps them."""
-    own = members.weights_or_ones
-    rows = np.arange(len(members.rows), table.n_rows)
+    table = inputs.select(present_features(inputs, sample.rows))
+    table = table.take(np.append(sample.rows, common_rows))
+    placements = sample.placements
+    own = sample.weights_or_ones
+    rows = np.arange(len(sample.rows), table.n_rows)
     laid = []
     for placed in placements:
         if placed.kept is not None:
@@ -135,6 +118,7 @@ def common_of(
     )
     reached = np.average(ratio, weights=own)
     return Common(
+        rows=common_rows,
         weights=weights,
         placements=tuple(laid),
         ratio=ratio / reached,
@@ -142,3 +126,19 @@ def common_of(
         poor_overlap=bool(effective < _LEAST_EFFECTIVE or reached < _LEAST_REACHED)
         or _unmatched(table, placements, len(own), weights) > _MOST_UNMATCHED,
     )
+
+
+def on_common_rows(inputs: Table, samples: Sequence[Sample], design: Design) -> list[Sample]:
+    """Return the samples with the population on which they are all explained."""
+    by_copy = [
+        _common_rows([sample for sample in samples if sample.copy == copy], design)
+        for copy in range(samples[-1].copy + 1)
+    ]
+    sharing = []
+    for sample in samples:
+        common = _common_of(inputs, sample, *by_copy[sample.copy])
+        placements = sample.placements
+        if common.poor_overlap:
+            placements = tuple(placed.flagged("poor-overlap") for placed in placements)
+        sharing.append(replace(sample, placements=placements, common=common))
+    return sharing

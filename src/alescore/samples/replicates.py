@@ -13,7 +13,7 @@ from alescore.base.text import counted, matching
 from alescore.data.table import Table
 from alescore.inference.estimate import Scheme
 from alescore.inference.replication import Plan, Reweighted
-from alescore.samples.members import Members
+from alescore.samples.sample import Sample
 
 _MULTIPLIERS: dict[str, Callable[[int], float]] = {
     "fay": lambda count: 4 / count,  # with PISA's factor of 0.5
@@ -94,16 +94,16 @@ def resolved(design: Design, table: Table) -> Design:
     return replace(design, replicate_weights=names(found))
 
 
-def _columns_of(table: Table, design: Design, members: Members) -> Floats:
+def _columns_of(table: Table, design: Design, sample: Sample) -> Floats:
     """Return one group's replicate weights, as rows x replicates. Negative ones are legal."""
     columns = np.column_stack(
         [
-            table.numbers(name, "`replicate_weights`", members.rows)
+            table.numbers(name, "`replicate_weights`", sample.rows)
             for name in design.replicate_weights
         ]
     )
     if (lacking := ~np.isfinite(columns).all(axis=0)).any():
-        where = f" of group {members.group}" if members.group else ""
+        where = f" of group {sample.group}" if sample.group else ""
         raise AlescoreError(
             f"The replicate weights {listing(np.array(design.replicate_weights)[lacking], 4)} are "
             f"missing in some rows{where}. If cycles have different replicates, study each apart."
@@ -196,15 +196,15 @@ def _multiplier(design: Design, ratios: Floats) -> tuple[float, str | None]:
 
 
 def reweighted(
-    table: Table, design: Design, members: Sequence[Members]
+    table: Table, design: Design, samples: Sequence[Sample]
 ) -> tuple[list[Plan], list[str]]:
     """Return each group's plan, with notes on what was mended."""
-    columns = [_columns_of(table, design, one) for one in members]
-    first_copies = [i for i, one in enumerate(members) if one.copy == 0]
+    columns = [_columns_of(table, design, one) for one in samples]
+    first_copies = [i for i, one in enumerate(samples) if one.copy == 0]
     _refuse_strangers(design, np.vstack([columns[i] for i in first_copies]))
     ratios = []
     notes = []
-    for one, own in zip(members, columns, strict=True):
+    for one, own in zip(samples, columns, strict=True):
         scaled, note = _ratios(design, own, table.values(str(design.sample_weight), one.rows))
         ratios.append(scaled)
         notes.append(note)

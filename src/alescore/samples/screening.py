@@ -21,7 +21,7 @@ from alescore.data.checks import events, surveys
 from alescore.data.checks.audit import Audit, audit_table
 from alescore.data.checks.dependence import dependence_in
 from alescore.data.checks.findings import Finding
-from alescore.data.checks.leaks import GroupSample
+from alescore.data.checks.leaks import AuditedGroup
 from alescore.data.checks.values import (
     missing_codes,
     mistyped_values,
@@ -38,8 +38,9 @@ from alescore.grid.links import Links
 from alescore.samples.copies import rows_of_whole_copies
 from alescore.samples.focus import with_focus
 from alescore.samples.follow_up import check_follow_up
-from alescore.samples.members import Grouping, Members, split
+from alescore.samples.grouping import Grouping, split
 from alescore.samples.replicates import resolved
+from alescore.samples.sample import Sample
 
 _ABSURD_GAP = 100
 _ABSURD_TARGET_GAP = 8
@@ -168,7 +169,7 @@ def _audited_features(
     table: Table,
     candidates: Sequence[str],
     options: Options,
-    samples: Sequence[GroupSample],
+    samples: Sequence[AuditedGroup],
     focus: Sequence[str],
 ) -> tuple[Features, Audit]:
     """Return the features that are left after the audit has acted, with its findings."""
@@ -214,12 +215,12 @@ def _audited_features(
     )
 
 
-def _incomplete_rows(features: Table, members: Sequence[Members]) -> Bools:
+def _incomplete_rows(features: Table, samples: Sequence[Sample]) -> Bools:
     """Return the rows that lack a feature which their group has."""
     incomplete = np.zeros(features.n_rows, dtype=bool)
     for name in features.names:
         unknown = features.unknown(name)
-        for one in members:
+        for one in samples:
             if not unknown[one.rows].all():
                 incomplete[one.rows] |= unknown[one.rows]
     return incomplete
@@ -256,21 +257,23 @@ def screen(data: Frame, design: Design, options: Options) -> Screened:
     incomplete = None
     if design.target:
         grouping = split(table, design, options)
-        samples = grouping.samples
+        samples = grouping.for_audit
         if not named:
             candidates = [name for name in candidates if name != grouping.copies.identifier]
     else:
-        samples = [GroupSample(str(group), rows) for group, rows in groups_of(table, design.by, {})]
+        samples = [
+            AuditedGroup(str(group), rows) for group, rows in groups_of(table, design.by, {})
+        ]
     features, audit = _audited_features(table, candidates, options, samples, design.focus)
     if grouping and design.missing == "complete":
-        incomplete = _incomplete_rows(features.table, grouping.members)
+        incomplete = _incomplete_rows(features.table, grouping.samples)
         grouping = split(table, design, options, incomplete)
         features, audit = _audited_features(
-            table, candidates, options, grouping.samples, design.focus
+            table, candidates, options, grouping.for_audit, design.focus
         )
 
     if grouping and design.follow_up is None:
-        largest = max(grouping.samples, key=lambda sample: len(sample.rows))
+        largest = max(grouping.for_audit, key=lambda sample: len(sample.rows))
         findings += events.follow_up_findings(
             features.table, design.target[0], largest, named=named
         )
@@ -286,7 +289,7 @@ def screen(data: Frame, design: Design, options: Options) -> Screened:
             features.table,
             target=design.target[0],
             spare=[n for n in table.names if n not in used and not n.startswith(_BOOKKEEPING)],
-            samples=grouping.samples,
+            samples=grouping.for_audit,
             expanded=annotations.expanded,
         )
         if dependence:

@@ -31,25 +31,9 @@ from alescore.grid.ruler import Similarity, obstacle, own_axis
 from alescore.results.disclosure import small_groups_note
 from alescore.results.records import Problem
 from alescore.samples.models import FittedModels
+from alescore.samples.sample import Sample
 
 _LEAST_ROWS = 20
-
-
-@dataclass(frozen=True)
-class Segment:
-    """The rows on which a fixed model is explained together.
-
-    Of a partitioned table, `rows` are those of its sample, and `n_rows` counts all.
-    """
-
-    group: Group | None
-    rows: Ints
-    n_rows: int
-    placements: tuple[Placement, ...] = ()
-
-    @property
-    def copy(self) -> int:
-        return 0
 
 
 @dataclass(frozen=True)
@@ -66,7 +50,7 @@ class Segmentation:
         The checks of the features that are to be monotone.
     """
 
-    segments: list[Segment]
+    segments: list[Sample]
     grid: Grid
     skipped: list[Problem]
     notes: list[str]
@@ -76,29 +60,41 @@ class Segmentation:
     directions: dict[str, Direction]
 
 
+def segment_of(models: FittedModels, group: Group | None, rows: Ints) -> Sample:
+    """Return the sample of these rows, on which the fitted models are explained together."""
+    given = models.given
+    return Sample(
+        group=group,
+        rows=rows,
+        n_rows=models.scan.size(rows) if models.scan else len(rows),
+        weights=None if given.weights is None else given.weights[rows],
+        cluster=None if given.cluster is None else given.cluster[rows],
+    )
+
+
 def _segments(
     models: FittedModels, time: Mapping[str, float]
-) -> tuple[list[Segment], list[Problem], list[str]]:
+) -> tuple[list[Sample], list[Problem], list[str]]:
     """Return the segments that are large enough, those that are not, and notes."""
     keys = models.given.keys
     min_cell = models.options.min_cell
     if not keys.names:
-        rows: Ints = np.arange(models.given.whole.n_rows)
-        return [Segment(None, rows, models.scan.size(rows) if models.scan else len(rows))], [], []
+        return [segment_of(models, None, np.arange(models.given.whole.n_rows))], [], []
 
     groups = groups_of(keys, keys.names, time)
     kept = []
     skipped = []
     n_unnamed = 0
     for group, rows in groups:
-        size = models.scan.size(rows) if models.scan else len(rows)
+        segment = segment_of(models, group, rows)
+        size = segment.n_rows
         if size < min_cell:
             n_unnamed += 1
         elif size < _LEAST_ROWS:
             reason = f"there are {counted(size, 'row')}, and a segment needs {_LEAST_ROWS}"
             skipped.append(Problem(group, reason))
         else:
-            kept.append(Segment(group, rows, size))
+            kept.append(segment)
     if not kept:
         raise AlescoreError(
             f"No value of {listing(keys.names)} has {_LEAST_ROWS} rows. Merge its values into bands."
@@ -113,13 +109,12 @@ def _segments(
     return kept, skipped, notes
 
 
-def _counter(models: FittedModels, segment: Segment) -> Callable[[str], FeatureCounts]:
+def _counter(models: FittedModels, segment: Sample) -> Callable[[str], FeatureCounts]:
     if models.scan:
         return models.scan.counted(segment.rows)
     given = models.given
     rows = segment.rows if given.keys.names else slice(None)
-    weights = None if given.weights is None else given.weights[rows]
-    return lambda name: count_feature(given.table, name, rows, weights)
+    return lambda name: count_feature(given.table, name, rows, segment.weights)
 
 
 def _why_unexplained(column: Column, rows: Tally, options: Options) -> str | None:

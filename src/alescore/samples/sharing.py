@@ -6,13 +6,13 @@ import numpy as np
 
 from alescore.data.table import Table
 from alescore.grid.linked import present_features
-from alescore.samples.members import Members
+from alescore.samples.sample import Sample
 
 _UNSHARED_MASS = 0.05
 _ROWS_EXPECTED = 20  # a level that is expected in fewer may be absent by chance
 
 
-def _levels_differ(table: Table, name: str, groups: Sequence[Members]) -> bool:
+def _levels_differ(table: Table, name: str, groups: Sequence[Sample]) -> bool:
     """Tell whether a material share of some group's rows is at levels that another group lacks."""
     codes = table.codes(name) + 1
     counts = np.array(
@@ -25,10 +25,10 @@ def _levels_differ(table: Table, name: str, groups: Sequence[Members]) -> bool:
 
 
 def unshared_features(
-    table: Table, members: Sequence[Members], levelled: Sequence[str]
+    table: Table, samples: Sequence[Sample], levelled: Sequence[str]
 ) -> list[str]:
     """Return the features that some group lacks, or whose levels differ between the groups."""
-    groups = [one for one in members if not one.copy]
+    groups = [one for one in samples if not one.copy]
     if len(groups) < 2:
         return []
     present = [set(present_features(table, one.rows)) for one in groups]

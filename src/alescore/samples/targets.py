@@ -89,6 +89,21 @@ class Target(ABC):
 
 
 @dataclass(frozen=True)
+class Unobserved(Target):
+    """The target of a model that came fitted, of which the rows know nothing."""
+
+    name: str = ""
+    scale: TargetScale = "prediction"
+
+    @property
+    def outcomes(self) -> tuple[Outcome, ...]:
+        return ()
+
+    def labels(self, values: Floats, weights: Floats | None) -> Array:
+        return values
+
+
+@dataclass(frozen=True)
 class ChosenClasses(Target):
     """One class, or several together, against the rest."""
 

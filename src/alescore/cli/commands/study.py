@@ -68,11 +68,13 @@ def study(
     chosen["sha256"] = [sha256(file) for file in chosen["files"]]
     if not files and saved.get("sha256", chosen["sha256"]) != chosen["sha256"]:
         output.say("Warning", f"The data has changed since {config} was written.")
-    run = [arguments, chosen["read"], chosen.get("prepare"), chosen["sha256"]]
+    debiasing = {"debias": arguments.get("debias") is not False}
+    run = [arguments | debiasing, chosen["read"], chosen.get("prepare"), chosen["sha256"]]
     with output.folder_of(showing, run) as folder, cluster.connected(running.scheduler):
         checkpoint = folder.checkpoint if folder else None
         result = alescore.study(
             data, **arguments, n_jobs=running.jobs, checkpoint=checkpoint, progress=True
         )
+        chosen = settings.with_resolved_defaults(chosen, result.settings)
         repeat = settings.config_text(chosen, folder.path) if folder else None
         output.show(result, showing, folder, repeat)

@@ -11,7 +11,7 @@ from alescore.ale.tally import tally
 from alescore.data.checks.drift import drift_findings
 from alescore.data.checks.findings import Finding
 from alescore.data.checks.kinds import kind_of
-from alescore.data.checks.leaks import GroupSample, formula_findings, leak_findings
+from alescore.data.checks.leaks import AuditedGroup, formula_findings, leak_findings
 from alescore.data.checks.redundancy import redundancies
 from alescore.data.checks.values import level_findings, number_findings
 from alescore.data.table import Table
@@ -59,7 +59,7 @@ class Audit:
         return "\n".join([self.columns().to_string(index=False), *(f.text for f in self._findings)])
 
 
-def column_kind(table: Table, name: str, samples: Sequence[GroupSample]) -> str:
+def column_kind(table: Table, name: str, samples: Sequence[AuditedGroup]) -> str:
     """Return a column's kind, as `kind_of` names them, in the rows that are used."""
     rows = np.concatenate([sample.rows for sample in samples])
     largest = max((sample.rows for sample in samples), key=len)
@@ -70,7 +70,7 @@ def column_kind(table: Table, name: str, samples: Sequence[GroupSample]) -> str:
 
 def audit_table(
     table: Table,
-    samples: Sequence[GroupSample],
+    samples: Sequence[AuditedGroup],
     *,
     named: Collection[str] = (),
     levelled: Collection[str] = (),

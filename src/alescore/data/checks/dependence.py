@@ -14,7 +14,7 @@ from alescore.base.errors import AlescoreError, listing
 from alescore.data.checks.audit import column_kind
 from alescore.data.checks.findings import Finding
 from alescore.data.checks.kinds import named_like_counter_of_time, named_like_id
-from alescore.data.checks.leaks import GroupSample
+from alescore.data.checks.leaks import AuditedGroup
 from alescore.data.dates import written_dates
 from alescore.data.table import Table
 
@@ -163,7 +163,7 @@ def _times(table: Table, name: str, kind: str) -> Floats | None:
     return np.asarray(np.append(places, np.nan)[np.nan_to_num(values, nan=-1).astype(int)])
 
 
-def _residuals(features: Table, sample: GroupSample) -> Floats:
+def _residuals(features: Table, sample: AuditedGroup) -> Floats:
     """Return the target's residuals from a linear regression on the features."""
     observed = sample.score if sample.positive is None else sample.positive * 1.0
     assert observed is not None
@@ -190,7 +190,7 @@ def _autocorrelation(date: Ints, residuals: Floats) -> float | None:
 
 
 def _series_in_time(
-    name: str, times: Floats, features: Table, samples: Sequence[GroupSample]
+    name: str, times: Floats, features: Table, samples: Sequence[AuditedGroup]
 ) -> Dependence | None:
     """Return blocks of time as clusters, if the residuals are correlated in the order of a date."""
     dates = [np.unique(times[sample.rows], return_inverse=True)[1] for sample in samples]
@@ -248,7 +248,7 @@ def dependence_in(
     *,
     target: str,
     spare: Sequence[str],
-    samples: Sequence[GroupSample],
+    samples: Sequence[AuditedGroup],
     expanded: bool,
 ) -> Dependence | None:
     """Return what ties the rows together, if anything does.

@@ -9,7 +9,7 @@ import pandas as pd
 from alescore.base.arrays import Bools, Floats
 from alescore.base.errors import AlescoreError
 from alescore.data.checks.findings import Finding
-from alescore.data.checks.leaks import GroupSample
+from alescore.data.checks.leaks import AuditedGroup
 from alescore.data.table import Table
 
 _DURATION = re.compile(
@@ -42,7 +42,7 @@ def _is_follow_up(name: str, target: str, times: Floats, positive: Bools) -> boo
 
 
 def follow_up_findings(
-    table: Table, target: str, sample: GroupSample, *, named: Collection[str]
+    table: Table, target: str, sample: AuditedGroup, *, named: Collection[str]
 ) -> Iterator[Finding]:
     """Yield the finding if a feature is the follow-up of a two-class target."""
     if sample.positive is None or sample.score is not None:
@@ -62,7 +62,7 @@ def follow_up_findings(
 
 
 def matched_set_findings(
-    table: Table, columns: Sequence[str], sample: GroupSample
+    table: Table, columns: Sequence[str], sample: AuditedGroup
 ) -> Iterator[Finding]:
     """Yield the finding if every value of a column has exactly one case, and some controls."""
     if sample.positive is None or not _LEAST_SETS <= sample.positive.sum() <= 0.5 * len(

@@ -23,7 +23,7 @@ _UNEXPLAINED = 1e-7  # of the variance
 _ROWS_FOR_A_FORMULA = 2_000
 
 
-class GroupSample(NamedTuple):
+class AuditedGroup(NamedTuple):
     """One group's rows, with their target as two classes, as a number, as both or as neither."""
 
     name: str
@@ -93,7 +93,7 @@ def _copies_a_number(values: Floats, score: Floats) -> str | None:
     return None
 
 
-def _evidence(table: Table, name: str, sample: GroupSample, *, numeric: bool) -> str | None:
+def _evidence(table: Table, name: str, sample: AuditedGroup, *, numeric: bool) -> str | None:
     thinned = slice(None, None, len(sample.rows) // _MOST_ROWS + 1)
     values = table.values(name, sample.rows[thinned])
     if sample.score is not None and (found := _copies_a_number(values, sample.score[thinned])):
@@ -106,14 +106,14 @@ def _evidence(table: Table, name: str, sample: GroupSample, *, numeric: bool) ->
     )
 
 
-def _can_prove_a_leak_alone(sample: GroupSample) -> bool:
+def _can_prove_a_leak_alone(sample: AuditedGroup) -> bool:
     if sample.positive is None:
         return True
     return bool(np.bincount(sample.positive, minlength=2).min() >= _LEAST_ROWS)
 
 
 def leak_findings(
-    table: Table, name: str, samples: Sequence[GroupSample], *, numeric: bool, named: bool
+    table: Table, name: str, samples: Sequence[AuditedGroup], *, numeric: bool, named: bool
 ) -> list[Finding]:
     """Return the finding if a feature gives the target away. If the caller `named` it, it stays.
 
@@ -154,7 +154,7 @@ def _exact_terms(features: Floats, target: Floats) -> Bools | None:
 
 
 def formula_findings(
-    table: Table, numbers: Sequence[str], samples: Sequence[GroupSample], *, named: Collection[str]
+    table: Table, numbers: Sequence[str], samples: Sequence[AuditedGroup], *, named: Collection[str]
 ) -> list[Finding]:
     """Return the finding if a numeric target is a sum, a difference, a product or a ratio of features."""
     sample = max(samples, key=lambda one: len(one.rows))

@@ -12,7 +12,7 @@ from alescore.base.arrays import Floats, Ints
 from alescore.estimators.debiasing.levels import level_means
 from alescore.estimators.debiasing.means import Means, MovedFeature
 from alescore.estimators.debiasing.overlap import Overlaps
-from alescore.estimators.debiasing.sample import RegressionSample
+from alescore.estimators.debiasing.specification import Specification
 from alescore.grid.placing import Placement
 from alescore.inference.influence import Changes, LinearisedCurve, moved_by, root_of_products
 from alescore.regression.balancing import BalanceCorrection
@@ -30,21 +30,21 @@ class CurveBuilder:
     def __init__(
         self,
         moved: MovedFeature,
-        sample: RegressionSample,
+        spec: Specification,
         placed: Placement,
         nodes: Nodes,
         balance: BalanceCorrection | None,
     ) -> None:
         self._moved = moved
-        self._sample = sample
+        self._spec = spec
         self._placed = placed
         self._nodes = nodes
         self._balance = balance
         self._axis = axis = placed.axis
-        layout = placed.layout(sample.table)
+        layout = placed.layout(spec.table)
         self._steps = StepMap.of(layout) if layout else None
-        self._values = sample.table.values(axis.feature)
-        self._in_focus = axis.feature in sample.focus
+        self._values = spec.table.values(axis.feature)
+        self._in_focus = axis.feature in spec.focus
 
         self._zero = Curves.absent(axis.size, len(placed.coverage.apart))
         self._zero = self._zero.with_nodes(nodes, margins=self._in_focus).zeroed()
@@ -53,7 +53,7 @@ class CurveBuilder:
         self._point = np.zeros(width)
         self._gradient = np.zeros((width, moved.fit.formula.width))
         self._filling_gradient = np.zeros_like(self._gradient)
-        self._totals = [np.zeros((plan.n_units, width)) for plan in sample.plans]
+        self._totals = [np.zeros((plan.n_units, width)) for plan in spec.plans]
         self._balance_gradient: Floats | float = 0.0
         self._per_share = np.zeros(width)
         self._independent = [np.empty((0, width))]
@@ -82,7 +82,7 @@ class CurveBuilder:
                 self._balance_gradient += self._balance.gradient(rows, influence) @ to_curve
 
     def _add_influence(self, rows: Ints, influence: Floats, to_curve: Floats) -> None:
-        for plan, totals in zip(self._sample.plans, self._totals, strict=True):
+        for plan, totals in zip(self._spec.plans, self._totals, strict=True):
             units, sums = plan.unit_totals(rows, influence)
             totals[units] += sums @ to_curve
 
@@ -94,13 +94,13 @@ class CurveBuilder:
         mass = steps.masses(self._values, shares)
         level = np.array(shares @ observations.outcome)
         gain = 1.0
-        if self._sample.outcome.scale == "log-odds":
+        if self._spec.outcome.is_log_odds:
             link = self._moved.fit.link
             gain = 1 / max(float(link.variance(level)), 1e-12)
         self._point[self._at.mass] = mass
         self._point[self._at.level] = level if gain == 1 else self._moved.fit.link(level)
-        if self._sample.cutoff_sensitivity is not None:
-            self._per_share[self._at.level] = gain * shares @ self._sample.cutoff_sensitivity
+        if self._spec.sample.cutoff_sensitivity is not None:
+            self._per_share[self._at.level] = gain * shares @ self._spec.sample.cutoff_sensitivity
 
         upper_shares = steps.upper_shares(self._values, cells)
         terms = np.column_stack([np.ones(len(cells)), upper_shares, observations.outcome - level])
@@ -145,7 +145,7 @@ class CurveBuilder:
     ) -> tuple[Floats, float]:
         """Add the means at these levels. Return their further errors, and the share that overlaps."""
         rows, overlap = overlaps.among(levels.tolist())
-        means, errors, hidden = level_means(self._moved, self._sample, levels, rows, overlap)
+        means, errors, hidden = level_means(self._moved, self._spec, levels, rows, overlap)
         self._add(means, to_curve)
         self._independent.append(hidden @ to_curve)
         return errors, overlap.share
@@ -183,7 +183,7 @@ class CurveBuilder:
     def _add_codes(self, ties: Sequence[Tie]) -> None:
         """Add the effects of being missing and of special codes, where they can be told from others'."""
         name = self._axis.feature
-        column = self._sample.table.column(name)
+        column = self._spec.table.column(name)
         rows = np.flatnonzero(~np.isnan(self._values))
         for number, apart in enumerate(self._placed.coverage.apart, self._at.apart.start):
             code = Code(None if apart.code is None else float(column.stored([apart.code])[0]))
@@ -235,7 +235,7 @@ class CurveBuilder:
         errors = self._moved.predictor.errors
         varying = np.flatnonzero(self._gradient.any(axis=1) | self._filling_gradient.any(axis=1))
         by_plan = [
-            plan.combine(own) for plan, own in zip(self._sample.plans, self._totals, strict=True)
+            plan.combine(own) for plan, own in zip(self._spec.plans, self._totals, strict=True)
         ]
         for moves, through_coefficients in zip(
             by_plan,
@@ -250,8 +250,8 @@ class CurveBuilder:
             for moves, own in zip(by_plan, undone, strict=True):
                 moves -= own
 
-        sampling = by_plan[0] * np.sqrt(self._sample.design.scheme.multipliers)[:, None]
-        if self._sample.stands_alone and len(sampling) > self._at.width:
+        sampling = by_plan[0] * np.sqrt(self._spec.design.scheme.multipliers)[:, None]
+        if self._spec.stands_alone and len(sampling) > self._at.width:
             sampling = root_of_products(sampling.T @ sampling)
         hidden = errors.hidden(self._gradient)
         hidden = root_of_products(hidden.T @ hidden)

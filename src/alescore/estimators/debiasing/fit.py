@@ -18,7 +18,7 @@ from alescore.estimators.debiasing.model import (
     with_remainders,
 )
 from alescore.estimators.debiasing.overlap import Overlaps
-from alescore.estimators.debiasing.sample import RegressionSample
+from alescore.estimators.debiasing.specification import Specification
 from alescore.grid.placing import Placement, tally_of
 from alescore.inference.influence import LinearisedCurve
 from alescore.regression.balancing import BalanceCorrection
@@ -45,12 +45,12 @@ class DebiasedFit:
         return replace(self, precedents=[replace(one, binding=True) for one in self.precedents])
 
 
-def _nodes_of(sample: RegressionSample, placed: Placement, fits: Sequence[Regression]) -> Nodes:
+def _nodes_of(spec: Specification, placed: Placement, fits: Sequence[Regression]) -> Nodes:
     """Return where a number's curve is kept between its edges, which includes both sides of each jump."""
     name = placed.axis.feature
     if not placed.axis.numeric or placed.kept is None:
         return Nodes()
-    rows = tally_of(sample.table, name, None)
+    rows = tally_of(spec.table, name, None)
     gaps = []  # each after the value at this position
     for part in (part for fit in fits for part in fit.formula.term_of[name].parts):
         if isinstance(part, Step):
@@ -73,7 +73,7 @@ def _remainder_spread(fit: Regression, spreads: Floats) -> Floats:
 
 def _restore_sum_of_classes(by_outcome: list[dict[str, LinearisedCurve]], observed: Floats) -> None:
     """Make the chances of all the classes sum to 1 again, after each has had its own regression."""
-    shares = observed.var(axis=0) / observed.var(axis=0).sum()
+    shares = observed.var(axis=1) / observed.var(axis=1).sum()
     for name in by_outcome[0]:
         points = [curves[name].point for curves in by_outcome]
         sums = {
@@ -92,56 +92,54 @@ def _restore_sum_of_classes(by_outcome: list[dict[str, LinearisedCurve]], observ
 
 
 def _fit_debiased(
-    sample: RegressionSample, earlier: DebiasedFit | None, *, smooth: bool, n_jobs: int | None
+    spec: Specification, earlier: DebiasedFit | None, n_jobs: int | None
 ) -> DebiasedFit:
-    main, ties = main_effects(sample, n_jobs)
-    precedents = earlier.precedents if earlier else [None] * sample.observed.shape[1]
+    main, ties = main_effects(spec, n_jobs)
+    precedents = earlier.precedents if earlier else [None] * len(spec.sample.observed)
     cox = None
-    if sample.time is None:
-        fits = [
-            fit_outcome(sample, main, outcome, precedent=precedent, smooth=smooth)
-            for outcome, precedent in enumerate(precedents)
-        ]
+    if spec.sample.time is None:
+        fits = []
+        for observed, precedent in zip(spec.sample.observed, precedents, strict=True):
+            matrix = replace(main, observations=replace(main.observations, outcome=observed))
+            fits.append(fit_outcome(spec, matrix, precedent))
     else:
-        cox = fit_hazards(sample, main, precedent=precedents[0], smooth=smooth)
+        cox = fit_hazards(spec, main, precedent=precedents[0])
         fits = [cox.regression]
-    placements = {
-        p.axis.feature: p for p in sample.placements if p.axis.feature in sample.table.names
-    }
-    nodes = {name: _nodes_of(sample, placed, fits) for name, placed in placements.items()}
+    placements = {p.axis.feature: p for p in spec.placements if p.axis.feature in spec.table.names}
+    nodes = {name: _nodes_of(spec, placed, fits) for name, placed in placements.items()}
     if earlier and earlier.precedents[0].binding:  # or the imputations' curves could not be pooled
         nodes |= earlier.nodes
     overlaps = {name: Overlaps(fits[0], name, ties) for name in placements}
-    balance = sample.balancing and BalanceCorrection(sample.balancing, sample.plans)
+    balance = BalanceCorrection(spec.common.balancing, spec.plans) if spec.common else None
 
     def predictor_of(fit: Regression) -> Predictor:
-        errors = cox or coefficient_errors(fit, sample.plans, sample.cutoff_sensitivity)
-        return Predictor(errors, on_link_scale=sample.on_link_scale)
+        errors = cox or coefficient_errors(fit, spec.plans, spec.sample.cutoff_sensitivity)
+        return Predictor(errors, on_link_scale=spec.on_link_scale)
 
     def curves_of(outcome: int) -> dict[str, LinearisedCurve]:
         # A remainder is held when a feature moves, which would bias a doubly robust step.
         for_levels = for_numbers = predictor_of(fits[outcome])
         if any(placed.axis.numeric for placed in placements.values()):
-            controlled = with_remainders(fits[outcome], sample.remainders[outcome])
+            controlled = with_remainders(fits[outcome], spec.controls.remainders[outcome])
             for_numbers = for_levels if controlled is fits[outcome] else predictor_of(controlled)
 
         def curve_of(name: str) -> LinearisedCurve:
             placed = placements[name]
             moved = MovedFeature(for_numbers if placed.axis.numeric else for_levels, name)
-            spread = _remainder_spread(moved.fit, sample.local_spreads[name][outcome])
-            builder = CurveBuilder(moved, sample, placed, nodes[name], balance)
+            spread = _remainder_spread(moved.fit, spec.controls.local_spreads[name][outcome])
+            builder = CurveBuilder(moved, spec, placed, nodes[name], balance)
             return builder.build(overlaps[name], ties, spread)
 
         return dict(zip(placements, in_threads(curve_of, list(placements), n_jobs), strict=True))
 
     curves = [curves_of(outcome) for outcome in range(len(fits))]
-    if len(fits) > 1 and sample.outcome.scale == "probability":
-        _restore_sum_of_classes(curves, sample.observed)
-    df = min(sample.design.scheme.df, max(round(sample.table.n_rows - fits[0].degrees), 1))
+    if len(fits) > 1 and spec.outcome.is_chance:
+        _restore_sum_of_classes(curves, spec.sample.observed)
+    df = min(spec.design.scheme.df, max(round(spec.table.n_rows - fits[0].degrees), 1))
     changing = []
-    if sample.time is not None:
+    if spec.sample.time is not None:
         p_values = {
-            name: p_proportional(fits[0], sample.time, sample.observed[:, 0], name)
+            name: p_proportional(fits[0], spec.sample.time, spec.sample.observed[0], name)
             for name in placements
         }
         changing = [name for name, p in p_values.items() if p < _NOT_PROPORTIONAL]
@@ -149,7 +147,7 @@ def _fit_debiased(
 
 
 def fit_debiased(
-    sample: RegressionSample, earlier: DebiasedFit | None, *, smooth: bool, n_jobs: int | None
+    spec: Specification, earlier: DebiasedFit | None, n_jobs: int | None
 ) -> DebiasedFit:
     """Return the debiased curves of one group. The package's docstring gives the steps.
 
@@ -157,4 +155,4 @@ def fit_debiased(
     """
     # The work is shared out in fixed parts, so that the number of threads changes no digit.
     with thread_pools().limit(limits=1, user_api="blas"):
-        return _fit_debiased(sample, earlier, smooth=smooth, n_jobs=n_jobs)
+        return _fit_debiased(spec, earlier, n_jobs=n_jobs)

@@ -15,7 +15,7 @@ from scipy.optimize import brentq
 from alescore.base.arrays import Floats, Ints
 from alescore.estimators.debiasing.means import Means, MovedFeature
 from alescore.estimators.debiasing.overlap import Overlap
-from alescore.estimators.debiasing.sample import RegressionSample
+from alescore.estimators.debiasing.specification import Specification
 from alescore.inference.binomial import error_without_events
 from alescore.regression.least_squares import MOST_LEVERAGE
 from alescore.regression.links import IDENTITY, LOGIT, Link
@@ -44,7 +44,7 @@ class _Level:
     """The rows at one level, each with its share of their weight over their chance of that level."""
 
     moved: MovedFeature
-    sample: RegressionSample
+    spec: Specification
     rows: Ints
     shares: Floats
 
@@ -55,7 +55,9 @@ class _Level:
     @property
     def one_event(self) -> float:
         """Return what one event would add to the level's mean, which for a class is 1 over Kish's n."""
-        exposure = 1.0 if self.sample.exposure is None else self.sample.exposure[self.rows]
+        exposure = (
+            1.0 if self.spec.sample.exposure is None else self.spec.sample.exposure[self.rows]
+        )
         return float((self.shares**2 / exposure).sum())
 
     @property
@@ -63,7 +65,7 @@ class _Level:
         """Tell whether it has no events, or only events."""
         if self.moved.fit.link is LOGIT:
             return not np.ptp(self.outcome)
-        return self.sample.exposure is not None and not self.outcome.any()
+        return self.spec.sample.exposure is not None and not self.outcome.any()
 
     @property
     def mean_outcome(self) -> float:
@@ -72,7 +74,7 @@ class _Level:
         if not self.is_separated:
             return mean
         return abs(
-            mean - self.one_event / (1 + self.one_event * (self.sample.exposure is None)) / 2
+            mean - self.one_event / (1 + self.one_event * (self.spec.sample.exposure is None)) / 2
         )
 
     def least_error(self) -> float:
@@ -80,7 +82,7 @@ class _Level:
         fit = self.moved.fit
         observations = fit.observations
         if self.is_separated:
-            return error_without_events(self.one_event, rate=self.sample.exposure is not None)
+            return error_without_events(self.one_event, rate=self.spec.sample.exposure is not None)
         residuals = observations.outcome - fit.fitted
         variance = 0.0
         if (self.shares**2).sum() > 1 / _FEW_ROWS:
@@ -115,7 +117,7 @@ class _Level:
 
 
 def _targeted_means(
-    moved: MovedFeature, sample: RegressionSample, levels: Floats, rows: Ints, overlap: Overlap
+    moved: MovedFeature, spec: Specification, levels: Floats, rows: Ints, overlap: Overlap
 ) -> tuple[Means, Floats]:
     """Return the shifted mean at each level, and the independent error that each must get besides."""
     fit = moved.fit
@@ -134,7 +136,7 @@ def _targeted_means(
         # A level too rare to have a propensity may lie outside the others' overlap.
         own = own[overlap.inside[own]] if overlap.inside[own].any() else own
         inverse_chances = weights[own] / overlap.chances[own, number]
-        level = _Level(moved, sample, rows[own], inverse_chances / inverse_chances.sum())
+        level = _Level(moved, spec, rows[own], inverse_chances / inverse_chances.sum())
         shifted = predictors[:, number]
         shifted += _shift(fit.link, shifted[own], level.shares, level.mean_outcome)
 
@@ -147,8 +149,8 @@ def _targeted_means(
         gradient[number] = -moved.gradient(
             level.rows, levels[[number]], gain * own_slopes[:, None]
         )[0]
-        if sample.cutoff_sensitivity is not None:
-            per_share[number] = gain * level.shares @ sample.cutoff_sensitivity[level.rows]
+        if spec.sample.cutoff_sensitivity is not None:
+            per_share[number] = gain * level.shares @ spec.sample.cutoff_sensitivity[level.rows]
 
         by_unit = np.bincount(fit.observations.unit[level.rows], influence)
         shortfall = level.least_error() ** 2 - float(by_unit @ by_unit)
@@ -180,7 +182,7 @@ def _share_of_correction(statistic_squared: float) -> float:
 
 
 def level_means(
-    moved: MovedFeature, sample: RegressionSample, levels: Floats, rows: Ints, overlap: Overlap
+    moved: MovedFeature, spec: Specification, levels: Floats, rows: Ints, overlap: Overlap
 ) -> tuple[Means, Floats, Floats]:
     """Return the doubly robust mean at each level, with two kinds of independent error.
 
@@ -190,31 +192,31 @@ def level_means(
     """
     nothing_hidden = np.empty((0, len(levels)))
     if (
-        sample.time is not None
+        spec.sample.time is not None
     ):  # a censored row has no residual with which to correct the regression
         means = moved.means(rows[overlap.inside], levels)
         # Half an event gives a log hazard the variance 2.
-        has_no_event = [not sample.observed[moved.given == level].any() for level in levels]
+        has_no_event = [not spec.sample.observed[0, moved.given == level].any() for level in levels]
         return (
             means,
             math.sqrt(2) * moved.predictor.scale.variance(means.value) * has_no_event,
             nothing_hidden,
         )
-    robust, of_levels = _targeted_means(moved, sample, levels, rows, overlap)
+    robust, of_levels = _targeted_means(moved, spec, levels, rows, overlap)
     if not np.ptp(overlap.chances, axis=0).any() or moved.has_free_product:
         return robust, of_levels, nothing_hidden
 
     # No product says that the effect varies, so the correction is penalised like the regression's bends.
     average = moved.shares(rows)[:, 0] @ (moved.given[rows, None] == levels)
     alike = replace(overlap, chances=np.tile(average, (len(rows), 1)))
-    plain, plain_errors = _targeted_means(moved, sample, levels, rows, alike)
+    plain, plain_errors = _targeted_means(moved, spec, levels, rows, alike)
     correction = robust.blended(plain, 1.0, -1.0)
     assert correction.correction is not None
     moves = moved.predictor.errors.moves(correction.gradient, 0 * correction.gradient)[0]
-    moves += sample.design.moves(rows, correction.correction + correction.sampling)
+    moves += spec.design.moves(rows, correction.correction + correction.sampling)
     errors = np.vstack(
         [
-            moves * np.sqrt(sample.design.scheme.multipliers)[:, None],
+            moves * np.sqrt(spec.design.scheme.multipliers)[:, None],
             moved.predictor.errors.hidden(correction.gradient),
         ]
     )

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from alescore.base.arrays import Floats
-from alescore.estimators.debiasing.sample import RegressionSample
+from alescore.estimators.debiasing.specification import Specification
 from alescore.regression import search
 from alescore.regression.formula import Component, Factor, Formula
 from alescore.regression.links import FREE_DEVIATION, IDENTITY, LOG, LOGIT, Link
@@ -51,24 +51,25 @@ class Precedent:
         return cls(fit.link, replace(fit.formula, filler=None), dict(fit.variances))
 
 
-def main_effects(sample: RegressionSample, n_jobs: int | None) -> tuple[Matrix, list[Tie]]:
+def main_effects(spec: Specification, n_jobs: int | None) -> tuple[Matrix, list[Tie]]:
     """Return the matrix of the main effects, with missing values filled, and the ties between its parts."""
-    table = sample.table
+    table = spec.table
     values = {name: Values.of(table, name) for name in table.names}
     given: dict[Hashable, Floats] = {name: own.given for name, own in values.items()}
-    observations = Observations(given, sample.observed[:, 0], sample.weights, sample.cluster)
+    observations = Observations(given, spec.sample.observed[0], spec.weights, spec.sample.cluster)
+    nested = [p.axis.feature for p in spec.sample.placements if "nested" in p.coverage.flags]
     terms = []
     for name, own in values.items():
-        if name in sample.shapes and sample.straight:
-            term = Term.of_line(name, own, sample.weights)
-        elif name in sample.shapes:
-            term = Term.of_shape(name, own, sample.weights, sample.shapes[name])
-        elif name in sample.nested and not sample.straight:
-            term = Term.of_deviations(name, own, sample.weights)
+        if name in spec.shapes and spec.straight:
+            term = Term.of_line(name, own, spec.weights)
+        elif name in spec.shapes:
+            term = Term.of_shape(name, own, spec.weights, spec.shapes[name])
+        elif name in nested and not spec.straight:
+            term = Term.of_deviations(name, own, spec.weights)
         else:
-            term = Term.of_levels(name, own, sample.weights)
+            term = Term.of_levels(name, own, spec.weights)
         terms.append(replace(term, of_clusters=observations.of_clusters(own.given)))
-    formula = filled_formula(terms, observations, penalised=not sample.straight)
+    formula = filled_formula(terms, observations, penalised=not spec.straight)
     matrix, ties = without_aliased(Matrix(formula, observations, n_jobs))
 
     # Two features may be heaped in the same rows. Neither can claim the jump, and both keep their curves.
@@ -76,7 +77,7 @@ def main_effects(sample: RegressionSample, n_jobs: int | None) -> tuple[Matrix, 
         factor
         for tie in ties
         for factor, weight in tie.combination.items()
-        if isinstance(factor.part, Dummy) and factor.feature in sample.shapes and abs(weight) > 0.5
+        if isinstance(factor.part, Dummy) and factor.feature in spec.shapes and abs(weight) > 0.5
     }
     if not tied_heaps:
         return matrix, ties
@@ -93,14 +94,14 @@ def _is_skewed_amount(observations: Observations) -> bool:
     return bool(skewed and observations.outcome.min() >= 0)
 
 
-def _additive_fit(sample: RegressionSample, matrix: Matrix, link: Link | None) -> Regression:
+def _additive_fit(spec: Specification, matrix: Matrix, link: Link | None) -> Regression:
     """Return the fit of the main effects, on the outcome's own link unless one is given.
 
     A skewed number that is never negative gets the logarithm, unless its effects add better without.
     """
-    if link is None and sample.outcome.scale in ("probability", "log-odds"):
+    if link is None and spec.outcome.is_class:
         link = LOGIT
-    if link is None and sample.outcome.scale == "rate":
+    if link is None and spec.outcome.is_rate:
         link = LOG
     if link is not None or not _is_skewed_amount(matrix.observations):
         return solve(matrix, link or IDENTITY, tolerance=search.ROUGH_TOLERANCE)
@@ -131,22 +132,19 @@ def _least_variances(
 
 
 def fit_outcome(
-    sample: RegressionSample,
-    main: Matrix,
-    outcome: int,
-    *,
-    precedent: Precedent | None,
-    smooth: bool,
+    spec: Specification, main: Matrix, precedent: Precedent | None, link: Link | None = None
 ) -> Regression:
-    """Return the regression of one outcome, without the learners' remainders."""
-    everyone = replace(main.observations, outcome=sample.observed[:, outcome])
+    """Return the regression of the outcome in `main`, without the learners' remainders."""
+    everyone = main.observations
     rows = seeded_rows(
         len(everyone), max(_SEARCHED_CELLS // main.formula.width, _LEAST_SEARCHED_ROWS)
     )
     searched = everyone if len(rows) == len(everyone) else everyone.take(rows)
 
     fit = _additive_fit(
-        sample, replace(main, observations=searched), precedent.link if precedent else None
+        spec,
+        replace(main, observations=searched),
+        precedent.link if precedent and not link else link,
     )
     if precedent is not None:
         fit = search.with_inherited(fit, precedent.formula)
@@ -155,7 +153,7 @@ def fit_outcome(
 
     # Roughness comes last, since it would soak up half of a step before the search could find it.
     formula = replace(fit.formula, shrunk_products=search.shrunk_products(fit), rough=True)
-    least = _least_variances(fit, precedent, smooth=smooth)
+    least = _least_variances(fit, precedent, smooth=spec.smooth)
     if searched is not everyone:
         matrix = Matrix(formula, searched, main.n_jobs)
         fit = solve(matrix, fit.link, tolerance=_TOLERANCE, start=fit, least_variances=least)

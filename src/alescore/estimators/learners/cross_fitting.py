@@ -8,13 +8,14 @@ import numpy as np
 from alescore.base.arrays import Floats
 from alescore.base.errors import AlescoreError, error_text
 from alescore.base.options import Options
+from alescore.data.table import Table
 from alescore.estimators.learners.fits import Fit, Job, OutcomeFit, Task
 from alescore.estimators.learners.learner import Learner
 from alescore.estimators.learners.presets import UNPENALISED
 from alescore.estimators.learners.scheduling import Execution, Fits, Scheduler
 from alescore.grid.placing import levelled
 from alescore.samples.design import FOLDS, SamplingDesign
-from alescore.samples.study import StudySample
+from alescore.samples.sample import Sample
 
 MOST_ROWS_OF_A_CONTROL = 50_000
 
@@ -43,7 +44,8 @@ class CrossFitting:
 
     def __init__(
         self,
-        samples: Sequence[StudySample],
+        inputs: Table,
+        samples: Sequence[Sample],
         design: SamplingDesign,
         learners: Sequence[Learner],
         *,
@@ -54,16 +56,15 @@ class CrossFitting:
         refitted: bool,
     ) -> None:
         categories = {name for sample in samples for name in levelled(sample.placements)}
-        tables = [sample.table for sample in samples]
+        tables = [sample.features_in(inputs) for sample in samples]
+        self.design = design
         self.learners = tuple(learner.ready_for(tables, categories) for learner in learners)
         exact = [learner.preset in UNPENALISED for learner in learners]
         planned = design.for_learners(exact, refitted=refitted)
         self.tasks = [
             Task(
-                members=sample.members,
-                table=sample.table,
-                placements=sample.placements,
-                common=sample.common,
+                sample=sample,
+                table=table,
                 learners=self.learners,
                 options=options,
                 plans=plans,
@@ -72,7 +73,7 @@ class CrossFitting:
                 focus=focus,
                 most_rows=None if refitted else MOST_ROWS_OF_A_CONTROL,
             )
-            for sample, (plans, estimating) in zip(samples, planned, strict=True)
+            for sample, table, (plans, estimating) in zip(samples, tables, planned, strict=True)
         ]
         self.jobs = [
             Job(t, learner, plan, number)
@@ -92,7 +93,7 @@ class CrossFitting:
         """Return the fits of these jobs, and remember them for the diagnostics."""
         fits = self._scheduler.run(jobs)
         self.fits |= {
-            job: fit for job, fit in fits.items() if self.tasks[job.task].members.can_be_learnt
+            job: fit for job, fit in fits.items() if self.tasks[job.task].sample.can_be_learnt
         }
         return fits
 
@@ -119,7 +120,7 @@ class CrossFitting:
 
     def held_out(self, task: int, learner: int, output: int) -> Floats:
         """Return each row's prediction by the model that did not see it."""
-        fold = self.tasks[task].members.folds.fold
+        fold = self.tasks[task].sample.folds.fold
         predicted = np.full(len(fold), np.nan)
         for number, fit in enumerate(of_outcome(self.by_task[task][learner][FOLDS], output)):
             if fit and fit.held_out is not None:

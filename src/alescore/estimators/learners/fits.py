@@ -16,6 +16,7 @@ from alescore.base.checking import names
 from alescore.base.coverage import Apart
 from alescore.base.options import Options
 from alescore.base.threads import thread_pools
+from alescore.data.table import Table
 from alescore.effects.margins import with_margins
 from alescore.effects.subject import Subject
 from alescore.effects.sums import Sums, curves_of, layouts_of, sum_effects
@@ -30,18 +31,20 @@ from alescore.measures.extras import surfaces_among, variants_of
 from alescore.regression.matrix import seeded_rows
 from alescore.results.measures import WITH_INTERVALS, Measure, Variant
 from alescore.samples.design import FOLDS, POOLED
-from alescore.samples.study import StudySample
+from alescore.samples.sample import Sample
 
 _NO_ROWS = np.empty(0, dtype=np.intp)
 WHOLE = "whole"  # no plan: all the rows, for interactions and sensitivity
 
 
 @dataclass(frozen=True, kw_only=True)
-class Task(StudySample):
-    """A sample with the learners to fit on it. On a cluster it travels once, for all its jobs.
+class Task:
+    """The learners to fit on one sample. On a cluster it travels once, for all its jobs.
 
     Attributes
     ----------
+    table : Table
+        The sample's rows of the features that it has. Any common rows follow them.
     plans : dict
         The training sets, by the plan's name.
     estimating : learners
@@ -54,6 +57,8 @@ class Task(StudySample):
         A larger training set is sampled down to this.
     """
 
+    sample: Sample
+    table: Table
     learners: tuple[Learner, ...]
     options: Options
     plans: Mapping[str, Plan]
@@ -61,6 +66,11 @@ class Task(StudySample):
     debias: bool
     focus: tuple[str, ...]
     most_rows: int | None
+
+    @property
+    def own_rows(self) -> Table:
+        """Return the table without the common rows."""
+        return self.table.take(np.arange(self.sample.n_rows)) if self.sample.common else self.table
 
     @property
     def paired(self) -> str:
@@ -125,24 +135,26 @@ def run(task: Task, job: Job) -> tuple[Job, Fit | Exception]:
 def fitted_subject(task: Task, position: int, shares: Floats) -> tuple[Subject, Array]:
     """Return a learner's model on its training rows, and every row's label."""
     learner = task.learners[position]
-    members = task.members
+    sample = task.sample
     table = learner.table_for(task.table)
     training = np.flatnonzero(shares)
     training = training[seeded_rows(len(training), task.most_rows or len(training))]
-    weights = members.weights_or_ones * shares
-    labels = members.target.labels(members.values, weights)
-    if not len(training) or members.target.shortfall(labels[training], 1):
+    weights = sample.weights_or_ones * shares
+    labels = sample.target.labels(sample.values, weights)
+    if not len(training) or sample.target.shortfall(labels[training], 1):
         raise ValueError("the training rows have only one class, or lack one")
     # Held-out rows keep their weight, for the measures that are taken on them.
-    plain = members.weights is None and np.isin(shares, (0, 1)).all()
-    used = None if plain else np.where(shares > 0, weights, members.weights_or_ones)
-    model = learner.fitted(table, training, labels, used, levelled(task.placements))
-    if task.common:
-        used = np.append(members.weights_or_ones if used is None else used, task.common.weights)
+    plain = sample.weights is None and np.isin(shares, (0, 1)).all()
+    used = None if plain else np.where(shares > 0, weights, sample.weights_or_ones)
+    model = learner.fitted(table, training, labels, used, levelled(task.sample.placements))
+    if task.sample.common:
+        used = np.append(
+            sample.weights_or_ones if used is None else used, task.sample.common.weights
+        )
     subject = Subject.of(
-        learner.model(model, members.target, table), table, task.options, used, n_jobs=1
+        learner.model(model, sample.target, table), table, task.options, used, n_jobs=1
     )
-    subject = replace(subject, unit=members.target.unit)
+    subject = replace(subject, unit=sample.target.unit)
     return subject.on(training), labels
 
 
@@ -196,14 +208,14 @@ def _remainders(task: Task, subject: Subject) -> Floats:
 
     For a class they are in log-odds.
     """
-    if not task.members.target.numeric:
+    if not task.sample.target.numeric:
         subject = subject.using(scale="log-odds")
     subjects = [subject]
-    if task.common and subject.weights is not None:
-        ratio = np.append(task.common.ratio, np.ones(len(task.common.weights)))
+    if task.sample.common and subject.weights is not None:
+        ratio = np.append(task.sample.common.ratio, np.ones(len(task.sample.common.weights)))
         subjects.append(replace(subject, weights=subject.weights * ratio))
     return np.stack(
-        [remainders(one, task.placements, len(task.members.rows)) for one in subjects], axis=1
+        [remainders(one, task.sample.placements, len(task.sample.rows)) for one in subjects], axis=1
     )
 
 
@@ -217,14 +229,14 @@ def _wanted(task: Task, job: Job) -> list[str]:
 
 def placements_in(task: Task, subject: Subject) -> list[Placement]:
     """Return the group's placements, cut to what this training set supports."""
-    return [_within(placed, subject) for placed in task.placements]
+    return [_within(placed, subject) for placed in task.sample.placements]
 
 
 def _r_squared(task: Task, subject: Subject) -> float | None:
     """Return the share of the variance that a linear regression explains in its training rows."""
     if linear_link(subject.model)[0] != "identity":
         return None
-    observed = task.members.labels[subject.rows].astype(float)
+    observed = task.sample.labels[subject.rows].astype(float)
     weights = subject.weights_of(subject.rows)
     error = np.average((observed - subject.responses()[0]) ** 2, weights=weights)
     return float(1 - error / tally(observed, weights).deviation() ** 2)
@@ -244,20 +256,20 @@ def outcome_fits(
     placements = placements or placements_in(task, subject)
     layouts = layouts_of(subject, placements)
     curves = own = _curves(task, subject, placements, held)
-    if task.common:
+    if task.sample.common:
         there = [
             mine.also_on(theirs)
-            for mine, theirs in zip(placements, task.common.placements, strict=True)
+            for mine, theirs in zip(placements, task.sample.common.placements, strict=True)
         ]
-        common_rows = np.arange(len(task.members.rows), subject.table.n_rows)
+        common_rows = np.arange(len(task.sample.rows), subject.table.n_rows)
         curves = _curves(task, subject.on(common_rows), there, _NO_ROWS)
     findings = []
-    for output, outcome in enumerate(task.members.target.outcomes):
+    for output, outcome in enumerate(task.sample.target.outcomes):
         about = subject.about(output)
         dependence = comparators.partial_dependence(about, layouts, wanted)
         found = OutcomeFit(
             curves=curves[output],
-            own=own[output] if task.common else (),
+            own=own[output] if task.sample.common else (),
             dependence=tuple(dependence.get(placed.axis.feature) for placed in placements),
             measures=comparators.measure(about, layouts, wanted, task.options.row, None, outcome),
             r_squared=_r_squared(task, about) if "coefficient" in wanted else None,
@@ -270,7 +282,7 @@ def _explained(
     task: Task, job: Job, subject: Subject, labels: Array, held: Ints
 ) -> Iterator[OutcomeFit]:
     """Yield, for each outcome, a fit's curves and what it predicts for the held-out rows."""
-    target = task.members.target
+    target = task.sample.target
     findings = [OutcomeFit()] * len(target.outcomes)
     # Under a design, the folds serve only for what needs held-out rows.
     if job.plan != FOLDS or task.paired == FOLDS:
@@ -304,13 +316,13 @@ def _extras(task: Task, subject: Subject, leading: Sequence[Sequence[str]]) -> I
         about = subject.about(output)
         yield OutcomeFit(
             surfaces=surfaces_among(about, features),
-            variants=tuple(variants_of(about, task.placements)),
+            variants=tuple(variants_of(about, task.sample.placements)),
         )
 
 
 def _fit_and_explain(task: Task, job: Job) -> Fit:
     whole = job.plan == WHOLE
-    shares = np.ones(len(task.members.rows)) if whole else task.plans[job.plan].shares(job.number)
+    shares = np.ones(len(task.sample.rows)) if whole else task.plans[job.plan].shares(job.number)
     subject, labels = fitted_subject(task, job.learner, shares)
     found = (
         _extras(task, subject, job.leading)

@@ -14,7 +14,7 @@ from sklearn.pipeline import Pipeline
 from alescore.base.arrays import Array, Estimator, Floats, Ints
 from alescore.base.captured_warnings import captured_warnings
 from alescore.base.checking import names, several
-from alescore.base.design import Design
+from alescore.base.design import DEFAULT_MODELS, Design
 from alescore.base.errors import AlescoreError, unknown
 from alescore.data.table import Table
 from alescore.engines.levels import ENCODERS, as_fitted
@@ -39,8 +39,7 @@ from alescore.estimators.learners.straight import fit_straight
 from alescore.estimators.learners.weighting import fit_weighted, without_weights
 from alescore.grid.linked import with_category_dtypes, with_inputs
 from alescore.results.records import AVERAGE, DEBIASED
-from alescore.samples.members import Members
-from alescore.samples.study import group_table
+from alescore.samples.sample import Sample
 from alescore.samples.targets import Target
 
 _TRIAL_ROWS = 3_000
@@ -111,14 +110,14 @@ class Learner:
         note = f"Model {self.name!r} gets the presets' encoding, for levels or missing values."
         return [note] if self.encoded and self.preset is None else []
 
-    def codes_read(self, table: Table, members: Members) -> list[str]:
+    def codes_read(self, table: Table, sample: Sample) -> list[str]:
         """Return the numbers that it reads as levels, which only a fitted model can tell."""
         encodes = any(base_name(part) in ENCODERS for part in parts(self.estimator))
         if self.preset or not (
             encodes or self.frozen or _reads_categories(self.estimator, table.inputs)
         ):
             return []
-        table = group_table(table, members)
+        table = sample.features_in(table)
         trial = replace(self.ready_for([table], ()), encoded=False)
         rows = np.random.default_rng(0).permutation(table.n_rows)[:_TRIAL_ROWS]
         with (
@@ -126,8 +125,8 @@ class Learner:
             contextlib.suppress(Exception),
         ):  # the real fits will say what is wrong
             table = trial.table_for(table)
-            fitted = trial.fitted(table, rows, members.labels, None, ())
-            return coded_levels(trial.model(fitted, members.target, table), table)
+            fitted = trial.fitted(table, rows, sample.labels, None, ())
+            return coded_levels(trial.model(fitted, sample.target, table), table)
         return []
 
     def ready_for(self, tables: Sequence[Table], categories: Collection[str]) -> "Learner":
@@ -253,12 +252,8 @@ def learners_of(design: Design, target: Target) -> list[Learner]:
     models = design.models
     weighted = bool(design.sample_weight or design.exposure) or design.surveyed
     if models is None:
-        models = (
-            {"prediction": "linear", "sd": "linear", "rate": "poisson"}.get(
-                target.scale, "logistic"
-            ),
-            "boosting",
-        )
+        kind = "number" if target.numeric else "class"
+        models = DEFAULT_MODELS["rate" if target.scale == "rate" else kind]
     if not isinstance(models, Mapping):
         listed = (models,) if hasattr(models, "fit") else several(models)
         if not all(isinstance(model, str) for model in listed):

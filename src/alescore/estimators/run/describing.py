@@ -15,7 +15,7 @@ from alescore.data.annotations import Annotations
 from alescore.data.table import Table
 from alescore.results.records import Cell
 from alescore.results.stored import StoredTable
-from alescore.samples.members import Grouping
+from alescore.samples.grouping import Grouping
 from alescore.samples.screening import Screened
 
 Row = dict[str, object]
@@ -45,7 +45,7 @@ def _columns(
 ) -> tuple[str, list[str], Ints]:
     """Return what divides the table, its headings, and each row's column; -1 for none."""
     table = screened.features.table
-    members = grouping.members
+    samples = grouping.samples
     if focus := next(iter(screened.design.focus), None):
         if levels := _levels(table, focus, rows, screened):
             return focus, *levels
@@ -58,22 +58,22 @@ def _columns(
         ]
         return focus, headings, np.where(np.isnan(values), -1, np.searchsorted(cuts, values))
     if screened.design.by:
-        groups = list(dict.fromkeys(str(one.group) for one in members))
+        groups = list(dict.fromkeys(str(one.group) for one in samples))
         column = np.concatenate(
-            [np.full(len(one.rows), groups.index(str(one.group))) for one in members]
+            [np.full(len(one.rows), groups.index(str(one.group))) for one in samples]
         )
         return " and ".join(screened.design.by), groups, column
-    target = members[0].target
+    target = samples[0].target
     if target.numeric:
         return "", [], np.full(len(rows), -1)
     if screened.design.follow_up:
         headings = ["Censored, or without the event", "With the event by the horizon"]
-        return "", headings, np.concatenate([one.labels for one in members])
+        return "", headings, np.concatenate([one.labels for one in samples])
     events = [str(outcome.event) for outcome in target.outcomes]
     return (
         "",
         events if len(events) > 1 else ["The others", *events],
-        np.concatenate([m.labels for m in members]),
+        np.concatenate([m.labels for m in samples]),
     )
 
 
@@ -157,8 +157,8 @@ def _table_one(screened: Screened, grouping: Grouping) -> pd.DataFrame:
     min_cell = screened.options.min_cell
     n_copies = len(grouping.copies) if screened.design.imputation else 1
     if not screened.design.imputation:  # plausible values share their features
-        grouping = replace(grouping, members=[one for one in grouping.members if not one.copy])
-    rows = np.concatenate([one.rows for one in grouping.members])
+        grouping = replace(grouping, samples=[one for one in grouping.samples if not one.copy])
+    rows = np.concatenate([one.rows for one in grouping.samples])
     weight = screened.design.sample_weight
     weights = np.ones(len(rows)) if weight is None else screened.table.values(weight, rows)
 
@@ -198,8 +198,8 @@ def _flow(
     """Return the rows and events that are left after each step. They are those of one imputation."""
     design = screened.design
     table = screened.table
-    members = [one for one in grouping.members if not one.copy]
-    target = members[0].target
+    samples = [one for one in grouping.samples if not one.copy]
+    target = samples[0].target
     values = table.values(grouping.copies.targets[0])
     events = np.full(table.n_rows, np.nan)
     if design.exposure is not None:
@@ -219,7 +219,7 @@ def _flow(
         left[rows] = False
         note(f"Without the rows that {why}")
     used = np.zeros_like(left)
-    for one in members:
+    for one in samples:
         used[one.rows] = True
         if (own := one.events_of(0)) is not None and len(target.outcomes) == 1:
             events[one.rows] = own
@@ -231,7 +231,7 @@ def _flow(
     for name in design.focus:
         values = screened.features.table.values(name)
         left = used.copy()
-        for one in members:
+        for one in samples:
             effects = next(cell.effects for cell in cells if cell.group == one.group)
             effect = next(effect for effect in effects if effect.axis.feature == name)
             axis = effect.axis

@@ -16,7 +16,7 @@ from alescore.inference.replication import Jackknife, WholeSample
 from alescore.results.frames.effects import quality_flags
 from alescore.results.records import SHRINKS, Cell, Problem
 from alescore.samples.design import FOLDS
-from alescore.samples.members import Grouping
+from alescore.samples.grouping import Grouping
 
 _MANY_FITS = 200
 _SHARE_MISSED = 0.2  # of the top fraction itself
@@ -36,9 +36,9 @@ def of_skipped_groups(grouping: Grouping) -> list[str]:
 
 def of_tied_scores(grouping: Grouping) -> list[str]:
     """Return rows tied at the threshold all fall below it, so the top can be far smaller than its name."""
-    if (wanted := grouping.members[0].target.outcomes[0].top_fraction) is None:
+    if (wanted := grouping.samples[0].target.outcomes[0].top_fraction) is None:
         return []
-    shares = {m.group: np.average(m.labels, weights=m.weights) for m in grouping.members}
+    shares = {m.group: np.average(m.labels, weights=m.weights) for m in grouping.samples}
     short = [group for group, share in shares.items() if share < wanted * (1 - _SHARE_MISSED)]
     if not short:
         return []
@@ -50,7 +50,11 @@ def of_tied_scores(grouping: Grouping) -> list[str]:
 
 
 def of_overlap(tasks: Sequence[Task]) -> list[str]:
-    poor = list(dict.fromkeys(t.members.group for t in tasks if t.common and t.common.poor_overlap))
+    poor = list(
+        dict.fromkeys(
+            t.sample.group for t in tasks if t.sample.common and t.sample.common.poor_overlap
+        )
+    )
     if not poor:
         return []
     return [f"The rows{_where(poor)} barely overlap the common ones, and are flagged poor-overlap."]
@@ -76,7 +80,7 @@ def of_work(tasks: Sequence[Task], jobs: Sequence[Job]) -> list[str]:
     A design or imputations can multiply the fits far beyond the folds.
     """
     slow = [one.preset not in (*UNPENALISED, "logistic") for one in tasks[0].learners]
-    more = Counter(job.learner for job in jobs if job.plan != FOLDS or tasks[job.task].members.copy)
+    more = Counter(job.learner for job in jobs if job.plan != FOLDS or tasks[job.task].sample.copy)
     many = [i for i, count in more.items() if count >= _MANY_FITS * (1 if slow[i] else 50)]
     said = (
         f"This study needs {len(jobs):,} fits, because "
@@ -99,7 +103,7 @@ def failures(tasks: Sequence[Task], fits: Mapping[Job, Fit | Exception]) -> list
     models = [learner.name for learner in tasks[0].learners]
     return [
         Problem(
-            tasks[job.task].members.group,
+            tasks[job.task].sample.group,
             error_text(fit),
             models[job.learner],
             job.number if job.plan == FOLDS else None,
@@ -150,7 +154,7 @@ def of_trimming(options: Options) -> list[str]:
 
 def of_shapes(tasks: Sequence[Task], shapes: Sequence[Shapes | None]) -> list[str]:
     """Return a note on the groups that have no debiased fit."""
-    by_group = {task.members.group: own for task, own in zip(tasks, shapes, strict=False)}
+    by_group = {task.sample.group: own for task, own in zip(tasks, shapes, strict=False)}
     lacking = [group for group, own in by_group.items() if own is None]
     return [f"There are too few rows{_where(lacking)} for a debiased estimate."] if lacking else []
 

@@ -17,7 +17,8 @@ from alescore.estimators.run.validating import validated
 from alescore.measures.comparators import HeldOut
 from alescore.measures.extras import check_extras
 from alescore.measures.margins import margin_table
-from alescore.results.provenance import settings_text, versions
+from alescore.results.facts import Facts
+from alescore.results.provenance import plain_settings, versions
 from alescore.results.records import Cell, Record
 from alescore.samples.models import FittedModels, Request, fitted_models
 from alescore.samples.segments import Segmentation, segment_rows
@@ -39,6 +40,18 @@ def _with_one_outcome(cells: Sequence[Cell]) -> list[Cell]:
     return [replace(cell, outcome=outcome) for cell in cells]
 
 
+def analysis_of(
+    models: FittedModels, segmentation: Segmentation, conf_level: float | None
+) -> Analysis:
+    return Analysis(
+        table=models.given.table,
+        samples=segmentation.segments,
+        grid=segmentation.grid,
+        options=models.options,
+        conf_level=conf_level or 0.95,
+    )
+
+
 def explanation_record(
     models: FittedModels,
     segmentation: Segmentation,
@@ -52,13 +65,19 @@ def explanation_record(
     classes = names(label for cell in cells for label in cell.outcome.classes)
     settings = options.as_settings() | {
         "pos_label": classes[0] if len(classes) == 1 else options.pos_label,
-        "weighted": given.weights is not None and not models.subjects[0].rate,
     }
+    settings = plain_settings({**settings, **more, **(scan.settings if scan else {})})
+    facts = replace(
+        Facts.of(settings),
+        weighted=given.weights is not None and not models.subjects[0].rate,
+        validation_folds=len(models.folds),
+    )
     return Record(
         kind="explanation",
         cells=tuple(cells),
         grid=segmentation.grid,
-        settings=settings_text({**settings, **more, **(scan.settings if scan else {})}),
+        settings=settings,
+        facts=facts,
         versions=versions(),
         data_hash=scan.digest if scan else given.table.digest(given.weights),
         naming=models.naming,
@@ -98,12 +117,7 @@ def _explained(
     models = fitted_models(request)
     check_extras(models.options, models.given.table)
     segmentation = segment_rows(models, time, request.monotone)
-    analysis = Analysis(
-        samples=segmentation.segments,
-        grid=segmentation.grid,
-        options=models.options,
-        conf_level=conf_level or 0.95,
-    )
+    analysis = analysis_of(models, segmentation, conf_level)
     held_out = partial(HeldOut.of, holdout=holdout, feature_names=request.feature_names)
     _check_directions(request.monotone, segmentation)
     wanted = Wanted(
@@ -112,7 +126,8 @@ def _explained(
         pooled=segmentation.pooled,
         monotone=segmentation.directions,
     )
-    cells = analysis.run([FixedModels(models, wanted, request.tolerance, held_out)])
+    estimators = [FixedModels(models, wanted, request.tolerance, held_out)]
+    cells = analysis.run(estimators)
 
     if len({cell.outcome.scale for cell in cells}) > 1:
         raise AlescoreError(
@@ -129,12 +144,11 @@ def _explained(
         "monotone": request.monotone,
         "tolerance": request.tolerance,
         "clustered": request.roles.cluster is not None,
-        "validation_folds": len(models.folds),
     }
     cells, tables = validated(models, segmentation.segments, cells, request.observed)
-    return replace(
-        explanation_record(models, segmentation, cells, settings), tables=tuple(tables)
-    ), models
+    record = explanation_record(models, segmentation, cells, settings)
+    facts = analysis.with_methods(record.facts, estimators)
+    return replace(record, facts=facts, tables=tuple(tables)), models
 
 
 def explanation(

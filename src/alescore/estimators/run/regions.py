@@ -14,15 +14,14 @@ from alescore.base.keys import Group, Part
 from alescore.effects.regions import Local, regions_of
 from alescore.effects.subject import Subject
 from alescore.effects.sums import Sums, local_effects, only_labels
-from alescore.estimators.analysis import Analysis
 from alescore.estimators.fixed import fixed_cell
-from alescore.estimators.run.explanation import explanation_record
+from alescore.estimators.run.explanation import analysis_of, explanation_record
 from alescore.grid.placing import Placement, place_on, tally_of
 from alescore.grid.ruler import obstacle
 from alescore.inference.curve import CurveEstimate
 from alescore.results.records import Effect, Record
 from alescore.samples.models import Request, fitted_models
-from alescore.samples.segments import Segment, segment_rows
+from alescore.samples.segments import segment_of, segment_rows
 
 EVERYONE = "everyone"
 
@@ -93,14 +92,12 @@ def regions_record(request: Request, feature: Hashable, random_state: int) -> Re
         local, table, is_nominal, searched, float(np.abs(base).max()), options.min_cell
     )
 
-    analysis = Analysis(
-        samples=segmentation.segments, grid=segmentation.grid, options=options, conf_level=0.95
-    )
+    analysis = analysis_of(models, segmentation, None)
     outputs = Sums({}, raw.min(), raw.max(), only_labels(raw))
     cells = []
     for rule, rows in [(EVERYONE, np.ones(table.n_rows, dtype=bool)), *regions]:
         shown = rows if rule == EVERYONE else rows & ~searched
-        segment = Segment(Group((Part(rule),)), np.flatnonzero(shown), int(shown.sum()))
+        segment = segment_of(models, Group((Part(rule),)), np.flatnonzero(shown))
         effects = [_region(placed, subject, steps.sums(base, moved, weights * shown, base), shown)]
         cell = fixed_cell(
             analysis, segment, models.names[0], subject, sums=outputs, effects=effects

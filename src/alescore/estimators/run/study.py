@@ -1,10 +1,10 @@
 """`study`: from a table and an outcome to a record."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -16,44 +16,49 @@ from alescore.base.grid import Grid
 from alescore.base.options import Options
 from alescore.data.annotations import Annotations
 from alescore.data.checks.findings import refuse_if_needed
-from alescore.estimators.analysis import StudyAnalysis
+from alescore.data.table import Table
+from alescore.estimators.analysis import Analysis, CurveEstimator
 from alescore.estimators.choosing import study_estimators
 from alescore.estimators.debiased import CannotDebias, Debiased, Shapes, shapes_for
 from alescore.estimators.learners.checkpoint import fingerprint
 from alescore.estimators.learners.cross_fitting import CrossFitting
 from alescore.estimators.learners.learner import Learner, learners_of
+from alescore.estimators.learners.presets import UNPENALISED
 from alescore.estimators.learners.scheduling import Execution
 from alescore.estimators.run import describing, diagnostics
-from alescore.estimators.run.facts import study_facts
 from alescore.grid.placing import range_cautions
+from alescore.inference.replication import WholeSample
 from alescore.measures.extras import check_extras
 from alescore.results import disclosure
-from alescore.results.provenance import naming_of, settings_text, versions
+from alescore.results.facts import Facts
+from alescore.results.provenance import naming_of, plain_settings, versions
 from alescore.results.records import Cell, Effect, Problem, Record
 from alescore.samples.design import SamplingDesign
 from alescore.samples.focus import adjusted_inputs, subgroup_design
-from alescore.samples.members import Grouping
+from alescore.samples.grouping import Grouping
+from alescore.samples.sample import Sample
 from alescore.samples.screening import Screened, screen
 from alescore.samples.sharing import unshared_features
-from alescore.samples.study import StudySample, lay_study_grid, study_samples, without_empty_groups
+from alescore.samples.study import adjusted_for, lay_study_grid, without_empty_groups
 
 
 @dataclass(frozen=True)
 class _Plan:
     """One analysis, ready to run. Without `shapes`, `obstacle` may say why it is not debiased."""
 
-    analysis: StudyAnalysis
+    analysis: Analysis
+    cross_fitting: CrossFitting
+    estimators: list[CurveEstimator]
     shapes: list[Shapes | None]
     obstacle: str | None
 
-    def run(self, *, smooth: bool) -> list[Cell]:
+    def run(self) -> list[Cell]:
         """Return the cells. With a follow-up, each effect has its curve of the log hazard too."""
-        estimators = study_estimators(self.analysis, self.shapes, smooth=smooth)
-        cells = self.analysis.run(estimators)
-        if self.analysis.samples[0].members.time is None:
+        cells = self.analysis.run(self.estimators)
+        if self.analysis.samples[0].time is None:
             return cells
         twins = self.analysis.run(
-            [replace(cast(Debiased, one), of_hazards=True) for one in estimators]
+            [replace(cast(Debiased, one), of_hazards=True) for one in self.estimators]
         )
         for number, twin in enumerate(twins):
             pairs = zip(cells[number].effects, twin.effects, strict=True)
@@ -63,7 +68,8 @@ class _Plan:
 
 
 def _plan(
-    samples: Sequence[StudySample],
+    inputs: Table,
+    samples: Sequence[Sample],
     sampling: SamplingDesign,
     adjustment: str | None,
     *,
@@ -74,11 +80,12 @@ def _plan(
     execution: Execution,
 ) -> _Plan:
     """Return the fits and the estimators for one set of adjusters."""
+    samples = adjusted_for(inputs, samples, design)
     shapes: list[Shapes | None] = []
     obstacle = None
     if design.debias is not False:
         try:
-            shapes = shapes_for(samples, options)
+            shapes = shapes_for(inputs, samples, options)
         except CannotDebias as refusal:
             obstacle, remedy = refusal.args
             if design.debias or design.follow_up:
@@ -87,6 +94,7 @@ def _plan(
                 ) from None
 
     cross_fitting = CrossFitting(
+        inputs,
         samples,
         sampling,
         learners,
@@ -97,17 +105,17 @@ def _plan(
         # Learners that nobody named serve only the debiased estimate, which needs no refit.
         refitted=design.models is not None or not shapes,
     )
-    analysis = StudyAnalysis(
+    analysis = Analysis(
+        table=inputs,
         samples=samples,
         grid=grid,
-        design=sampling,
-        cross_fitting=cross_fitting,
         options=options,
         conf_level=design.conf_level,
         focus=design.focus,
         adjustment=adjustment,
     )
-    return _Plan(analysis, shapes, obstacle)
+    estimators = study_estimators(cross_fitting, shapes, smooth=design.smooth)
+    return _Plan(analysis, cross_fitting, estimators, shapes, obstacle)
 
 
 @dataclass(frozen=True)
@@ -151,31 +159,26 @@ def _plans(
     """Lay the grid, and plan each analysis on it."""
     design = screened.design
     features = screened.features
-    members = grouping.members
     options = screened.options
     for learner in learners:
-        options = options.with_levels(learner.codes_read(features.table, members[0]))
-    grid, placements = lay_study_grid(features, members, options)
+        options = options.with_levels(learner.codes_read(features.table, grouping.samples[0]))
+    grid, samples = lay_study_grid(features, grouping.samples, options)
     plan = partial(
         _plan, learners=learners, grid=grid, design=design, options=options, execution=execution
     )
 
     adjusted = adjusted_inputs(features.table, design)
-    nominal = [placed.axis.feature for placed in placements[0] if placed.axis.kind != "numeric"]
-    unshared = unshared_features(features.table, members, nominal)
+    nominal = [
+        placed.axis.feature for placed in samples[0].placements if placed.axis.kind != "numeric"
+    ]
+    unshared = unshared_features(features.table, samples, nominal)
     nested = []
     shared = []
     for label, inputs in adjusted.items():
-        nested.append(plan(study_samples(inputs, members, placements, design), sampling, label))
+        nested.append(plan(inputs, samples, sampling, label))
         common = [name for name in inputs.names if name not in unshared]
         if 0 < len(common) < len(inputs.names):
-            shared.append(
-                plan(
-                    study_samples(inputs.select(common), members, placements, design),
-                    sampling,
-                    label,
-                )
-            )
+            shared.append(plan(inputs.select(common), samples, sampling, label))
 
     # Subgroups are domains on the whole sample's grid.
     label = nested[-1].analysis.adjustment
@@ -188,34 +191,70 @@ def _plans(
             [name for name in adjusted[label].names if cuts or name != modifier]
         )
         held = replace(options, grid=dict(grid))
-        _, on_grid = lay_study_grid(replace(features, table=inputs), domains.members, held)
-        subgroups.append(
-            plan(study_samples(inputs, domains.members, on_grid, design), domains, label)
-        )
+        _, on_grid = lay_study_grid(replace(features, table=inputs), domains.samples, held)
+        subgroups.append(plan(inputs, on_grid, domains, label))
         skipped += too_small
     return _Plans(nested, shared, unshared, subgroups, skipped)
 
 
-def _settings(
-    screened: Screened, grouping: Grouping, plans: _Plans, annotations: Annotations
-) -> str:
-    """Return the options, with the facts that the methods paragraph needs."""
-    analysis = plans.main.analysis
-    features = screened.features.table
-    lacking = Counter[str]()
-    for sample in analysis.samples:
-        for name in sample.table.names:  # a feature that a group wholly lacks is not filled in
-            lacking[name] += int(features.unknown(name)[sample.members.rows].sum())
-    facts = study_facts(analysis.cross_fitting.tasks, grouping, analysis.design) | {
-        "features": features.names,
-        "preparation": annotations.preparation,
-        "penalised": True,
+def _settings(screened: Screened, plans: _Plans) -> dict[str, Any]:
+    """Return the options as they were used, which includes those that were left to a default."""
+    chosen = {
+        "features": screened.features.table.names,
+        "models": {one.name: one.description for one in plans.main.cross_fitting.learners},
         "debias": bool(plans.main.shapes),
-        "not_debiased": plans.main.obstacle,
-        "filled": dict(+lacking),
-        "unshared": plans.unshared,
     }
-    return settings_text(screened.design.as_settings() | screened.options.as_settings() | facts)
+    return plain_settings(screened.design.as_settings() | screened.options.as_settings() | chosen)
+
+
+def _facts(
+    settings: Mapping[str, Any], screened: Screened, grouping: Grouping, plans: _Plans
+) -> Facts:
+    """Return what the outputs need to know of the study, once it has run."""
+    main = plans.main
+    tasks = main.cross_fitting.tasks
+    learners = main.cross_fitting.learners
+    sampling = main.cross_fitting.design
+    target = grouping.samples[0].target
+
+    lacking = Counter[str]()
+    for task in tasks:
+        for name in task.table.names:  # a feature that a group wholly lacks is not filled in
+            lacking[name] += int(screened.features.table.unknown(name)[task.sample.rows].sum())
+    replicates = [task.plans[plan] for task in tasks for plan in task.estimating]
+    if not replicates or isinstance(replicates[0], WholeSample):
+        replicates = list(sampling.for_influence(1))
+    degrees = [plan.scheme.df for plan in replicates]
+    units = np.unique(np.concatenate([grouping.unit[one.rows] for one in grouping.first_copies]))
+    most_rows = tasks[0].most_rows if learners else None
+    if most_rows and max(task.sample.n_rows for task in tasks) <= most_rows:
+        most_rows = None
+    guessed_multiplier = bool(sampling.weighted and sampling.cautions)
+
+    facts = replace(
+        Facts.of(settings),
+        target_deviation=target.unit if target.scale == "sd" else None,
+        taken_as_number=target.guessed,
+        dropped={why: len(rows) for why, rows in grouping.dropped.items()},
+        n_copies=len(grouping.copies),
+        unshared=tuple(plans.unshared),
+        filled=dict(+lacking),
+        encoded=tuple(learner.name for learner in learners if learner.encoded),
+        unpenalised=tuple(learner.name for learner in learners if learner.preset in UNPENALISED),
+        frozen=tuple(learner.name for learner in learners if learner.frozen),
+        learners_rows=most_rows,
+        not_debiased=main.obstacle,
+        penalised=True,
+        unclustered=grouping.unclustered,
+        replicate_multiplier=sampling.weighted[0].scheme.multipliers[0]
+        if guessed_multiplier
+        else None,
+        n_units=len(units),
+        n_strata=0 if sampling.stratum is None else len(np.unique(sampling.stratum[units])),
+        degrees_of_freedom=(min(degrees), max(degrees)),
+        pooling=tuple(diagnostics.of_pooling(tasks)),
+    )
+    return main.analysis.with_methods(facts, main.estimators)
 
 
 def _digest(screened: Screened) -> str:
@@ -228,7 +267,7 @@ def _digest(screened: Screened) -> str:
 def _use_checkpoint(plans: _Plans, execution: Execution, *deciding: object) -> None:
     """Give each analysis a folder for its fits, named after all that decides them."""
     options = plans.main.analysis.options
-    estimators = [learner.estimator for learner in plans.main.analysis.cross_fitting.learners]
+    estimators = [learner.estimator for learner in plans.main.cross_fitting.learners]
     if execution.checkpoint is None:
         return
     name = fingerprint(*deciding, estimators, options.held, options.derived, versions()[:6])
@@ -238,19 +277,19 @@ def _use_checkpoint(plans: _Plans, execution: Execution, *deciding: object) -> N
         )
     for number, plan in enumerate(plans.every):
         folder = None if name is None else execution.checkpoint / f"{name}-{number}"
-        plan.analysis.cross_fitting.execution = replace(execution, checkpoint=folder)
+        plan.cross_fitting.execution = replace(execution, checkpoint=folder)
 
 
 def _announce(
     screened: Screened, grouping: Grouping, plans: _Plans, execution: Execution
 ) -> list[str]:
     """Warn of what the caller should hear before the fits, and return that with the lesser notes."""
-    analysis = plans.main.analysis
-    tasks = analysis.cross_fitting.tasks
+    cross_fitting = plans.main.cross_fitting
+    tasks = cross_fitting.tasks
     findings = screened.audit._findings
     notes = [
         *grouping.notes,
-        *(note for learner in analysis.cross_fitting.learners for note in learner.notes),
+        *(note for learner in cross_fitting.learners for note in learner.notes),
         *diagnostics.of_pooling(tasks),
         *diagnostics.of_trimming(screened.options),
         *diagnostics.of_shapes(tasks, plans.main.shapes),
@@ -260,16 +299,16 @@ def _announce(
     cautions = [
         *(finding.text for finding in findings if finding.warns),
         *grouping.cautions,
-        *analysis.design.cautions,
+        *cross_fitting.design.cautions,
         *plans.skipped,
-        *(caution for axis in analysis.grid.axes for caution in range_cautions(axis)),
+        *(caution for axis in plans.main.analysis.grid.axes for caution in range_cautions(axis)),
         *diagnostics.of_skipped_groups(grouping),
         *diagnostics.of_tied_scores(grouping),
         *diagnostics.of_overlap(tasks),
     ]
     for caution in cautions:
         warn(caution)
-    for workload in diagnostics.of_work(tasks, analysis.cross_fitting.jobs):
+    for workload in diagnostics.of_work(tasks, cross_fitting.jobs):
         (execution.progress.note if execution.progress else warn)(workload)
     return [*notes, *cautions]
 
@@ -295,7 +334,7 @@ def _with_true_share(cells: Sequence[Cell], grouping: Grouping) -> list[Cell]:
     wanted = cells[0].outcome.top_fraction
     if wanted is None or not diagnostics.of_tied_scores(grouping):
         return list(cells)
-    held = np.mean([np.average(one.labels, weights=one.weights) for one in grouping.members])
+    held = np.mean([np.average(one.labels, weights=one.weights) for one in grouping.samples])
     return [
         replace(cell, outcome=replace(cell.outcome, top_fraction=float(f"{held:.2g}")))
         for cell in cells
@@ -306,7 +345,7 @@ def _what_the_fits_said(screened: Screened, plans: _Plans) -> tuple[list[str], l
     """Return the libraries' warnings and failures. They may quote a level that few people hold."""
     n_copies = plans.main.analysis.samples[-1].copy + 1 if screened.design.imputation else 1
     rare = disclosure.rare_levels(screened.features.table, screened.options.min_cell * n_copies)
-    fitted = [plan.analysis.cross_fitting for plan in plans.every]
+    fitted = [plan.cross_fitting for plan in plans.every]
     messages = names(text for one in fitted for text in diagnostics.of_fits(one.tasks, one.fits))
     failures = [problem for one in fitted for problem in diagnostics.failures(one.tasks, one.fits)]
     return (
@@ -328,19 +367,19 @@ def study_record(data: Frame, design: Design, options: Options, execution: Execu
     design = screened.design
     options = screened.options
     naming = naming_of(options, [*screened.table.names, *options.one_hot], annotations.labels)
-    learners = learners_of(design, screened.grouping.members[0].target)
+    learners = learners_of(design, screened.grouping.samples[0].target)
     grouping = without_empty_groups(screened.features.table, screened.grouping, screened.audit)
     check_extras(options, screened.features.table)
 
     sampling = SamplingDesign.of(screened.table, design, grouping, filtered=annotations.filtered)
     plans = _plans(screened, grouping, sampling, learners, execution)
-    settings = _settings(screened, grouping, plans, annotations)
+    settings = _settings(screened, plans) | {"preparation": list(annotations.preparation)}
     digest = _digest(screened)
     _use_checkpoint(plans, execution, settings, digest)
     notes = _announce(screened, grouping, plans, execution)
 
     cells, shared, subgroups = (
-        [cell for plan in kind for cell in plan.run(smooth=design.smooth)]
+        [cell for plan in kind for cell in plan.run()]
         for kind in (plans.nested, plans.shared, plans.subgroups)
     )
     cautions, failures = _what_the_fits_said(screened, plans)
@@ -353,6 +392,7 @@ def study_record(data: Frame, design: Design, options: Options, execution: Execu
         cells=tuple(_with_true_share(_with_shared_effects(cells, shared), grouping)),
         grid=plans.main.analysis.grid,
         settings=settings,
+        facts=_facts(settings, screened, grouping, plans),
         versions=versions(),
         data_hash=digest,
         naming=naming,

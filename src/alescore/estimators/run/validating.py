@@ -16,7 +16,7 @@ from alescore.base.text import as_text, find
 from alescore.results.records import Cell
 from alescore.results.stored import StoredTable
 from alescore.samples.models import FittedModels
-from alescore.samples.segments import Segment
+from alescore.samples.sample import Sample
 
 _DECILES = np.arange(1, 10) / 10
 _ROWS_FOR_DECILES = 20_000
@@ -24,7 +24,7 @@ _ROWS_FOR_DECILES = 20_000
 
 def _observed(labels: pd.Series, outcome: Outcome) -> Floats:
     """Return the labels as what the model predicts: 0 and 1 for a class. A missing one is NaN."""
-    if outcome.scale not in ("probability", "log-odds"):
+    if not outcome.is_class:
         if labels.dtype.kind not in "biuf":
             raise AlescoreError("The model predicts a number, so `target` must hold numbers.")
         return np.asarray(labels.to_numpy(float, na_value=np.nan))
@@ -44,7 +44,7 @@ def _with_scores(cell: Cell, predicted: Floats, observed: Floats, weights: Float
     known = ~np.isnan(observed) & (weights > 0)
     if not known.any():
         return cell
-    scores = class_scores if cell.outcome.scale in ("probability", "log-odds") else number_scores
+    scores = class_scores if cell.outcome.is_class else number_scores
     return replace(cell, scores=scores(predicted[known], observed[known], weights[known]))
 
 
@@ -60,7 +60,7 @@ def _bins(values: Floats, *, numeric: bool) -> Ints:
 
 
 def _shares(
-    models: FittedModels, segments: Sequence[Segment], scores: dict[str, Floats], weights: Floats
+    models: FittedModels, segments: Sequence[Sample], scores: dict[str, Floats], weights: Floats
 ) -> Iterator[tuple[str, str, str, float]]:
     """Yield each segment's share of each bin, of the scores and then the features. No bin is named."""
     table = models.given.table
@@ -80,7 +80,7 @@ def _shares(
 
 def validated(
     models: FittedModels,
-    segments: Sequence[Segment],
+    segments: Sequence[Sample],
     cells: Sequence[Cell],
     labels: pd.Series | None,
 ) -> tuple[list[Cell], list[StoredTable]]:

@@ -18,7 +18,7 @@ from alescore.base.options import MIN_CELL, Options
 from alescore.base.text import counted, printable, short_number
 from alescore.data.annotations import Annotations
 from alescore.data.checks.audit import Audit, audit_table
-from alescore.data.checks.leaks import GroupSample
+from alescore.data.checks.leaks import AuditedGroup
 from alescore.data.checks.surveys import plausible_values
 from alescore.data.checks.values import missing_codes
 from alescore.data.containers import container_of, to_pandas
@@ -171,7 +171,7 @@ def _groups(frame: pd.DataFrame, by: Sequence[str]) -> list[Ints]:
 def _audit(
     frame: pd.DataFrame, columns: Sequence[str], by: Sequence[str], levelled: Collection[str]
 ) -> Audit:
-    samples = [GroupSample(str(i), rows) for i, rows in enumerate(_groups(frame, by))]
+    samples = [AuditedGroup(str(i), rows) for i, rows in enumerate(_groups(frame, by))]
     return audit_table(
         Table.of(frame).select(columns), samples, levelled=levelled, min_cell=MIN_CELL
     )

@@ -25,7 +25,7 @@ def calibration_lines(rows: Sequence[DisplayRow], outcome: Outcome) -> Chart:
     """Return each model's observed against predicted outcomes, over the line of equality."""
     base = inline(rows, "model predicted observed")
     models = names(row["model"] for row in rows)
-    numeric = outcome.scale not in ("probability", "log-odds")
+    numeric = not outcome.is_class
     values = [row[name] for row in rows for name in ("predicted", "observed")]
     low, high = (min(values), max(values)) if numeric else (0, 100)
     scale = alt.Scale(domain=[low, high], zero=False)

@@ -75,7 +75,7 @@ def gap(selection: Selection) -> Chart:
     base = inline(rows, "label start end text").transform_calculate(
         right="max(datum.start, datum.end)"
     )
-    percent = ", %" if shown.outcome.scale == "probability" else ""
+    percent = ", %" if shown.outcome.is_chance else ""
     x = alt.X(
         "start:Q",
         title=axis_title("", capitalised(shown.outcome.phrase + percent)),

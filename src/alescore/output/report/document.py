@@ -10,7 +10,7 @@ import altair as alt
 
 from alescore.base.errors import AlescoreError
 from alescore.base.files import PathLike, write_atomically
-from alescore.base.text import printable
+from alescore.base.text import joined, printable
 from alescore.output import findings
 from alescore.output.answer import Section, sections_of
 from alescore.output.charts.kinds import KINDS
@@ -20,7 +20,7 @@ from alescore.output.methods import REFERENCES, methods
 from alescore.output.rendering import picture_of
 from alescore.output.selection import Selection, selections
 from alescore.output.tables.manuscript import LAYOUTS, frame_table, manuscript_table
-from alescore.output.wording import flag_meanings, joined
+from alescore.output.wording import flag_meanings
 from alescore.results.frames.registry import Choice, frame_if_any, report_tables
 from alescore.results.records import Record
 

@@ -61,7 +61,7 @@ def _of_focus(
     charts = {}
     if not tables[f"focus{suffix}"].rows:
         return {}, {}
-    if shown.outcome.scale == "probability" and not (selection.contrasts or selection.measure):
+    if shown.outcome.is_chance and not (selection.contrasts or selection.measure):
         ratio = "hazard-ratio" if shown.facts.follow_up else "ratio"
         tables[f"ratios{suffix}"] = focus_table(replace(selection, measure=ratio))
     with contextlib.suppress(AlescoreError):  # the first feature in focus may have no curve here

@@ -132,7 +132,7 @@ def dose_table(selection: Selection) -> DisplayTable:
         raise AlescoreError(f"{feature!r} has no curve here: it is constant, absent or withheld.")
     rows = [_dose_row(shown, row, compared=compared) for row in shown.readable(frame)]
 
-    unit = shown.outcome.phrase + (", %" if shown.outcome.scale == "probability" else "")
+    unit = shown.outcome.with_percent(shown.outcome.phrase)
     if compared:
         reference = next((row["value"] for row in rows if row["is_reference"]), "the reference")
         unit = f"{unit_of(shown.outcome, selection.one_measure)}, against {reference}"

@@ -84,7 +84,7 @@ def performance_table(shown: Presentation) -> DisplayTable:
 
 def calibration_table(shown: Presentation) -> DisplayTable:
     frame = shown.frame("calibration")
-    if shown.outcome.scale in ("probability", "log-odds"):
+    if shown.outcome.is_class:
         frame[["predicted", "observed"]] *= 100
     numbers = {"predicted": "Predicted", "observed": "Observed"}
     return _table(shown, frame, title="Calibration", words=[MODEL], numbers=numbers)

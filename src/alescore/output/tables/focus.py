@@ -12,11 +12,12 @@ import pandas as pd
 from alescore.base.checking import names
 from alescore.base.errors import AlescoreError
 from alescore.base.outcome import Outcome
+from alescore.base.text import joined
 from alescore.output.display import DisplayColumn, DisplayRow, DisplayTable, number_column
 from alescore.output.presentation import Presentation, is_ratio, unit_of
 from alescore.output.selection import Selection
 from alescore.output.tables.effects import FEATURE, FLAGGED, WHERE, place_row, plain_count
-from alescore.output.wording import among_text, capitalised, joined, model_text, p_text
+from alescore.output.wording import among_text, capitalised, model_text, p_text
 from alescore.results.records import Cell, Record
 
 _MOST_ADJUSTERS = 20

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from alescore.base.keys import Group
-from alescore.base.text import find
+from alescore.base.text import find, joined
 from alescore.output.display import DisplayColumn, DisplayRow, DisplayTable, number_column
 from alescore.output.presentation import Presentation
 from alescore.output.selection import Selection
@@ -26,7 +26,7 @@ from alescore.output.tables.effects import (
     place_row,
 )
 from alescore.output.tables.focus import contrasts_table
-from alescore.output.wording import joined, share_text
+from alescore.output.wording import share_text
 from alescore.results.estimands.metrics import METRICS
 
 _MOST_GROUP_COLUMNS = 6

@@ -9,6 +9,7 @@ import pandas as pd
 
 from alescore.base.checking import names, several
 from alescore.base.errors import AlescoreError
+from alescore.base.text import joined
 from alescore.output.display import DisplayColumn, DisplayRow, DisplayTable, plain_table
 from alescore.output.presentation import Presentation
 from alescore.output.selection import Selection, selections
@@ -53,7 +54,6 @@ from alescore.output.wording import (
     OFF_THE_CURVE,
     WIDENED,
     flag_meanings,
-    joined,
     model_text,
     p_clause,
 )
@@ -313,7 +313,7 @@ def manuscript_table(selection: Selection, name: str) -> DisplayTable:
 
 def frame_table(record: Record, name: str, frame: pd.DataFrame) -> DisplayTable:
     """Return a table that has no layout, with probabilities as probabilities."""
-    has_effects = record.outcome.scale == "probability" and _EFFECT_COLUMNS & set(frame.columns)
+    has_effects = record.outcome.is_chance and _EFFECT_COLUMNS & set(frame.columns)
     unit = "a probability of 0.01 is one point" if has_effects else ""
     return plain_table(
         published(record, frame), f"{TABLES[name].title}: {record.outcome.text}", unit

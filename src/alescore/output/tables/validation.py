@@ -11,7 +11,7 @@ from alescore.output.wording import capitalised, share_text
 
 def _mean_text(shown: Presentation, mean: float) -> str:
     text = shown.numbers(shown.outcome, mean, signed=False)["estimate_text"]
-    return f"{text}%" if shown.outcome.scale == "probability" else str(text)
+    return f"{text}{shown.outcome.percent}"
 
 
 def has_means(shown: Presentation) -> bool:

@@ -108,15 +108,15 @@ def level_reading(summary: Summary, texts: Sequence[str]) -> tuple[Interval, Rea
         level = level.missing()
     estimate, error, low, high = level.interval(cell.conf_level)
 
-    if summary.has_margins and cell.outcome.is_positive and cell.outcome.scale != "log-odds":
-        measure: Measure = "odds-ratio" if cell.outcome.scale == "probability" else "ratio"
+    if summary.has_margins and cell.outcome.is_positive and not cell.outcome.is_log_odds:
+        measure: Measure = "odds-ratio" if cell.outcome.is_chance else "ratio"
         on_link = summary.contrasts_on(measure, places).of(
             lambda c: read_pooled(axis, c, places, measure)
         )
         ends = np.array(on_link.ends(on_link.margin(cell.conf_level)))
         if np.isfinite([estimate, *ends]).all():
             low, high = untransformed(ends.clip(max=700), measure)
-    if cell.outcome.scale == "probability":
+    if cell.outcome.is_chance:
         estimate, low, high = np.clip([estimate, low, high], 0, 1)
     return Interval(estimate, error, low, high), rise
 

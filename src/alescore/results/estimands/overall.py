@@ -104,7 +104,7 @@ def _total_coverage(coverages: Sequence[Coverage], weights: Floats) -> Coverage:
 
 def _mean_effect(groups: Sequence[Summary]) -> Effect:
     """Return one feature's effect over the groups that have it on the grid that they share."""
-    usable = [s for s in groups if s.comparable and "own-grid" not in s.effect.coverage.flags]
+    usable = [s for s in groups if s.comparable and s.effect.coverage.on_shared_grid]
     if not usable:
         effect = groups[-1].effect
         curve = CurveEstimate.exact(Curves.absent(effect.axis.size, len(effect.coverage.apart)))

@@ -195,7 +195,7 @@ class Summary:
 
         A probability moves by 1 at most, also from the curve's lowest point to its highest.
         """
-        if self.cell.outcome.scale != "probability":
+        if not self.cell.outcome.is_chance:
             return False
         reach = np.abs(change.ends(np.nan_to_num(change.margin(self.cell.conf_level)))).max()
         span = np.nanmax(self.curve.effect) - np.nanmin(self.curve.effect)

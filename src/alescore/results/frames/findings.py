@@ -83,6 +83,15 @@ def acts_off_its_curve(summary: Summary) -> bool:
     return False
 
 
+def _is_missing_informative(summary: Summary) -> bool:
+    """Tell whether being missing itself predicts a study's outcome."""
+    codes = [apart.code for apart in summary.effect.coverage.apart]
+    if summary.cell.role == "fixed" or None not in codes or not acts_off_its_curve(summary):
+        return False
+    interval = summary.apart(codes.index(None)).interval(summary.cell.conf_level)
+    return bool(interval.conf_low * interval.conf_high > 0)
+
+
 def _rows(cell: Cell, metric: str) -> list[Row]:
     summaries = [Summary(cell, effect) for effect in cell.effects]
     adjusted = benjamini_hochberg(np.array([summary.tests.p_flat for summary in summaries]))
@@ -91,9 +100,10 @@ def _rows(cell: Cell, metric: str) -> list[Row]:
         verdict = _verdict(summary, metric, p_adjusted)
         row = effect_keys(summary) | {"metric": metric, "flags": summary.flags}
         row |= {"verdict": verdict, "p_flat_adjusted": p_adjusted}
-        rows.append(
-            row | _quoted(summary, metric, verdict) | {"acts_apart": acts_off_its_curve(summary)}
-        )
+        row |= _quoted(summary, metric, verdict)
+        row["acts_apart"] = acts_off_its_curve(summary)
+        row["informative_missing"] = _is_missing_informative(summary)
+        rows.append(row)
     return rows
 
 
@@ -102,5 +112,5 @@ def findings(record: Record) -> pd.DataFrame:
     """Return each feature's verdict, and the effect that the answer quotes for it."""
     rows = (row for cell in record.cells for row in _rows(cell, leading_metric(record)))
     columns = f"group model feature verdict p_flat_adjusted metric start end {INTERVAL}"
-    columns += " overlap acts_apart flags"
+    columns += " overlap acts_apart informative_missing flags"
     return table(record, rows, columns)

@@ -2,18 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
-from alescore.ale.scores import Scores
-from alescore.base.arrays import Array, Bools, Floats, Ints
+from alescore.base.arrays import Bools, Floats, Ints
 from alescore.base.design import Design
 from alescore.base.errors import AlescoreError, listing
 from alescore.base.keys import Group
 from alescore.base.options import Options
 from alescore.base.text import counted
-from alescore.data.checks.leaks import GroupSample
+from alescore.data.checks.leaks import AuditedGroup
 from alescore.data.grouping import groups_of, order_notes
 from alescore.data.strata import combinations_of
 from alescore.data.table import Table
@@ -24,85 +22,16 @@ from alescore.results.records import Problem
 from alescore.samples.copies import Copies, copies_of
 from alescore.samples.folds import cluster_folds, row_folds, seeded
 from alescore.samples.follow_up import times_of
-from alescore.samples.targets import Target, targets_of
+from alescore.samples.sample import Sample
+from alescore.samples.targets import targets_of
 
 _MOST_SKIPPED = 20
 _LEAST_ROWS = 20
 
 
 @dataclass(frozen=True)
-class Members:
-    """A group's rows in the table, and, for each, what a fit needs besides the features."""
-
-    group: Group | None
-    rows: Ints
-    target: Target
-    values: Floats  # of the target
-    weights: Floats | None
-    folds: Folds
-    cluster: Ints | None
-    copy: int = 0  # the plausible value, or the imputation
-    exposure: Floats | None = None  # of a rate: each row's time at risk
-    time: Floats | None = None  # each row's follow-up, cut at the horizon
-    subgroup: tuple[str, ...] = ()  # the modifier, and its level
-
-    @cached_property
-    def labels(self) -> Array:
-        return self.target.labels(self.values, self.weights)
-
-    @property
-    def weights_or_ones(self) -> Floats:
-        return np.ones(len(self.rows)) if self.weights is None else self.weights
-
-    @property
-    def outcome_range(self) -> float:
-        """Return the distance between the outcome's extremes, in the units of the effects."""
-        return float(np.ptp(self.target.observed(self.labels))) / self.target.unit
-
-    @property
-    def can_be_learnt(self) -> bool:
-        """Tell whether the outcome varies enough for a learner, as that of a subgroup may not."""
-        return not self.target.shortfall(self.labels)
-
-    def events_of(self, output: int) -> Floats | None:
-        """Return each row's events, unweighted. A number has none."""
-        if self.target.numeric:
-            return None if self.exposure is None else np.round(self.values * self.exposure, 9)
-        return np.asarray(self.target.observed(self.labels)[output])
-
-    def within(self, inside: Bools, subgroup: tuple[str, str]) -> "Members":
-        """Return the members that are in a subgroup, in the folds that they had."""
-        return replace(
-            self,
-            rows=self.rows[inside],
-            values=self.values[inside],
-            weights=None
-            if self.weights is None
-            else self.weights[inside] / self.weights[inside].mean(),
-            folds=replace(self.folds, fold=self.folds.fold[inside]),
-            cluster=None if self.cluster is None else self.cluster[inside],
-            exposure=None if self.exposure is None else self.exposure[inside],
-            time=None if self.time is None else self.time[inside],
-            subgroup=subgroup,
-        )
-
-    def scores(self, predicted: Floats, output: int) -> Scores | None:
-        """Return how well these held-out predictions do, over the rows that have one."""
-        known = np.isfinite(predicted)
-        if not known.any():
-            return None
-        observed = self.target.observed(self.labels)[output]
-        return self.target.scores(predicted[known], observed[known], self.weights_or_ones[known])
-
-    @property
-    def sample(self) -> GroupSample:
-        score = self.values if self.target.is_a_score else None
-        return GroupSample(str(self.group), self.rows, self.target.two_classes(self.labels), score)
-
-
-@dataclass(frozen=True)
 class Grouping:
-    members: list[Members]  # by group, and within it by copy
+    samples: list[Sample]  # by group, and within it by copy
     skipped: list[Problem]
     notes: list[str]
     cautions: list[str]
@@ -112,15 +41,20 @@ class Grouping:
     dropped: dict[str, Ints]  # the rows that are left out, by the reason
 
     @property
-    def samples(self) -> list[GroupSample]:
-        return [members.sample for members in self.members if not members.copy]
+    def for_audit(self) -> list[AuditedGroup]:
+        return [sample.for_audit for sample in self.first_copies]
+
+    @property
+    def first_copies(self) -> list[Sample]:
+        """Return one sample of each group."""
+        return [sample for sample in self.samples if not sample.copy]
 
     def without(self, problems: Sequence[Problem]) -> "Grouping":
         """Return the grouping without these groups. One that fails in any imputation goes from all."""
         first = {problem.group: problem for problem in reversed(problems)}
-        kept = [members for members in self.members if members.group not in first]
+        kept = [sample for sample in self.samples if sample.group not in first]
         skipped = [first[group] for group in dict.fromkeys(p.group for p in problems)]
-        return replace(self, members=kept, skipped=self.skipped + skipped)
+        return replace(self, samples=kept, skipped=self.skipped + skipped)
 
 
 def _units(table: Table, design: Design, copies: Copies, usable: Bools) -> Ints:
@@ -153,19 +87,17 @@ def _crossing_cautions(table: Table, design: Design, unit: Ints, usable: Bools) 
     ]
 
 
-def too_small(members: Members, design: Design) -> str | None:
+def too_small(sample: Sample, design: Design) -> str | None:
     least = max(_LEAST_ROWS, design.folds)
-    if len(members.rows) < least:
-        return (
-            f"the target is known in {counted(len(members.rows), 'row')}, and a fit needs {least}"
-        )
-    if members.time is not None and members.time.max() < (design.horizon or 0):
+    if len(sample.rows) < least:
+        return f"the target is known in {counted(len(sample.rows), 'row')}, and a fit needs {least}"
+    if sample.time is not None and sample.time.max() < (design.horizon or 0):
         return "nobody is followed until the horizon"
     # A subgroup with few events, or none, still counts in the test of interaction.
-    if not members.subgroup and (reason := members.target.shortfall(members.labels)):
+    if not sample.subgroup and (reason := sample.target.shortfall(sample.labels)):
         return reason
-    units = len(members.rows if members.cluster is None else np.unique(members.cluster))
-    if (units < design.folds and not design.surveyed) or len(np.unique(members.folds.fold)) < 2:
+    units = len(sample.rows if sample.cluster is None else np.unique(sample.cluster))
+    if (units < design.folds and not design.surveyed) or len(np.unique(sample.folds.fold)) < 2:
         return f"there are {units} clusters, too few for {design.folds} folds"
     return None
 
@@ -212,11 +144,11 @@ def _usable(
 
 
 def _check_enough(grouping: Grouping, offered: int, design: Design) -> None:
-    kept = grouping.members
+    kept = grouping.samples
     skipped = grouping.skipped
-    if len(skipped) > _MOST_SKIPPED and 2 * sum(len(members.rows) for members in kept) < offered:
+    if len(skipped) > _MOST_SKIPPED and 2 * sum(len(sample.rows) for sample in kept) < offered:
         raise AlescoreError(
-            f"{listing(design.by)} has {len(grouping.samples) + len(skipped)} values, and "
+            f"{listing(design.by)} has {len(grouping.first_copies) + len(skipped)} values, and "
             "most rows are in groups too "
             "small to fit. `by` is for a few large groups, such as years: merge its values into bands."
         )
@@ -276,9 +208,10 @@ def split(
             )  # of no class, and so no event
             time = time.clip(max=design.horizon)
         everyone.append(
-            Members(
+            Sample(
                 group=group,
                 rows=rows,
+                n_rows=len(rows),
                 target=targets[copy],
                 values=values,
                 weights=scaled,
@@ -292,7 +225,7 @@ def split(
     cautions = _crossing_cautions(table, design, unit, usable)
     notes += [f"{len(rows):,} rows {why} and are left out." for why, rows in dropped.items()]
     grouping = Grouping(
-        members=everyone,
+        samples=everyone,
         skipped=[],
         notes=[*copies.notes, *notes],
         cautions=cautions,
@@ -312,11 +245,11 @@ def split(
         named = [problem for problem in grouping.skipped if problem.group not in small]
         cautions.append(small_groups_note(len(small), options.min_cell))
         grouping = replace(
-            grouping, skipped=named, members=[m for m in grouping.members if m.group not in small]
+            grouping, skipped=named, samples=[m for m in grouping.samples if m.group not in small]
         )
-    alone = sum(int((unit[sample.rows] >= table.n_rows).sum()) for sample in grouping.samples)
+    alone = sum(int((unit[sample.rows] >= table.n_rows).sum()) for sample in grouping.first_copies)
     notes = (
         [f"{counted(alone, 'row')} lack a cluster, and each counts as its own."] if alone else []
     )
-    notes += order_notes(design.by, [m.group for m in grouping.members if m.group], table)
+    notes += order_notes(design.by, [m.group for m in grouping.samples if m.group], table)
     return replace(grouping, notes=grouping.notes + notes, unclustered=alone)
