@@ -6,8 +6,8 @@ from scipy import stats
 from statsmodels.stats import multivariate, oneway
 
 from alescore.inference import testing
+from alescore.inference.curve import pooled_replicates, pooled_scheme
 from alescore.inference.estimate import Estimate, Scheme
-from alescore.inference.rubin import pooled_replicates, pooled_scheme
 from alescore.regression.least_squares import Cholesky, adjusted_residuals
 
 

@@ -6,8 +6,7 @@ from typing import Any, Literal, Unpack
 
 import pandas as pd
 
-from alescore.api.drawing import drawn
-from alescore.api.tabling import Choices, Comparing
+from alescore.api.tabling import Choices, Comparing, drawn
 from alescore.base.errors import AlescoreError
 from alescore.base.files import PathLike
 from alescore.output.exports import write_tables

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack
 import pandas as pd
 
 from alescore.api.contrast import Contrast
-from alescore.api.drawing import drawn
-from alescore.api.tabling import Choices, Tabling
+from alescore.api.tabling import Choices, Tabling, drawn
 from alescore.base.checking import names, one_of
 from alescore.base.files import PathLike
 from alescore.base.grid import Grid

@@ -1,13 +1,14 @@
-"""The tables that results and their contrasts share."""
+"""The tables and charts that results and their contrasts share."""
 
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, TypedDict, Unpack
 
 import pandas as pd
 
-from alescore.base.checking import names
+from alescore.base.checking import names, one_of
 from alescore.base.errors import AlescoreError, listing
 from alescore.output.display import DisplayTable
+from alescore.output.selection import Selection
 from alescore.output.tables.manuscript import manuscript_tables
 from alescore.results.estimands.contrasts import Endpoints
 from alescore.results.estimands.metrics import METRICS
@@ -142,3 +143,20 @@ class Comparing(Tabling):
             Two models' names.
         """
         return self._frame("difference", choices, model=(a, b))
+
+
+def drawn(chosen: Sequence[Selection], kind: str, ax: Any) -> Any:
+    """Return the Altair chart of each selection, or with `ax` that axis with the one selection in it."""
+    from alescore.output import axes
+    from alescore.output.charts.history import contrast
+    from alescore.output.charts.kinds import KINDS, check_choices, for_each_outcome
+
+    check_choices(kind, chosen[0])
+    if ax is None:
+        kinds = KINDS
+        if chosen[0].contrasts:
+            kinds = {"contrast": contrast, "forest": KINDS["forest"], "dose": KINDS["dose"]}
+        return for_each_outcome(kinds[one_of("kind", kind, kinds)], chosen)
+    if len(chosen) > 1:
+        raise AlescoreError("An axis holds one outcome. Name its class in `outcome`.")
+    return axes.draw(chosen[0], kind, ax)

@@ -7,17 +7,19 @@ from functools import partial
 from typing import Literal, get_args
 
 from alescore.base.checking import (
+    Declared,
+    choice,
     column_name,
     column_names,
     each,
     fraction,
     names,
+    option,
     optional,
     several,
     switch,
     whole_number,
 )
-from alescore.base.declaring import Declared, choice, option
 from alescore.base.errors import AlescoreError
 from alescore.base.text import as_number, as_text
 

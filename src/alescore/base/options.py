@@ -8,17 +8,19 @@ from itertools import pairwise
 from typing import Any, Literal, get_args
 
 from alescore.base.checking import (
+    Declared,
+    choice,
     each,
     fraction,
     is_several,
     names,
     one_of,
+    option,
     optional,
     several,
     switch,
     whole_number,
 )
-from alescore.base.declaring import Declared, choice, option
 from alescore.base.errors import AlescoreError, listing, need
 from alescore.base.grid import Axis
 from alescore.base.text import as_number, as_text

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
 from cyclopts import Group, Parameter
 
-from alescore.base.checking import several
-from alescore.base.declaring import Option
+from alescore.base.checking import Option, several
 from alescore.base.design import Design
 from alescore.base.options import Options
 

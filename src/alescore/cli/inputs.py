@@ -49,7 +49,7 @@ def _may_describe_the_design(name: str) -> bool:
     """Tell whether the audit must see a column, even though no setting names it."""
     from alescore.data.checks.kinds import named_like_id, named_like_time
     from alescore.data.checks.surveys import named_like_design
-    from alescore.data.strata import COUNT_PREFIX
+    from alescore.data.design import COUNT_PREFIX
 
     if name.startswith(COUNT_PREFIX):
         return True

@@ -14,9 +14,8 @@ from alescore.base.errors import AlescoreError, listing, warn
 from alescore.base.options import Options
 from alescore.base.text import counted
 from alescore.data.containers import ArrayContainer
-from alescore.data.strata import combinations_of
+from alescore.data.design import checked_amounts, combinations_of
 from alescore.data.table import Table
-from alescore.data.weights import checked_amounts
 from alescore.effects.moments import CLUSTER_SLOTS
 from alescore.engines.model import Model
 from alescore.grid.features import Features, features_of

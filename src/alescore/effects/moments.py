@@ -12,8 +12,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from alescore.ale.step_map import StepMap
-from alescore.ale.steps import StepSums
+from alescore.ale.steps import StepMap, StepSums
 from alescore.base.arrays import Floats, Ints
 from alescore.effects.sums import LocalEffects
 from alescore.inference.influence import root_of_products

@@ -17,10 +17,9 @@ from alescore.base.coverage import Apart, Coverage
 from alescore.base.errors import AlescoreError, listing
 from alescore.base.options import MAX_LEVELS, Options
 from alescore.base.text import as_text
+from alescore.data.design import checked_amounts, combinations_of
 from alescore.data.grouping import MAX_GROUPS
-from alescore.data.strata import combinations_of
 from alescore.data.table import Table
-from alescore.data.weights import checked_amounts
 from alescore.effects.inputs import (
     ModelInputs,
     RowRoles,
@@ -32,10 +31,9 @@ from alescore.effects.moments import CLUSTER_SLOTS
 from alescore.effects.segments import SegmentSums, Wanted, sum_segment
 from alescore.effects.subject import Subject
 from alescore.engines.model import Model
-from alescore.grid.laying import FeatureCounts
 from alescore.grid.linked import LinkedTable, apart_in, linked, over
 from alescore.grid.links import Links
-from alescore.grid.placing import Placement, place_on, tally_of
+from alescore.grid.placing import FeatureCounts, Placement, place_on, tally_of
 
 SAMPLE_ROWS = 200_000
 SAMPLE_SEED = 0

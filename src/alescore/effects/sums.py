@@ -16,8 +16,7 @@ from alescore.base.outcome import Outcome
 from alescore.effects.bends import BendSums
 from alescore.effects.monotone import Against
 from alescore.effects.subject import Subject
-from alescore.engines.base import Answer, Replacement
-from alescore.engines.interface import NO_LABELS
+from alescore.engines.base import NO_LABELS, Answer, Replacement
 from alescore.grid.placing import Placement
 
 

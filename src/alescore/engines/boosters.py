@@ -8,7 +8,7 @@ from functools import partial
 from alescore.base.arrays import Estimator, Frame
 from alescore.base.errors import AlescoreError
 from alescore.base.text import as_text
-from alescore.engines.interface import NO_LABELS, TWO_CLASSES, Interface, own_names
+from alescore.engines.base import NO_LABELS, TWO_CLASSES, Interface, own_names
 
 _PROBABILITIES = ("binary:logistic", "reg:logistic", "binary", "cross_entropy")
 _COUNTS = ("count:poisson", "reg:tweedie", "poisson", "tweedie")

@@ -16,14 +16,13 @@ from alescore.data.table import Table
 from alescore.engines.additive import read_additive
 from alescore.engines.base import Answer, Engine, Replacement
 from alescore.engines.encoding import Encoding, Source, Unsupported, leading_steps, through_all
-from alescore.engines.fast import FastEngine, Scorer, dense
+from alescore.engines.fast import FastEngine, Scorer, dense, read_linear
 from alescore.engines.libraries import (
     PASSING,
     base_name,
     class_name,
     is_pipeline,
 )
-from alescore.engines.linear import read_linear
 from alescore.engines.links import Outputs, summed_classes
 from alescore.engines.model import Model
 from alescore.engines.trees.scorer import read_trees

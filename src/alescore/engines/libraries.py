@@ -9,8 +9,8 @@ import numpy as np
 from alescore.base.arrays import Estimator
 from alescore.base.errors import AlescoreError, error_text
 from alescore.base.text import as_text
+from alescore.engines.base import NO_LABELS, Interface, own_names
 from alescore.engines.boosters import catboost_interface, lightgbm_interface, xgboost_interface
-from alescore.engines.interface import NO_LABELS, Interface, own_names
 from alescore.engines.statsmodels import statsmodels_interface
 
 _LIBRARIES = ("sklearn", "imblearn", "xgboost", "lightgbm", "catboost", "statsmodels", "interpret")

@@ -12,11 +12,11 @@ import pandas as pd
 
 from alescore.base.arrays import Array, Estimator, Floats, Frame
 from alescore.base.checking import names
-from alescore.base.classes import chosen_classes
 from alescore.base.errors import AlescoreError, listing
+from alescore.base.outcome import chosen_classes
 from alescore.data.containers import container_of, to_pandas
 from alescore.data.table import Table
-from alescore.engines.interface import NO_LABELS, Interface
+from alescore.engines.base import NO_LABELS, Interface
 from alescore.engines.libraries import class_name, final_step, interface_of, library, predictor
 from alescore.engines.links import Outputs, summed_classes
 from alescore.engines.respelling import Respelling, respelt

@@ -11,7 +11,7 @@ import pandas as pd
 from alescore.base.arrays import Estimator, Floats, Frame
 from alescore.base.errors import AlescoreError
 from alescore.base.text import as_text
-from alescore.engines.interface import TWO_CLASSES, Interface
+from alescore.engines.base import TWO_CLASSES, Interface
 
 _NO_OFFSET = (
     "The model was fitted with an offset or exposure, and is explained at offset 0 and exposure 1. "

@@ -8,8 +8,9 @@ import numpy as np
 
 from alescore.base.arrays import Estimator
 from alescore.data.table import Table
+from alescore.engines.base import TWO_CLASSES
 from alescore.engines.encoding import Source, leading_steps, through
-from alescore.engines.interface import TWO_CLASSES
+from alescore.engines.fast import LOGISTIC, read_linear
 from alescore.engines.libraries import (
     base_name,
     class_name,
@@ -17,7 +18,6 @@ from alescore.engines.libraries import (
     library,
     parts,
 )
-from alescore.engines.linear import LOGISTIC, read_linear
 from alescore.engines.model import Model
 
 _SMOOTH = {

@@ -17,9 +17,11 @@ from alescore.base.grid import Grid
 from alescore.base.options import Options
 from alescore.base.outcome import Outcome
 from alescore.data.table import Table
-from alescore.estimators.families import with_family_weights
-from alescore.estimators.pooling import pooled_cell
-from alescore.estimators.withholding import without_impossible_effects
+from alescore.estimators.finishing import (
+    pooled_cell,
+    with_family_weights,
+    without_impossible_effects,
+)
 from alescore.grid.linked import present_features
 from alescore.results.facts import Facts
 from alescore.results.records import Cell, Effect, Role

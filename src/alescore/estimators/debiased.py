@@ -12,13 +12,14 @@ from alescore.base.text import joined
 from alescore.data.table import Table
 from alescore.estimators.analysis import Analysis, Estimates
 from alescore.estimators.debiasing.fit import DebiasedFit, fit_debiased
-from alescore.estimators.debiasing.shapes import (
+from alescore.estimators.debiasing.specification import (
     LEAST_ROWS_FOR_A_TERM,
     MOST_TERMS,
+    Controls,
+    Specification,
     count_straight_terms,
     plan_shapes,
 )
-from alescore.estimators.debiasing.specification import Controls, Specification
 from alescore.estimators.learners.cross_fitting import CrossFitting, FitsByPlan, of_outcome
 from alescore.estimators.learners.fits import Task
 from alescore.estimators.linearised import LinearisedGroup, count_points, linearised_effects

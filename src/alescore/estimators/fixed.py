@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from alescore.ale.curves import Curves
-from alescore.ale.step_map import StepMap
+from alescore.ale.steps import StepMap
 from alescore.base.arrays import Floats
 from alescore.effects import partitions
 from alescore.effects.moments import errors_of

@@ -13,8 +13,7 @@ from alescore.inference.curve import CurveEstimate
 from alescore.inference.estimate import Scheme
 from alescore.measures.extras import paired_features
 from alescore.results.facts import Facts
-from alescore.results.measures import Measure
-from alescore.results.records import Cell, Effect
+from alescore.results.records import Cell, Effect, Measure
 from alescore.samples.design import FOLDS
 
 

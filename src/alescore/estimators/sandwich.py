@@ -11,7 +11,7 @@ from itertools import product, zip_longest
 import numpy as np
 
 from alescore.ale.curves import Curves
-from alescore.ale.step_map import StepMap
+from alescore.ale.steps import StepMap
 from alescore.base.arrays import Floats
 from alescore.effects.margins import predictions_at_margins
 from alescore.effects.moments import row_influences
@@ -30,16 +30,14 @@ from alescore.estimators.learners.straight import orthogonal_directions, with_co
 from alescore.estimators.linearised import LinearisedGroup, linearised_effects
 from alescore.estimators.refitted import RefittedLearner
 from alescore.grid.placing import Placement
-from alescore.inference.binomial import error_without_events
 from alescore.inference.curve import CurveEstimate
-from alescore.inference.estimate import Scheme
+from alescore.inference.estimate import Scheme, error_without_events
 from alescore.inference.influence import Changes, LinearisedCurve, as_change
 from alescore.inference.replication import Plan
 from alescore.regression.solving import Regression
 from alescore.regression.variance import coefficient_errors
 from alescore.results.facts import Facts
-from alescore.results.measures import WITH_INTERVALS
-from alescore.results.records import Cell
+from alescore.results.records import WITH_INTERVALS, Cell
 
 _STEP = 1e-6  # the root mean square move of the linear predictor, in its own standard deviations
 _UNBOUNDED = "unbounded: a level has no events, or only events"

@@ -1,4 +1,4 @@
-"""An estimate that carries its own uncertainty.
+"""An estimate with its errors, and the error of a risk or a rate that has had no events.
 
 Every way to get a variance ends in the same form: one error for each replicate, scaled so that the
 variance is the sum of their squares. Replicates have IDs. Two estimates' errors move together
@@ -18,6 +18,9 @@ from alescore.base.arrays import Floats, Ints
 # Below these, a value and its error are the rounding error of something that is really zero.
 _ROUNDING = 1e-14
 _ROUNDING_ERROR = 1e-12
+
+_TAIL = 0.025
+_CRITICAL = 1.96
 
 
 class Interval(NamedTuple):
@@ -166,3 +169,13 @@ class Scheme:
             df=self.df,
             design_df=self.design_df,
         )
+
+
+def error_without_events(one_event: float, *, rate: bool) -> float:
+    """Return the standard error with which half an event's 95% interval reaches the exact upper limit.
+
+    `one_event` is what an event would add to the mean. The limit is Clopper and Pearson's for a risk,
+    and Garwood's for a rate. Wald's own error would be 0.
+    """
+    limit = -math.log(_TAIL) * one_event if rate else 1 - _TAIL**one_event
+    return (limit - one_event / 2) / _CRITICAL

@@ -13,7 +13,7 @@ from alescore.engines.base import Replacement
 from alescore.engines.traits import linear_link, read_as_levels
 from alescore.grid.placing import tally_of
 from alescore.measures import margins
-from alescore.results.measures import Measure
+from alescore.results.records import Measure
 
 _ROWS = 200
 _STEP = 0.01  # of a standard deviation

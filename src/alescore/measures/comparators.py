@@ -20,7 +20,7 @@ from alescore.engines.traits import is_smooth, read_as_levels
 from alescore.grid.placing import tally_of
 from alescore.measures import margins
 from alescore.measures.coefficients import coefficients_among
-from alescore.results.measures import Measure
+from alescore.results.records import Measure
 
 _PERMUTATIONS = 5
 _SHAP_ROWS = 100

@@ -14,8 +14,7 @@ from alescore.effects.sums import curves_of, sum_effects
 from alescore.grid.placing import Placement, place_feature, similarity_in, tally_of
 from alescore.measures import margins
 from alescore.results.estimands.metrics import METRICS, Site, universal_metrics
-from alescore.results.measures import Variant
-from alescore.results.records import Cell
+from alescore.results.records import Cell, Variant
 
 _ROUNDING = 1e-4  # of the least move that is material; single precision stays under it
 _BINS = (5, 10, 20, 40)

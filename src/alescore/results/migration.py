@@ -15,9 +15,8 @@ from alescore.inference.curve import CurveEstimate
 from alescore.inference.estimate import Scheme
 from alescore.results.facts import Facts
 from alescore.results.format_3 import from_version_3
-from alescore.results.measures import Measure
 from alescore.results.plain import to_plain, unpacked
-from alescore.results.records import AVERAGE
+from alescore.results.records import AVERAGE, Measure
 
 Plain = dict[str, Any]
 

@@ -1,4 +1,4 @@
-"""What a result holds: settings and curves with their uncertainty, but no rows and no model."""
+"""What a result holds: settings, curves with their uncertainty, and tables. It has no rows and no model."""
 
 import math
 from collections import Counter
@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 
 from alescore.ale.scores import Scores
 from alescore.ale.surfaces import Surface
@@ -19,14 +20,83 @@ from alescore.data.checks.audit import Audit
 from alescore.inference.curve import CurveEstimate
 from alescore.inference.estimate import Scheme
 from alescore.results.facts import Facts
-from alescore.results.measures import Measure, Variant
-from alescore.results.stored import StoredTable
+
+# A jackknife needs smooth statistics of the training rows. Permutation importance comes from the
+# held-out rows, and impurity and SHAP are positive for pure noise.
+WITH_INTERVALS = {"coefficient", "coefficient_sd", "ame", "mem", "mer"}
 
 AVERAGE = "average"
 DEBIASED = "debiased"
 COX = "cox"
 SHRINKS = "Trees shrink effects, and their intervals do not cover that. Only `debiased` does."
 Role = Literal["learner", "average", "debiased", "fixed"]  # a fixed model came fitted
+
+
+@dataclass(frozen=True)
+class Measure:
+    """A comparator's value, with the replicates of its cell's scheme."""
+
+    name: str
+    feature: str
+    value: float
+    unit: str = ""
+    against: str | None = None  # the reference level
+    level: str | None = None
+    note: str = ""  # why it is missing, or how to read it
+    step: float | None = None  # of a finite difference
+    replicates: Floats = field(default_factory=lambda: np.empty(0))
+
+    @property
+    def key(self) -> tuple[str, str, str | None]:
+        return self.name, self.feature, self.level
+
+
+@dataclass(frozen=True)
+class Variant:
+    """A feature's metrics on another grid."""
+
+    feature: str
+    bins: int | str
+    trim: float
+    metrics: tuple[tuple[str, float], ...]  # by name
+
+
+@dataclass(frozen=True)
+class StoredColumn:
+    """A column of numbers, or else of texts."""
+
+    name: str
+    numbers: Floats | None = None
+    texts: tuple[str | None, ...] = ()
+
+
+@dataclass(frozen=True)
+class StoredTable:
+    """A new one needs no new saved format."""
+
+    name: str
+    columns: tuple[StoredColumn, ...]
+
+    @classmethod
+    def of(cls, name: str, frame: pd.DataFrame) -> "StoredTable":
+        columns = []
+        for heading, values in frame.items():
+            if values.dtype.kind in "fi":
+                columns.append(StoredColumn(str(heading), numbers=values.to_numpy(copy=True)))
+            else:
+                texts = tuple(None if pd.isna(value) else str(value) for value in values)
+                columns.append(StoredColumn(str(heading), texts=texts))
+        return cls(name, tuple(columns))
+
+    def frame(self) -> pd.DataFrame:
+        return pd.DataFrame(
+            {
+                column.name: pd.Series(column.texts, dtype=object)
+                if column.numbers is None
+                else column.numbers
+                for column in self.columns
+            }
+        )
 
 
 @dataclass(frozen=True)

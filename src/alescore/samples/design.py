@@ -11,7 +11,7 @@ import pandas as pd
 from alescore.base.arrays import Floats, Ints
 from alescore.base.design import Design
 from alescore.base.errors import AlescoreError, listing
-from alescore.data.strata import count_column, sizes_of, strata_of_units
+from alescore.data.design import count_column, sizes_of, strata_of_units
 from alescore.data.table import Table
 from alescore.inference.replication import Jackknife, Plan, WholeSample, components, jackknives
 from alescore.samples.grouping import Grouping

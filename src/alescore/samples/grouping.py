@@ -1,5 +1,6 @@
-"""From a table to a study's groups: their rows, targets, weights and folds."""
+"""From a table to a study's samples: their rows, targets, weights and folds."""
 
+import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -12,21 +13,41 @@ from alescore.base.keys import Group
 from alescore.base.options import Options
 from alescore.base.text import counted
 from alescore.data.checks.leaks import AuditedGroup
+from alescore.data.design import checked_amounts, combinations_of
 from alescore.data.grouping import groups_of, order_notes
-from alescore.data.strata import combinations_of
 from alescore.data.table import Table
-from alescore.data.weights import checked_amounts
 from alescore.inference.replication import Folds
 from alescore.results.disclosure import small_groups_note
 from alescore.results.records import Problem
 from alescore.samples.copies import Copies, copies_of
-from alescore.samples.folds import cluster_folds, row_folds, seeded
 from alescore.samples.follow_up import times_of
 from alescore.samples.sample import Sample
 from alescore.samples.targets import targets_of
 
 _MOST_SKIPPED = 20
 _LEAST_ROWS = 20
+
+
+def seeded(design: Design, group: Group | None, purpose: int) -> np.random.Generator:
+    """Return a generator seeded by the group's name, so that a new group leaves the others as they were."""
+    name = zlib.crc32(group.text.encode()) if group else 0
+    return np.random.default_rng([design.random_state, name, purpose])
+
+
+def row_folds(group: Group | None, n_rows: int, design: Design) -> Ints:
+    return seeded(design, group, 1).permutation(n_rows) % design.folds
+
+
+def cluster_folds(cluster: Ints, groups: Sequence[Ints], design: Design) -> Ints:
+    """Return one fold for each cluster in every group. Each group deals out its new clusters in turn."""
+    random = np.random.default_rng(design.random_state)
+    dealt = 0
+    fold = np.full(cluster.max() + 1, -1)
+    for rows in groups:
+        new = random.permutation(np.unique(cluster[rows][fold[cluster[rows]] < 0]))
+        fold[new] = (dealt + np.arange(len(new))) % design.folds
+        dealt += len(new)
+    return np.asarray(fold[cluster])
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from alescore.regression.links import LOGIT
 from alescore.regression.matrix import Matrix, Observations
 from alescore.regression.solving import solve
 from alescore.regression.terms import Shape, Term, Values
-from alescore.samples.folds import seeded
+from alescore.samples.grouping import seeded
 from alescore.samples.sample import Common, Sample
 
 _COMMON_ROWS = 5_000

@@ -29,8 +29,8 @@ from alescore.data.checks.values import (
     with_codes_off_the_curve,
 )
 from alescore.data.containers import container_of, to_pandas
+from alescore.data.design import COUNT_PREFIX
 from alescore.data.grouping import groups_of
-from alescore.data.strata import COUNT_PREFIX
 from alescore.data.table import Table
 from alescore.grid.features import Features, features_of
 from alescore.grid.linked import linked, present_features

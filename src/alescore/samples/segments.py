@@ -12,16 +12,19 @@ from alescore.base.grid import Grid
 from alescore.base.keys import Group
 from alescore.base.options import Options
 from alescore.base.text import counted
-from alescore.data.checks.drift import drift_findings
+from alescore.data.checks.audit import drift_findings
 from alescore.data.checks.findings import Finding
 from alescore.data.checks.kinds import is_named_identifier
 from alescore.data.checks.values import level_findings, number_findings
 from alescore.data.grouping import groups_of, order_notes
 from alescore.data.table import Column
 from alescore.effects.monotone import Direction
-from alescore.grid.laying import FeatureCounts, assemble, count_feature, lay_feature
 from alescore.grid.placing import (
+    FeatureCounts,
     Placement,
+    assemble,
+    count_feature,
+    lay_feature,
     place_on,
     range_cautions,
     similarity_in,

@@ -1,4 +1,4 @@
-"""Placing a study's samples on one grid."""
+"""Placing a study's samples on one grid, and finding the features that they do not share."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,13 +14,22 @@ from alescore.base.options import Options
 from alescore.data.checks.audit import Audit
 from alescore.data.table import Table
 from alescore.grid.features import Features
-from alescore.grid.laying import FeatureGrid, assemble, count_feature, lay_feature
 from alescore.grid.linked import present_features
-from alescore.grid.placing import Placement, similarity_in
+from alescore.grid.placing import (
+    FeatureGrid,
+    Placement,
+    assemble,
+    count_feature,
+    lay_feature,
+    similarity_in,
+)
 from alescore.results.records import Problem
 from alescore.samples.grouping import Grouping
 from alescore.samples.population import on_common_rows
 from alescore.samples.sample import Sample
+
+_UNSHARED_MASS = 0.05
+_ROWS_EXPECTED = 20  # a level that is expected in fewer may be absent by chance
 
 
 def without_empty_groups(inputs: Table, grouping: Grouping, audit: Audit) -> Grouping:
@@ -115,3 +124,31 @@ def adjusted_for(inputs: Table, samples: Sequence[Sample], design: Design) -> li
         placements = (placed for placed in sample.placements if placed.axis.feature in inputs.names)
         adjusted.append(replace(sample, placements=tuple(placements)))
     return adjusted if design.population is None else on_common_rows(inputs, adjusted, design)
+
+
+def _levels_differ(table: Table, name: str, groups: Sequence[Sample]) -> bool:
+    """Tell whether a material share of some group's rows is at levels that another group lacks."""
+    codes = table.codes(name) + 1
+    counts = np.array(
+        [np.bincount(codes[one.rows], minlength=codes.max() + 1)[1:] for one in groups]
+    )
+    sizes = counts.sum(axis=1, keepdims=True).clip(min=1)
+    shares = counts / sizes
+    unshared = ((counts == 0) & (sizes * shares.max(axis=0) >= _ROWS_EXPECTED)).any(axis=0)
+    return bool(shares[:, unshared].sum(axis=1).max() > _UNSHARED_MASS)
+
+
+def unshared_features(
+    table: Table, samples: Sequence[Sample], levelled: Sequence[str]
+) -> list[str]:
+    """Return the features that some group lacks, or whose levels differ between the groups."""
+    groups = [one for one in samples if not one.copy]
+    if len(groups) < 2:
+        return []
+    present = [set(present_features(table, one.rows)) for one in groups]
+    return [
+        name
+        for name in table.names
+        if 0 < sum(name in own for own in present) < len(groups)
+        or (name in levelled and _levels_differ(table, name, groups))
+    ]

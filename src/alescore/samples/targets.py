@@ -10,11 +10,10 @@ from alescore.ale.scores import Scores, class_scores, number_scores
 from alescore.ale.tally import Tally, tally
 from alescore.base.arrays import Array, Bools, Floats
 from alescore.base.checking import names
-from alescore.base.classes import chosen_classes
 from alescore.base.design import Design
 from alescore.base.errors import AlescoreError, listing
 from alescore.base.options import Options
-from alescore.base.outcome import Outcome
+from alescore.base.outcome import Outcome, chosen_classes
 from alescore.base.text import counted
 from alescore.data.checks.surveys import check_draws
 from alescore.data.table import Column, Table

@@ -1,23 +1,119 @@
-"""The audit: what a table holds, and what in it would mislead a study."""
+"""The audit of a table's features: each alone, from group to group, and beside the others."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from alescore.ale.edges import range_to_show
-from alescore.ale.tally import tally
-from alescore.data.checks.drift import drift_findings
+from alescore.ale.tally import Tally, pool, tally
+from alescore.base.arrays import Floats, Ints
+from alescore.base.errors import listing
 from alescore.data.checks.findings import Finding
 from alescore.data.checks.kinds import kind_of
 from alescore.data.checks.leaks import AuditedGroup, formula_findings, leak_findings
-from alescore.data.checks.redundancy import redundancies
 from alescore.data.checks.values import level_findings, number_findings
-from alescore.data.table import Table
+from alescore.data.table import Column, Table
+
+_SCALE_RATIO = 5.0
+_ROWS_EXPECTED = 20  # a level that is expected in fewer may be absent by chance
+
+_DUPLICATE_CORRELATION = 0.98
+_MOST_ROWS = 20_000
+_LEAST_ROWS = 500
+
+_LEAST_PAIRS = 20
+_WORK = 10**9  # the work grows with the features' square
 
 _LEAST_CELLS = 4  # of `min_cell` rows, behind a number
 _UNFIT = {"id": "an identifier", "date": "a date", "text": "free text"}
+
+
+def _uneven_levels(column: Column, groups: Mapping[str, Tally], min_cell: int) -> Iterator[Finding]:
+    levels = pool(list(groups.values())).values
+    counts = np.zeros((len(groups), len(levels)))
+    for own, rows in zip(counts, groups.values(), strict=True):
+        own[np.searchsorted(levels, rows.values)] = rows.counts
+    sizes = counts.sum(axis=1, keepdims=True)
+    expected = sizes * (counts / sizes).max(axis=0)
+    uneven = ((counts == 0) & (expected >= _ROWS_EXPECTED)).any(axis=0)
+    uneven &= counts.sum(axis=0) >= min_cell
+    if uneven.any():
+        named = listing(column.texts(levels[uneven]), 6)
+        yield Finding(
+            column.name, "levels-differ", f"has levels that only some groups have: {named}."
+        )
+
+
+def _changed_unit(name: str, groups: Mapping[str, Tally]) -> Iterator[Finding]:
+    widths = {}
+    for group, rows in groups.items():
+        if np.isfinite(rows.values).all() and (width := np.ptp(rows.quantiles([0.1, 0.9]))):
+            widths[group] = float(width)
+    if not widths:
+        return
+    narrow = min(widths, key=widths.__getitem__)
+    wide = max(widths, key=widths.__getitem__)
+    if widths[wide] > _SCALE_RATIO * widths[narrow]:
+        message = (
+            f"spreads {widths[wide] / widths[narrow]:,.0f} times wider in {wide} than in {narrow}, so "
+            "its unit may have changed. If it has, rescale it before you read its effects."
+        )
+        yield Finding(name, "scale-differs", message)
+
+
+def drift_findings(
+    column: Column, groups: Mapping[str, Tally], *, numeric: bool, min_cell: int
+) -> Iterator[Finding]:
+    """Yield the findings on a column's values in each of the named groups."""
+    present = {group: rows for group, rows in groups.items() if len(rows)}
+    if len(groups) < 2 or not present:
+        return
+    if absent := [group for group in groups if group not in present]:
+        yield Finding(
+            column.name, "absent-in-groups", f"is wholly missing in {listing(absent, 6)}."
+        )
+    if numeric:
+        yield from _changed_unit(column.name, present)
+    else:
+        yield from _uneven_levels(column, present, min_cell)
+
+
+def redundancies(table: Table, features: Sequence[str], rows: Ints) -> list[Finding]:
+    most = int(np.clip(_WORK // (len(features) ** 2 + 1), _LEAST_ROWS, _MOST_ROWS))
+    rows = rows[:: len(rows) // most + 1]
+    return list(_near_duplicates(table, features, rows))
+
+
+def _near_duplicates(table: Table, features: Sequence[str], rows: Ints) -> Iterator[Finding]:
+    """Rank correlation for numbers and pairs of values; the same partition for other levels."""
+    ranked: dict[str, Floats] = {}
+    partitions: dict[bytes, str] = {}
+    for name in features:
+        values = table.values(name, rows)
+        levels = table.column(name).levels
+        if levels is None or len(levels) == 2:
+            ranked[name] = pd.Series(values).rank().to_numpy()
+        if levels is not None or len(tally(values)) <= 20:
+            twin = partitions.setdefault(pd.factorize(values)[0].tobytes(), name)
+            if twin != name and not (twin in ranked and name in ranked):
+                yield Finding(name, "duplicate", f"is a recoding of {twin!r}. Keep one of them.")
+    ranks = pd.DataFrame(ranked)
+    if len(ranks) < _LEAST_PAIRS or len(ranked) < 2 or ranks.isna().any(axis=None):
+        correlation = ranks.corr(min_periods=_LEAST_PAIRS).abs().to_numpy()
+    else:  # many times faster than pandas, which looks for the rows that each pair shares
+        with np.errstate(invalid="ignore", divide="ignore"):
+            correlation = np.abs(np.corrcoef(ranks.to_numpy(), rowvar=False))
+    order = list(ranked)
+    for j, name in enumerate(order):
+        earlier = np.nan_to_num(correlation[j, :j])
+        if j and earlier.max() >= _DUPLICATE_CORRELATION:
+            message = (
+                f"nearly duplicates {order[int(earlier.argmax())]!r} (rank correlation "
+                f"{earlier.max():.3f}), so a model may split one effect between them."
+            )
+            yield Finding(name, "duplicate", message)
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from alescore.data.checks.audit import column_kind
 from alescore.data.checks.findings import Finding
 from alescore.data.checks.kinds import named_like_counter_of_time, named_like_id
 from alescore.data.checks.leaks import AuditedGroup
-from alescore.data.dates import written_dates
+from alescore.data.grouping import written_dates
 from alescore.data.table import Table
 
 _INDEPENDENT = "If the rows are independent, pass cluster=[] (--cluster '')."

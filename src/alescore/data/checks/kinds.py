@@ -6,7 +6,7 @@ import numpy as np
 
 from alescore.ale.tally import Tally
 from alescore.base.arrays import Floats, Ints
-from alescore.data.dates import looks_like_dates
+from alescore.data.grouping import looks_like_dates
 from alescore.data.table import Column, Table
 
 _ID_WORD = re.compile(r"(^|[_\W])(id|ids|uuid|inscricao|seqn|mrn|serial)($|[_\W])", re.I)

@@ -5,7 +5,7 @@ import numpy as np
 from alescore.base.arrays import Array, Floats, Ints
 from alescore.engines.trees import lists, masks
 from alescore.engines.trees.compiling import compiled
-from alescore.engines.trees.packing import Packed
+from alescore.engines.trees.ensemble import Packed
 
 _SEARCHES = 256
 u64 = np.uint64
@@ -21,7 +21,7 @@ def _encode(
     values: Floats,
     below: Ints,
 ) -> None:
-    """Fill `codes` as packing.py defines them. The binary searches of a block run in step."""
+    """Fill `codes` as ensemble.py defines them. The binary searches of a block run in step."""
     for first in range(0, len(matrix), len(values)):
         size = u64(min(len(values), len(matrix) - first))
         block = matrix[first:]

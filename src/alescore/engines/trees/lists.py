@@ -13,7 +13,7 @@ import numpy as np
 
 from alescore.base.arrays import Array, Bools, Floats, Index, Ints
 from alescore.engines.trees.compiling import compiled
-from alescore.engines.trees.packing import Node, Packed
+from alescore.engines.trees.ensemble import Node, Packed
 
 _BLOCK = 1024  # rows; their codes and one deep tree fit in the second-level cache
 _NODES_PER_LINE = 4

@@ -11,7 +11,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from alescore.base.arrays import Array, Floats, Index, Ints
 from alescore.engines.trees.compiling import compiled
-from alescore.engines.trees.packing import Node, Packed
+from alescore.engines.trees.ensemble import Node, Packed
 from alescore.engines.trees.rowsets import WORDS, RowSet, has_rows, load, store
 
 _BLOCK = 64 * WORDS  # rows

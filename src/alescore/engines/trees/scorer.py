@@ -11,8 +11,7 @@ from alescore.engines.base import Answer
 from alescore.engines.libraries import class_name
 from alescore.engines.links import Link, Outputs
 from alescore.engines.trees import read_sklearn
-from alescore.engines.trees.ensemble import Ensemble
-from alescore.engines.trees.packing import pack
+from alescore.engines.trees.ensemble import Ensemble, pack
 from alescore.engines.trees.read_catboost import read_catboost
 from alescore.engines.trees.read_lightgbm import read_lightgbm
 from alescore.engines.trees.read_xgboost import read_xgboost

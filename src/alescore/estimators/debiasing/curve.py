@@ -7,7 +7,7 @@ import numpy as np
 
 from alescore.ale.curves import Curves
 from alescore.ale.nodes import Nodes
-from alescore.ale.step_map import StepMap
+from alescore.ale.steps import StepMap
 from alescore.base.arrays import Floats, Ints
 from alescore.estimators.debiasing.levels import level_means
 from alescore.estimators.debiasing.means import Means, MovedFeature

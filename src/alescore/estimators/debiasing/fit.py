@@ -9,10 +9,10 @@ from alescore.ale.nodes import Nodes, lay_nodes
 from alescore.base.arrays import Floats
 from alescore.base.threads import in_threads, thread_pools
 from alescore.estimators.debiasing.curve import CurveBuilder
-from alescore.estimators.debiasing.hazards import fit_hazards
 from alescore.estimators.debiasing.means import MovedFeature, Predictor
 from alescore.estimators.debiasing.model import (
     Precedent,
+    fit_hazards,
     fit_outcome,
     main_effects,
     with_remainders,

@@ -16,7 +16,7 @@ from alescore.base.arrays import Floats, Ints
 from alescore.estimators.debiasing.means import Means, MovedFeature
 from alescore.estimators.debiasing.overlap import Overlap
 from alescore.estimators.debiasing.specification import Specification
-from alescore.inference.binomial import error_without_events
+from alescore.inference.estimate import error_without_events
 from alescore.regression.least_squares import MOST_LEVERAGE
 from alescore.regression.links import IDENTITY, LOGIT, Link
 

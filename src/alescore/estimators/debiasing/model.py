@@ -8,6 +8,7 @@ import numpy as np
 from alescore.base.arrays import Floats
 from alescore.estimators.debiasing.specification import Specification
 from alescore.regression import search
+from alescore.regression.cox import RiskSets, cox_errors
 from alescore.regression.formula import Component, Factor, Formula
 from alescore.regression.links import FREE_DEVIATION, IDENTITY, LOG, LOGIT, Link
 from alescore.regression.matrix import (
@@ -20,12 +21,15 @@ from alescore.regression.matrix import (
 )
 from alescore.regression.solving import Regression, solve
 from alescore.regression.terms import Dummy, Line, Term, Values
+from alescore.regression.variance import CoefficientErrors
 
 _TOLERANCE = 0.01
 _SEARCHED_CELLS = 15_000_000  # a larger table is searched on a sample of its rows
 _LEAST_SEARCHED_ROWS = 20_000
 _SKEWED = 1.0
 _REMAINDER_THRESHOLD = 3.0
+
+_BASELINE_UPDATES = 3
 
 
 @dataclass(frozen=True)
@@ -180,3 +184,21 @@ def with_remainders(fit: Regression, remainders: Floats) -> Regression:
     formula = replace(fit.formula, terms=tuple(terms))
     matrix = Matrix(formula, replace(observations, given=given), fit.matrix.n_jobs)
     return solve(matrix, fit.link, tolerance=_TOLERANCE, start=fit, least_variances=fit.variances)
+
+
+def fit_hazards(
+    spec: Specification, main: Matrix, *, precedent: Precedent | None
+) -> CoefficientErrors:
+    """Return Cox's regression, with its errors."""
+    assert spec.sample.time is not None
+    observations = main.observations
+    sets = RiskSets(
+        spec.sample.time, observations.outcome, observations.weights, np.zeros(len(observations))
+    )
+    for _ in range(_BASELINE_UPDATES):
+        rates = replace(main, observations=sets.as_rates(observations))
+        fit = solve(rates, LOG, tolerance=search.ROUGH_TOLERANCE)
+        sets = replace(sets, predictor=fit.predictors[:, 0])
+    if not spec.straight:
+        fit = fit_outcome(spec, rates, precedent, LOG)
+    return cox_errors(fit, observations, spec.sample.time, spec.plans)

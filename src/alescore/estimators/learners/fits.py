@@ -29,7 +29,7 @@ from alescore.measures import comparators
 from alescore.measures.comparators import HeldOut
 from alescore.measures.extras import surfaces_among, variants_of
 from alescore.regression.matrix import seeded_rows
-from alescore.results.measures import WITH_INTERVALS, Measure, Variant
+from alescore.results.records import WITH_INTERVALS, Measure, Variant
 from alescore.samples.design import FOLDS, POOLED
 from alescore.samples.sample import Sample
 

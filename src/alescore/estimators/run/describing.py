@@ -13,8 +13,7 @@ from alescore.base.options import declared_order
 from alescore.base.text import short_number
 from alescore.data.annotations import Annotations
 from alescore.data.table import Table
-from alescore.results.records import Cell
-from alescore.results.stored import StoredTable
+from alescore.results.records import Cell, StoredTable
 from alescore.samples.grouping import Grouping
 from alescore.samples.screening import Screened
 

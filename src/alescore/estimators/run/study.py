@@ -20,11 +20,10 @@ from alescore.data.table import Table
 from alescore.estimators.analysis import Analysis, CurveEstimator
 from alescore.estimators.choosing import study_estimators
 from alescore.estimators.debiased import CannotDebias, Debiased, Shapes, shapes_for
-from alescore.estimators.learners.checkpoint import fingerprint
 from alescore.estimators.learners.cross_fitting import CrossFitting
 from alescore.estimators.learners.learner import Learner, learners_of
 from alescore.estimators.learners.presets import UNPENALISED
-from alescore.estimators.learners.scheduling import Execution
+from alescore.estimators.learners.scheduling import Execution, fingerprint
 from alescore.estimators.run import describing, diagnostics
 from alescore.grid.placing import range_cautions
 from alescore.inference.replication import WholeSample
@@ -38,8 +37,12 @@ from alescore.samples.focus import adjusted_inputs, subgroup_design
 from alescore.samples.grouping import Grouping
 from alescore.samples.sample import Sample
 from alescore.samples.screening import Screened, screen
-from alescore.samples.sharing import unshared_features
-from alescore.samples.study import adjusted_for, lay_study_grid, without_empty_groups
+from alescore.samples.study import (
+    adjusted_for,
+    lay_study_grid,
+    unshared_features,
+    without_empty_groups,
+)
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,7 @@ from alescore.base.arrays import Floats, Ints
 from alescore.base.errors import AlescoreError, listing
 from alescore.base.outcome import Outcome
 from alescore.base.text import as_text, find
-from alescore.results.records import Cell
-from alescore.results.stored import StoredTable
+from alescore.results.records import Cell, StoredTable
 from alescore.samples.models import FittedModels
 from alescore.samples.sample import Sample
 

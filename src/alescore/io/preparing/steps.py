@@ -22,10 +22,9 @@ from alescore.data.checks.leaks import AuditedGroup
 from alescore.data.checks.surveys import plausible_values
 from alescore.data.checks.values import missing_codes
 from alescore.data.containers import container_of, to_pandas
-from alescore.data.strata import count_column, unit_counts
+from alescore.data.design import count_column, unit_counts
 from alescore.data.table import Table
-from alescore.io.preparing.keeping import kept_rows
-from alescore.io.preparing.recoding import Step, banded, expanded, recoded
+from alescore.io.preparing.recoding import Step, banded, expanded, kept_rows, recoded
 from alescore.io.preparing.units import COUNT, Roles, averaged_to_units
 
 

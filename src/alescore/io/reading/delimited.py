@@ -18,10 +18,10 @@ import pandas as pd
 from alescore.base.errors import AlescoreError
 from alescore.base.text import counted
 from alescore.io.reading import limits
+from alescore.io.reading.formats import Stored, bytes_of
 from alescore.io.reading.layout import Layout, Row, filled, find_layout, without_questions
 from alescore.io.reading.numbers import decimal_mark, is_long_id, lists_choices
 from alescore.io.reading.request import MISSING, Request
-from alescore.io.reading.unpacking import Stored, bytes_of
 
 _SEPARATORS = "\t;|,"  # on a tie the first wins: commas also stand inside numbers
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]

@@ -14,8 +14,8 @@ from alescore.base.errors import AlescoreError, listing, need
 from alescore.base.text import as_text, fold
 from alescore.io.reading import limits
 from alescore.io.reading.cells import without_codes
+from alescore.io.reading.formats import Stored
 from alescore.io.reading.request import Request, tidy
-from alescore.io.reading.unpacking import Stored
 
 READERS = {
     ".dta": "read_dta",

@@ -11,9 +11,9 @@ import pandas as pd
 from alescore.base.errors import AlescoreError, error_text, listing, need
 from alescore.base.text import find
 from alescore.io.reading import limits
+from alescore.io.reading.formats import Stored, bytes_of
 from alescore.io.reading.labelled import labelled_column
 from alescore.io.reading.request import Request, tidy
-from alescore.io.reading.unpacking import Stored, bytes_of
 
 RObject = Any  # of the rdata package, which is an extra
 # These classes leave the stored values as they are.

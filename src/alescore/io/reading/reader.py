@@ -26,13 +26,13 @@ from alescore.data.annotations import Annotations
 from alescore.io.reading import formats
 from alescore.io.reading.cells import Cells, one_spelling, without_codes
 from alescore.io.reading.delimited import read_delimited
+from alescore.io.reading.formats import Stored, bytes_of, unpacked
 from alescore.io.reading.labelled import READERS, read_labelled
+from alescore.io.reading.layout import without_labelled_rows, without_sums
 from alescore.io.reading.numbers import decimal_mark
 from alescore.io.reading.r_files import read_r
 from alescore.io.reading.request import MISSING, Request, tidy
 from alescore.io.reading.stacking import stacked
-from alescore.io.reading.trailing import without_labelled_rows, without_sums
-from alescore.io.reading.unpacking import Stored, bytes_of, unpacked
 from alescore.io.reading.workbooks import read_excel
 
 _WORKBOOKS = (".xlsx", ".xlsm")

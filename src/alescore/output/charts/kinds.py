@@ -5,17 +5,14 @@ from collections.abc import Callable, Sequence
 import altair as alt
 
 from alescore.base.errors import AlescoreError
-from alescore.output.charts.boxes import families, groups
-from alescore.output.charts.calibration import calibration
 from alescore.output.charts.changes import change, decompose, difference, homogeneity
-from alescore.output.charts.comparators import comparators
 from alescore.output.charts.curves import curves
 from alescore.output.charts.focus import dose, forest
-from alescore.output.charts.gap import gap
 from alescore.output.charts.heat import heatmap, interaction
-from alescore.output.charts.history import history
-from alescore.output.charts.importance import importance, ranking
+from alescore.output.charts.history import families, groups, history
+from alescore.output.charts.importance import comparators, importance, ranking
 from alescore.output.charts.style import Chart, finished
+from alescore.output.charts.validation import calibration, gap
 from alescore.output.selection import Selection
 
 KINDS: dict[str, Callable[[Selection], Chart]] = {

@@ -6,15 +6,13 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from alescore.base.errors import AlescoreError
-from alescore.output.charts.boxes import boxes
-from alescore.output.charts.calibration import calibration_lines
 from alescore.output.charts.curves import level_curve, numeric_curve
 from alescore.output.charts.focus import dose, forest
-from alescore.output.charts.gap import gap
 from alescore.output.charts.heat import interaction
-from alescore.output.charts.history import timeline
+from alescore.output.charts.history import boxes, timeline
 from alescore.output.charts.importance import dots
 from alescore.output.charts.style import Chart, axis_title, finished
+from alescore.output.charts.validation import calibration_lines, gap
 from alescore.output.display import DisplayTable
 from alescore.output.presentation import Presentation
 from alescore.output.selection import Selection

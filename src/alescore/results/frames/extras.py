@@ -26,8 +26,7 @@ from alescore.results.frames.rows import (
     metric_columns,
     table,
 )
-from alescore.results.measures import WITH_INTERVALS, Measure
-from alescore.results.records import Cell, Record, by_series
+from alescore.results.records import WITH_INTERVALS, Cell, Measure, Record, by_series
 
 # By measure: how the unit of a coefficient begins, and what its exponential is called.
 _UNIT_OF_LOGARITHM = {
