@@ -179,7 +179,7 @@ class Debiased:
         """Return a cell for each sample and outcome."""
         first_fits: _FirstFits = {}
         by_sample = linearised_effects(
-            self.cross_fitting, partial(self._linearise, analysis, first_fits)
+            self.cross_fitting, partial(self._linearise, analysis, first_fits), exact=self.straight
         )
         link = next((fit.precedents[0].link.name for fit in first_fits.values()), None)
         estimates: Estimates = []

@@ -79,12 +79,14 @@ def _absent_effect(task: Task, position: int) -> Effect:
 def linearised_effects(
     cross_fitting: CrossFitting,
     linearise: Callable[[int, Plan], LinearisedGroup | None],
+    *,
+    exact: bool,
 ) -> list[list[list[Effect]]]:
     """Return the effects of one estimator, by task, outcome and feature.
 
     `linearise` takes a task's number and the plan for its errors. It gives None for a group that has
     no estimate, and is called on the largest group first. Groups that share units are worked
-    together, to keep their covariance.
+    together, to keep their covariance. `exact` is as in `for_influence`.
     """
     tasks = cross_fitting.tasks
     n_outcomes = len(tasks[0].sample.target.outcomes)
@@ -97,7 +99,7 @@ def linearised_effects(
         * n_outcomes
         * max(map(len, linked.values()))
     )
-    plans = cross_fitting.design.for_influence(n_changes)
+    plans = cross_fitting.design.for_influence(n_changes, exact=exact)
 
     effects: list[list[list[Effect]]] = [[[] for _ in range(n_outcomes)] for _ in tasks]
     sizes = [len(task.sample.rows) for task in tasks]

@@ -272,7 +272,9 @@ class SandwichLearner:
             return group
 
         estimates: Estimates = []
-        for t, by_outcome in enumerate(linearised_effects(self.cross_fitting, linearise)):
+        for t, by_outcome in enumerate(
+            linearised_effects(self.cross_fitting, linearise, exact=True)
+        ):
             fits, scheme = comparators[t]
             estimates.append([])
             for cell, whole, fit in zip(folded[t], by_outcome, fits, strict=True):

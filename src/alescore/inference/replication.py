@@ -17,6 +17,8 @@ from scipy.sparse.csgraph import connected_components
 from alescore.base.arrays import Floats, Ints
 from alescore.inference.estimate import Scheme
 
+_NARROW = 12  # columns, up to which summing them one by one is quicker than a sparse product
+
 
 class Plan(ABC):
     """Training sets, and the replicates that they stand for.
@@ -51,12 +53,16 @@ class Plan(ABC):
     def combine(self, totals: Floats) -> Floats:
         """Return the change that each replicate brings about, from every unit's totals."""
 
-    def moves(self, rows: Ints, influence: Floats) -> Floats:
-        """Return, for each replicate, the change that these rows bring about. Those of other rows add."""
+    def all_totals(self, rows: Ints, influence: Floats) -> Floats:
+        """Return the sums of these rows' influence in every unit."""
         totals = np.zeros((self.n_units, influence.shape[1]))
         units, sums = self.unit_totals(rows, influence)
         totals[units] = sums
-        return self.combine(totals)
+        return totals
+
+    def moves(self, rows: Ints, influence: Floats) -> Floats:
+        """Return, for each replicate, the change that these rows bring about. Those of other rows add."""
+        return self.combine(self.all_totals(rows, influence))
 
 
 def indicators(labels: Ints, count: int) -> sparse.csc_array:
@@ -68,10 +74,15 @@ def indicators(labels: Ints, count: int) -> sparse.csc_array:
 
 def _totals_by(labels: Ints, influence: Floats) -> tuple[Ints, Floats]:
     """Return the distinct labels, and the sum of the rows that have each."""
-    distinct, position = np.unique(labels, return_inverse=True)
+    counts = np.bincount(labels)
+    distinct = np.flatnonzero(counts)
     if len(distinct) == len(labels):
         return labels, influence
-    return distinct, indicators(position, len(distinct)) @ influence
+    if 0 < influence.shape[1] <= _NARROW:
+        sums = np.array([np.bincount(labels, column) for column in influence.T]).T
+    else:
+        sums = indicators(labels, len(counts)) @ influence
+    return distinct, np.asarray(sums[distinct], dtype=float)
 
 
 @dataclass(frozen=True)

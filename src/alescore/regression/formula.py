@@ -1,6 +1,6 @@
 """A regression's columns, and the prior of their coefficients."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -192,6 +192,14 @@ class Formula:
         whole[self.first_product :] = whole[self.pairs].all(axis=1)
         return whole
 
+    @cached_property
+    def diffuse(self) -> Bools:
+        """Tell which columns are bends or shrunk products."""
+        diffuse = np.arange(self.width) >= self.first_product + len(self.products)
+        for term in self.terms:
+            diffuse[self.spans[term.name]][len(term.parts) :][: len(term.bends or ())] = True
+        return diffuse
+
     def with_factors(self, additions: Iterable[Sequence[Factor]]) -> "Formula":
         """Return the formula with these parts, each given alone, and products, each given as a pair."""
         terms = dict(self.term_of)
@@ -211,13 +219,15 @@ class Formula:
         filled = [term for term in self.terms if term.unknown and term.name in self.filler.terms]
         return {term.name: self.filler.to_columns(term) for term in filled}
 
-    def columns(self, given: Given) -> Floats:
-        """Return the matrix X of these rows."""
+    def columns(self, given: Given, encoded: Callable[[Term], Floats] | None = None) -> Floats:
+        """Return the matrix X of these rows. `encoded` gives each term's columns, if they are at hand."""
         n_rows = len(next(iter(given.values())))
         columns = np.empty((n_rows, self.width), order="F")
         columns[:, 0] = 1
         for term in self.terms:
-            columns[:, self.spans[term.name]] = term.encode(given[term.name])
+            columns[:, self.spans[term.name]] = (
+                encoded(term) if encoded else term.encode(given[term.name])
+            )
         if self.filler is not None:
             predictors = self.filler.completed(given)
             for name, to_columns in self.from_predictors.items():

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from scipy.special import expit, log_softmax, logit, softmax, xlogy
+from scipy.special import log_softmax, logit, softmax, xlogy
 
 from alescore.base.arrays import Floats
 
-_LEAST_VARIANCE = 1e-24
+LEAST_VARIANCE = 1e-24
 _LARGEST_LOGARITHM = 300.0
 # The prior deviation of a free coefficient, which keeps a separated fit finite (Gelman et al., 2008).
 FREE_DEVIATION = 2.5
@@ -47,7 +47,7 @@ class Link(ABC):
         second is rows x K, and R' times it is the outcome less its mean. K is 1 but for several classes.
         """
         mean = self.mean(predictors)
-        deviation = np.sqrt(self.variance(mean).clip(min=_LEAST_VARIANCE))
+        deviation = np.sqrt(self.variance(mean).clip(min=LEAST_VARIANCE))
         return deviation[:, :, None], (outcome[:, None] - mean) / deviation
 
     def intercepts(self, outcome: Floats, weights: Floats) -> Floats:
@@ -79,13 +79,15 @@ class Logit(Link):
         return np.asarray(logit(mean.clip(1e-12, 1 - 1e-12)))
 
     def mean(self, predictor: Floats) -> Floats:
-        return np.asarray(expit(predictor))
+        return np.asarray(1 / (1 + np.exp(-predictor.clip(min=-_LARGEST_LOGARITHM))))
 
     def variance(self, mean: Floats) -> Floats:
         return mean * (1 - mean)
 
     def loss(self, predictors: Floats, outcome: Floats) -> Floats:
-        return np.asarray(np.logaddexp(0, predictors[:, 0]) - outcome * predictors[:, 0])
+        predictor = predictors[:, 0]
+        softplus = predictor.clip(min=0) + np.log1p(np.exp(-np.abs(predictor)))
+        return np.asarray(softplus - outcome * predictor)
 
 
 class Log(Link):
@@ -123,7 +125,7 @@ class Multinomial(Logit):
 
     def pearson(self, predictors: Floats, outcome: Floats) -> tuple[Floats, Floats]:
         chances = softmax(np.pad(predictors, ((0, 0), (1, 0))), axis=1)
-        deviation = np.sqrt(chances.clip(min=_LEAST_VARIANCE))
+        deviation = np.sqrt(chances.clip(min=LEAST_VARIANCE))
         root = deviation[:, :, None] * (np.eye(self.n_classes) - chances[:, None, :])
         return root[:, :, 1:], (self._observed(outcome) - chances) / deviation
 

@@ -1,7 +1,7 @@
 """A regression's rows, and its matrix X. A large one is built a block at a time, to bound the memory."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from typing import NamedTuple, TypeVar
 
@@ -16,9 +16,10 @@ from alescore.regression.terms import Code, Term, holds
 T = TypeVar("T")
 Rows = Ints | slice
 
-_BLOCK_CELLS = 3_000_000
+_BLOCK_CELLS = 1_500_000
 KEPT_CELLS = 40_000_000  # a matrix up to this size is built only once
 _LARGEST_CLUSTER = 20_000  # rows; the leverage of a larger one may be taken in parts
+_MOST_ROWS_TO_SHARE = 50_000
 _MOST_ROWS_FOR_FILLING = 100_000
 _LEAST_OWN_ROWS = 7.0  # of an indicator: the sum of squares that the other columns leave of it
 _IDENTITY_MISSED = 0.05  # of a column's spread
@@ -33,12 +34,18 @@ def seeded_rows(n_rows: int, most: int) -> Ints:
 
 @dataclass(frozen=True, eq=False)
 class Observations:
-    """The rows that a regression is fitted to."""
+    """The rows that a regression is fitted to.
+
+    Many regressions share their terms, so each term's columns are kept once they are made. `source` is
+    the rows from which these were taken, with their positions there.
+    """
 
     given: Given
     outcome: Floats
     weights: Floats
     cluster: Ints | None = None
+    source: tuple["Observations", Ints] | None = None
+    _encoded: dict[Term, Floats] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
         return len(self.outcome)
@@ -48,7 +55,19 @@ class Observations:
 
     def take(self, rows: Ints) -> "Observations":
         cluster = None if self.cluster is None else self.cluster[rows]
-        return Observations(self.given_in(rows), self.outcome[rows], self.weights[rows], cluster)
+        source = (self, rows) if len(self) <= _MOST_ROWS_TO_SHARE else None
+        return Observations(
+            self.given_in(rows), self.outcome[rows], self.weights[rows], cluster, source
+        )
+
+    def encoded(self, term: Term) -> Floats:
+        """Return a term's columns in these rows."""
+        if self.source is not None:
+            source, rows = self.source
+            return source.encoded(term).T.take(rows, axis=1).T
+        if term not in self._encoded:
+            self._encoded[term] = term.encode(self.given[term.name])
+        return self._encoded[term]
 
     @cached_property
     def unit(self) -> Ints:
@@ -93,17 +112,14 @@ class Matrix:
     @cached_property
     def columns(self) -> Floats:
         """Return the whole matrix, which the caller knows to be small enough."""
-        return self.formula.columns(self.observations.given)
-
-    @cached_property
-    def _by_row(self) -> Floats:
-        """Return the whole matrix with each row in one piece, from which rows are gathered sooner."""
-        return np.ascontiguousarray(self.columns)
+        return self.formula.columns(self.observations.given, self.observations.encoded)
 
     def rows(self, rows: Rows) -> Floats:
         if not self.is_kept:
             return self.formula.columns(self.observations.given_in(rows))
-        return self.columns[rows] if isinstance(rows, slice) else self._by_row.take(rows, axis=0)
+        return (
+            self.columns[rows] if isinstance(rows, slice) else self.columns.T.take(rows, axis=1).T
+        )
 
     @property
     def _block_size(self) -> int:
@@ -130,7 +146,7 @@ class Matrix:
         if by_cluster and self.observations.cluster is not None:
             blocks = list(self._blocks_of_clusters())
         if self.is_kept:
-            self.rows(blocks[0])  # built here, or each thread would build it
+            self.rows(slice(0))  # built here, or each thread would build it
         return in_threads(lambda rows: work(rows, self.rows(rows)), blocks, self.n_jobs)
 
     def times(self, coefficients: Floats) -> Floats:
@@ -142,6 +158,15 @@ class Matrix:
     def sums(self, amounts: Floats) -> Floats:
         """Return X' times these amounts, which have an entry for each row."""
         return np.asarray(sum(self.over_blocks(lambda rows, columns: columns.T @ amounts[rows])))
+
+    def sums_in(self, rows: Ints, amounts: Floats) -> Floats:
+        """Return the sums of some rows of X times their amounts, which are rows x sums."""
+        if not self.is_kept or len(rows) < len(self.observations) / 4:
+            return np.asarray(amounts.T @ self.rows(rows))
+        # With many rows, a pass over the whole matrix is quicker than gathering them.
+        of_all_rows = np.zeros((amounts.shape[1], len(self.observations)))
+        of_all_rows[:, rows] = amounts.T
+        return np.array([of_sum @ self.columns for of_sum in of_all_rows])
 
 
 class Tie(NamedTuple):

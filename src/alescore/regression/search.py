@@ -25,6 +25,7 @@ _FINE_STEP_THRESHOLD = (
     3.5  # where there are so many places for a step that noise would often pass 3
 )
 _FEW_PLACES = 50
+_EXACT_PLACES = 100  # between which the variance of a step's score is interpolated
 _PRODUCT_THRESHOLD = 3.5
 _FALSE_CORNERS = 0.05  # the chance that noise alone adds a product with a step or a square
 _PROPOSED_SHARE = (
@@ -88,7 +89,7 @@ class _Round:
         self._formula = fit.formula
         self._observations = fit.observations
         weights = self._observations.weights
-        self._information = weights * fit.link.variance(fit.fitted)
+        self._information = fit.working_weights
         self._scores = weights * (self._observations.outcome - fit.fitted)
         # The working residuals, followed by one for each penalty.
         self.pearson = np.append(
@@ -102,23 +103,36 @@ class _Round:
         term = self._formula.term_of[factor.feature]
         return term.encode_part(factor.part, self._observations.given[factor.feature])
 
+    def _step_variances(self, name: Hashable, cuts: _Cuts) -> Floats:
+        """Return the variance of a step's score at each place, given only the number's own term.
+
+        It is infinite where the term has that step already.
+        """
+        parts = self._formula.term_of[name].parts
+        steps = [part.last_below for part in parts if isinstance(part, Step)]
+        places = np.linspace(0, len(cuts.last) - 1, _EXACT_PLACES).astype(int)
+        places = np.union1d(places, np.searchsorted(cuts.values[:-1], steps))
+
+        span = self._formula.spans[name]
+        own = np.ones((1 + span.stop - span.start, len(cuts.order)))
+        self._fit.matrix.columns.T[span].take(cuts.order, axis=1, out=own[1:], mode="clip")
+        weighted = own * self._information[cuts.order]
+        hessian = weighted @ own.T + np.diag(np.append(0, self._fit.penalty[span]))
+        between = np.add.reduceat(weighted, np.append(0, cuts.last[places] + 1), axis=1)
+        below = np.cumsum(between[:, :-1], axis=1)
+        explained = (np.linalg.pinv(hessian, hermitian=True) @ below * below).sum(axis=0)
+        variance = below[0] - explained
+        variance[variance < 10 * _ALIASED * below[0]] = 0
+        variance = np.interp(cuts.last, cuts.last[places], variance)
+        return np.where(variance > 0, variance, np.inf)
+
     def steps(self) -> list[Candidate]:
         """Return each number's likeliest step. The rough statistic allows only for the number's own term."""
         candidates = []
         for name, cuts in self._cuts.items():
-            span = self._formula.spans[name]
-            own = self._fit.matrix.columns[:, span].take(cuts.order, axis=0)
-            own = np.column_stack([np.ones(len(own)), own])
-            weighted = own * self._information[cuts.order, None]
-            hessian = weighted.T @ own + np.diag(np.append(0, self._fit.penalty[span]))
-            cross = np.cumsum(weighted, axis=0)[cuts.last]
-            explained = np.einsum(
-                "ij,ij->i", cross @ np.linalg.pinv(hessian, hermitian=True), cross
-            )
-            variance = np.maximum(cross[:, 0] - explained, _ALIASED * cross[:, 0]) + 1e-300
             scores = cuts.sums_below(self._scores)
-            statistics = np.abs(scores) / np.sqrt(self._fit.dispersion * variance)
-            statistics[variance < 10 * _ALIASED * cross[:, 0]] = 0
+            variances = self._fit.dispersion * self._step_variances(name, cuts)
+            statistics = np.abs(scores) / np.sqrt(variances + 1e-300)
             threshold = _STEP_THRESHOLD if len(scores) <= _FEW_PLACES else _FINE_STEP_THRESHOLD
             if statistics.max() > _PROPOSED_SHARE * threshold:
                 step = Step(float(cuts.values[np.argmax(statistics)]))
@@ -158,11 +172,14 @@ class _Round:
         factors = plain + self._trial_factors
         if len({factor.feature for factor in factors}) < 2:
             return []
-        columns = np.array([self._column(factor) for factor in factors], dtype=np.float32)
+        columns = np.empty((len(factors), len(self._observations)), dtype=np.float32)
+        for column, factor in zip(columns, factors, strict=True):
+            column[:] = self._column(factor)
         unit = np.sqrt(self._fit.dispersion * self._information.mean()) + 1e-300
         scores = (columns * (self._scores / unit).astype(np.float32)) @ columns.T
         shares = self._information / (self._information.mean() + 1e-300)
-        squares = columns**2 * np.sqrt(shares).astype(np.float32)
+        squares = np.square(columns, out=columns)
+        squares *= np.sqrt(shares).astype(np.float32)
         statistics = np.abs(scores) / np.sqrt(squares @ squares.T + 1e-6)
         allowed = allowed_pairs(self._fit, factors)
         statistics *= allowed
@@ -248,7 +265,9 @@ class _Round:
 
 def _largest(values: Floats, count: int) -> list[tuple[int, int]]:
     """Return the positions of a matrix's largest entries."""
-    order = np.argsort(-values, axis=None, kind="stable")[:count]
+    flat = values.ravel()
+    contenders = np.flatnonzero(flat >= np.sort(flat)[-count:][0])
+    order = contenders[np.argsort(-flat[contenders], kind="stable")[:count]]
     return [divmod(position, values.shape[1]) for position in order.tolist()]
 
 

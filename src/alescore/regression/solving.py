@@ -10,7 +10,7 @@ import numpy as np
 from alescore.base.arrays import Floats
 from alescore.regression.formula import Component, Formula
 from alescore.regression.least_squares import Cholesky
-from alescore.regression.links import IDENTITY, LOGIT, Link
+from alescore.regression.links import LEAST_VARIANCE, LOGIT, Link
 from alescore.regression.matrix import Matrix, Observations, Rows
 
 _MOST_STEPS = 60
@@ -20,6 +20,8 @@ _STEPS_WITH_UPDATES = 12  # after which the penalties are held, so that the fit 
 _SETTLED = 0.03  # degrees of freedom, by which no component moves
 _LARGEST_UPDATE = 8.0
 _FIRST_PENALTY = 150.0  # in rows
+_MOST_SLACK = 0.25
+_QUICK_INFORMATION = 1e8  # rows x columns x columns, up to which it is always made afresh
 _NOISELESS = 1e-14  # of the outcome's variance
 
 
@@ -68,6 +70,8 @@ class Regression:
         The diagonal matrix S, which is the dispersion over each coefficient's prior variance.
     cholesky : Cholesky
         The factor of H = X'WX + S.
+    working_weights : rows
+        The diagonal of that W, in a penalised fit.
     dispersion : float
         The variance of a score over its information. It holds the residual variance, any
         overdispersion, and Kish's factor for the weights.
@@ -83,6 +87,7 @@ class Regression:
     predictors: Floats
     penalty: Floats
     cholesky: Cholesky
+    working_weights: Floats
     dispersion: float
     design_effects: Floats
     variances: Mapping[Component, float]
@@ -101,9 +106,14 @@ class Regression:
         return self.link.mean(self.predictors[:, 0])
 
     @cached_property
+    def column_degrees(self) -> Floats:
+        """Return each column's effective degrees of freedom."""
+        return _degrees(self.cholesky, self.penalty)
+
+    @property
     def degrees(self) -> float:
         """Return the effective number of coefficients."""
-        return float(_degrees(self.cholesky, self.penalty).sum())
+        return float(self.column_degrees.sum())
 
     def working_rows(self, rows: Rows, columns: Floats) -> WorkingRows:
         return WorkingRows.of(self.link, self.observations, rows, columns, self.predictors)
@@ -115,14 +125,70 @@ def _degrees(cholesky: Cholesky, penalty: Floats) -> Floats:
     return np.asarray(cholesky.kept * (1 - penalty * variances).clip(min=0))
 
 
-def _information_and_score(matrix: Matrix, link: Link, predictors: Floats) -> tuple[Floats, Floats]:
-    """Return X'WX and X'w(y - mu)."""
+def _added(first: tuple[Floats, Floats], second: tuple[Floats, Floats]) -> tuple[Floats, Floats]:
+    return first[0] + second[0], first[1] + second[1]
 
-    def of_block(rows: Rows, columns: Floats) -> tuple[Floats, Floats]:
-        working = WorkingRows.of(link, matrix.observations, rows, columns, predictors)
-        return working.columns.T @ working.columns, working.columns.T @ working.residuals.ravel()
 
-    return reduce(lambda a, b: (a[0] + b[0], a[1] + b[1]), matrix.over_blocks(of_block))
+def _cross_products(columns: Floats, weights: Floats) -> Floats:
+    """Return X'WX. Most weights may be 0, and some negative."""
+    products = np.zeros((columns.shape[1], columns.shape[1]))
+    for sign, accumulate in ((1, np.add), (-1, np.subtract)):
+        if len(rows := np.flatnonzero(sign * weights > 0)):
+            scaled = columns.T if len(rows) == len(weights) else columns.T[:, rows]
+            scaled = scaled * np.sqrt(sign * weights[rows])
+            accumulate(products, scaled @ scaled.T, out=products)
+    return products
+
+
+class _NormalEquations:
+    """The information X'WX and the score X'w(y - mu), as the fit moves.
+
+    The information is nearly all of a step's work. So a large penalised fit takes a row's part of it
+    again only when the row's weight has changed by more than the share `slack`. The score is always exact,
+    and so is the solution.
+    """
+
+    def __init__(self, matrix: Matrix, link: Link, slack: float) -> None:
+        is_quick = len(matrix.observations) * matrix.formula.width**2 <= _QUICK_INFORMATION
+        self._matrix = matrix
+        self._link = link
+        self._slack = 0.0 if is_quick else slack
+        self._information: Floats | float = 0.0
+        self.working_weights = np.zeros(len(matrix.observations))
+
+    def at(self, predictors: Floats) -> tuple[Floats, Floats]:
+        """Return the information and the score at these linear predictors."""
+        if not self._matrix.formula.penalised:
+            return self._afresh(predictors)
+        observations = self._matrix.observations
+        mean = self._link.mean(predictors[:, 0])
+        residuals = observations.weights * (observations.outcome - mean)
+        weights = observations.weights * self._link.variance(mean).clip(min=LEAST_VARIANCE)
+        change = weights - self.working_weights
+        change[np.abs(change) <= self._slack * np.minimum(weights, self.working_weights)] = 0
+        if np.count_nonzero(change) > len(change) / 2:
+            self._information = 0.0
+            self.working_weights = np.zeros(len(change))
+            change = weights
+
+        def of_block(rows: Rows, columns: Floats) -> tuple[Floats, Floats]:
+            return _cross_products(columns, change[rows]), residuals[rows] @ columns
+
+        gain, score = reduce(_added, self._matrix.over_blocks(of_block))
+        self._information = information = self._information + gain
+        self.working_weights = np.where(change == 0, self.working_weights, weights)
+        return information, score
+
+    def _afresh(self, predictors: Floats) -> tuple[Floats, Floats]:
+        observations = self._matrix.observations
+
+        def of_block(rows: Rows, columns: Floats) -> tuple[Floats, Floats]:
+            _, working, residuals = WorkingRows.of(
+                self._link, observations, rows, columns, predictors
+            )
+            return working.T @ working, working.T @ residuals.ravel()
+
+        return reduce(_added, self._matrix.over_blocks(of_block))
 
 
 def _dispersion(
@@ -272,7 +338,8 @@ def solve(
     predictors = _predictors(matrix, coefficients)
     degrees = start.degrees if start else 1.0
     penalties = _Penalties(formula, link, least_variances or {})
-    information, score = _information_and_score(matrix, link, predictors)
+    equations = _NormalEquations(matrix, link, slack=min(tolerance**0.5 / 2, _MOST_SLACK))
+    information, score = equations.at(predictors)
     penalties.start(information[0, 0] / len(predictors), start)
 
     for number in range(_MOST_STEPS):
@@ -300,6 +367,7 @@ def solve(
             predictors=predictors,
             penalty=penalty,
             cholesky=cholesky,
+            working_weights=equations.working_weights,
             dispersion=dispersion,
             design_effects=design_effects,
             variances=variances,
@@ -307,9 +375,6 @@ def solve(
         fit = _with_descent(before, step)
         if step @ gradient < tolerance * dispersion:
             break
-        if link is IDENTITY and formula.penalised:  # the information does not depend on the fit
-            score = score - information @ (fit.coefficients - coefficients)
-        else:
-            information, score = _information_and_score(matrix, link, fit.predictors)
+        information, score = equations.at(fit.predictors)
         coefficients, predictors, degrees = fit.coefficients, fit.predictors, float(used.sum())
     return fit

@@ -152,8 +152,23 @@ class Bends:
     def __len__(self) -> int:
         return len(self.roughness)
 
+    @cached_property
+    def _from_powers(self) -> Floats:
+        """Return the columns as multiples of 1, the distance from the first knot, and each knot's cube."""
+        cubic, _, slope, height = self.spline.c
+        return np.vstack([height[0], slope[0], np.diff(cubic, axis=0, prepend=0)]).T
+
     def __call__(self, values: Floats) -> Floats:
-        return np.asarray(self.spline(self.line(values).clip(*self.spline.x[[0, -1]])))
+        # Truncated powers need no search for each value's interval, and are several times quicker.
+        knots = self.spline.x
+        beyond = self.line(values).clip(knots[0], knots[-1]) - knots[:-1, None]
+        np.maximum(beyond, 0, out=beyond)
+        powers = np.empty((len(knots) + 1, len(values)))
+        powers[0] = 1
+        powers[1] = beyond[0]
+        np.multiply(beyond, beyond, out=powers[2:])
+        powers[2:] *= beyond
+        return np.asarray(self._from_powers @ powers).T
 
     def smoothest(self, count: int) -> "Bends":
         spline = CubicSpline.construct_fast(self.spline.c[:, :, :count].copy(), self.spline.x)
@@ -380,4 +395,4 @@ class Term:
     def encode_part(self, part: Part, given: Floats) -> Floats:
         """Return the column that a part of the value would have, whether or not the term has it."""
         column = part(given) - self.shares @ part(self.typical)
-        return np.where(holds(self.codes, given), 0, column)
+        return np.where(holds(self.codes, given), 0, column) if self.codes else column

@@ -20,7 +20,8 @@ from alescore.samples.sample import Sample
 
 MOST_REFITS = 100  # for a group; past it, units are pooled
 _MOST_EXACT_REFITS = 5_000  # of `linear` and `logit`, which are to match R and Stata
-_MOST_INFLUENCE_CELLS = 15_000_000
+_INFLUENCE_CELLS = 2_500_000
+_EXACT_INFLUENCE_CELLS = 15_000_000
 # Every task has folds, since held-out rows give performance. Under a design, every model has the
 # pooled replicates, and those that are never pooled may have the design's own as well.
 FOLDS = "folds"
@@ -138,11 +139,13 @@ class SamplingDesign:
             replace(cast(Jackknife, p), scheme=replace(p.scheme, design_df=total)) for p in ordered
         ]
 
-    def for_influence(self, width: int) -> Sequence[Plan]:
-        """Return plans with so many replicates that pooling costs a standard error 0.5 to 2%."""
-        return self.plans(
-            int(np.clip(_MOST_INFLUENCE_CELLS // width, 1_000, 20_000)), refitted=False
-        )
+    def for_influence(self, width: int, *, exact: bool) -> Sequence[Plan]:
+        """Return plans with so many replicates that pooling costs a standard error 0.5 to 2%.
+
+        `width` is the size of one replicate. An `exact` model, which is to match R and Stata, gets more.
+        """
+        cells = _EXACT_INFLUENCE_CELLS if exact else _INFLUENCE_CELLS
+        return self.plans(int(np.clip(cells // width, 1_000, 20_000)), refitted=False)
 
     def for_learners(
         self, exact: Sequence[bool], *, refitted: bool

@@ -10,7 +10,7 @@ from alescore.ale.nodes import Nodes
 from alescore.ale.steps import StepMap
 from alescore.base.arrays import Floats, Ints
 from alescore.estimators.debiasing.levels import level_means
-from alescore.estimators.debiasing.means import Means, MovedFeature
+from alescore.estimators.debiasing.means import CELLS_OF_A_BIN, Means, MovedFeature
 from alescore.estimators.debiasing.overlap import Overlaps
 from alescore.estimators.debiasing.specification import Specification
 from alescore.grid.placing import Placement
@@ -53,7 +53,7 @@ class CurveBuilder:
         self._point = np.zeros(width)
         self._gradient = np.zeros((width, moved.fit.formula.width))
         self._filling_gradient = np.zeros_like(self._gradient)
-        self._totals = [np.zeros((plan.n_units, width)) for plan in spec.plans]
+        self._totals = [np.zeros((width, plan.n_units)) for plan in spec.plans]
         self._balance_gradient: Floats | float = 0.0
         self._per_share = np.zeros(width)
         self._independent = [np.empty((0, width))]
@@ -82,9 +82,9 @@ class CurveBuilder:
                 self._balance_gradient += self._balance.gradient(rows, influence) @ to_curve
 
     def _add_influence(self, rows: Ints, influence: Floats, to_curve: Floats) -> None:
+        touched = np.flatnonzero(to_curve.any(axis=0))
         for plan, totals in zip(self._spec.plans, self._totals, strict=True):
-            units, sums = plan.unit_totals(rows, influence)
-            totals[units] += sums @ to_curve
+            totals[touched] += to_curve[:, touched].T @ plan.all_totals(rows, influence).T
 
     def _add_masses_and_level(self, steps: StepMap, cells: Ints) -> None:
         """Add the share of the rows at each point, and their mean outcome."""
@@ -131,7 +131,7 @@ class CurveBuilder:
             to_curve[0, bends] = along - 1
             to_curve[1 + np.arange(len(inner)), bends] = 1
             to_curve[-1, bends] = -along
-            self._add(self._moved.means(rows, values), to_curve)
+            self._add(self._moved.means(rows, values, CELLS_OF_A_BIN), to_curve)
 
             # A remainder was made to have no curve in these very rows, so the splines carry the
             # sampling error of its local effects.
@@ -235,7 +235,8 @@ class CurveBuilder:
         errors = self._moved.predictor.errors
         varying = np.flatnonzero(self._gradient.any(axis=1) | self._filling_gradient.any(axis=1))
         by_plan = [
-            plan.combine(own) for plan, own in zip(self._spec.plans, self._totals, strict=True)
+            plan.combine(np.ascontiguousarray(own.T))
+            for plan, own in zip(self._spec.plans, self._totals, strict=True)
         ]
         for moves, through_coefficients in zip(
             by_plan,
@@ -253,8 +254,9 @@ class CurveBuilder:
         sampling = by_plan[0] * np.sqrt(self._spec.design.scheme.multipliers)[:, None]
         if self._spec.stands_alone and len(sampling) > self._at.width:
             sampling = root_of_products(sampling.T @ sampling)
-        hidden = errors.hidden(self._gradient)
-        hidden = root_of_products(hidden.T @ hidden)
+        in_varying = errors.hidden(self._gradient[varying])
+        hidden = np.zeros((min(in_varying.shape), self._at.width))
+        hidden[:, varying] = np.linalg.qr(in_varying, mode="r")
         return LinearisedCurve(
             point=point,
             errors=sampling,

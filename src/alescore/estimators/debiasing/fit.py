@@ -17,7 +17,7 @@ from alescore.estimators.debiasing.model import (
     main_effects,
     with_remainders,
 )
-from alescore.estimators.debiasing.overlap import Overlaps
+from alescore.estimators.debiasing.overlap import Overlaps, propensity_terms
 from alescore.estimators.debiasing.specification import Specification
 from alescore.grid.placing import Placement, tally_of
 from alescore.inference.influence import LinearisedCurve
@@ -98,8 +98,8 @@ def _fit_debiased(
     precedents = earlier.precedents if earlier else [None] * len(spec.sample.observed)
     cox = None
     if spec.sample.time is None:
-        fits = []
-        for observed, precedent in zip(spec.sample.observed, precedents, strict=True):
+        fits = [fit_outcome(spec, main, precedents[0])]
+        for observed, precedent in zip(spec.sample.observed[1:], precedents[1:], strict=True):
             matrix = replace(main, observations=replace(main.observations, outcome=observed))
             fits.append(fit_outcome(spec, matrix, precedent))
     else:
@@ -109,7 +109,8 @@ def _fit_debiased(
     nodes = {name: _nodes_of(spec, placed, fits) for name, placed in placements.items()}
     if earlier and earlier.precedents[0].binding:  # or the imputations' curves could not be pooled
         nodes |= earlier.nodes
-    overlaps = {name: Overlaps(fits[0], name, ties) for name in placements}
+    terms = propensity_terms(fits[0].formula)
+    overlaps = {name: Overlaps(fits[0], terms, name, ties) for name in placements}
     balance = BalanceCorrection(spec.common.balancing, spec.plans) if spec.common else None
 
     def predictor_of(fit: Regression) -> Predictor:

@@ -128,7 +128,7 @@ def _targeted_means(
     predictors = moved.predictors(rows, levels)
 
     correction = np.zeros_like(predictors)
-    gradient = np.zeros((len(levels), fit.formula.width))
+    undone = np.zeros_like(predictors)  # what the shift takes back of a change in each prediction
     per_share = np.zeros(len(levels))
     further_errors = np.zeros(len(levels))
     for number, value in enumerate(levels):
@@ -146,9 +146,7 @@ def _targeted_means(
         gain = inside[:, 0] @ scale.variance(scale.mean(shifted)) / (own_slopes.sum() + 1e-300)
         influence = level.residual_influence(fitted)
         correction[own, number] = gain * influence
-        gradient[number] = -moved.gradient(
-            level.rows, levels[[number]], gain * own_slopes[:, None]
-        )[0]
+        undone[own, number] = gain * own_slopes
         if spec.sample.cutoff_sensitivity is not None:
             per_share[number] = gain * level.shares @ spec.sample.cutoff_sensitivity[level.rows]
 
@@ -158,12 +156,14 @@ def _targeted_means(
 
     predictions = scale.mean(predictors)
     value = (inside * predictions).sum(axis=0)
-    untargeted = moved.gradient(rows, levels, inside * scale.variance(predictions))
+    slopes = inside * scale.variance(predictions)
+    gradient = moved.gradient(rows, levels, slopes - undone)
+    untargeted = moved.gradient(rows, levels, slopes) if fit.formula.filler else gradient
     correction += overlap.boundary_influence(shares * (predictions - value), weights)
     means = Means(
         rows,
         value,
-        untargeted + gradient,
+        gradient,
         inside * (predictions - value),
         correction,
         per_share,

@@ -12,9 +12,14 @@ from alescore.regression.solving import Regression
 from alescore.regression.terms import Code
 from alescore.regression.variance import CoefficientErrors
 
-# Where the matrix is too large to keep, a gradient is taken on a sample of this many rows.
-_ROWS_FOR_A_GRADIENT = 3_000
-_VALUES_AT_A_TIME = 20_000
+# Past so many cells of the matrix, a gradient is taken on a sample of the rows. That of a bin's local effects
+# lies nearly all in the feature's own columns and products, which stay exact, so it needs far fewer.
+CELLS_OF_A_BIN = 150_000
+_CELLS_OF_A_MEAN = 12_000_000
+_LEAST_SAMPLED_ROWS = 250
+_CELLS_AT_HAND = 2_500_000
+_ROWS_FOR_A_CODE = 30_000
+_ROWS_AT_A_TIME = 20_000
 
 
 @dataclass(frozen=True)
@@ -61,22 +66,48 @@ class Predictor:
         self.fit: Regression = errors.regression
         self.scale: Link = IDENTITY if on_link_scale else self.fit.link
         self.factor_columns = np.unique(self.fit.formula.pairs)
-        selection = np.eye(self.fit.formula.width)[:, self.factor_columns]
-        self.factors = np.ascontiguousarray(self.fit.matrix.times(selection))
-
-    def weighted_columns(self, rows: Ints, amounts: Floats) -> Floats:
-        """Return the sums of these rows of X times the amounts, which are rows x means."""
         matrix = self.fit.matrix
-        # With many rows, one pass over the whole matrix is quicker than gathering them.
-        if matrix.is_kept and len(rows) > len(matrix.observations) / 4:
-            of_all_rows = np.zeros((amounts.shape[1], len(matrix.observations)))
-            of_all_rows[:, rows] = amounts.T
-            return np.array([of_mean @ matrix.columns for of_mean in of_all_rows])
-        if matrix.is_kept or len(rows) <= _ROWS_FOR_A_GRADIENT:
-            return np.asarray(amounts.T @ matrix.rows(rows))
-        drawn = seeded_rows(len(rows), _ROWS_FOR_A_GRADIENT)
-        sums = amounts[drawn].T @ matrix.rows(rows[drawn])
-        return np.asarray(sums * (amounts.sum(axis=0) / (sums[:, 0] + 1e-300))[:, None])
+        self.factors = np.empty(
+            (len(matrix.observations), len(self.factor_columns)),
+            dtype=float if matrix.is_kept else np.float32,
+        )
+        for rows, block in matrix.over_blocks(lambda rows, X: (rows, X[:, self.factor_columns])):
+            self.factors[rows] = block
+        # A row is sampled if its turn is early, so most samples lie in these few, which are kept at hand.
+        self._turns = np.random.default_rng(0).permutation(len(matrix.observations))
+        first = np.argsort(self._turns)[: _CELLS_AT_HAND // matrix.formula.width]
+        self._at_hand = np.ascontiguousarray(matrix.rows(first))
+
+    def _sums(self, rows: Ints, amounts: Floats) -> Floats:
+        at_hand = self._turns[rows] < len(self._at_hand)
+        sums = amounts[at_hand].T @ self._at_hand[self._turns[rows[at_hand]]]
+        if not at_hand.all():
+            sums += self.fit.matrix.sums_in(rows[~at_hand], amounts[~at_hand])
+        return np.asarray(sums)
+
+    def weighted_columns(self, rows: Ints, amounts: Floats, most_cells: int) -> Floats:
+        """Return the sums of these rows of X times the amounts, which are rows x means.
+
+        Many rows are sampled, each in proportion to its amounts. The constant and the factors stay exact.
+        """
+        matrix = self.fit.matrix
+        most_rows = max(most_cells // matrix.formula.width, _LEAST_SAMPLED_ROWS)
+        if len(rows) <= most_rows:
+            return self._sums(rows, amounts)
+        sizes = np.abs(amounts) @ np.ones(amounts.shape[1])
+        chances = np.minimum(most_rows * sizes / (sizes.sum() + 1e-300), 1)
+        drawn = np.flatnonzero(self._turns[rows] < chances * len(self._turns))
+        sums = self._sums(rows[drawn], amounts[drawn] / chances[drawn, None])
+        sums[:, 0] = np.ones(len(rows)) @ amounts
+        sums[:, self.factor_columns] = sum(
+            amounts[batch].T @ self.factors.take(rows[batch], axis=0)
+            for batch in _batches(len(rows))
+        )
+        return sums
+
+
+def _batches(n_rows: int) -> list[slice]:
+    return [slice(at, at + _ROWS_AT_A_TIME) for at in range(0, n_rows, _ROWS_AT_A_TIME)]
 
 
 class MovedFeature:
@@ -120,8 +151,7 @@ class MovedFeature:
         slopes[partners, own] = self.fit.coefficients[self._products]
         own = np.unique(own)
         rest = self.fit.predictors[:, 0].copy()
-        for start in range(0, len(rest), _VALUES_AT_A_TIME):
-            rows = slice(start, start + _VALUES_AT_A_TIME)
+        for rows in _batches(len(rest)):
             rest[rows] -= self.term.encode(self.given[rows]) @ self.fit.coefficients[self._span]
             rest[rows] -= np.einsum("ij,ij->i", factors[rows] @ slopes[:, own], factors[rows, own])
         return rest
@@ -129,14 +159,19 @@ class MovedFeature:
     def predictors(self, rows: Ints, values: Floats) -> Floats:
         """Return the linear predictors of these rows at each of these values, as rows x values."""
         own_columns = self.term.encode(values)
-        main = own_columns @ self.fit.coefficients[self._span]
-        products = self.predictor.factors.take(rows, axis=0) @ self._product_slopes(own_columns)
-        return np.asarray(self._rest[rows, None] + main + products)
+        slopes = self._product_slopes(own_columns)
+        # By value, since NumPy is slow over short rows.
+        by_value = np.add.outer(own_columns @ self.fit.coefficients[self._span], self._rest[rows])
+        for batch in _batches(len(rows)):
+            by_value[:, batch] += slopes.T @ self.predictor.factors.take(rows[batch], axis=0).T
+        return np.asarray(by_value.T)
 
-    def gradient(self, rows: Ints, values: Floats, amounts: Floats) -> Floats:
+    def gradient(
+        self, rows: Ints, values: Floats, amounts: Floats, most_cells: int = _CELLS_OF_A_MEAN
+    ) -> Floats:
         """Return the gradient of the sums of those linear predictors, each row's times its amount."""
         own_columns = self.term.encode(values)
-        sums = self.predictor.weighted_columns(rows, amounts)
+        sums = self.predictor.weighted_columns(rows, amounts, most_cells)
         sums[:, self._span] = own_columns * sums[:, :1]
         own_factors = own_columns[:, self._own - self._span.start]
         sums[:, self._products] = own_factors * sums[:, self._partners]
@@ -147,13 +182,13 @@ class MovedFeature:
         weights = self.fit.observations.weights[rows, None]
         return np.asarray(weights / weights.sum())
 
-    def means(self, rows: Ints, values: Floats) -> Means:
+    def means(self, rows: Ints, values: Floats, most_cells: int = _CELLS_OF_A_MEAN) -> Means:
         """Return the mean prediction of these rows at each of these values."""
         scale = self.predictor.scale
         shares = self.shares(rows)
         predictions = scale.mean(self.predictors(rows, values))
         value = (shares * predictions).sum(axis=0)
-        gradient = self.gradient(rows, values, shares * scale.variance(predictions))
+        gradient = self.gradient(rows, values, shares * scale.variance(predictions), most_cells)
         return Means(rows, value, gradient, shares * (predictions - value))
 
     def effect_of_code(self, rows: Ints, code: Code) -> Means:
@@ -165,7 +200,7 @@ class MovedFeature:
         fit = self.fit
         scale = self.predictor.scale
         if not fit.matrix.is_kept:
-            rows = rows[seeded_rows(len(rows), 10 * _ROWS_FOR_A_GRADIENT)]
+            rows = rows[seeded_rows(len(rows), _ROWS_FOR_A_CODE)]
         before = fit.matrix.rows(rows)
         after = before.copy()
         after[:, self._span] = self.term.encode(np.array([code.value], dtype=float))

@@ -145,11 +145,8 @@ def fit_outcome(
     )
     searched = everyone if len(rows) == len(everyone) else everyone.take(rows)
 
-    fit = _additive_fit(
-        spec,
-        replace(main, observations=searched),
-        precedent.link if precedent and not link else link,
-    )
+    matrix = main if searched is everyone else replace(main, observations=searched)
+    fit = _additive_fit(spec, matrix, link or (precedent.link if precedent else None))
     if precedent is not None:
         fit = search.with_inherited(fit, precedent.formula)
     if precedent is None or not precedent.binding:

@@ -15,7 +15,13 @@ from alescore.regression.solving import Regression, solve
 
 _N_BENDS = 3
 _TIED = 0.5
+_TOLERANCE = (
+    10.0  # Newton's method is then one step from its end, which a propensity need not reach
+)
 _MOST_ROWS_AT_A_LEVEL = 10_000  # in a propensity's fit
+# A term that a search of m rows misses, and that the outcome's search misses too, biases a step by under
+# 9 / sqrt(m) of its standard error, however many rows there are.
+_SEARCHED_ROWS_AT_A_LEVEL = 2_000
 _LEAST_ROWS = 20  # or clusters, at a level, for it to have a propensity at all
 # A level occurs in a row if its chance there is over this share of its average chance. For two levels of
 # equal size, that is a chance from 0.02 to 0.98.
@@ -24,24 +30,46 @@ _NEGLIGIBLE = 0.1  # of the rows
 _BOUNDARY_WIDTH = 0.5  # in log-odds
 
 
-def propensity_formula(outcome: Formula, name: str, ties: Sequence[Tie]) -> Formula:
-    """Return the formula that predicts a feature: the outcome's other terms, made coarser and all shrunk.
+def propensity_terms(outcome: Formula) -> Formula:
+    """Return the terms that predict a feature: the outcome's, made coarser and all shrunk.
 
-    Missing values are not filled, since their predictions would give the feature away. So would a term
-    that is tied to it, such as a question that is asked at only one of its levels, or one that is nested.
+    Missing values are not filled, since their predictions would give the feature away. So would a nested
+    term. An ordinary regression claims its effect for all the rows, so it has no propensity.
+    """
+    terms = [
+        replace(term.coarse(_N_BENDS), shrunk=True)
+        for term in outcome.terms
+        if outcome.penalised and term.width and not term.shrunk
+    ]
+    return Formula(tuple(terms), outcome.products)
+
+
+def _without_feature(shared: Formula, name: str, ties: Sequence[Tie]) -> Formula:
+    """Return the terms without a feature, and without those that are tied to it and so give it away.
+
+    One such is a question that is asked at only one of its levels.
     """
     left_out: set[Hashable] = {name}
     for tie in ties:
         tied = {factor.feature for factor, weight in tie.combination.items() if abs(weight) > _TIED}
         left_out |= tied if name in tied else set()
-    terms = [
-        replace(term.coarse(_N_BENDS), shrunk=True)
-        for term in outcome.terms
-        if term.width and term.name not in left_out and not term.shrunk
-    ]
+    terms = [term for term in shared.terms if term.name not in left_out]
     kept = {term.name for term in terms}
-    products = [pair for pair in outcome.products if {pair[0].feature, pair[1].feature} <= kept]
+    products = [pair for pair in shared.products if {pair[0].feature, pair[1].feature} <= kept]
     return Formula(tuple(terms), tuple(products))
+
+
+def _from_each_side(observations: Observations, most: int) -> tuple[Ints, Observations]:
+    """Return at most so many rows at the level, and as many off it, weighted to stand for them all."""
+    if len(observations) <= 2 * most:
+        return np.arange(len(observations)), observations
+    weights = observations.weights.copy()
+    drawn = []
+    for side in (np.flatnonzero(observations.outcome), np.flatnonzero(observations.outcome == 0)):
+        drawn.append(side[seeded_rows(len(side), most)])
+        weights[side] *= len(side) / len(drawn[-1])
+    rows = np.sort(np.concatenate(drawn))
+    return rows, replace(observations, weights=weights).take(rows)
 
 
 @dataclass(frozen=True)
@@ -55,15 +83,13 @@ class Propensity:
     @classmethod
     def of(cls, formula: Formula, observations: Observations, at_level: Bools) -> "Propensity":
         observations = replace(observations, outcome=at_level.astype(float))
-        weights = observations.weights.copy()
-        drawn = []
-        for side in (np.flatnonzero(at_level), np.flatnonzero(~at_level)):
-            drawn.append(side[seeded_rows(len(side), _MOST_ROWS_AT_A_LEVEL)])
-            weights[side] *= len(side) / len(drawn[-1])
-        rows = np.sort(np.concatenate(drawn))
-
-        matrix = Matrix(formula, replace(observations, weights=weights).take(rows))
-        fit = search.searched(solve(matrix, LOGIT, tolerance=search.ROUGH_TOLERANCE))
+        rows, searched = _from_each_side(observations, _SEARCHED_ROWS_AT_A_LEVEL)
+        fit = solve(Matrix(formula, searched), LOGIT, tolerance=_TOLERANCE)
+        fit = search.searched(fit)
+        if len(rows) < len(observations):
+            rows, fitted = _from_each_side(observations, _MOST_ROWS_AT_A_LEVEL)
+            matrix = Matrix(fit.formula, fitted)
+            fit = solve(matrix, LOGIT, tolerance=_TOLERANCE, start=fit)
         if len(rows) == len(observations):
             return cls(fit.predictors[:, 0], fit, rows)
         return cls(Matrix(fit.formula, observations).times(fit.coefficients), fit, rows)
@@ -114,7 +140,8 @@ class Overlap:
         unit = observations.unit if of_clusters else np.arange(len(weights))
 
         def are_enough(rows: Bools) -> Bools:
-            return np.array([len(np.unique(unit[rows & at])) >= _LEAST_ROWS for at in at_levels.T])
+            n_units = [np.count_nonzero(np.bincount(unit[rows & at])) for at in at_levels.T]
+            return np.array(n_units) >= _LEAST_ROWS
 
         modelled = are_enough(everywhere.inside)
         if modelled.sum() < 2 or not formula.terms:
@@ -159,14 +186,11 @@ def _density(log_odds: Floats, boundary: float) -> Floats:
 
 
 class Overlaps:
-    """The overlap of one feature's levels, which all the outcomes share."""
+    """The overlap of one feature's levels, which all the outcomes share. `terms` are `propensity_terms`."""
 
-    def __init__(self, fit: Regression, name: str, ties: Sequence[Tie]) -> None:
+    def __init__(self, fit: Regression, terms: Formula, name: str, ties: Sequence[Tie]) -> None:
         self._observations = fit.observations
-        # An ordinary regression claims its effect for all the rows, so it has no propensity.
-        self._formula = (
-            propensity_formula(fit.formula, name, ties) if fit.formula.penalised else Formula(())
-        )
+        self._formula = _without_feature(terms, name, ties)
         self._given = fit.observations.given[name]
         self._of_clusters = fit.formula.term_of[name].of_clusters
         self._known: dict[tuple[float, ...], tuple[Ints, Overlap]] = {}
@@ -177,7 +201,9 @@ class Overlaps:
             rows = np.flatnonzero(np.isin(self._given, levels))
             overlap = Overlap.of(
                 self._formula,
-                self._observations.take(rows),
+                self._observations
+                if len(rows) == len(self._given)
+                else self._observations.take(rows),
                 self._given[rows, None] == np.array(levels),
                 of_clusters=self._of_clusters,
             )

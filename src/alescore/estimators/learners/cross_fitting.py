@@ -14,10 +14,12 @@ from alescore.estimators.learners.learner import Learner
 from alescore.estimators.learners.presets import UNPENALISED
 from alescore.estimators.learners.scheduling import Execution, Fits, Scheduler
 from alescore.grid.placing import levelled
+from alescore.regression.matrix import seeded_rows
 from alescore.samples.design import FOLDS, SamplingDesign
 from alescore.samples.sample import Sample
 
-MOST_ROWS_OF_A_CONTROL = 50_000
+# The default booster has only 700 splits, and more rows than these hardly improve them.
+_MOST_ROWS_OF_A_CONTROL = 10_000
 
 # For each plan, what each of its training sets gave; None where the fit failed.
 FitsByPlan = Mapping[str, Sequence[Fit | None]]
@@ -71,7 +73,9 @@ class CrossFitting:
                 estimating=estimating,
                 debias=debias,
                 focus=focus,
-                most_rows=None if refitted else MOST_ROWS_OF_A_CONTROL,
+                training_rows=seeded_rows(
+                    sample.n_rows, sample.n_rows if refitted else _MOST_ROWS_OF_A_CONTROL
+                ),
             )
             for sample, table, (plans, estimating) in zip(samples, tables, planned, strict=True)
         ]

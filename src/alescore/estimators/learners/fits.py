@@ -28,7 +28,6 @@ from alescore.inference.replication import Plan
 from alescore.measures import comparators
 from alescore.measures.comparators import HeldOut
 from alescore.measures.extras import surfaces_among, variants_of
-from alescore.regression.matrix import seeded_rows
 from alescore.results.records import WITH_INTERVALS, Measure, Variant
 from alescore.samples.design import FOLDS, POOLED
 from alescore.samples.sample import Sample
@@ -53,8 +52,9 @@ class Task:
         Whether the held-out rows' remainders are wanted.
     focus : tuple of str
         The features that get predictive margins.
-    most_rows : int, optional
-        A larger training set is sampled down to this.
+    training_rows : positions
+        The rows from which training sets are taken. Where they are a sample it is the same for every fold,
+        or the jackknife would count the differences between samples as error.
     """
 
     sample: Sample
@@ -65,7 +65,7 @@ class Task:
     estimating: tuple[str, ...]
     debias: bool
     focus: tuple[str, ...]
-    most_rows: int | None
+    training_rows: Ints
 
     @property
     def own_rows(self) -> Table:
@@ -137,8 +137,7 @@ def fitted_subject(task: Task, position: int, shares: Floats) -> tuple[Subject, 
     learner = task.learners[position]
     sample = task.sample
     table = learner.table_for(task.table)
-    training = np.flatnonzero(shares)
-    training = training[seeded_rows(len(training), task.most_rows or len(training))]
+    training = task.training_rows[shares[task.training_rows] > 0]
     weights = sample.weights_or_ones * shares
     labels = sample.target.labels(sample.values, weights)
     if not len(training) or sample.target.shortfall(labels[training], 1):

@@ -226,12 +226,12 @@ def _facts(
             lacking[name] += int(screened.features.table.unknown(name)[task.sample.rows].sum())
     replicates = [task.plans[plan] for task in tasks for plan in task.estimating]
     if not replicates or isinstance(replicates[0], WholeSample):
-        replicates = list(sampling.for_influence(1))
+        replicates = list(sampling.for_influence(1, exact=False))
     degrees = [plan.scheme.df for plan in replicates]
     units = np.unique(np.concatenate([grouping.unit[one.rows] for one in grouping.first_copies]))
-    most_rows = tasks[0].most_rows if learners else None
-    if most_rows and max(task.sample.n_rows for task in tasks) <= most_rows:
-        most_rows = None
+    sampled = [
+        len(task.training_rows) for task in tasks if len(task.training_rows) < task.sample.n_rows
+    ]
     guessed_multiplier = bool(sampling.weighted and sampling.cautions)
 
     facts = replace(
@@ -245,7 +245,7 @@ def _facts(
         encoded=tuple(learner.name for learner in learners if learner.encoded),
         unpenalised=tuple(learner.name for learner in learners if learner.preset in UNPENALISED),
         frozen=tuple(learner.name for learner in learners if learner.frozen),
-        learners_rows=most_rows,
+        learners_rows=sampled[0] if sampled and learners else None,
         not_debiased=main.obstacle,
         penalised=True,
         unclustered=grouping.unclustered,
