@@ -1,5 +1,7 @@
 """The values between a number's edges at which its curve is also kept, and reading between them."""
 
+import math
+import statistics
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -61,7 +63,7 @@ def lay_nodes(
     curve jumps, and is read as a straight line. `fineness` multiplies the number of parts.
     """
     widths = np.diff(edges)
-    usual = np.median(widths) * min(len(widths) / _USUAL_BINS, 1)
+    usual = statistics.median(widths.tolist()) * min(len(widths) / _USUAL_BINS, 1)
     inner_joints = sorted(
         {x for jump in jumps for x in jump if edges[0] < x < edges[-1]} - set(edges)
     )
@@ -69,12 +71,12 @@ def lay_nodes(
     for low, high in pairwise(sorted([*edges, *inner_joints])):
         if len(widths) > _MOST_PARTS * _USUAL_BINS and high - low <= _LEAST_PARTS * usual:
             continue  # the edges are fine enough
-        n_parts = fineness * int(
-            np.clip(round(2 * (high - low) / usual), _LEAST_PARTS, _MOST_PARTS)
-        )
+        n_parts = fineness * min(max(round(2 * (high - low) / usual), _LEAST_PARTS), _MOST_PARTS)
         if whole and high - low <= n_parts + 2:
-            n_parts = max(int(np.ceil(high - low)), 1)
-        inner = np.linspace(low, high, n_parts + 1)[1:-1]
+            n_parts = max(math.ceil(high - low), 1)
+        inner = [low + part * ((high - low) / n_parts) for part in range(1, n_parts)]
+        if whole:
+            inner = [float(round(node)) for node in inner]
         if not any(below <= low and high <= above for below, above in jumps):
-            values.update(x for x in (inner.round() if whole else inner).tolist() if low < x < high)
+            values.update(node for node in inner if low < node < high)
     return Nodes(tuple(sorted(values)), tuple(inner_joints))

@@ -85,6 +85,29 @@ class ArrayContainer:
         return out
 
 
+class ColumnsContainer:
+    """Columns of floats, which a model gets as one array. No copy of the whole table is made."""
+
+    def __init__(self, columns: Sequence[Floats]) -> None:
+        self._columns = columns
+        self.labels: Sequence[object] = [f"x{j}" for j in range(len(columns))]
+        self.n_rows = len(columns[0])
+
+    def column(self, j: int) -> Vector:
+        return self._columns[j]
+
+    def select(self, columns: Sequence[int]) -> "ColumnsContainer":
+        return ColumnsContainer([self._columns[j] for j in columns])
+
+    def gather(self, rows: Ints, sources: Sources, numbers: Numbers) -> Frame:
+        out = np.empty((len(rows), len(self._columns)), order="F")
+        for j, column in enumerate(self._columns):
+            out[:, j] = column[sources.get(j, rows)]
+        for j, (positions, values) in numbers.items():
+            out[positions, j] = values
+        return out
+
+
 class PandasContainer:
     def __init__(self, labels: pd.Index, arrays: list[Vector], n_rows: int) -> None:
         self._labels = labels

@@ -12,7 +12,7 @@ from alescore.base.arrays import Bools, Floats, Frame, Ints, Vector
 from alescore.base.checking import several
 from alescore.base.errors import AlescoreError, listing, unknown
 from alescore.base.text import as_number, as_text
-from alescore.data.containers import ArrayContainer, Container, container_of
+from alescore.data.containers import ArrayContainer, ColumnsContainer, Container, container_of
 
 # By column: positions in a new frame, and the values (numbers or codes) to put there.
 Edits = Mapping[int, tuple[Ints, Floats]]
@@ -206,21 +206,19 @@ class Table:
     def take(self, rows: Ints, edits: Edits | None = None) -> "Table":
         frame = self.frame(rows, edits)
         if self._coded_columns:
-            return Table.of_codes(self._coded_columns, frame)
+            return Table.of_codes(self._coded_columns, list(frame.T))
         return Table(container_of(frame), self.names)
 
     def coded(self) -> "Table":
-        """Return the same table as one float array, whose codes still know their levels."""
-        matrix = np.empty((self.n_rows, len(self.names)), order="F")
-        for j, name in enumerate(self.names):
-            matrix[:, j] = self.values(name)
-        return Table.of_codes([self.column(name) for name in self.names], matrix)
+        """Return the same table as floats, which a model gets as one array. Its codes know their levels."""
+        columns = [self.column(name) for name in self.names]
+        return Table.of_codes(columns, [self.values(name) for name in self.names])
 
     @staticmethod
-    def of_codes(columns: Sequence[Column], matrix: Floats) -> "Table":
-        coded = Table(ArrayContainer(matrix), [column.name for column in columns])
+    def of_codes(columns: Sequence[Column], values: Sequence[Floats]) -> "Table":
+        coded = Table(ColumnsContainer(values), [column.name for column in columns])
         coded._coded_columns = columns
-        coded._readings = {j: _Reading(column, matrix[:, j]) for j, column in enumerate(columns)}
+        coded._readings = dict(enumerate(map(_Reading, columns, values)))
         return coded
 
     def digest(self, *extra: Floats | None) -> str:

@@ -1,15 +1,17 @@
 """Several fixed models on the same rows: all that is summed over one segment of them."""
 
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 
 from alescore.ale.steps import UNCHANGED, Layout, NumericSteps, StepMap, level_of, steps_of
 from alescore.base.arrays import Floats, Ints
-from alescore.effects.bends import sum_bends
+from alescore.base.threads import in_threads
+from alescore.effects.bends import BendSums, sum_bends
 from alescore.effects.moments import Moments, moments_of
 from alescore.effects.monotone import Direction, sum_against
 from alescore.effects.subject import Subject
@@ -158,12 +160,24 @@ def sum_segment(
             )
         return SegmentSums(list(sums), moments)
 
-    total = reduce(operator.add, subjects[0].on(rows).each_batch(sum_rows))
-    for subject, sums in zip(subjects, total.sums, strict=True):
-        smooth = is_smooth(subject.model.raw)
-        by_output = sum_bends(
-            subject.on(rows), used_by(subject, placements), wanted.whole, smooth=smooth
-        )
-        for own, bends in zip(sums, by_output, strict=True):
-            own.bends.update(bends)
+    def sum_all_bends() -> list[list[dict[str, BendSums]]]:
+        return [
+            sum_bends(
+                subject.on(rows),
+                used_by(subject, placements),
+                wanted.whole,
+                smooth=is_smooth(subject.model.raw),
+            )
+            for subject in subjects
+        ]
+
+    # The bends are mostly the interpreter's work, so they go beside the batches, which are not.
+    first = subjects[0].on(rows)
+    parts: list[Callable[[], Any]] = [partial(sum_rows, batch) for batch in first.batches()]
+    results: Iterator[Any] = in_threads(operator.call, [sum_all_bends, *parts], first.n_threads)
+    bends = next(results)
+    total: SegmentSums = reduce(operator.add, results)
+    for sums, by_output in zip(total.sums, bends, strict=True):
+        for own, of_output in zip(sums, by_output, strict=True):
+            own.bends.update(of_output)
     return total

@@ -103,10 +103,14 @@ class Subject:
     def batches(self) -> list[Ints]:
         return np.array_split(self.rows, math.ceil(len(self.rows) / self.options.batch_size))
 
+    @property
+    def n_threads(self) -> int | None:
+        """Return the threads to work on. The linear engine's array operations are too short to gain."""
+        return 1 if self.engine.name == "linear" else self.n_jobs
+
     def each_batch(self, work: Callable[[Ints], T]) -> Iterator[T]:
         """Return the results in the rows' order. Batches never depend on the workers, so neither do sums."""
-        # The linear engine's array operations are too short for threads to gain on.
-        return in_threads(work, self.batches(), 1 if self.engine.name == "linear" else self.n_jobs)
+        return in_threads(work, self.batches(), self.n_threads)
 
     def responses(self) -> Floats:
         """Return the predictions as the model gives them, as outputs x rows."""

@@ -1,7 +1,7 @@
 """The model `debiased`: from the learners' fits to its cells."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -12,6 +12,7 @@ from alescore.base.text import joined
 from alescore.data.table import Table
 from alescore.estimators.analysis import Analysis, Estimates
 from alescore.estimators.debiasing.fit import DebiasedFit, fit_debiased
+from alescore.estimators.debiasing.overlap import KnownOverlaps
 from alescore.estimators.debiasing.specification import (
     LEAST_ROWS_FOR_A_TERM,
     MOST_TERMS,
@@ -36,7 +37,8 @@ from alescore.samples.sample import Sample
 MOST_POINTS = 5_000
 
 Shapes = Mapping[str, Shape]
-_FirstFits = dict[tuple[Group | None, tuple[str, ...]], DebiasedFit]  # by group and subgroup
+_Key = tuple[Group | None, tuple[str, ...]]  # a group, and a subgroup
+_FirstFits = dict[_Key, DebiasedFit]
 
 
 class CannotDebias(Exception):
@@ -174,6 +176,7 @@ class Debiased:
     smooth: bool
     straight: bool = False
     of_hazards: bool = False
+    _overlaps: dict[tuple[_Key, bool], KnownOverlaps] = field(default_factory=dict, init=False)
 
     def estimate(self, analysis: Analysis) -> Estimates:
         """Return a cell for each sample and outcome."""
@@ -234,6 +237,12 @@ class Debiased:
             for number, other in enumerate(analysis.samples)
         )
 
+        key = task.sample.group, task.sample.subgroup
+        copies = [one for one in analysis.samples if (one.group, one.subgroup) == key]
+        same_rows = len(copies) > 1 and all(
+            np.array_equal(one.rows, copies[0].rows) for one in copies
+        )
+
         def fit(earlier: DebiasedFit | None, *, reweighted: bool) -> DebiasedFit:
             specification = Specification(
                 sample=task.sample,
@@ -248,11 +257,11 @@ class Debiased:
                 design=plan,
                 paired=task.plans[task.paired],
                 common=task.sample.common if reweighted else None,
+                overlaps=self._overlaps.setdefault((key, reweighted), {}) if same_rows else None,
                 stands_alone=not (linked or task.sample.common),
             )
             return fit_debiased(specification, earlier, self.cross_fitting.execution.n_jobs)
 
-        key = task.sample.group, task.sample.subgroup
         if key in first_fits:
             own = fit(first_fits[key].binding(), reweighted=False)
         else:

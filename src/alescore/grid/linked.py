@@ -64,7 +64,7 @@ class LinkedTable(Table):
             c if c in self.links.derived else self.links.roots(c)[0] for c in self._columns
         )
         return Table.of_codes(
-            [self.column(name) for name in kept], np.column_stack([self.as_given(n) for n in kept])
+            [self.column(name) for name in kept], [self.as_given(name) for name in kept]
         )
 
     @property
@@ -156,7 +156,13 @@ def over(table: Table, source: Table) -> Table:
 
 def present_features(table: Table, rows: Ints) -> list[str]:
     """Return the features that some of these rows have."""
-    return [name for name in table.names if not np.isnan(table.as_given(name, rows)).all()]
+    # The first few rows settle it for most features.
+    parts = (rows[:50], rows)
+    return [
+        name
+        for name in table.names
+        if any(not np.isnan(table.as_given(name, part)).all() for part in parts)
+    ]
 
 
 def apart_in(

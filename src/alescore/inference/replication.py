@@ -92,7 +92,7 @@ class Folds(Plan):
 
     @property
     def scheme(self) -> Scheme:
-        return Scheme.of_folds(self.count, len(np.unique(self.fold)))
+        return Scheme.of_folds(self.count, int(np.count_nonzero(np.bincount(self.fold))))
 
     def __len__(self) -> int:
         return self.count

@@ -16,8 +16,9 @@ from alescore.regression.terms import Code, Term, holds
 T = TypeVar("T")
 Rows = Ints | slice
 
-_BLOCK_CELLS = 1_500_000
+_BLOCK_CELLS = 2_500_000
 KEPT_CELLS = 40_000_000  # a matrix up to this size is built only once
+_QUICK_PRODUCTS = 2e8  # multiplications
 _LARGEST_CLUSTER = 20_000  # rows; the leverage of a larger one may be taken in parts
 _MOST_ROWS_TO_SHARE = 50_000
 _MOST_ROWS_FOR_FILLING = 100_000
@@ -65,6 +66,8 @@ class Observations:
         if self.source is not None:
             source, rows = self.source
             return source.encoded(term).T.take(rows, axis=1).T
+        if len(self) > _MOST_ROWS_TO_SHARE:
+            return term.encode(self.given[term.name])
         if term not in self._encoded:
             self._encoded[term] = term.encode(self.given[term.name])
         return self._encoded[term]
@@ -108,6 +111,11 @@ class Matrix:
     @property
     def is_kept(self) -> bool:
         return len(self.observations) * self.formula.width <= KEPT_CELLS
+
+    @property
+    def is_large(self) -> bool:
+        """Tell whether its cross-products take so long that a close approximation is worth having."""
+        return len(self.observations) * self.formula.width**2 > _QUICK_PRODUCTS
 
     @cached_property
     def columns(self) -> Floats:

@@ -16,12 +16,12 @@ from alescore.regression.matrix import Matrix, Observations, Rows
 _MOST_STEPS = 60
 _MOST_HALVINGS = 40
 _UPDATES_IN_A_STEP = 6
+_UPDATES_IN_A_DEAR_STEP = 100
 _STEPS_WITH_UPDATES = 12  # after which the penalties are held, so that the fit must settle
 _SETTLED = 0.03  # degrees of freedom, by which no component moves
 _LARGEST_UPDATE = 8.0
 _FIRST_PENALTY = 150.0  # in rows
 _MOST_SLACK = 0.25
-_QUICK_INFORMATION = 1e8  # rows x columns x columns, up to which it is always made afresh
 _NOISELESS = 1e-14  # of the outcome's variance
 
 
@@ -71,7 +71,7 @@ class Regression:
     cholesky : Cholesky
         The factor of H = X'WX + S.
     working_weights : rows
-        The diagonal of that W, in a penalised fit.
+        The diagonal of that W, but for several classes.
     dispersion : float
         The variance of a score over its information. It holds the residual variance, any
         overdispersion, and Kish's factor for the weights.
@@ -141,54 +141,48 @@ def _cross_products(columns: Floats, weights: Floats) -> Floats:
 
 
 class _NormalEquations:
-    """The information X'WX and the score X'w(y - mu), as the fit moves.
+    """The predictors, the information X'WX and the score X'w(y - mu), all from one pass over the rows.
 
-    The information is nearly all of a step's work. So a large penalised fit takes a row's part of it
+    The information is nearly all of a pass's work. So a large penalised fit takes a row's part of it
     again only when the row's weight has changed by more than the share `slack`. The score is always exact,
     and so is the solution.
     """
 
     def __init__(self, matrix: Matrix, link: Link, slack: float) -> None:
-        is_quick = len(matrix.observations) * matrix.formula.width**2 <= _QUICK_INFORMATION
         self._matrix = matrix
         self._link = link
-        self._slack = 0.0 if is_quick else slack
-        self._information: Floats | float = 0.0
+        self._slack = slack if matrix.is_large and matrix.formula.penalised else 0.0
         self.working_weights = np.zeros(len(matrix.observations))
+        self.information = np.zeros((1, 1))
 
-    def at(self, predictors: Floats) -> tuple[Floats, Floats]:
-        """Return the information and the score at these linear predictors."""
-        if not self._matrix.formula.penalised:
-            return self._afresh(predictors)
+    def move_to(self, coefficients: Floats, *, afresh: bool = False) -> None:
+        """Take the equations at these coefficients."""
         observations = self._matrix.observations
-        mean = self._link.mean(predictors[:, 0])
-        residuals = observations.weights * (observations.outcome - mean)
-        weights = observations.weights * self._link.variance(mean).clip(min=LEAST_VARIANCE)
-        change = weights - self.working_weights
-        change[np.abs(change) <= self._slack * np.minimum(weights, self.working_weights)] = 0
-        if np.count_nonzero(change) > len(change) / 2:
-            self._information = 0.0
-            self.working_weights = np.zeros(len(change))
-            change = weights
+        link = self._link
+        by_predictor = coefficients.reshape(link.n_predictors, -1).T
+        predictors = np.empty((len(observations), link.n_predictors))
+        afresh = afresh or not self._slack
+        counted = np.zeros(len(observations)) if afresh else self.working_weights.copy()
 
         def of_block(rows: Rows, columns: Floats) -> tuple[Floats, Floats]:
-            return _cross_products(columns, change[rows]), residuals[rows] @ columns
+            predictors[rows] = columns @ by_predictor
+            if link.n_predictors > 1:
+                _, working, residuals = WorkingRows.of(
+                    link, observations, rows, columns, predictors
+                )
+                return working.T @ working, working.T @ residuals.ravel()
+            mean = link.mean(predictors[rows, 0])
+            weights = observations.weights[rows] * link.variance(mean).clip(min=LEAST_VARIANCE)
+            change = weights - counted[rows]
+            change[np.abs(change) <= self._slack * np.minimum(weights, counted[rows])] = 0
+            counted[rows] = np.where(change == 0, counted[rows], weights)
+            residuals = observations.weights[rows] * (observations.outcome[rows] - mean)
+            return _cross_products(columns, change), residuals @ columns
 
-        gain, score = reduce(_added, self._matrix.over_blocks(of_block))
-        self._information = information = self._information + gain
-        self.working_weights = np.where(change == 0, self.working_weights, weights)
-        return information, score
-
-    def _afresh(self, predictors: Floats) -> tuple[Floats, Floats]:
-        observations = self._matrix.observations
-
-        def of_block(rows: Rows, columns: Floats) -> tuple[Floats, Floats]:
-            _, working, residuals = WorkingRows.of(
-                self._link, observations, rows, columns, predictors
-            )
-            return working.T @ working, working.T @ residuals.ravel()
-
-        return reduce(_added, self._matrix.over_blocks(of_block))
+        gain, self.score = reduce(_added, self._matrix.over_blocks(of_block))
+        self.information = gain if afresh else self.information + gain
+        self.predictors = predictors
+        self.working_weights = counted
 
 
 def _dispersion(
@@ -289,14 +283,12 @@ def _first_coefficients(matrix: Matrix, link: Link, start: Regression | None) ->
     return coefficients.ravel()
 
 
-def _predictors(matrix: Matrix, coefficients: Floats) -> Floats:
-    return matrix.times(coefficients.reshape(-1, matrix.formula.width).T)
+def _after_step(fit: Regression, step: Floats, rise: Floats) -> Regression:
+    """Return the fit after a Newton step, which is halved until it lowers the penalised loss.
 
-
-def _with_descent(fit: Regression, step: Floats) -> Regression:
-    """Return the fit after a Newton step, which is halved until it lowers the penalised loss."""
+    `rise` is what the whole step adds to the predictors.
+    """
     observations = fit.observations
-    rise = _predictors(fit.matrix, step)
 
     def loss(length: float) -> float:
         of_rows = fit.link.loss(fit.predictors + length * rise, observations.outcome)
@@ -335,24 +327,25 @@ def solve(
     formula = matrix.formula
     kept = np.tile(formula.kept, link.n_predictors)
     coefficients = _first_coefficients(matrix, link, start)
-    predictors = _predictors(matrix, coefficients)
     degrees = start.degrees if start else 1.0
-    penalties = _Penalties(formula, link, least_variances or {})
     equations = _NormalEquations(matrix, link, slack=min(tolerance**0.5 / 2, _MOST_SLACK))
-    information, score = equations.at(predictors)
-    penalties.start(information[0, 0] / len(predictors), start)
+    equations.move_to(coefficients)
+    penalties = _Penalties(formula, link, least_variances or {})
+    penalties.start(equations.information[0, 0] / len(matrix.observations), start)
+    # Where a pass over the rows is dear, the penalties settle on the normal equations before the next.
+    n_updates = _UPDATES_IN_A_STEP if matrix.is_kept else _UPDATES_IN_A_DEAR_STEP
 
     for number in range(_MOST_STEPS):
-        dispersion, design_effects = _dispersion(matrix, link, predictors, degrees)
+        dispersion, design_effects = _dispersion(matrix, link, equations.predictors, degrees)
         updating = bool(formula.prior.components) and number < _STEPS_WITH_UPDATES
         unsettled = 0.0
         if formula.penalised and number < _STEPS_WITH_UPDATES:
             penalties.widen(coefficients)
-        for _ in range(_UPDATES_IN_A_STEP):
+        for _ in range(n_updates):
             penalty = penalties.diagonal(dispersion)
             variances = penalties.variances(dispersion)
-            cholesky = Cholesky.of(information + np.diag(penalty), kept)
-            gradient = score - penalty * coefficients
+            cholesky = Cholesky.of(equations.information + np.diag(penalty), kept)
+            gradient = equations.score - penalty * coefficients
             step = cholesky.solve(gradient)
             used = _degrees(cholesky, penalty)
             if updating:
@@ -364,7 +357,7 @@ def solve(
             matrix=matrix,
             link=link,
             coefficients=coefficients,
-            predictors=predictors,
+            predictors=equations.predictors,
             penalty=penalty,
             cholesky=cholesky,
             working_weights=equations.working_weights,
@@ -372,9 +365,12 @@ def solve(
             design_effects=design_effects,
             variances=variances,
         )
-        fit = _with_descent(before, step)
         if step @ gradient < tolerance * dispersion:
-            break
-        information, score = equations.at(fit.predictors)
-        coefficients, predictors, degrees = fit.coefficients, fit.predictors, float(used.sum())
+            return _after_step(before, step, matrix.times(step.reshape(-1, formula.width).T))
+        equations.move_to(coefficients + step)
+        fit = _after_step(before, step, equations.predictors - before.predictors)
+        if not np.array_equal(fit.coefficients, coefficients + step):
+            equations.move_to(fit.coefficients, afresh=True)
+        coefficients = fit.coefficients
+        degrees = float(used.sum())
     return fit

@@ -152,23 +152,29 @@ class Bends:
     def __len__(self) -> int:
         return len(self.roughness)
 
+    def _powers(self, places: Floats) -> Floats:
+        """Return 1, the place, and the cube of its distance from each knot, as powers x places."""
+        distances = np.abs(places - self.spline.x[:, None])
+        powers = np.empty((2 + len(distances), len(places)))
+        powers[0] = 1
+        powers[1] = places
+        np.multiply(distances, distances, out=powers[2:])
+        powers[2:] *= distances
+        return powers
+
     @cached_property
     def _from_powers(self) -> Floats:
-        """Return the columns as multiples of 1, the distance from the first knot, and each knot's cube."""
-        cubic, _, slope, height = self.spline.c
-        return np.vstack([height[0], slope[0], np.diff(cubic, axis=0, prepend=0)]).T
+        """Return the columns as multiples of those powers, in which any natural spline can be written."""
+        ends = self.spline.x[[0, -1]]
+        at_ends = self._powers(ends).T
+        of_cubes = np.diff(self.spline.c[0], axis=0, prepend=0, append=0) / 2
+        of_line = np.linalg.solve(at_ends[:, :2], self.spline(ends) - at_ends[:, 2:] @ of_cubes)
+        return np.vstack([of_line, of_cubes]).T
 
     def __call__(self, values: Floats) -> Floats:
-        # Truncated powers need no search for each value's interval, and are several times quicker.
-        knots = self.spline.x
-        beyond = self.line(values).clip(knots[0], knots[-1]) - knots[:-1, None]
-        np.maximum(beyond, 0, out=beyond)
-        powers = np.empty((len(knots) + 1, len(values)))
-        powers[0] = 1
-        powers[1] = beyond[0]
-        np.multiply(beyond, beyond, out=powers[2:])
-        powers[2:] *= beyond
-        return np.asarray(self._from_powers @ powers).T
+        # The powers need no search for each value's interval, and so are quicker than the spline itself.
+        places = self.line(values).clip(*self.spline.x[[0, -1]])
+        return np.asarray(self._from_powers @ self._powers(places)).T
 
     def smoothest(self, count: int) -> "Bends":
         spline = CubicSpline.construct_fast(self.spline.c[:, :, :count].copy(), self.spline.x)

@@ -118,11 +118,11 @@ def _through_filling(fit: Regression, rows: Rows, score_slopes: dict[Hashable, F
 def _whitening(fit: Regression) -> Callable[[Floats], Floats]:
     """Return the map from working rows to those whose cross-products are their leverages.
 
-    Bends and shrunk products are most of the columns, and no few rows decide any of them. So they are left
-    out where the units far outnumber their degrees of freedom.
+    Bends and shrunk products are most of the columns, and no few rows decide any of them. So a large fit
+    leaves them out where the units far outnumber their degrees of freedom.
     """
     formula = fit.formula
-    if not formula.penalised:
+    if not (formula.penalised and fit.matrix.is_large):
         return fit.cholesky.whiten
     by_unit = np.bincount(fit.observations.unit, fit.working_weights)
     n_units = by_unit.sum() ** 2 / (by_unit @ by_unit)

@@ -111,7 +111,8 @@ class Sample:
     def features_in(self, table: Table) -> Table:
         """Return the group's rows of the table, then any common rows, in the features that it has."""
         rows = np.append(self.rows, self.common.rows) if self.common else self.rows
-        return table.select(present_features(table, self.rows)).take(rows)
+        table = table.select(present_features(table, self.rows))
+        return table if np.array_equal(rows, np.arange(table.n_rows)) else table.take(rows)
 
     def events_of(self, output: int) -> Floats | None:
         """Return each row's events, unweighted. A number has none."""

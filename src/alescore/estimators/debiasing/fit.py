@@ -110,30 +110,41 @@ def _fit_debiased(
     if earlier and earlier.precedents[0].binding:  # or the imputations' curves could not be pooled
         nodes |= earlier.nodes
     terms = propensity_terms(fits[0].formula)
-    overlaps = {name: Overlaps(fits[0], terms, name, ties) for name in placements}
     balance = BalanceCorrection(spec.common.balancing, spec.plans) if spec.common else None
 
     def predictor_of(fit: Regression) -> Predictor:
         errors = cox or coefficient_errors(fit, spec.plans, spec.sample.cutoff_sensitivity)
         return Predictor(errors, on_link_scale=spec.on_link_scale)
 
-    def curves_of(outcome: int) -> dict[str, LinearisedCurve]:
-        # A remainder is held when a feature moves, which would bias a doubly robust step.
-        for_levels = for_numbers = predictor_of(fits[outcome])
-        if any(placed.axis.numeric for placed in placements.values()):
-            controlled = with_remainders(fits[outcome], spec.controls.remainders[outcome])
-            for_numbers = for_levels if controlled is fits[outcome] else predictor_of(controlled)
+    # A remainder is held when a feature moves, which would bias a doubly robust step.
+    for_levels = [predictor_of(fit) for fit in fits]
+    for_numbers = list(for_levels)
+    if any(placed.axis.numeric for placed in placements.values()):
+        for outcome, fit in enumerate(fits):
+            if (controlled := with_remainders(fit, spec.controls.remainders[outcome])) is not fit:
+                for_numbers[outcome] = predictor_of(controlled)
 
-        def curve_of(name: str) -> LinearisedCurve:
-            placed = placements[name]
-            moved = MovedFeature(for_numbers if placed.axis.numeric else for_levels, name)
+    def curves_of(name: str) -> list[LinearisedCurve]:
+        """Return one feature's curve for each outcome."""
+        placed = placements[name]
+        known = {} if spec.overlaps is None else spec.overlaps
+        overlaps = Overlaps(fits[0], terms, name, ties, known)
+        by_outcome = []
+        for outcome, predictor in enumerate(for_numbers if placed.axis.numeric else for_levels):
+            moved = MovedFeature(predictor, name)
             spread = _remainder_spread(moved.fit, spec.controls.local_spreads[name][outcome])
             builder = CurveBuilder(moved, spec, placed, nodes[name], balance)
-            return builder.build(overlaps[name], ties, spread)
+            by_outcome.append(builder.build(overlaps, ties, spread))
+        return by_outcome
 
-        return dict(zip(placements, in_threads(curve_of, list(placements), n_jobs), strict=True))
-
-    curves = [curves_of(outcome) for outcome in range(len(fits))]
+    # A step between levels holds many arrays of all its rows, so a large table takes one at a time.
+    alone = [name for name in placements if not (main.is_kept or placements[name].axis.numeric)]
+    together = [name for name in placements if name not in alone]
+    by_feature = {name: curves_of(name) for name in alone}
+    by_feature |= zip(together, in_threads(curves_of, together, n_jobs), strict=True)
+    curves = [
+        {name: by_feature[name][outcome] for name in placements} for outcome in range(len(fits))
+    ]
     if len(fits) > 1 and spec.outcome.is_chance:
         _restore_sum_of_classes(curves, spec.sample.observed)
     df = min(spec.design.scheme.df, max(round(spec.table.n_rows - fits[0].degrees), 1))

@@ -128,7 +128,8 @@ def _targeted_means(
     predictors = moved.predictors(rows, levels)
 
     correction = np.zeros_like(predictors)
-    undone = np.zeros_like(predictors)  # what the shift takes back of a change in each prediction
+    # How each mean moves with each row's linear predictor. The shift takes some of that back.
+    slopes = np.zeros_like(predictors)
     per_share = np.zeros(len(levels))
     further_errors = np.zeros(len(levels))
     for number, value in enumerate(levels):
@@ -146,7 +147,7 @@ def _targeted_means(
         gain = inside[:, 0] @ scale.variance(scale.mean(shifted)) / (own_slopes.sum() + 1e-300)
         influence = level.residual_influence(fitted)
         correction[own, number] = gain * influence
-        undone[own, number] = gain * own_slopes
+        slopes[own, number] = -gain * own_slopes
         if spec.sample.cutoff_sensitivity is not None:
             per_share[number] = gain * level.shares @ spec.sample.cutoff_sensitivity[level.rows]
 
@@ -155,20 +156,17 @@ def _targeted_means(
         further_errors[number] = gain * math.sqrt(max(shortfall, 0))
 
     predictions = scale.mean(predictors)
-    value = (inside * predictions).sum(axis=0)
-    slopes = inside * scale.variance(predictions)
-    gradient = moved.gradient(rows, levels, slopes - undone)
-    untargeted = moved.gradient(rows, levels, slopes) if fit.formula.filler else gradient
-    correction += overlap.boundary_influence(shares * (predictions - value), weights)
-    means = Means(
-        rows,
-        value,
-        gradient,
-        inside * (predictions - value),
-        correction,
-        per_share,
-        untargeted,
-    )
+    del predictors, shifted  # each array may have a million rows
+    value = inside[:, 0] @ predictions
+    slopes += inside * scale.variance(predictions)
+    untargeted = gradient = moved.gradient(rows, levels, slopes)
+    if fit.formula.filler:
+        untargeted = moved.gradient(rows, levels, inside * scale.variance(predictions))
+    deviations = np.subtract(predictions, value, out=predictions)
+    if overlap.boundaries:
+        correction += overlap.boundary_influence(shares * deviations, weights)
+    sampling = np.multiply(inside, deviations, out=deviations)
+    means = Means(rows, value, gradient, sampling, correction, per_share, untargeted)
     return means, further_errors
 
 
@@ -179,6 +177,20 @@ def _share_of_correction(statistic_squared: float) -> float:
     """
     linear = 1 - statistic_squared
     return 2 * _KEPT_SHARE / (linear + math.sqrt(linear**2 + 4 * _KEPT_SHARE * statistic_squared))
+
+
+def _errors_of_difference(
+    moved: MovedFeature, spec: Specification, first: Means, second: Means
+) -> Floats:
+    """Return a root of the covariance of two estimates' difference, as any x levels."""
+    errors = moved.predictor.errors
+    gradient = first.gradient - second.gradient
+    moves = errors.moves(gradient, 0 * gradient)[0]
+    for sign, means in ((1, first), (-1, second)):
+        assert means.correction is not None
+        moves += sign * spec.design.moves(means.rows, means.correction + means.sampling)
+    sampling = moves * np.sqrt(spec.design.scheme.multipliers)[:, None]
+    return np.vstack([sampling, errors.hidden(gradient)])
 
 
 def level_means(
@@ -208,21 +220,14 @@ def level_means(
 
     # No product says that the effect varies, so the correction is penalised like the regression's bends.
     average = moved.shares(rows)[:, 0] @ (moved.given[rows, None] == levels)
-    alike = replace(overlap, chances=np.tile(average, (len(rows), 1)))
+    alike = replace(overlap, chances=np.broadcast_to(average, overlap.chances.shape))
     plain, plain_errors = _targeted_means(moved, spec, levels, rows, alike)
-    correction = robust.blended(plain, 1.0, -1.0)
-    assert correction.correction is not None
-    moves = moved.predictor.errors.moves(correction.gradient, 0 * correction.gradient)[0]
-    moves += spec.design.moves(rows, correction.correction + correction.sampling)
-    errors = np.vstack(
-        [
-            moves * np.sqrt(spec.design.scheme.multipliers)[:, None],
-            moved.predictor.errors.hidden(correction.gradient),
-        ]
-    )
+    errors = _errors_of_difference(moved, spec, robust, plain)
     centring = np.eye(len(levels)) - 1 / len(levels)
     variances = ((errors @ centring) ** 2).sum(axis=0) + 1e-300
-    share = _share_of_correction(min(((correction.value @ centring) ** 2 / variances).max(), 1e6))
+    share = _share_of_correction(
+        min((((robust.value - plain.value) @ centring) ** 2 / variances).max(), 1e6)
+    )
     hidden = math.sqrt(share * (1 - share)) * np.asarray(np.linalg.qr(errors, mode="r"))
     of_levels = share * of_levels + (1 - share) * plain_errors
-    return robust.blended(plain, share, 1 - share), of_levels, hidden
+    return robust.blended(plain, share), of_levels, hidden

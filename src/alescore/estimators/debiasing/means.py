@@ -13,7 +13,7 @@ from alescore.regression.terms import Code
 from alescore.regression.variance import CoefficientErrors
 
 # Past so many cells of the matrix, a gradient is taken on a sample of the rows. That of a bin's local effects
-# lies nearly all in the feature's own columns and products, which stay exact, so it needs far fewer.
+# lies nearly all in the feature's own columns, which stay exact, so it needs far fewer.
 CELLS_OF_A_BIN = 150_000
 _CELLS_OF_A_MEAN = 12_000_000
 _LEAST_SAMPLED_ROWS = 250
@@ -49,11 +49,12 @@ class Means:
     per_share: Floats | None = None
     untargeted: Floats | None = None
 
-    def blended(self, other: "Means", own_weight: float, other_weight: float) -> "Means":
-        """Return a weighted sum of two doubly robust estimates of the same means."""
+    def blended(self, other: "Means", own_weight: float) -> "Means":
+        """Return a weighted mean of two doubly robust estimates of the same means."""
         parts = ("value", "gradient", "sampling", "correction", "per_share", "untargeted")
         sums = (
-            own_weight * getattr(self, part) + other_weight * getattr(other, part) for part in parts
+            own_weight * getattr(self, part) + (1 - own_weight) * getattr(other, part)
+            for part in parts
         )
         return Means(self.rows, *sums)
 
@@ -80,7 +81,7 @@ class Predictor:
 
     def _sums(self, rows: Ints, amounts: Floats) -> Floats:
         at_hand = self._turns[rows] < len(self._at_hand)
-        sums = amounts[at_hand].T @ self._at_hand[self._turns[rows[at_hand]]]
+        sums = amounts[at_hand].T @ self._at_hand.take(self._turns[rows[at_hand]], axis=0)
         if not at_hand.all():
             sums += self.fit.matrix.sums_in(rows[~at_hand], amounts[~at_hand])
         return np.asarray(sums)
@@ -88,7 +89,7 @@ class Predictor:
     def weighted_columns(self, rows: Ints, amounts: Floats, most_cells: int) -> Floats:
         """Return the sums of these rows of X times the amounts, which are rows x means.
 
-        Many rows are sampled, each in proportion to its amounts. The constant and the factors stay exact.
+        Many rows are sampled, each in proportion to its amounts. The amounts keep their totals.
         """
         matrix = self.fit.matrix
         most_rows = max(most_cells // matrix.formula.width, _LEAST_SAMPLED_ROWS)
@@ -97,13 +98,14 @@ class Predictor:
         sizes = np.abs(amounts) @ np.ones(amounts.shape[1])
         chances = np.minimum(most_rows * sizes / (sizes.sum() + 1e-300), 1)
         drawn = np.flatnonzero(self._turns[rows] < chances * len(self._turns))
-        sums = self._sums(rows[drawn], amounts[drawn] / chances[drawn, None])
-        sums[:, 0] = np.ones(len(rows)) @ amounts
-        sums[:, self.factor_columns] = sum(
-            amounts[batch].T @ self.factors.take(rows[batch], axis=0)
-            for batch in _batches(len(rows))
+        enlarged = amounts[drawn] / chances[drawn, None]
+        # What the sample lacks of each total is dealt among its rows. Mending single columns would upset
+        # the errors of those that are nearly collinear.
+        shares = sizes[drawn] / chances[drawn]
+        lacking = np.ones(len(rows)) @ amounts - enlarged.sum(axis=0)
+        return self._sums(
+            rows[drawn], enlarged + np.outer(shares / (shares.sum() + 1e-300), lacking)
         )
-        return sums
 
 
 def _batches(n_rows: int) -> list[slice]:

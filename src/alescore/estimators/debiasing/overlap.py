@@ -15,9 +15,7 @@ from alescore.regression.solving import Regression, solve
 
 _N_BENDS = 3
 _TIED = 0.5
-_TOLERANCE = (
-    10.0  # Newton's method is then one step from its end, which a propensity need not reach
-)
+_TOLERANCE = 10.0  # of the fit on all the rows, whose penalties are settled already
 _MOST_ROWS_AT_A_LEVEL = 10_000  # in a propensity's fit
 # A term that a search of m rows misses, and that the outcome's search misses too, biases a step by under
 # 9 / sqrt(m) of its standard error, however many rows there are.
@@ -81,10 +79,11 @@ class Propensity:
     fitted_on: Ints
 
     @classmethod
-    def of(cls, formula: Formula, observations: Observations, at_level: Bools) -> "Propensity":
-        observations = replace(observations, outcome=at_level.astype(float))
+    def of(cls, everyone: Matrix, at_level: Bools) -> "Propensity":
+        formula = everyone.formula
+        observations = replace(everyone.observations, outcome=at_level.astype(float))
         rows, searched = _from_each_side(observations, _SEARCHED_ROWS_AT_A_LEVEL)
-        fit = solve(Matrix(formula, searched), LOGIT, tolerance=_TOLERANCE)
+        fit = solve(Matrix(formula, searched), LOGIT, tolerance=search.ROUGH_TOLERANCE)
         fit = search.searched(fit)
         if len(rows) < len(observations):
             rows, fitted = _from_each_side(observations, _MOST_ROWS_AT_A_LEVEL)
@@ -92,7 +91,7 @@ class Propensity:
             fit = solve(matrix, LOGIT, tolerance=_TOLERANCE, start=fit)
         if len(rows) == len(observations):
             return cls(fit.predictors[:, 0], fit, rows)
-        return cls(Matrix(fit.formula, observations).times(fit.coefficients), fit, rows)
+        return cls(replace(everyone, formula=fit.formula).times(fit.coefficients), fit, rows)
 
     def influence(self, slopes: Floats, weights: Floats) -> Floats:
         """Return each row's influence, through this fit, on sums with these slopes in the rows' log-odds."""
@@ -128,14 +127,13 @@ class Overlap:
     boundaries: tuple[tuple[Propensity, float, float], ...] = ()
 
     @classmethod
-    def of(
-        cls, formula: Formula, observations: Observations, at_levels: Bools, *, of_clusters: bool
-    ) -> "Overlap":
+    def of(cls, matrix: Matrix, at_levels: Bools, *, of_clusters: bool) -> "Overlap":
         """Return the overlap of the levels that `at_levels` marks, as rows x levels."""
+        observations = matrix.observations
         weights = observations.weights
         average = weights @ at_levels / weights.sum()
         everywhere = cls(
-            np.tile(average, (len(weights), 1)), np.ones(len(weights), dtype=bool), 1.0
+            np.broadcast_to(average, at_levels.shape), np.ones(len(weights), dtype=bool), 1.0
         )
         unit = observations.unit if of_clusters else np.arange(len(weights))
 
@@ -144,18 +142,18 @@ class Overlap:
             return np.array(n_units) >= _LEAST_ROWS
 
         modelled = are_enough(everywhere.inside)
-        if modelled.sum() < 2 or not formula.terms:
+        if modelled.sum() < 2 or not matrix.formula.terms:
             return everywhere
         least = _LEAST_RELATIVE_CHANCE * average
         chances = everywhere.chances.copy()
         boundaries = []
         if len(average) == 2:
-            propensity = Propensity.of(formula, observations, at_levels[:, 1])
+            propensity = Propensity.of(matrix, at_levels[:, 1])
             chances = expit(np.outer(propensity.log_odds, [-1, 1]))
             boundaries.append((propensity, logit(least[1]), -logit(least[0])))
         else:
             for level in np.flatnonzero(modelled):
-                propensity = Propensity.of(formula, observations, at_levels[:, level])
+                propensity = Propensity.of(matrix, at_levels[:, level])
                 chances[:, level] = expit(propensity.log_odds)
                 boundaries.append((propensity, logit(least[level]), np.inf))
 
@@ -185,25 +183,35 @@ def _density(log_odds: Floats, boundary: float) -> Floats:
     return np.asarray((1 - distance).clip(min=0) / (2 * _BOUNDARY_WIDTH))
 
 
-class Overlaps:
-    """The overlap of one feature's levels, which all the outcomes share. `terms` are `propensity_terms`."""
+# By feature and levels: the rows at any of those levels, and their overlap.
+KnownOverlaps = dict[tuple[str, tuple[float, ...]], tuple[Ints, Overlap]]
 
-    def __init__(self, fit: Regression, terms: Formula, name: str, ties: Sequence[Tie]) -> None:
+
+class Overlaps:
+    """The overlap of one feature's levels. It owes nothing to the outcome, so it is found only once.
+
+    `terms` are those of `propensity_terms`, and `known` holds what has been found in these rows.
+    """
+
+    def __init__(
+        self, fit: Regression, terms: Formula, name: str, ties: Sequence[Tie], known: KnownOverlaps
+    ) -> None:
+        self._name = name
         self._observations = fit.observations
         self._formula = _without_feature(terms, name, ties)
+        self._n_jobs = 1 if fit.matrix.is_kept else fit.matrix.n_jobs
         self._given = fit.observations.given[name]
         self._of_clusters = fit.formula.term_of[name].of_clusters
-        self._known: dict[tuple[float, ...], tuple[Ints, Overlap]] = {}
+        self._known = known
 
     def among(self, levels: Sequence[float]) -> tuple[Ints, Overlap]:
         """Return the rows at any of these levels, and where the levels all occur."""
-        if (key := tuple(levels)) not in self._known:
+        if (key := (self._name, tuple(levels))) not in self._known:
             rows = np.flatnonzero(np.isin(self._given, levels))
+            everyone = self._observations
+            observations = everyone if len(rows) == len(everyone) else everyone.take(rows)
             overlap = Overlap.of(
-                self._formula,
-                self._observations
-                if len(rows) == len(self._given)
-                else self._observations.take(rows),
+                Matrix(self._formula, observations, self._n_jobs),
                 self._given[rows, None] == np.array(levels),
                 of_clusters=self._of_clusters,
             )

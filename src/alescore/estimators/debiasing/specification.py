@@ -11,6 +11,7 @@ from alescore.base.arrays import Floats
 from alescore.base.grid import Axis
 from alescore.base.outcome import Outcome
 from alescore.data.table import Table
+from alescore.estimators.debiasing.overlap import KnownOverlaps
 from alescore.grid.placing import Placement
 from alescore.inference.replication import Plan
 from alescore.regression.matrix import Observations
@@ -129,6 +130,8 @@ class Specification:
         The population to which the rows are reweighted.
     stands_alone : bool
         Whether no other curve shares the design's replicates, so that only the covariance is needed.
+    overlaps : dict, optional
+        With plausible values, which all have the same rows, the overlaps that they share.
     """
 
     sample: Sample
@@ -144,6 +147,7 @@ class Specification:
     paired: Plan
     common: Common | None
     stands_alone: bool
+    overlaps: KnownOverlaps | None
 
     @property
     def plans(self) -> tuple[Plan, Plan]:

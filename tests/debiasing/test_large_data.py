@@ -1,0 +1,87 @@
+"""The shortcuts that large tables take, on a small one, against the same study without them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import pick, quietly
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.special import expit
+
+import alescore
+from alescore.base.design import DEFAULT_MODELS
+from alescore.estimators.debiasing import curve, means, overlap
+from alescore.estimators.learners import cross_fitting
+from alescore.regression import matrix
+from alescore.regression.terms import Bends, Line
+
+pytestmark = quietly
+
+
+@pytest.fixture(scope="module")
+def rows():
+    """A skewed amount has nearly collinear columns, and a rare level has few rows to be sampled."""
+    random = np.random.default_rng(0)
+    x = random.normal(size=(6000, 3)) + random.normal(size=(6000, 1))
+    kind = random.choice(list("abc"), 6000, p=[0.6, 0.39, 0.01])
+    treated = random.random(6000) < expit(x[:, 0])
+    margin = 0.8 * x[:, 0] - 0.5 * x[:, 1] + 0.3 * x[:, 0] * x[:, 2] + 0.5 * treated
+    return pd.DataFrame(
+        {
+            "x": x[:, 0],
+            "amount": np.exp(x[:, 1]),
+            "other": np.where(random.random(6000) < 0.1, np.nan, x[:, 2]),
+            "kind": kind,
+            "treated": treated,
+            "w": random.lognormal(0, 0.5, 6000),
+            "y": random.random(6000) < expit(margin),
+        }
+    )
+
+
+def readings(rows, **options):
+    result = alescore.study(rows, "y", sample_weight="w", models="logistic", folds=2, **options)
+    points = result.curves(model="debiased").rename(columns={"uncentered": "estimate"})
+    ratio = result.contrast("x", -1, 1, measure="ratio").estimates(model="debiased")
+    return pd.concat([points, ratio]).query("std_error > 0")[["estimate", "std_error"]]
+
+
+def test_the_shortcuts_hardly_move_an_estimate_or_its_error(rows, monkeypatch):
+    exact = readings(rows)
+    monkeypatch.setattr(matrix, "_QUICK_PRODUCTS", 0)
+    monkeypatch.setattr(matrix, "KEPT_CELLS", 0)
+    monkeypatch.setattr(matrix, "_BLOCK_CELLS", 200_000)
+    monkeypatch.setattr(curve, "CELLS_OF_A_BIN", 0)
+    monkeypatch.setattr(means, "_CELLS_AT_HAND", 50_000)
+    monkeypatch.setattr(overlap, "_SEARCHED_ROWS_AT_A_LEVEL", 1000)
+    quick = readings(rows)
+    assert not quick.equals(exact)
+    assert ((quick.estimate - exact.estimate) / exact.std_error).abs().max() < 0.15
+    np.testing.assert_allclose(quick.std_error, exact.std_error, rtol=0.04)
+    pd.testing.assert_frame_equal(readings(rows, n_jobs=2), quick, check_exact=True)
+
+
+def test_sampled_learners_have_the_error_of_their_sample(rows, monkeypatch):
+    """A sample drawn anew for each fold would make the jackknife's error three times too large."""
+    monkeypatch.setattr(cross_fitting, "_MOST_ROWS_OF_A_CONTROL", 500)
+    monkeypatch.setitem(DEFAULT_MODELS, "class", ("logistic",))
+    data = rows[["x", "kind", "treated", "y"]]
+    sampled = alescore.study(data, "y", folds=20)
+    named = alescore.study(data[:500], "y", models="logit", folds=2)
+    errors = [
+        pick(result.estimates(), model=model, feature="treated", metric="uas").std_error.item()
+        for result, model in ((sampled, "logistic"), (named, "logit"))
+    ]
+    assert errors[0] == pytest.approx(errors[1], rel=0.4)
+
+
+@settings(max_examples=20)
+@given(st.integers(0, 10**6), st.integers(3, 60))
+def test_the_columns_of_the_bends_are_their_spline(seed, n_knots):
+    random = np.random.default_rng(seed)
+    knots = np.cumsum(random.uniform(0.01, 1, n_knots))
+    knots = (knots - knots.mean()) / knots.std()
+    bends = Bends.on(Line(0.0, 1.0), knots)
+    values = random.normal(0, 2, 50)
+    expected = bends.spline(values.clip(knots[0], knots[-1]))
+    np.testing.assert_allclose(bends(values), expected, atol=1e-8)
