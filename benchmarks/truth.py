@@ -1,6 +1,6 @@
 """Do a default study's intervals cover the true effect? Seeded simulations, of about an hour in all.
 
-    python benchmarks/truth.py [--worlds NAME ...] [--runs N]
+    python benchmarks/truth.py [--worlds NAME ...] [--runs N] [--rows N]
     python benchmarks/truth.py --tests [CASE ...] [--runs N]
     python benchmarks/truth.py --focus [--runs N]
 
@@ -124,9 +124,9 @@ def peer_readings(data, world, grid, contrasts):
     )
 
 
-def one_run(name, grid, contrasts, seed, options):
+def one_run(name, grid, contrasts, seed, options, n_rows):
     world = WORLDS[name.removesuffix(f", {SMALL_GROUP}")]
-    data = everyone = world.data(seed)
+    data = everyone = world.data(seed, n_rows)
     options = options | world.options
     if name.endswith(SMALL_GROUP):
         everyone = pd.concat([world.data(seed + 10**5, 80).assign(group=0), data.assign(group=1)])
@@ -143,11 +143,11 @@ def one_run(name, grid, contrasts, seed, options):
     return found.assign(run=seed)
 
 
-def simulated(name, runs, jobs, options):
+def simulated(name, runs, jobs, options, n_rows):
     world = WORLDS[name.removesuffix(f", {SMALL_GROUP}")]
     grid, contrasts, true, in_overlap = true_readings(world)
     runs = Parallel(jobs)(
-        delayed(one_run)(name, grid, contrasts, seed, options) for seed in range(runs)
+        delayed(one_run)(name, grid, contrasts, seed, options, n_rows) for seed in range(runs)
     )
     found = pd.concat(runs, ignore_index=True)
     keys = found[KEYS].replace({"metric": {"mua": "point"}})
@@ -297,6 +297,7 @@ def main():
         "--focus", action="store_true", help="levels, ratios, ranks and their tests"
     )
     parser.add_argument("--runs", type=int, default=100)
+    parser.add_argument("--rows", type=int, help="of each study, in place of its world's own")
     parser.add_argument("--jobs", type=int, default=-1)
     parser.add_argument("--no-booster", action="store_true", help="so that no remainder can enter")
     args = parser.parse_args()
@@ -306,7 +307,7 @@ def main():
         return
     if args.tests is None:
         for name in args.worlds:
-            found = simulated(name, args.runs, args.jobs, options)
+            found = simulated(name, args.runs, args.jobs, options, args.rows)
             table_row(world=name, **summary(found, WORLDS[name.removesuffix(f", {SMALL_GROUP}")]))
         return
     for case in args.tests or CASES:

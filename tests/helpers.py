@@ -55,11 +55,8 @@ def pick(table, **values):
 
 
 def learner_study(data, target, **options):
-    """A study of the learners alone, over the whole range, as the changelog says to ask for it."""
-    plain = {
-        "debias": False,
-        "trim": 0.025 if options.get("debias") else 0,
-        "folds": 10,
-        "models": ["logistic", "forest"],
-    }
-    return alescore.study(data, target, **plain | options)
+    """A study with today's defaults, of which only the learners' rows are kept."""
+    result = alescore.study(data, target, **options)
+    if options.get("debias"):
+        return result
+    return type(result)(result._record.keeping(lambda cell: cell.role != "debiased"))

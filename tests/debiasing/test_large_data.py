@@ -64,6 +64,7 @@ def test_the_shortcuts_hardly_move_an_estimate_or_its_error(rows, monkeypatch):
 def test_sampled_learners_have_the_error_of_their_sample(rows, monkeypatch):
     """A sample drawn anew for each fold would make the jackknife's error three times too large."""
     monkeypatch.setattr(cross_fitting, "_MOST_ROWS_OF_A_CONTROL", 500)
+    monkeypatch.setattr(cross_fitting, "_LEAST_EVENTS_OF_A_CONTROL", 100)
     monkeypatch.setitem(DEFAULT_MODELS, "class", ("logistic",))
     data = rows[["x", "kind", "treated", "y"]]
     sampled = alescore.study(data, "y", folds=20)
@@ -73,6 +74,11 @@ def test_sampled_learners_have_the_error_of_their_sample(rows, monkeypatch):
         for result, model in ((sampled, "logistic"), (named, "logit"))
     ]
     assert errors[0] == pytest.approx(errors[1], rel=0.4)
+    assert any("a sample of the rows" in note for note in sampled.notes)
+
+    rare = alescore.study(data.assign(y=data.index % 600 == 0), "y", folds=2)
+    assert rare.problems().empty
+    assert not any("a sample of the rows" in note for note in rare.notes)
 
 
 @settings(max_examples=20)

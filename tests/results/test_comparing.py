@@ -188,7 +188,7 @@ def test_two_models_are_paired(people):
     found = pick(result.difference("a", "b"), feature="urban", metric="mua").iloc[0]
     mua = pick(result.importance(), feature="urban").set_index("model").mua
     assert (found.estimate, found.std_error) == pytest.approx(
-        (mua.b - mua.a, 3 * (folds.b - folds.a).std(ddof=0))
+        (mua.b - mua.a, 2 * (folds.b - folds.a).std(ddof=0))
     )
     alone = pick(
         result.estimates(), model="debiased", feature="urban", metric="mua"

@@ -19,7 +19,7 @@ def test_a_frozen_model_gets_the_table_as_it_is(people):
     people["y"] = people.y.map({0: "yes", 1: "no"})
     model = LogisticRegression().fit(people[["urban", "age"]], people.y)
     result = learner_study(people, "y", models={"m": FrozenEstimator(model)}, pos_label="no")
-    expected = alescore.explain(model, people, pos_label="no")
+    expected = alescore.explain(model, people, pos_label="no", grid=result.grid)
     assert row(result, "age").mua == pytest.approx(row(expected, "age").mua, abs=1e-3)
     assert any("frozen" in note and "held out" in note for note in result.notes)
 

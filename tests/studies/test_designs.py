@@ -366,7 +366,7 @@ def test_clusters_that_mislead(people):
     result = learner_study(panel, "y", cluster="firm", features=["rare", "urban"], models="logit")
     assert ["thin" in flags for flags in result.importance()["flags"]] == [True, False]
     result = learner_study(
-        panel, "y", cluster="firm", by="part", features=["age"], models="logistic"
+        panel, "y", cluster="firm", by="part", features=["age"], models="logistic", folds=10
     )
     folds = pick(result.folds(), group="True").uas.round(
         12

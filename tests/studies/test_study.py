@@ -218,7 +218,7 @@ def test_the_shared_range_and_own_grids(waves):
         income=waves.income + 50 * late,
         religion=waves.religion.mask(late, "new " + waves.religion),
     )
-    result = study(data, by="year", cluster="school")
+    result = study(data, by="year", cluster="school", trim=0)
     assert (result.grid["age"].edges[0], result.grid["age"].edges[-1]) == (30, 79)
     assert all("narrow-range" in text for text in flags(result, "age"))
     for feature in ("income", "religion"):

@@ -159,7 +159,7 @@ def _fitting(shown: Presentation, facts: Facts) -> Iterator[str]:
             "missing says nothing of the value."
         )
     if facts.learners_rows:
-        yield f"The learners were fitted on a random {facts.learners_rows:,} rows of any larger group."
+        yield f"The learners were fitted on a random sample of {facts.learners_rows:,} rows or more."
     if frozen := facts.frozen:
         yield f"{joined(frozen)} came fitted and was never refitted, so its scores may not be held out."
     if facts.models and (facts.has_survey_design or set(facts.models) <= set(unpenalised)):

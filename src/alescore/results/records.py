@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -215,6 +216,11 @@ class Cell:
     composition: tuple[Composition, ...] = ()  # of a segment
     # For each family, the error of its importance from the sampling of the rows, with the curves held.
     family_errors: tuple[tuple[str, float], ...] = ()
+
+    @cached_property
+    def summaries(self) -> dict[str, Any]:
+        """Return the place where `Summary.of` keeps what it has read, by feature. It is never saved."""
+        return {}
 
     def without_extras(self) -> "Cell":
         """Return the cell with its effects, and none of what was measured beside them."""

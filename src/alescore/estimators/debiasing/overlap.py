@@ -17,8 +17,7 @@ _N_BENDS = 3
 _TIED = 0.5
 _TOLERANCE = 10.0  # of the fit on all the rows, whose penalties are settled already
 _MOST_ROWS_AT_A_LEVEL = 10_000  # in a propensity's fit
-# A term that a search of m rows misses, and that the outcome's search misses too, biases a step by under
-# 9 / sqrt(m) of its standard error, however many rows there are.
+# The search for its steps and products tries a sample first, and takes all the rows only if it finds some.
 _SEARCHED_ROWS_AT_A_LEVEL = 2_000
 _LEAST_ROWS = 20  # or clusters, at a level, for it to have a propensity at all
 # A level occurs in a row if its chance there is over this share of its average chance. For two levels of
@@ -87,8 +86,10 @@ class Propensity:
         fit = search.searched(fit)
         if len(rows) < len(observations):
             rows, fitted = _from_each_side(observations, _MOST_ROWS_AT_A_LEVEL)
-            matrix = Matrix(fit.formula, fitted)
-            fit = solve(matrix, LOGIT, tolerance=_TOLERANCE, start=fit)
+            is_smooth = fit.formula is formula
+            fit = solve(Matrix(formula, fitted), LOGIT, tolerance=_TOLERANCE, start=fit)
+            if not is_smooth:
+                fit = search.searched(fit)
         if len(rows) == len(observations):
             return cls(fit.predictors[:, 0], fit, rows)
         return cls(replace(everyone, formula=fit.formula).times(fit.coefficients), fit, rows)

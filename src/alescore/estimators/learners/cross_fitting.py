@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from alescore.base.arrays import Floats
+from alescore.base.arrays import Floats, Ints
 from alescore.base.errors import AlescoreError, error_text
 from alescore.base.options import Options
 from alescore.data.table import Table
@@ -20,6 +20,7 @@ from alescore.samples.sample import Sample
 
 # The default booster has only 700 splits, and more rows than these hardly improve them.
 _MOST_ROWS_OF_A_CONTROL = 10_000
+_LEAST_EVENTS_OF_A_CONTROL = 1_000
 
 # For each plan, what each of its training sets gave; None where the fit failed.
 FitsByPlan = Mapping[str, Sequence[Fit | None]]
@@ -28,6 +29,17 @@ FitsByPlan = Mapping[str, Sequence[Fit | None]]
 def of_outcome(fits: Sequence[Fit | None], output: int) -> list[OutcomeFit | None]:
     """Return what each fit says of one outcome."""
     return [fit.outcomes[output] if fit else None for fit in fits]
+
+
+def _rows_for_controls(sample: Sample) -> Ints:
+    """Return the rows for learners that only serve the debiased estimate. Rare events need more."""
+    most = _MOST_ROWS_OF_A_CONTROL
+    for output in range(len(sample.target.outcomes)):
+        if (events := sample.events_of(output)) is not None:
+            share = float(np.mean(events > 0))
+            rarer = share if sample.target.numeric else min(share, 1 - share)
+            most = max(most, int(_LEAST_EVENTS_OF_A_CONTROL / max(rarer, 1e-12)))
+    return seeded_rows(sample.n_rows, most)
 
 
 class CrossFitting:
@@ -41,7 +53,7 @@ class CrossFitting:
         The features that get predictive margins.
     refitted : bool
         Whether the learners are refitted for each replicate of a survey's design. If not, they only serve
-        the debiased estimate, and on large data they are fitted to a sample.
+        the debiased estimate, and on large data they are fitted to a sample, unless a comparator needs them.
     """
 
     def __init__(
@@ -63,6 +75,7 @@ class CrossFitting:
         self.learners = tuple(learner.ready_for(tables, categories) for learner in learners)
         exact = [learner.preset in UNPENALISED for learner in learners]
         planned = design.for_learners(exact, refitted=refitted)
+        wanted = refitted or options.has_extras  # for their own sake
         self.tasks = [
             Task(
                 sample=sample,
@@ -73,9 +86,7 @@ class CrossFitting:
                 estimating=estimating,
                 debias=debias,
                 focus=focus,
-                training_rows=seeded_rows(
-                    sample.n_rows, sample.n_rows if refitted else _MOST_ROWS_OF_A_CONTROL
-                ),
+                training_rows=np.arange(sample.n_rows) if wanted else _rows_for_controls(sample),
             )
             for sample, table, (plans, estimating) in zip(samples, tables, planned, strict=True)
         ]

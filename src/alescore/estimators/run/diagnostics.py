@@ -166,3 +166,13 @@ def of_unrefitted(tasks: Sequence[Task]) -> list[str]:
         "The learners serve the debiased estimate, and have no intervals of their own. Name them in "
         "`models` to refit them for each replicate."
     ]
+
+
+def of_sampled_learners(tasks: Sequence[Task]) -> list[str]:
+    sampled = [task.sample.group for task in tasks if len(task.training_rows) < task.sample.n_rows]
+    if not (tasks[0].learners and sampled):
+        return []
+    return [
+        f"The learners were fitted on a sample of the rows{_where(list(dict.fromkeys(sampled)))}, and the "
+        "debiased estimate on all. Name the learners in `models` to give them every row."
+    ]

@@ -245,7 +245,7 @@ def _facts(
         encoded=tuple(learner.name for learner in learners if learner.encoded),
         unpenalised=tuple(learner.name for learner in learners if learner.preset in UNPENALISED),
         frozen=tuple(learner.name for learner in learners if learner.frozen),
-        learners_rows=sampled[0] if sampled and learners else None,
+        learners_rows=min(sampled) if sampled and learners else None,
         not_debiased=main.obstacle,
         penalised=True,
         unclustered=grouping.unclustered,
@@ -297,6 +297,7 @@ def _announce(
         *diagnostics.of_trimming(screened.options),
         *diagnostics.of_shapes(tasks, plans.main.shapes),
         *diagnostics.of_unrefitted(tasks),
+        *diagnostics.of_sampled_learners(tasks),
         *(finding.text for finding in findings if finding.action == "mend" and not finding.warns),
     ]
     cautions = [

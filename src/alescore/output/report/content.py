@@ -13,7 +13,7 @@ from alescore.output.display import DisplayRow, DisplayTable
 from alescore.output.findings import Sentence
 from alescore.output.presentation import Presentation
 from alescore.output.report.figures import View, templates, views_of
-from alescore.output.report.page import packed, packed_table
+from alescore.output.report.packing import packed, packed_table
 from alescore.output.selection import Selection
 from alescore.output.tables.curves import curves_table
 from alescore.output.tables.effects import (

@@ -1,23 +1,18 @@
-"""Putting the page together, with its tables in the form that its script reads."""
+"""Putting the page together."""
 
 import base64
 import hashlib
 import json
-from collections.abc import Iterable, Sequence
 from importlib import resources
 from pathlib import Path
 
 import jinja2
-import numpy as np
-import pandas as pd
 from altair.utils.schemapi import debug_mode
 
 from alescore.base.checking import names
 from alescore.base.files import PathLike, write_atomically
 from alescore.base.flags import FLAGS, in_order
 from alescore.output import findings
-from alescore.output.charts.style import json_value
-from alescore.output.display import DisplayRow, DisplayTable
 from alescore.output.methods import REFERENCES, methods
 from alescore.output.rendering import vega_bundle
 from alescore.output.report.content import Content
@@ -27,48 +22,7 @@ from alescore.results.estimands.metrics import METRICS
 from alescore.results.frames.registry import Choice, report_tables
 from alescore.results.records import SHRINKS, Record
 
-_DIGITS = {"x": 9, "x2": 9, "position": 9}  # significant ones; other numbers have six
-
 _SCRIPTS = ("dom.js", "choice.js", "tables.js", "charts.js", "page.js")
-
-
-def packed(rows: Sequence[DisplayRow], fields: Iterable[str]) -> list[object]:
-    """Return each field's name and values. Text is a position in a list of its distinct values."""
-    columns: list[object] = []
-    for name in names(fields):
-        values = [json_value(row.get(name)) for row in rows]
-        if any(isinstance(value, str) for value in values):
-            codes, texts = pd.factorize(np.array(values, dtype=object))
-            columns.append([name, codes.tolist(), texts.tolist()])
-        else:
-            digits = _DIGITS.get(name, 6)
-            columns.append(
-                [name, [float(f"{v:.{digits}g}") if isinstance(v, float) else v for v in values]]
-            )
-    return columns
-
-
-def packed_table(table: DisplayTable, more: Iterable[str] = ()) -> dict[str, object]:
-    """Return a display table, with `more` fields of its rows for the charts."""
-    columns = table.shown
-    fields = [name for column in columns for name in (column.text, *column.fields.values())]
-    return {
-        "title": table.title,
-        "unit": table.unit,
-        "notes": table.notes,
-        "follows": table.follows,
-        "columns": [
-            {
-                "heading": c.heading,
-                "text": c.text,
-                "numeric": c.numeric,
-                "leads": c.leads,
-                "fields": list(c.fields.items()),
-            }
-            for c in columns
-        ],
-        "rows": packed(table.rows, [*fields, *table.follows, "feature", "unit", *more]),
-    }
 
 
 def _asset(name: str) -> str:

@@ -136,7 +136,7 @@ def _mean_cells(cells: Sequence[Cell]) -> tuple[Cell, ...]:
         by_feature: dict[str, list[Summary]] = {}
         for cell in groups:
             for effect in cell.effects:
-                by_feature.setdefault(effect.axis.feature, []).append(Summary(cell, effect))
+                by_feature.setdefault(effect.axis.feature, []).append(Summary.of(cell, effect))
         events = [cell.n_events for cell in groups if cell.n_events is not None]
         mean = replace(
             groups[-1],

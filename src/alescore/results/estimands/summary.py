@@ -1,7 +1,7 @@
 """One effect read as numbers and flags. Every table starts here, so they cannot disagree."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -39,6 +39,15 @@ class Summary:
 
     cell: Cell
     effect: Effect
+    _intervals: dict[str, Interval] = field(default_factory=dict, init=False, repr=False)
+
+    @classmethod
+    def of(cls, cell: Cell, effect: Effect) -> "Summary":
+        """Return the summary, which every table of the cell shares so that it is computed once."""
+        known: Summary | None = cell.summaries.get(effect.axis.feature)
+        if known is None or known.effect is not effect:
+            known = cell.summaries[effect.axis.feature] = cls(cell, effect)
+        return known
 
     @property
     def axis(self) -> Axis:
@@ -128,6 +137,11 @@ class Summary:
         A metric at the curve's largest point takes the band's critical value. A size is positive for
         pure noise, so its lower end allows for what noise alone can give.
         """
+        if name not in self._intervals:
+            self._intervals[name] = self._interval(name)
+        return self._intervals[name]
+
+    def _interval(self, name: str) -> Interval:
         level = self.cell.conf_level
         metric = METRICS[name]
         estimate = self.estimates[name]
@@ -258,4 +272,4 @@ class Summary:
 
 
 def summaries(record: Record) -> Iterator[Summary]:
-    return (Summary(cell, effect) for cell in record.cells for effect in cell.effects)
+    return (Summary.of(cell, effect) for cell in record.cells for effect in cell.effects)

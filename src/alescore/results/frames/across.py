@@ -71,7 +71,7 @@ def _on_what_they_share(groups: list[Summary], unshared: Sequence[str]) -> list[
     for summary in groups:
         if shared := summary.effect.shared:
             inputs = tuple(name for name in summary.cell.inputs if name not in unshared)
-            summary = Summary(replace(summary.cell, inputs=inputs), shared)
+            summary = Summary.of(replace(summary.cell, inputs=inputs), shared)
         compared.append(summary)
     return compared
 

@@ -83,7 +83,7 @@ def importance(record: Record) -> pd.DataFrame:
     )
     rows = []
     for cell in record.cells:
-        own = [Summary(cell, effect) for effect in cell.effects]
+        own = [Summary.of(cell, effect) for effect in cell.effects]
         adjusted = benjamini_hochberg(np.array([summary.tests.p_flat for summary in own]))
         for summary, p_value in zip(own, adjusted, strict=True):
             rows.append(

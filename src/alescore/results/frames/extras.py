@@ -67,7 +67,7 @@ def _wide_rows(cell: Cell) -> list[Row]:
     names = dict.fromkeys(name for _, _, name in found)
     rows: list[Row] = []
     for effect in cell.effects:
-        summary = Summary(cell, effect)
+        summary = Summary.of(cell, effect)
         axis = effect.axis
         level = None if axis.numeric or summary.place is None else axis.levels[summary.place]
         values = {

@@ -106,7 +106,7 @@ def _is_missing_informative(summary: Summary) -> bool:
 
 
 def _rows(cell: Cell, metric: str) -> list[Row]:
-    summaries = [Summary(cell, effect) for effect in cell.effects]
+    summaries = [Summary.of(cell, effect) for effect in cell.effects]
     adjusted = benjamini_hochberg(np.array([summary.tests.p_flat for summary in summaries]))
     rows = []
     for summary, p_adjusted in zip(summaries, adjusted, strict=True):
@@ -153,7 +153,7 @@ def feature_ranking(record: Record) -> pd.DataFrame:
     """Return each cell's features, from the most important to the least."""
     rows = []
     for cell in record.cells:
-        own = [Summary(cell, effect) for effect in cell.effects]
+        own = [Summary.of(cell, effect) for effect in cell.effects]
         keys: list[Row] = [{"feature": s.axis.feature, "flags": s.setting_flags} for s in own]
         rows += _ranked(cell, keys, [importance_of(summary) for summary in own])
     return _with_whole_ranks(table(record, rows, f"group model feature {_COLUMNS} flags"))
@@ -172,7 +172,11 @@ def family_ranking(record: Record) -> pd.DataFrame:
     for cell in record.cells:
         sizes = [
             family_importance(
-                [Summary(cell, e) for e in cell.effects if family_of.get(e.axis.feature) == family],
+                [
+                    Summary.of(cell, e)
+                    for e in cell.effects
+                    if family_of.get(e.axis.feature) == family
+                ],
                 dict(cell.family_errors).get(family, 0.0),
             )
             for family in families
