@@ -8,7 +8,9 @@ BIN := $(VENV)/bin
 demo: $(VENV)/core
 	$(BIN)/alescore demo
 
+# Many tests start the program anew, and each would otherwise compile it where Python may not save bytecode.
 test: lint
+	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest -n 2 --dist worksteal
 
 quick: $(VENV)/dev

@@ -69,17 +69,26 @@ def memory():
     )
 
 
+def simulated_table(n_rows):
+    X, y = correlated(n_rows)
+    return pd.DataFrame(
+        {f"x{j}": column.copy() for j, column in enumerate(X.T)} | {"y": y}, copy=False
+    )
+
+
 def debiased():
     """Time and memory of a default study, as the rows grow."""
-    for n_rows in (20_000, 1_000_000):
-        X, y = correlated(n_rows)
-        data, before = named(X).assign(y=y), peak_gigabytes()
-        del X
-        wall = seconds(alescore.study, data, "y", n_jobs=2)
+    alescore.study(simulated_table(300), "y", folds=2)  # importing and compiling are timed apart
+    first = None
+    for n_rows, repeat in ((20_000, 3), (1_000_000, 1)):
+        data = simulated_table(n_rows)
+        wall = seconds(alescore.study, data, "y", n_jobs=2, repeat=repeat)
+        first = first or wall
         table_row(
             rows=f"{n_rows:,}",
-            seconds=f"{wall:.0f}",
-            peak_before=f"{before:.2f} GB",
+            seconds=f"{wall:.1f}",
+            ratio=f"{wall / first:.1f}",
+            table=f"{data.memory_usage().sum() / 1e9:.2f} GB",
             peak=f"{peak_gigabytes():.2f} GB",
         )
 

@@ -203,22 +203,35 @@ def regions(args):
 def default(args):
     """The default study beside DoubleML's partially linear model, with the same booster and folds.
 
-    DoubleML gives one feature's effect at a time, so three are timed and scaled to all.
+    DoubleML gives one column's effect at a time, so three are timed and scaled to all. In the second table,
+    eight numbers are cut into four levels each, so that half of the features have levels.
     """
     install(["doubleml"])
     from doubleml import DoubleMLData, DoubleMLPLR
 
-    X, y = correlated(20_000)
-    data = pd.DataFrame(X).add_prefix("x").assign(y=y)
-    alescore.study(data[:300], "y", folds=2, n_jobs=2)
-    own = seconds(alescore.study, data, "y", n_jobs=2, repeat=3)
-
-    def theirs(feature):
+    def theirs(dummies, column):
         booster = PRESETS["boosting"](True)
-        DoubleMLPLR(DoubleMLData(data, "y", feature), booster, booster, n_folds=5).fit()
+        DoubleMLPLR(DoubleMLData(dummies, "y", column), booster, booster, n_folds=5).fit()
 
-    peer = X.shape[1] * np.mean([seconds(theirs, feature) for feature in ("x0", "x1", "x31")])
-    table_row(alescore=f"{own:.1f}", DoubleML=f"{peer:.0f}", ratio=f"{peer / own:.1f}x")
+    X, y = correlated(20_000)
+    numbers = pd.DataFrame(X).add_prefix("x").assign(y=y)
+    levels = {
+        name: pd.cut(numbers[name], [-9, -0.7, 0, 0.7, 9], labels=list("abcd")).astype(str)
+        for name in numbers.columns[16:24]
+    }
+    alescore.study(numbers[:300], "y", folds=2, n_jobs=2)
+    for name, data in {"a quarter": numbers, "half": numbers.assign(**levels)}.items():
+        dummies = pd.get_dummies(data, drop_first=True, dtype=float)
+        own, peer = [], []
+        for column in ("x0", "x1", "x31"):  # in turn, since the machine's speed drifts
+            own.append(seconds(alescore.study, data, "y", n_jobs=2))
+            peer.append(seconds(theirs, dummies, column) * (dummies.shape[1] - 1))
+        table_row(
+            with_levels=name,
+            alescore=f"{np.mean(own):.1f}",
+            DoubleML=f"{np.mean(peer):.0f}",
+            ratio=f"{np.mean(peer) / np.mean(own):.1f}x",
+        )
 
 
 def plausible(args):

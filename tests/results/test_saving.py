@@ -124,11 +124,26 @@ def test_format_2_keeps_what_is_new():
     assert found.imputed_share.gt(0).all()
 
 
-@pytest.mark.parametrize("path", sorted(SAVED.glob("*-v4.json")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", sorted(SAVED.glob("*-v5.json")), ids=lambda path: path.stem)
 def test_the_current_format_is_the_one_that_its_samples_have(path, tmp_path):
     """If this fails, a field of the record has changed. That needs a new version, with a migration."""
     again = alescore.load(path).save(tmp_path / "r.json")
     assert json.loads(again.read_text())["result"] == json.loads(path.read_text())["result"]
+
+
+@pytest.mark.parametrize("name", ["study", "cohort", "checks"])
+def test_format_4_opens_whole(name, tmp_path):
+    path = SAVED / f"{name}-v4.json"
+    saved = alescore.load(path).save(tmp_path / "r.json")
+    stored, again = (json.loads(one.read_text())["result"] for one in (path, saved))
+    assert holds(again, stored | {"settings": json.loads(stored["settings"])})
+
+
+def test_a_result_keeps_the_methods_of_the_release_that_made_it(tmp_path):
+    methods = {"study-v3": "weighted least-squares fit", "focus-v5": "Fellner-Schall update"}
+    for name, words in methods.items():
+        page = alescore.load(SAVED / f"{name}.json").report(tmp_path / "r.html")
+        assert words in page.read_text(encoding="utf-8")
 
 
 def test_format_4_keeps_what_is_new():

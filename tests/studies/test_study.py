@@ -89,6 +89,7 @@ def test_intervals_cover_and_false_alarms_are_rare():
         data.assign(y=random.random(n) < truth(data), g=np.arange(n) // 400),
         by="g",
         folds=5,
+        debias=False,
         **options,
     )
     found = result.estimates().query("feature != 'noise'")

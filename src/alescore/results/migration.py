@@ -210,7 +210,12 @@ def _from_version_2(old: Plain) -> Plain:
 def _earlier_method(cell: Plain, facts: Facts) -> str:
     """Return the sentences on one model. Earlier releases did not save them."""
     if cell["role"] == "debiased" and facts.penalised:
-        return "We report the debiased estimate, which is the curve of one penalised regression."
+        kind = (
+            "Cox regression"
+            if facts.follow_up
+            else "regression with doubly robust steps between levels"
+        )
+        return f"We report the debiased estimate, which is the curve of one penalised {kind}."
     if cell["role"] == "debiased":
         smoothing = " Each numeric curve was then smoothed, and its intervals allow for that."
         return (
@@ -225,7 +230,7 @@ def _earlier_method(cell: Plain, facts: Facts) -> str:
         covered = " and the covariance of the coefficients" * cell.get("simultaneous", False)
         intervals = f"The {facts.level} intervals cover only the sampling of these rows{covered}."
         return intervals if facts.conf_level else ""
-    if facts.has_survey_design:
+    if facts.has_survey_design or facts.follow_up:
         return ""
     if cell["model"] in facts.unpenalised:
         variance = "CR3" if facts.cluster else "HC3"
@@ -236,7 +241,7 @@ def _earlier_method(cell: Plain, facts: Facts) -> str:
     )
 
 
-def _with_facts(old: Plain) -> Plain:
+def _from_version_4(old: Plain) -> Plain:
     """Return the result with typed facts, which were once text among the settings."""
     settings = json.loads(old["settings"], parse_constant=str)
     facts = Facts.of(settings | {"results": list(settings.get("results", ()))})
@@ -246,6 +251,6 @@ def _with_facts(old: Plain) -> Plain:
 
 def migrated(saved: Plain, version: int) -> Plain:
     """Return a saved result of any version in the current format."""
-    for step in [_from_version_1, _from_version_2, from_version_3][version - 1 :]:
+    for step in [_from_version_1, _from_version_2, from_version_3, _from_version_4][version - 1 :]:
         saved = step(saved)
-    return saved if "facts" in saved else _with_facts(saved)
+    return saved

@@ -17,7 +17,7 @@ from alescore.results.plain import converted, to_plain
 from alescore.results.records import Record
 
 FORMAT = "alescore-result"
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 
 
 def _checksum(payload: object) -> str:

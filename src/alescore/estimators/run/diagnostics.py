@@ -81,7 +81,7 @@ def of_work(tasks: Sequence[Task], jobs: Sequence[Job]) -> list[str]:
     """
     slow = [one.preset not in (*UNPENALISED, "logistic") for one in tasks[0].learners]
     more = Counter(job.learner for job in jobs if job.plan != FOLDS or tasks[job.task].sample.copy)
-    many = [i for i, count in more.items() if count >= _MANY_FITS * (1 if slow[i] else 50)]
+    many = [i for i, count in more.items() if count >= _MANY_FITS * (1 if slow[i] else 5)]
     said = (
         f"This study needs {len(jobs):,} fits, because "
         f"{listing(tasks[0].learners[i].name for i in many)} must be "
