@@ -91,3 +91,14 @@ def test_the_columns_of_the_bends_are_their_spline(seed, n_knots):
     values = random.normal(0, 2, 50)
     expected = bends.spline(values.clip(knots[0], knots[-1]))
     np.testing.assert_allclose(bends(values), expected, atol=1e-8)
+
+
+def test_many_rows_follow_a_curve_to_the_end_of_its_range():
+    """With little noise, what the spline misses in a tail is many standard errors."""
+    random = np.random.default_rng(0)
+    x = random.normal(size=12_000)
+    data = pd.DataFrame({"x": x, "y": x**2 + 0.3 * random.normal(size=len(x))})
+    curve = alescore.study(data, "y", models="linear", folds=2).curves(model="debiased")[1:]
+    lowest = np.quantile(x, 0.025, method="inverted_cdf")
+    errors = (curve.uncentered - (curve.value**2 - lowest**2)) / curve.std_error
+    assert errors.abs().max() < 3

@@ -20,6 +20,9 @@ N_KNOTS = 12
 _MOST_WHOLE_KNOTS = 60  # a whole number with so few values gets a knot at each
 _QUANTILES = (np.arange(200) + 0.5) / 200
 _TAIL = 0.005
+# With many rows, what a spline misses in its long outer intervals would pass its standard error.
+_ROWS_FOR_TAIL_KNOTS = 10_000
+_TAIL_KNOTS = np.array([0.0005, 0.02])
 _FENCE = 0.25  # beyond each tail's quantile, as a share of the distance between the two
 _SKEWED = 0.5
 _POWERS = np.linspace(-0.5, 2.5, 31)
@@ -214,7 +217,10 @@ class Shape:
         rest = rows.where(~heaped)
         line = Line.straightened(rest, [*reach, *heaps])
 
-        values = rest.quantiles(np.linspace(_TAIL, 1 - _TAIL, min(most_knots, N_KNOTS)))
+        places = np.linspace(_TAIL, 1 - _TAIL, min(most_knots, N_KNOTS))
+        if rest.n_rows >= _ROWS_FOR_TAIL_KNOTS and most_knots > N_KNOTS:
+            places = np.concatenate([_TAIL_KNOTS, places[1:-1], 1 - _TAIL_KNOTS[::-1]])
+        values = rest.quantiles(places)
         inside = rest.within(values[0], values[-1])
         if len(inside) <= min(most_knots, _MOST_WHOLE_KNOTS if rest.whole() else N_KNOTS):
             values = inside.values
