@@ -82,6 +82,10 @@ def negative_binomial(random, d):
     return random.poisson(rate(d) * d.years * random.gamma(1.0, 1.0, len(d)))
 
 
+def parabola(d):
+    return d.x0**2 + 0.5 * d.x1
+
+
 def ring(d):
     return np.cos(2 * np.hypot(d.x0, d.x1)) * np.sign(d.x2)
 
@@ -134,6 +138,9 @@ HARD_WORLDS = {
     ),
     "schooling with jumps at 12 and 16": World(
         schooling, log_wage, 3_000, observe=partial(with_noise, log_wage, 0.5), interest="years"
+    ),
+    "a steep parabola": World(
+        correlated, parabola, 2_000, observe=partial(with_noise, parabola, 0.5), interest="x0"
     ),
     "lognormal costs": World(correlated, cost, 2_000, observe=lognormal, interest="x0"),
     "overdispersed counts": World(

@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -18,6 +19,12 @@ settings.register_profile(
 settings.load_profile("seeded")
 # The test workers already fill the cores.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
+    """The libraries that the tests import hold millions of objects, which no collection need search."""
+    gc.freeze()
 
 
 def make_people(n=600, seed=0):

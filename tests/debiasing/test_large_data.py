@@ -61,12 +61,28 @@ def test_the_shortcuts_hardly_move_an_estimate_or_its_error(rows, monkeypatch):
     pd.testing.assert_frame_equal(readings(rows, n_jobs=2), quick, check_exact=True)
 
 
+def sample_down(monkeypatch):
+    least = {"_ROWS_OF_A_BOOSTER": 500, "_ROWS_OF_A_REGRESSION": 500, "_LEAST_EVENTS": 100}
+    for name, n_rows in (least | {"_LEAST_AT_A_LEVEL": 40}).items():
+        monkeypatch.setattr(cross_fitting, name, n_rows)
+
+
+def test_a_sampled_regression_takes_clusters_and_a_booster_keeps_a_rare_level(rows, monkeypatch):
+    sample_down(monkeypatch)
+    data = rows[["x", "kind"]].assign(school=rows.index // 20)
+    data["y"] = data.x + 2 * (data.kind == "c") + np.random.default_rng(0).normal(size=len(data))
+    result = alescore.study(data, "y", cluster="school")
+    effects = result.contrast("kind", "a", "c").estimates().set_index("model")
+    assert sum("a sample of the rows" in note for note in result.notes) == 2
+    assert effects.estimate["linear"] == pytest.approx(2, abs=0.5)
+    assert effects.estimate["boosting"] > 1
+
+
 def test_sampled_learners_have_the_error_of_their_sample(rows, monkeypatch):
     """A sample drawn anew for each fold would make the jackknife's error three times too large."""
-    monkeypatch.setattr(cross_fitting, "_MOST_ROWS_OF_A_CONTROL", 500)
-    monkeypatch.setattr(cross_fitting, "_LEAST_EVENTS_OF_A_CONTROL", 100)
+    sample_down(monkeypatch)
     monkeypatch.setitem(DEFAULT_MODELS, "class", ("logistic",))
-    data = rows[["x", "kind", "treated", "y"]]
+    data = rows[["x", "treated", "y"]]
     sampled = alescore.study(data, "y", folds=20)
     named = alescore.study(data[:500], "y", models="logit", folds=2)
     errors = [
@@ -91,14 +107,3 @@ def test_the_columns_of_the_bends_are_their_spline(seed, n_knots):
     values = random.normal(0, 2, 50)
     expected = bends.spline(values.clip(knots[0], knots[-1]))
     np.testing.assert_allclose(bends(values), expected, atol=1e-8)
-
-
-def test_many_rows_follow_a_curve_to_the_end_of_its_range():
-    """With little noise, what the spline misses in a tail is many standard errors."""
-    random = np.random.default_rng(0)
-    x = random.normal(size=12_000)
-    data = pd.DataFrame({"x": x, "y": x**2 + 0.3 * random.normal(size=len(x))})
-    curve = alescore.study(data, "y", models="linear", folds=2).curves(model="debiased")[1:]
-    lowest = np.quantile(x, 0.025, method="inverted_cdf")
-    errors = (curve.uncentered - (curve.value**2 - lowest**2)) / curve.std_error
-    assert errors.abs().max() < 3

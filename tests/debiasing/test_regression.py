@@ -181,3 +181,17 @@ def test_one_huge_value_leaves_a_straight_regression_as_it_was(preset, family, h
     result = study(data, models=preset, target_type="number", comparators="coefficient")
     assert result.coefficients().estimate.tolist() == pytest.approx(clean.params[1:].tolist())
     assert any("'x' has a value" in note for note in result.notes)
+
+
+def test_a_steep_curve_is_followed_to_the_end_of_its_range():
+    """With little noise, what a spline misses in a tail is many standard errors."""
+    n_rows = 6_000
+    errors = []
+    for seed in range(6):
+        random = np.random.default_rng(seed)
+        x = random.normal(size=n_rows)
+        data = pd.DataFrame({"x": x, "y": x**2 + 0.3 * random.normal(size=n_rows)})
+        curve = study(data).curves(model="debiased")
+        truth = curve.value**2 - curve.value[0] ** 2
+        errors += ((curve.uncentered - truth) / curve.std_error)[1:].tolist()
+    assert np.sqrt(np.mean(np.square(errors))) < 1.5

@@ -250,7 +250,7 @@ def test_all_the_groups_together_are_their_mean_with_the_covariance_of_shared_un
 
 
 def test_one_function_adds_a_table_to_python_the_exports_and_the_page(results, tmp_path):
-    @registered("sizes", "The rows of each fit", in_report=True)
+    @registered("made-up", "The rows of each fit", in_report=True)
     def sizes(record):
         return table(
             record,
@@ -260,10 +260,12 @@ def test_one_function_adds_a_table_to_python_the_exports_and_the_page(results, t
 
     try:
         result = results["rivals"]
-        assert result.table("sizes", model="one", group=2009).twice.tolist() == [800]
-        assert "800" in result.export(tmp_path / "t.md", table="sizes").read_text(encoding="utf-8")
+        assert result.table("made-up", model="one", group=2009).twice.tolist() == [800]
+        assert "800" in result.export(tmp_path / "t.md", table="made-up").read_text(
+            encoding="utf-8"
+        )
         assert "<h2>The rows of each fit</h2>" in result.report(tmp_path / "r.html").read_text(
             encoding="utf-8"
         )
     finally:
-        del TABLES["sizes"]
+        del TABLES["made-up"]

@@ -21,7 +21,8 @@ def study_estimators(
     learners: list[RefittedLearner | SandwichLearner] = []
     for position, learner in enumerate(cross_fitting.learners):
         fitted_once = learner.preset in UNPENALISED and task.estimating[position] == FOLDS
-        kind = SandwichLearner if fitted_once else RefittedLearner
+        has_all_rows = cross_fitting.sampled_rows(position) is None
+        kind = SandwichLearner if fitted_once and has_all_rows else RefittedLearner
         learners.append(kind(cross_fitting, position))
     debiased = Debiased(cross_fitting, shapes, tuple(learners), smooth)
     if task.sample.time is not None:

@@ -122,36 +122,44 @@ def _of_regression(cells: Sequence[Cell], facts: Facts) -> list[str]:
     splines = "penalised natural cubic splines" if facts.smooth else "natural cubic splines"
     sentences = [
         f"We report the debiased estimate, which is the curve of one regression with the {link} link, on "
-        f"{splines}, indicators of levels and missing values, and penalised products of pairs. Steps, free "
-        "products, and what a learner predicted for held-out rows beyond its own main effects entered by "
-        "their score statistics. Penalties were chosen by the Fellner-Schall update."
+        f"{splines}, indicators of levels and any missing values, and penalised products of pairs. Score "
+        "statistics chose whether to add a jump in a curve, an unpenalised product, or what another model "
+        "predicted for held-out rows beyond its own main effects. Penalties were chosen by the "
+        "Fellner-Schall update."
     ]
     axes = [effect.axis for cell in cells for effect in cell.effects]
     if any(not axis.numeric and axis.feature in (facts.focus or [axis.feature]) for axis in axes):
         sentences.append(
-            "Steps between levels were made doubly robust by a targeted correction with a propensity score, "
-            "and taken among the rows in which both levels occur where over a tenth of the rows lacked that."
+            "Differences between levels were made doubly robust by a targeted correction with a "
+            "propensity score, and were limited to the rows in which both levels occur if over a tenth of "
+            "the rows lay outside those."
         )
-    totalled = f" and totalled by {joined(facts.cluster)}" if facts.cluster else ""
     sentences.append(
-        f"The variance is the sandwich of the rows' influences, corrected for leverage{totalled}, plus "
-        "what the penalties may have hidden."
+        "The estimate's variance comes from the rows' influences, corrected for leverage, plus the bias that "
+        "the penalties allow."
     )
     return sentences
 
 
-def _of_hazards(facts: Facts) -> list[str]:
+def _of_intervals(cells: Sequence[Cell], facts: Facts) -> str:
+    """Return the sentence on the intervals of a study without a survey design."""
+    degrees = [e.curve.scheme.df for cell in cells for e in cell.effects if len(e.curve.scheme)]
+    span = replace(facts, degrees_of_freedom=(min(degrees, default=0), max(degrees, default=0)))
+    sentence = f"Its {facts.level} intervals use {span.degrees_text}"
+    if facts.cluster:
+        sentence += f", with the influences totalled in {facts.n_units:,} clusters ({joined(facts.cluster)})"
+    return f"{sentence}."
+
+
+def _of_hazards() -> list[str]:
     """Return the same for a time to an event."""
-    sentences = [
-        "We report the debiased estimate, which is a Cox regression with Breslow's ties on penalised natural "
-        "cubic splines, indicators of levels and missing values, and the steps and products that their score "
-        "statistics chose. Risks come from Breslow's baseline hazard, and the robust variance allows for "
-        "its estimate. Levels were compared among the rows in which both occur, where over a tenth of the "
-        "rows lacked that."
+    return [
+        "We report the debiased estimate, which is a Cox regression with Breslow's ties on penalised "
+        "natural cubic splines, indicators of levels and any missing values, and the jumps and products "
+        "that their score statistics chose. Risks come from Breslow's baseline hazard, and the robust "
+        "variance allows for its estimate. Levels were compared in the rows in which both occur, if over "
+        "a tenth of the rows lay outside those."
     ]
-    if facts.cluster and not facts.has_survey_design:
-        sentences.append(f"The variance was totalled by {joined(facts.cluster)}.")
-    return sentences
 
 
 @dataclass(frozen=True, eq=False)
@@ -207,9 +215,13 @@ class Debiased:
     def method(self, cells: Sequence[Cell], facts: Facts) -> str:
         if self.straight:
             return ""
-        sentences = _of_hazards(facts) if facts.follow_up else _of_regression(cells, facts)
+        sentences = _of_hazards() if facts.follow_up else _of_regression(cells, facts)
         if facts.has_survey_design:
-            sentences.append("Each replicate reweights its influences, and nothing is refitted.")
+            sentences.append(
+                "The design's replicates reweight the influences, and nothing is refitted."
+            )
+        else:
+            sentences.append(_of_intervals(cells, facts))
         if facts.population is not None:
             sentences.append("Its fit was reweighted to the common sample.")
         return " ".join(sentences)

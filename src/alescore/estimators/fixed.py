@@ -264,8 +264,8 @@ class FixedModels:
         if not self.wanted.errors:
             return ""
         return (
-            f"The {facts.level} intervals cover only the sampling of these rows. They say nothing of a "
-            "refitted model."
+            f"The {facts.level} intervals come from each row's influence on the curve, and cover only the "
+            "sampling of these rows. They say nothing of a refitted model."
         )
 
     def _effect(

@@ -83,14 +83,20 @@ class RefittedLearner:
         return estimates
 
     def method(self, cells: Sequence[Cell], facts: Facts) -> str:
-        if facts.has_survey_design:  # its replicates are the design's, which has its own sentences
-            return ""
-        whose = "Those learners' own" if facts.debias else "The"
-        return (
-            f"We fitted and explained {{models}} on the training sets of {facts.split_text}. {whose} "
-            f"estimates come from the mean curve, and their {facts.level} intervals from the "
-            f"delete-a-group jackknife over the folds, with {facts.degrees_text}."
-        )
+        sentences = []
+        if (
+            not facts.has_survey_design
+        ):  # or its replicates are the design's, which is described apart
+            sentences.append(
+                f"We fitted and explained {{models}} on the training sets of {facts.split_text}. The "
+                f"estimates of {{models}} come from the mean of those curves, and the {facts.level} "
+                f"intervals from the delete-a-group jackknife over the folds, with {facts.degrees_text}."
+            )
+        if n_rows := self.cross_fitting.sampled_rows(self.position):
+            sentences.append(
+                f"Large groups were sampled down for {{models}}, to {n_rows:,} rows or more."
+            )
+        return " ".join(sentences)
 
     def on_shared_replicates(self, analysis: Analysis) -> Estimates:
         """Return cells that can be averaged with the other learners', replicate by replicate."""

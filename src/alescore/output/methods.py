@@ -81,8 +81,10 @@ def _focus(shown: Presentation, facts: Facts) -> Iterator[str]:
         level = "its predictive margin: the mean prediction with every row set to that value"
     yield (
         f"The focus was {_listed(shown, shown.focus)}. The outcome's level at a value is {level}. Any "
-        "ratio is that of two levels, with a delta-method interval on the log scale."
+        "ratio of risks, rates or odds is that of two levels, with a delta-method interval on the log scale."
     )
+    if facts.follow_up:
+        yield "A hazard ratio is the exponential of the mean difference in the log hazard."
     sets = [
         f"{name}, for {_listed(shown, adjusters) or 'nothing'}"
         for name, adjusters in facts.adjust.items()
@@ -128,7 +130,8 @@ def _absent_features(shown: Presentation) -> Iterator[str]:
             if name not in cell.inputs:
                 lacking[name].append(str(cell.group))
     for name, groups in lacking.items():
-        yield f"{shown.label(name)} was left out of the fits of {joined(groups)}, where it has no value."
+        where = f"{shown.by} {joined(groups)}"
+        yield f"{shown.label(name)} was left out of the fits of {where}, where it has no value."
 
 
 def _fitting(shown: Presentation, facts: Facts) -> Iterator[str]:
@@ -137,7 +140,9 @@ def _fitting(shown: Presentation, facts: Facts) -> Iterator[str]:
     total = sum(cell.n_rows for cell in record.cells if cell.model == record.models[0])
     models = "; ".join(f"{name}, {text}" for name, text in facts.models.items())
     if facts.follow_up:
-        models = "cox, a Cox regression with straight terms; and the debiased estimate"
+        models = "cox, a Cox regression with straight terms"
+    if facts.debias:
+        models = f"the debiased estimate, which is described below; {models}"
     inputs = names(facts.features)
     features = f"{counted(len(inputs), 'feature')} ({_listed(shown, inputs)})"
     yield f"On {total:,} rows and {features}{_groups(shown)}, we fitted: {models}."
@@ -158,8 +163,6 @@ def _fitting(shown: Presentation, facts: Facts) -> Iterator[str]:
             "row's other features, with an indicator. This assumes that, given those features, being "
             "missing says nothing of the value."
         )
-    if facts.learners_rows:
-        yield f"The learners were fitted on a random sample of {facts.learners_rows:,} rows or more."
     if frozen := facts.frozen:
         yield f"{joined(frozen)} came fitted and was never refitted, so its scores may not be held out."
     if facts.models and (facts.has_survey_design or set(facts.models) <= set(unpenalised)):
@@ -238,7 +241,7 @@ def _hazards(shown: Presentation, facts: Facts) -> Iterator[str]:
         for effect in cell.effects
         if "not-proportional" in effect.coverage.flags
     )
-    yield "This assumes that censoring depends only on the features, and that hazards are proportional."
+    yield "We assume that censoring depends only on the features, and that hazards are proportional."
     verdict = f"rejected proportional hazards for {_listed(shown, flagged)}, in at least one model"
     verdict = verdict if flagged else "gave no evidence against proportional hazards"
     yield f"A test of the Schoenfeld residuals, at the 1% level, {verdict}."
@@ -287,12 +290,12 @@ def _testing(shown: Presentation) -> Iterator[str]:
         yield (
             f"A curve was tested against a flat one by {test}. Those p-values were adjusted over features "
             "by Benjamini and Hochberg's method, and an effect was called clear where its adjusted p-value "
-            "was under the intervals' level."
+            f"was under {1 - (shown.facts.conf_level or 0.95):.3g}."
         )
     if len(shown.groups) > 1 and shown.has_intervals and shown.record.kind != "regions":
         what = "Least-squares trends" if len(shown.groups) > 2 else "Changes"
         slope = (
-            ", or for the debiased estimate by its slope in rank"
+            ", or for a debiased curve of three or more ordered values by its slope in rank"
             if "debiased" in shown.roles.values()
             else ""
         )
@@ -360,10 +363,10 @@ def methods(shown: Presentation, outcome: Outcome) -> str:
             [*_sample(shown, facts), *_fitting(shown, facts)],
             [
                 *_measuring(outcome, facts),
+                *_survey(shown, facts),
                 *_estimators(shown, facts),
                 *_hazards(shown, facts),
                 *_combining(shown, facts),
-                *_survey(shown, facts),
             ],
             [*_focus(shown, facts), *_testing(shown)],
         ]

@@ -192,14 +192,6 @@ class Formula:
         whole[self.first_product :] = whole[self.pairs].all(axis=1)
         return whole
 
-    @cached_property
-    def diffuse(self) -> Bools:
-        """Tell which columns are bends or shrunk products."""
-        diffuse = np.arange(self.width) >= self.first_product + len(self.products)
-        for term in self.terms:
-            diffuse[self.spans[term.name]][len(term.parts) :][: len(term.bends or ())] = True
-        return diffuse
-
     def with_factors(self, additions: Iterable[Sequence[Factor]]) -> "Formula":
         """Return the formula with these parts, each given alone, and products, each given as a pair."""
         terms = dict(self.term_of)

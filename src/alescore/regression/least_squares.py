@@ -71,12 +71,6 @@ class Cholesky:
                 return cls(kept, lower)
         raise np.linalg.LinAlgError("the regression's columns cannot be told apart")
 
-    def within(self, columns: Bools) -> "Cholesky":
-        """Return the factor of H in only these columns."""
-        root = np.zeros((len(self.kept), len(self.lower)))
-        root[self.kept] = self.lower
-        return Cholesky.of(root @ root.T, self.kept & columns)
-
     def solve(self, moments: Floats) -> Floats:
         """Return H^-1 times `moments`, with 0 for each column that is not kept."""
         solution = np.zeros_like(moments)

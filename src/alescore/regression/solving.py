@@ -106,14 +106,9 @@ class Regression:
         return self.link.mean(self.predictors[:, 0])
 
     @cached_property
-    def column_degrees(self) -> Floats:
-        """Return each column's effective degrees of freedom."""
-        return _degrees(self.cholesky, self.penalty)
-
-    @property
     def degrees(self) -> float:
         """Return the effective number of coefficients."""
-        return float(self.column_degrees.sum())
+        return float(_degrees(self.cholesky, self.penalty).sum())
 
     def working_rows(self, rows: Rows, columns: Floats) -> WorkingRows:
         return WorkingRows.of(self.link, self.observations, rows, columns, self.predictors)

@@ -16,13 +16,14 @@ from alescore.ale.tally import Tally, tally
 from alescore.base.arrays import Bools, Floats
 from alescore.data.table import Table
 
-N_KNOTS = 12
+# The knots' quantiles. They crowd in the tails, where a spline that ended sooner would miss a steep curve
+# by many standard errors. A curve is read from its lowest edge, so that would move every point.
+_TAIL_KNOTS = np.array([0.0005, 0.007, 0.035])
+_KNOTS = np.concatenate([_TAIL_KNOTS, np.linspace(0.11, 0.89, 8), 1 - _TAIL_KNOTS[::-1]])
+N_KNOTS = len(_KNOTS)
 _MOST_WHOLE_KNOTS = 60  # a whole number with so few values gets a knot at each
 _QUANTILES = (np.arange(200) + 0.5) / 200
 _TAIL = 0.005
-# With many rows, what a spline misses in its long outer intervals would pass its standard error.
-_ROWS_FOR_TAIL_KNOTS = 10_000
-_TAIL_KNOTS = np.array([0.0005, 0.02])
 _FENCE = 0.25  # beyond each tail's quantile, as a share of the distance between the two
 _SKEWED = 0.5
 _POWERS = np.linspace(-0.5, 2.5, 31)
@@ -217,13 +218,13 @@ class Shape:
         rest = rows.where(~heaped)
         line = Line.straightened(rest, [*reach, *heaps])
 
-        places = np.linspace(_TAIL, 1 - _TAIL, min(most_knots, N_KNOTS))
-        if rest.n_rows >= _ROWS_FOR_TAIL_KNOTS and most_knots > N_KNOTS:
-            places = np.concatenate([_TAIL_KNOTS, places[1:-1], 1 - _TAIL_KNOTS[::-1]])
-        values = rest.quantiles(places)
-        inside = rest.within(values[0], values[-1])
+        has_all_knots = most_knots >= N_KNOTS
+        values = rest.quantiles(
+            _KNOTS if has_all_knots else np.linspace(_TAIL, 1 - _TAIL, most_knots)
+        )
+        inside = rest.within(*rest.quantiles([_TAIL, 1 - _TAIL]))
         if len(inside) <= min(most_knots, _MOST_WHOLE_KNOTS if rest.whole() else N_KNOTS):
-            values = inside.values
+            values = np.append(inside.values, values[[0, -1]])
         # Knots that all but coincide would make the penalty singular.
         knots = np.unique(line(values))
         knots = knots[np.diff(knots, prepend=-np.inf) > 1e-3]

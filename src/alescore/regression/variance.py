@@ -10,7 +10,7 @@ penalty may have hidden, and makes the sum the coefficients' posterior covarianc
 on the wide side, so a penalised fit with many units takes the smaller HC2 or CR2 residuals.
 """
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,9 +23,6 @@ from alescore.regression.solving import Regression
 from alescore.regression.terms import holds
 
 _MANY_UNITS = 50
-_NEGLIGIBLE_LEVERAGE = (
-    0.01  # of the average unit. Leaving it out narrows an interval by half of that.
-)
 
 
 @dataclass(frozen=True)
@@ -115,23 +112,6 @@ def _through_filling(fit: Regression, rows: Rows, score_slopes: dict[Hashable, F
     return influence
 
 
-def _whitening(fit: Regression) -> Callable[[Floats], Floats]:
-    """Return the map from working rows to those whose cross-products are their leverages.
-
-    Bends and shrunk products are most of the columns, and no few rows decide any of them. So a large fit
-    leaves them out where the units far outnumber their degrees of freedom.
-    """
-    formula = fit.formula
-    if not (formula.penalised and fit.matrix.is_large):
-        return fit.cholesky.whiten
-    by_unit = np.bincount(fit.observations.unit, fit.working_weights)
-    n_units = by_unit.sum() ** 2 / (by_unit @ by_unit)
-    if fit.column_degrees[formula.diffuse].sum() > _NEGLIGIBLE_LEVERAGE * n_units:
-        return fit.cholesky.whiten
-    others = fit.cholesky.within(~formula.diffuse)
-    return lambda rows: rows[:, others.kept] @ others.inverse_root[others.kept]
-
-
 def coefficient_errors(
     fit: Regression, plans: Sequence[Plan], cutoff_sensitivity: Floats | None = None
 ) -> CoefficientErrors:
@@ -144,7 +124,6 @@ def coefficient_errors(
     weights = observations.weights
     positions = np.arange(len(observations))
     score_slopes = _score_slopes(fit)
-    whiten = _whitening(fit)
     left_out = np.empty(len(observations))
     has_margin = fit.formula.penalised and observations.unit.max() + 1 >= _MANY_UNITS
     powers = np.array([1.0, 0.5 if has_margin else 1.0])
@@ -154,7 +133,7 @@ def coefficient_errors(
         cluster = observations.cluster
         if cluster is not None:
             cluster = np.repeat(cluster[rows], residuals.shape[1])
-        whitened = whiten(stacked)
+        whitened = fit.cholesky.whiten(stacked)
         unseen, adjusted = adjusted_residuals(whitened, residuals.ravel(), cluster, powers).T
         left_out[rows] = unseen[:: residuals.shape[1]] * root[:, 0, 0] / weights[rows]
         scores = np.multiply(stacked, adjusted[:, None], order="C")

@@ -54,7 +54,6 @@ class Facts:
     encoded: Names = ()
     unpenalised: Names = ()
     frozen: Names = ()
-    learners_rows: int | None = None  # to which their training sets were sampled down
     debias: bool | None = None
     not_debiased: str | None = None  # the reason
     penalised: bool = False  # whether the debiased estimate is the penalised regression

@@ -215,7 +215,10 @@ def _earlier_method(cell: Plain, facts: Facts) -> str:
             if facts.follow_up
             else "regression with doubly robust steps between levels"
         )
-        return f"We report the debiased estimate, which is the curve of one penalised {kind}."
+        return (
+            f"We report the debiased estimate, which is the curve of one penalised {kind}. Its "
+            f"{facts.level} intervals come from the rows' influences."
+        )
     if cell["role"] == "debiased":
         smoothing = " Each numeric curve was then smoothed, and its intervals allow for that."
         return (
@@ -246,6 +249,9 @@ def _from_version_4(old: Plain) -> Plain:
     settings = json.loads(old["settings"], parse_constant=str)
     facts = Facts.of(settings | {"results": list(settings.get("results", ()))})
     methods = {cell["model"]: _earlier_method(cell, facts) for cell in old["cells"]}
+    if n_rows := settings.get("learners_rows"):
+        for name in methods.keys() & facts.models.keys():
+            methods[name] += f" Its training sets were sampled down to {n_rows:,} rows."
     return old | {"settings": settings, "facts": replace(facts, methods=methods)}
 
 

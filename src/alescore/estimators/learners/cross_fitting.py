@@ -18,9 +18,13 @@ from alescore.regression.matrix import seeded_rows
 from alescore.samples.design import FOLDS, SamplingDesign
 from alescore.samples.sample import Sample
 
-# The default booster has only 700 splits, and more rows than these hardly improve them.
-_MOST_ROWS_OF_A_CONTROL = 10_000
-_LEAST_EVENTS_OF_A_CONTROL = 1_000
+# The rows to which a learner is fitted if it only serves the debiased estimate. The booster has just 700
+# splits, which more rows hardly improve.
+_ROWS_OF_A_BOOSTER = 10_000
+_ROWS_OF_A_REGRESSION = 100_000
+_LEAST_EVENTS = 1_000
+_LEAST_AT_A_LEVEL = 200
+_MOST_ROWS_FOR_LEVELS = 250_000
 
 # For each plan, what each of its training sets gave; None where the fit failed.
 FitsByPlan = Mapping[str, Sequence[Fit | None]]
@@ -31,15 +35,21 @@ def of_outcome(fits: Sequence[Fit | None], output: int) -> list[OutcomeFit | Non
     return [fit.outcomes[output] if fit else None for fit in fits]
 
 
-def _rows_for_controls(sample: Sample) -> Ints:
-    """Return the rows for learners that only serve the debiased estimate. Rare events need more."""
-    most = _MOST_ROWS_OF_A_CONTROL
+def _rows_of_a_control(sample: Sample, learner: Learner) -> Ints:
+    """Return a sample of the rows. Unequal weights, rare events and rare levels each need more."""
+    weights = sample.weights_or_ones
+    design_effect = float(np.mean(weights**2) / np.mean(weights) ** 2)
+    usual = _ROWS_OF_A_BOOSTER if learner.preset == "boosting" else _ROWS_OF_A_REGRESSION
+    needed = [usual * design_effect]
     for output in range(len(sample.target.outcomes)):
         if (events := sample.events_of(output)) is not None:
             share = float(np.mean(events > 0))
             rarer = share if sample.target.numeric else min(share, 1 - share)
-            most = max(most, int(_LEAST_EVENTS_OF_A_CONTROL / max(rarer, 1e-12)))
-    return seeded_rows(sample.n_rows, most)
+            needed.append(_LEAST_EVENTS / max(rarer, 1e-12))
+    for support in (placed.coverage.support for placed in sample.placements):
+        share = support[support > 0].min(initial=sample.n_rows) / sample.n_rows
+        needed.append(min(_LEAST_AT_A_LEVEL / share, _MOST_ROWS_FOR_LEVELS))
+    return seeded_rows(sample.n_rows, int(max(needed)))
 
 
 class CrossFitting:
@@ -86,7 +96,10 @@ class CrossFitting:
                 estimating=estimating,
                 debias=debias,
                 focus=focus,
-                training_rows=np.arange(sample.n_rows) if wanted else _rows_for_controls(sample),
+                training_rows=tuple(
+                    np.arange(sample.n_rows) if wanted else _rows_of_a_control(sample, learner)
+                    for learner in learners
+                ),
             )
             for sample, table, (plans, estimating) in zip(samples, tables, planned, strict=True)
         ]
@@ -99,6 +112,11 @@ class CrossFitting:
         ]
         self.execution = execution
         self.fits: Fits = {}
+
+    def sampled_rows(self, learner: int) -> int | None:
+        """Return the fewest rows to which a learner's groups were sampled down, if any was."""
+        sizes = [(len(task.training_rows[learner]), task.sample.n_rows) for task in self.tasks]
+        return min((used for used, n_rows in sizes if used < n_rows), default=None)
 
     @cached_property
     def _scheduler(self) -> Scheduler:

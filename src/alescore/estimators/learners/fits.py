@@ -52,7 +52,7 @@ class Task:
         Whether the held-out rows' remainders are wanted.
     focus : tuple of str
         The features that get predictive margins.
-    training_rows : positions
+    training_rows : learners
         The rows from which training sets are taken. Where they are a sample it is the same for every fold,
         or the jackknife would count the differences between samples as error.
     """
@@ -65,7 +65,7 @@ class Task:
     estimating: tuple[str, ...]
     debias: bool
     focus: tuple[str, ...]
-    training_rows: Ints
+    training_rows: tuple[Ints, ...]
 
     @property
     def own_rows(self) -> Table:
@@ -137,7 +137,8 @@ def fitted_subject(task: Task, position: int, shares: Floats) -> tuple[Subject, 
     learner = task.learners[position]
     sample = task.sample
     table = learner.table_for(task.table)
-    training = task.training_rows[shares[task.training_rows] > 0]
+    training = task.training_rows[position]
+    training = training[shares[training] > 0]
     weights = sample.weights_or_ones * shares
     labels = sample.target.labels(sample.values, weights)
     if not len(training) or sample.target.shortfall(labels[training], 1):

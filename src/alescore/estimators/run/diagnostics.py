@@ -10,6 +10,7 @@ from alescore.base.flags import FLAGS
 from alescore.base.keys import Group
 from alescore.base.options import STUDY_TRIM, Options
 from alescore.estimators.debiased import Shapes
+from alescore.estimators.learners.cross_fitting import CrossFitting
 from alescore.estimators.learners.fits import Fit, Job, Task
 from alescore.estimators.learners.presets import UNPENALISED
 from alescore.inference.replication import Jackknife, WholeSample
@@ -168,11 +169,10 @@ def of_unrefitted(tasks: Sequence[Task]) -> list[str]:
     ]
 
 
-def of_sampled_learners(tasks: Sequence[Task]) -> list[str]:
-    sampled = [task.sample.group for task in tasks if len(task.training_rows) < task.sample.n_rows]
-    if not (tasks[0].learners and sampled):
-        return []
+def of_sampled_learners(cross_fitting: CrossFitting) -> list[str]:
     return [
-        f"The learners were fitted on a sample of the rows{_where(list(dict.fromkeys(sampled)))}, and the "
-        "debiased estimate on all. Name the learners in `models` to give them every row."
+        f"Model {learner.name!r} was fitted on a sample of the rows, and the debiased estimate on all. "
+        "Name it in `models` to give it every row."
+        for position, learner in enumerate(cross_fitting.learners)
+        if cross_fitting.sampled_rows(position)
     ]

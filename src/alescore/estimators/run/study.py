@@ -46,7 +46,7 @@ from alescore.samples.study import (
 
 
 @dataclass(frozen=True)
-class _Plan:
+class _ReadyAnalysis:
     """One analysis, ready to run. Without `shapes`, `obstacle` may say why it is not debiased."""
 
     analysis: Analysis
@@ -70,7 +70,7 @@ class _Plan:
         return cells
 
 
-def _plan(
+def _ready_analysis(
     inputs: Table,
     samples: Sequence[Sample],
     sampling: SamplingDesign,
@@ -81,7 +81,7 @@ def _plan(
     design: Design,
     options: Options,
     execution: Execution,
-) -> _Plan:
+) -> _ReadyAnalysis:
     """Return the fits and the estimators for one set of adjusters."""
     samples = adjusted_for(inputs, samples, design)
     shapes: list[Shapes | None] = []
@@ -118,11 +118,11 @@ def _plan(
         adjustment=adjustment,
     )
     estimators = study_estimators(cross_fitting, shapes, smooth=design.smooth)
-    return _Plan(analysis, cross_fitting, estimators, shapes, obstacle)
+    return _ReadyAnalysis(analysis, cross_fitting, estimators, shapes, obstacle)
 
 
 @dataclass(frozen=True)
-class _Plans:
+class _Analyses:
     """All the analyses of one study.
 
     Attributes
@@ -137,37 +137,42 @@ class _Plans:
         The subgroups that are too small.
     """
 
-    nested: list[_Plan]
-    shared: list[_Plan]
+    nested: list[_ReadyAnalysis]
+    shared: list[_ReadyAnalysis]
     unshared: list[str]
-    subgroups: list[_Plan]
+    subgroups: list[_ReadyAnalysis]
     skipped: list[str]
 
     @property
-    def main(self) -> _Plan:
+    def main(self) -> _ReadyAnalysis:
         return self.nested[-1]
 
     @property
-    def every(self) -> list[_Plan]:
+    def every(self) -> list[_ReadyAnalysis]:
         return [*self.nested, *self.shared, *self.subgroups]
 
 
-def _plans(
+def _prepared(
     screened: Screened,
     grouping: Grouping,
     sampling: SamplingDesign,
     learners: Sequence[Learner],
     execution: Execution,
-) -> _Plans:
-    """Lay the grid, and plan each analysis on it."""
+) -> _Analyses:
+    """Lay the grid, and prepare each analysis on it."""
     design = screened.design
     features = screened.features
     options = screened.options
     for learner in learners:
         options = options.with_levels(learner.codes_read(features.table, grouping.samples[0]))
     grid, samples = lay_study_grid(features, grouping.samples, options)
-    plan = partial(
-        _plan, learners=learners, grid=grid, design=design, options=options, execution=execution
+    prepare = partial(
+        _ready_analysis,
+        learners=learners,
+        grid=grid,
+        design=design,
+        options=options,
+        execution=execution,
     )
 
     adjusted = adjusted_inputs(features.table, design)
@@ -178,10 +183,10 @@ def _plans(
     nested = []
     shared = []
     for label, inputs in adjusted.items():
-        nested.append(plan(inputs, samples, sampling, label))
+        nested.append(prepare(inputs, samples, sampling, label))
         common = [name for name in inputs.names if name not in unshared]
         if 0 < len(common) < len(inputs.names):
-            shared.append(plan(inputs.select(common), samples, sampling, label))
+            shared.append(prepare(inputs.select(common), samples, sampling, label))
 
     # Subgroups are domains on the whole sample's grid.
     label = nested[-1].analysis.adjustment
@@ -195,26 +200,26 @@ def _plans(
         )
         held = replace(options, grid=dict(grid))
         _, on_grid = lay_study_grid(replace(features, table=inputs), domains.samples, held)
-        subgroups.append(plan(inputs, on_grid, domains, label))
+        subgroups.append(prepare(inputs, on_grid, domains, label))
         skipped += too_small
-    return _Plans(nested, shared, unshared, subgroups, skipped)
+    return _Analyses(nested, shared, unshared, subgroups, skipped)
 
 
-def _settings(screened: Screened, plans: _Plans) -> dict[str, Any]:
+def _settings(screened: Screened, analyses: _Analyses) -> dict[str, Any]:
     """Return the options as they were used, which includes those that were left to a default."""
     chosen = {
         "features": screened.features.table.names,
-        "models": {one.name: one.description for one in plans.main.cross_fitting.learners},
-        "debias": bool(plans.main.shapes),
+        "models": {one.name: one.description for one in analyses.main.cross_fitting.learners},
+        "debias": bool(analyses.main.shapes),
     }
     return plain_settings(screened.design.as_settings() | screened.options.as_settings() | chosen)
 
 
 def _facts(
-    settings: Mapping[str, Any], screened: Screened, grouping: Grouping, plans: _Plans
+    settings: Mapping[str, Any], screened: Screened, grouping: Grouping, analyses: _Analyses
 ) -> Facts:
     """Return what the outputs need to know of the study, once it has run."""
-    main = plans.main
+    main = analyses.main
     tasks = main.cross_fitting.tasks
     learners = main.cross_fitting.learners
     sampling = main.cross_fitting.design
@@ -229,9 +234,6 @@ def _facts(
         replicates = list(sampling.for_influence(1, exact=False))
     degrees = [plan.scheme.df for plan in replicates]
     units = np.unique(np.concatenate([grouping.unit[one.rows] for one in grouping.first_copies]))
-    sampled = [
-        len(task.training_rows) for task in tasks if len(task.training_rows) < task.sample.n_rows
-    ]
     guessed_multiplier = bool(sampling.weighted and sampling.cautions)
 
     facts = replace(
@@ -240,12 +242,11 @@ def _facts(
         taken_as_number=target.guessed,
         dropped={why: len(rows) for why, rows in grouping.dropped.items()},
         n_copies=len(grouping.copies),
-        unshared=tuple(plans.unshared),
+        unshared=tuple(analyses.unshared),
         filled=dict(+lacking),
         encoded=tuple(learner.name for learner in learners if learner.encoded),
         unpenalised=tuple(learner.name for learner in learners if learner.preset in UNPENALISED),
         frozen=tuple(learner.name for learner in learners if learner.frozen),
-        learners_rows=min(sampled) if sampled and learners else None,
         not_debiased=main.obstacle,
         penalised=True,
         unclustered=grouping.unclustered,
@@ -267,10 +268,10 @@ def _digest(screened: Screened) -> str:
     return screened.table.select(read).digest()
 
 
-def _use_checkpoint(plans: _Plans, execution: Execution, *deciding: object) -> None:
+def _use_checkpoint(analyses: _Analyses, execution: Execution, *deciding: object) -> None:
     """Give each analysis a folder for its fits, named after all that decides them."""
-    options = plans.main.analysis.options
-    estimators = [learner.estimator for learner in plans.main.cross_fitting.learners]
+    options = analyses.main.analysis.options
+    estimators = [learner.estimator for learner in analyses.main.cross_fitting.learners]
     if execution.checkpoint is None:
         return
     name = fingerprint(*deciding, estimators, options.held, options.derived, versions()[:6])
@@ -278,16 +279,16 @@ def _use_checkpoint(plans: _Plans, execution: Execution, *deciding: object) -> N
         warn(
             "A model or a `derived` function cannot be pickled, so nothing is kept in `checkpoint`."
         )
-    for number, plan in enumerate(plans.every):
+    for number, one in enumerate(analyses.every):
         folder = None if name is None else execution.checkpoint / f"{name}-{number}"
-        plan.cross_fitting.execution = replace(execution, checkpoint=folder)
+        one.cross_fitting.execution = replace(execution, checkpoint=folder)
 
 
 def _announce(
-    screened: Screened, grouping: Grouping, plans: _Plans, execution: Execution
+    screened: Screened, grouping: Grouping, analyses: _Analyses, execution: Execution
 ) -> list[str]:
     """Warn of what the caller should hear before the fits, and return that with the lesser notes."""
-    cross_fitting = plans.main.cross_fitting
+    cross_fitting = analyses.main.cross_fitting
     tasks = cross_fitting.tasks
     findings = screened.audit._findings
     notes = [
@@ -295,17 +296,17 @@ def _announce(
         *(note for learner in cross_fitting.learners for note in learner.notes),
         *diagnostics.of_pooling(tasks),
         *diagnostics.of_trimming(screened.options),
-        *diagnostics.of_shapes(tasks, plans.main.shapes),
+        *diagnostics.of_shapes(tasks, analyses.main.shapes),
         *diagnostics.of_unrefitted(tasks),
-        *diagnostics.of_sampled_learners(tasks),
+        *diagnostics.of_sampled_learners(cross_fitting),
         *(finding.text for finding in findings if finding.action == "mend" and not finding.warns),
     ]
     cautions = [
         *(finding.text for finding in findings if finding.warns),
         *grouping.cautions,
         *cross_fitting.design.cautions,
-        *plans.skipped,
-        *(caution for axis in plans.main.analysis.grid.axes for caution in range_cautions(axis)),
+        *analyses.skipped,
+        *(caution for axis in analyses.main.analysis.grid.axes for caution in range_cautions(axis)),
         *diagnostics.of_skipped_groups(grouping),
         *diagnostics.of_tied_scores(grouping),
         *diagnostics.of_overlap(tasks),
@@ -345,11 +346,11 @@ def _with_true_share(cells: Sequence[Cell], grouping: Grouping) -> list[Cell]:
     ]
 
 
-def _what_the_fits_said(screened: Screened, plans: _Plans) -> tuple[list[str], list[Problem]]:
+def _what_the_fits_said(screened: Screened, analyses: _Analyses) -> tuple[list[str], list[Problem]]:
     """Return the libraries' warnings and failures. They may quote a level that few people hold."""
-    n_copies = plans.main.analysis.samples[-1].copy + 1 if screened.design.imputation else 1
+    n_copies = analyses.main.analysis.samples[-1].copy + 1 if screened.design.imputation else 1
     rare = disclosure.rare_levels(screened.features.table, screened.options.min_cell * n_copies)
-    fitted = [plan.cross_fitting for plan in plans.every]
+    fitted = [one.cross_fitting for one in analyses.every]
     messages = names(text for one in fitted for text in diagnostics.of_fits(one.tasks, one.fits))
     failures = [problem for one in fitted for problem in diagnostics.failures(one.tasks, one.fits)]
     return (
@@ -362,7 +363,7 @@ def _what_the_fits_said(screened: Screened, plans: _Plans) -> tuple[list[str], l
 
 
 def study_record(data: Frame, design: Design, options: Options, execution: Execution) -> Record:
-    """Return the record of `study`: audit the table, plan and run the analyses, and keep what may show."""
+    """Return the record of `study`: audit the table, prepare and run the analyses, and keep what may show."""
     annotations = Annotations.of(data)
     screened = screen(data, design, options)
     refuse_if_needed(screened.audit._findings)
@@ -376,17 +377,17 @@ def study_record(data: Frame, design: Design, options: Options, execution: Execu
     check_extras(options, screened.features.table)
 
     sampling = SamplingDesign.of(screened.table, design, grouping, filtered=annotations.filtered)
-    plans = _plans(screened, grouping, sampling, learners, execution)
-    settings = _settings(screened, plans) | {"preparation": list(annotations.preparation)}
+    analyses = _prepared(screened, grouping, sampling, learners, execution)
+    settings = _settings(screened, analyses) | {"preparation": list(annotations.preparation)}
     digest = _digest(screened)
-    _use_checkpoint(plans, execution, settings, digest)
-    notes = _announce(screened, grouping, plans, execution)
+    _use_checkpoint(analyses, execution, settings, digest)
+    notes = _announce(screened, grouping, analyses, execution)
 
     cells, shared, subgroups = (
-        [cell for plan in kind for cell in plan.run()]
-        for kind in (plans.nested, plans.shared, plans.subgroups)
+        [cell for one in kind for cell in one.run()]
+        for kind in (analyses.nested, analyses.shared, analyses.subgroups)
     )
-    cautions, failures = _what_the_fits_said(screened, plans)
+    cautions, failures = _what_the_fits_said(screened, analyses)
     cautions += diagnostics.of_quality([c for c in cells if c.adjustment == cells[-1].adjustment])
     for caution in cautions:
         warn(caution)
@@ -394,9 +395,9 @@ def study_record(data: Frame, design: Design, options: Options, execution: Execu
     record = Record(
         kind="study",
         cells=tuple(_with_true_share(_with_shared_effects(cells, shared), grouping)),
-        grid=plans.main.analysis.grid,
+        grid=analyses.main.analysis.grid,
         settings=settings,
-        facts=_facts(settings, screened, grouping, plans),
+        facts=_facts(settings, screened, grouping, analyses),
         versions=versions(),
         data_hash=digest,
         naming=naming,

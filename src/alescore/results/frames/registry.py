@@ -107,6 +107,8 @@ def registered(name: str, title: str, **description: Any) -> Callable[[Builder],
     """Return a decorator that registers a table. It takes `Table`'s attributes."""
 
     def register(build: Builder) -> Builder:
+        if name in TABLES:
+            raise ValueError(f"two tables are named {name!r}")
         TABLES[name] = Table(name=name, title=title, build=build, **description)
         return build
 

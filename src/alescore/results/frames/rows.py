@@ -87,5 +87,5 @@ def metric_columns() -> str:
 
 
 def is_clear(cell: Cell, p_adjusted: float) -> bool:
-    """Return the one verdict: whether an adjusted p-value is under the level of the cell's intervals."""
+    """Return the one verdict: whether an adjusted p-value is under 1 less the intervals' level."""
     return bool(p_adjusted < 1 - cell.conf_level)
