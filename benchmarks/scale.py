@@ -78,7 +78,7 @@ def simulated_table(n_rows):
 
 def debiased():
     """Time and memory of a default study, as the rows grow."""
-    alescore.study(simulated_table(300), "y", folds=2)  # importing and compiling are timed apart
+    alescore.study(simulated_table(3000), "y")  # importing and compiling are timed apart
     first = None
     for n_rows, repeat in ((20_000, 3), (1_000_000, 1)):
         data = simulated_table(n_rows)

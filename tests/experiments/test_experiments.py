@@ -87,7 +87,10 @@ def test_from_microdata_to_the_papers_figures(tmp_path, quick):
         build(tmp_path, inep.students(5000, 150, year), inep.census(150, year))
         for year in (2018, 2019)
     ]
-    pd.concat(years).to_csv(tmp_path / "table.csv", index=False)
+    table = pd.concat(years)
+    table.drop(columns=table.filter(like="IN_").columns[2:]).to_csv(
+        tmp_path / "table.csv", index=False
+    )
     assert (
         main(
             [
