@@ -55,8 +55,5 @@ def pick(table, **values):
 
 
 def learner_study(data, target, **options):
-    """A study with today's defaults, of which only the learners' rows are kept."""
-    result = alescore.study(data, target, **options)
-    if options.get("debias"):
-        return result
-    return type(result)(result._record.keeping(lambda cell: cell.role != "debiased"))
+    """A study of the learners alone. Every other option has today's default."""
+    return alescore.study(data, target, **{"debias": False} | options)

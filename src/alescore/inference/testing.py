@@ -140,6 +140,11 @@ def _normal_draws(width: int) -> Floats:
     return np.random.default_rng(0).standard_normal((_DRAWS, width))
 
 
+@functools.lru_cache(64)
+def _scale_draws(df: float) -> Floats:
+    return np.sqrt(np.random.default_rng(1).chisquare(df, _DRAWS) / df)
+
+
 def noise_draws(curve: Estimate) -> Floats:
     """Return seeded draws of the curve's error from its multivariate t, as draws x points."""
     errors = np.nan_to_num(curve.errors)
@@ -147,8 +152,7 @@ def noise_draws(curve: Estimate) -> Floats:
     # The symmetric root is the same for any replicates that give this covariance.
     root = (directions * np.sqrt(variances.clip(min=0))) @ directions.T
     df = float(curve.degrees[np.isfinite(curve.variance)].min())
-    scales = np.sqrt(np.random.default_rng(1).chisquare(df, _DRAWS) / df)
-    return np.asarray(_normal_draws(len(root)) @ root / scales[:, None])
+    return np.asarray(_normal_draws(len(root)) @ root / _scale_draws(df)[:, None])
 
 
 def band(curve: Estimate, conf_level: float) -> Floats:
