@@ -29,7 +29,7 @@ from alescore.estimators.sandwich import SandwichLearner
 from alescore.grid.placing import Placement
 from alescore.inference.replication import Plan
 from alescore.regression.terms import Shape
-from alescore.results.facts import Facts
+from alescore.results.facts import Facts, student_text
 from alescore.results.records import COX, DEBIASED, Cell, Effect
 from alescore.samples.design import FOLDS
 from alescore.samples.sample import Sample
@@ -128,7 +128,8 @@ def _of_regression(cells: Sequence[Cell], facts: Facts) -> list[str]:
         "Fellner-Schall update."
     ]
     axes = [effect.axis for cell in cells for effect in cell.effects]
-    if any(not axis.numeric and axis.feature in (facts.focus or [axis.feature]) for axis in axes):
+    reported = [axis for axis in axes if not facts.focus or axis.feature in facts.focus]
+    if any(not axis.numeric for axis in reported):
         sentences.append(
             "Differences between levels were made doubly robust by a targeted correction with a "
             "propensity score, and were limited to the rows in which both levels occur if over a tenth of "
@@ -144,8 +145,7 @@ def _of_regression(cells: Sequence[Cell], facts: Facts) -> list[str]:
 def _of_intervals(cells: Sequence[Cell], facts: Facts) -> str:
     """Return the sentence on the intervals of a study without a survey design."""
     degrees = [e.curve.scheme.df for cell in cells for e in cell.effects if len(e.curve.scheme)]
-    span = replace(facts, degrees_of_freedom=(min(degrees, default=0), max(degrees, default=0)))
-    sentence = f"Its {facts.level} intervals use {span.degrees_text}"
+    sentence = f"Its {facts.level} intervals use {student_text(degrees)}"
     if facts.cluster:
         sentence += f", with the influences totalled in {facts.n_units:,} clusters ({joined(facts.cluster)})"
     return f"{sentence}."

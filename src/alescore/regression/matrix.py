@@ -55,6 +55,9 @@ class Observations:
         return {name: values[rows] for name, values in self.given.items()}
 
     def take(self, rows: Ints) -> "Observations":
+        """Return these rows. All of them, in order, are the same object, with the columns that it keeps."""
+        if np.array_equal(rows, np.arange(len(self))):
+            return self
         cluster = None if self.cluster is None else self.cluster[rows]
         source = (self, rows) if len(self) <= _MOST_ROWS_TO_SHARE else None
         return Observations(

@@ -1,6 +1,6 @@
 """What a run did, as typed values. A fact that an earlier release did not record has its default."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,6 +8,14 @@ from alescore.base.text import joined
 from alescore.results.plain import converted
 
 Names = tuple[str, ...]
+
+
+def student_text(degrees: Sequence[float]) -> str:
+    """Return the distribution of intervals that have these degrees of freedom, in words."""
+    low = min(degrees, default=0)
+    high = max(degrees, default=0)
+    span = f"{low:g} to {high:g}" if high > low else f"{low:g}"
+    return f"Student's t on {span} degrees of freedom"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,9 +115,7 @@ class Facts:
     @property
     def degrees_text(self) -> str:
         """Return the intervals' distribution in words."""
-        low, high = self.degrees_of_freedom or (self.folds - 1,) * 2
-        span = f"{low:g} to {high:g}" if high > low else f"{low:g}"
-        return f"Student's t on {span} degrees of freedom"
+        return student_text(self.degrees_of_freedom or [self.folds - 1])
 
     @property
     def has_survey_design(self) -> bool:

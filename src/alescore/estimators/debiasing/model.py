@@ -143,7 +143,7 @@ def fit_outcome(
     rows = seeded_rows(
         len(everyone), max(_SEARCHED_CELLS // main.formula.width, _LEAST_SEARCHED_ROWS)
     )
-    searched = everyone if len(rows) == len(everyone) else everyone.take(rows)
+    searched = everyone.take(rows)
 
     matrix = main if searched is everyone else replace(main, observations=searched)
     fit = _additive_fit(spec, matrix, link or (precedent.link if precedent else None))

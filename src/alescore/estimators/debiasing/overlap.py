@@ -209,10 +209,8 @@ class Overlaps:
         """Return the rows at any of these levels, and where the levels all occur."""
         if (key := (self._name, tuple(levels))) not in self._known:
             rows = np.flatnonzero(np.isin(self._given, levels))
-            everyone = self._observations
-            observations = everyone if len(rows) == len(everyone) else everyone.take(rows)
             overlap = Overlap.of(
-                Matrix(self._formula, observations, self._n_jobs),
+                Matrix(self._formula, self._observations.take(rows), self._n_jobs),
                 self._given[rows, None] == np.array(levels),
                 of_clusters=self._of_clusters,
             )

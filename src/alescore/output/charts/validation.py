@@ -118,10 +118,9 @@ def gap(selection: Selection) -> Chart:
     base = inline(rows, "label start end text").transform_calculate(
         right="max(datum.start, datum.end)"
     )
-    percent = ", %" if shown.outcome.is_chance else ""
     x = alt.X(
         "start:Q",
-        title=axis_title("", capitalised(shown.outcome.phrase + percent)),
+        title=axis_title("", capitalised(shown.outcome.with_percent(shown.outcome.phrase))),
         scale=alt.Scale(zero=False),
     )
     colour = (

@@ -97,9 +97,9 @@ def acts_off_its_curve(summary: Summary) -> bool:
 
 
 def _is_missing_informative(summary: Summary) -> bool:
-    """Tell whether being missing itself predicts a study's outcome."""
+    """Tell whether the interval of being missing leaves out 0, in a study."""
     codes = [apart.code for apart in summary.effect.coverage.apart]
-    if summary.cell.role == "fixed" or None not in codes or not acts_off_its_curve(summary):
+    if summary.cell.role == "fixed" or None not in codes:
         return False
     interval = summary.apart(codes.index(None)).interval(summary.cell.conf_level)
     return bool(interval.conf_low * interval.conf_high > 0)
@@ -115,7 +115,7 @@ def _rows(cell: Cell, metric: str) -> list[Row]:
         row |= {"verdict": verdict, "p_flat_adjusted": p_adjusted}
         row |= _quoted(summary, metric, verdict)
         row["acts_apart"] = acts_off_its_curve(summary)
-        row["informative_missing"] = _is_missing_informative(summary)
+        row["informative_missing"] = row["acts_apart"] and _is_missing_informative(summary)
         rows.append(row)
     return rows
 
