@@ -125,6 +125,19 @@ def test_units_order_and_blocks_change_nothing(seed):
     )
 
 
+@settings(max_examples=6)
+@given(st.integers(0, 10**6), st.permutations(["age", "income", "urban", "religion"]))
+def test_the_order_of_the_columns_changes_nothing(seed, order):
+    data = make_people(300, seed)
+    expected, found = (
+        own(debiased(data[[*names, "y"]], models="logit").estimates())
+        .set_index(["feature", "metric"])[["estimate", "std_error"]]
+        .sort_index()
+        for names in (["age", "income", "religion", "urban"], order)
+    )
+    np.testing.assert_allclose(found, expected, rtol=1e-5)
+
+
 def test_awkward_columns(people):
     data = people.assign(
         total=people.age + people.income,

@@ -18,6 +18,7 @@ _FILLING_BENDS = 2
 _LEAST_DUMMY_DEVIATION = 0.3  # or a rare level's products would escape their penalty
 
 # The degrees of freedom that each kind of penalty must leave, so that no term is declared straight.
+# It is never over a third of its columns.
 _KEPT_DEGREES = {"bends": 1.0, "roughness": 0.1, "as given": 0.05, "parts": 0.1, "products": 1.0}
 
 
@@ -262,5 +263,5 @@ class Formula:
         kept_degrees = np.zeros(len(entries))
         for row, ((_, kind), (penalised, loading)) in enumerate(entries.items()):
             loadings[row, penalised] = loading
-            kept_degrees[row] = min(_KEPT_DEGREES[kind], len(columns) / 3)
+            kept_degrees[row] = min(_KEPT_DEGREES[kind], len(penalised) / 3)
         return Prior(list(entries), loadings, kept_degrees)
