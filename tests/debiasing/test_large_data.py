@@ -49,7 +49,7 @@ def readings(rows, **options):
 def test_the_shortcuts_hardly_move_an_estimate_or_its_error(rows, monkeypatch):
     exact = readings(rows)
     monkeypatch.setattr(matrix, "_QUICK_PRODUCTS", 0)
-    monkeypatch.setattr(matrix, "KEPT_CELLS", 0)
+    monkeypatch.setattr(matrix, "_KEPT_BYTES", 0)
     monkeypatch.setattr(matrix, "_BLOCK_CELLS", 200_000)
     monkeypatch.setattr(curve, "CELLS_OF_A_BIN", 0)
     monkeypatch.setattr(means, "_CELLS_AT_HAND", 50_000)

@@ -117,7 +117,7 @@ def cox_errors(
 ) -> CoefficientErrors:
     """Return Cox's regression with its errors, from the Poisson fit that chose its terms and penalties."""
     matrix = Matrix(start.formula, observations, start.matrix.n_jobs)
-    columns = matrix.rows(slice(None))
+    columns = matrix.rows(slice(None)).astype(float, copy=False)
     penalty = np.append(0, start.penalty[1:].clip(min=_LEAST_PENALTY))
 
     def risk_sets(coefficients: Floats) -> RiskSets:

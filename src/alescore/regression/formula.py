@@ -212,10 +212,18 @@ class Formula:
         filled = [term for term in self.terms if term.unknown and term.name in self.filler.terms]
         return {term.name: self.filler.to_columns(term) for term in filled}
 
-    def columns(self, given: Given, encoded: Callable[[Term], Floats] | None = None) -> Floats:
+    @cached_property
+    def parts_only(self) -> "Formula":
+        """Return the formula of the constant and the parts, whose columns are quick to build."""
+        terms = tuple(replace(term, shape=None) for term in self.terms)
+        return Formula(terms, filler=self.filler, penalised=False)
+
+    def columns(
+        self, given: Given, dtype: type = float, encoded: Callable[[Term], Floats] | None = None
+    ) -> Floats:
         """Return the matrix X of these rows. `encoded` gives each term's columns, if they are at hand."""
         n_rows = len(next(iter(given.values())))
-        columns = np.empty((n_rows, self.width), order="F")
+        columns: Floats = np.empty((n_rows, self.width), dtype, order="F")
         columns[:, 0] = 1
         for term in self.terms:
             columns[:, self.spans[term.name]] = (

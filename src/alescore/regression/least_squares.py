@@ -66,7 +66,7 @@ class Cholesky:
             raised = (
                 hessian + jitter * np.diag(np.diag(hessian) + hessian[0, 0]) if jitter else hessian
             )
-            lower, failed = lapack.dpotrf(raised, lower=True)
+            lower, failed = lapack.dpotrf(raised.T, lower=True)  # the same, in LAPACK's order
             if not failed:
                 return cls(kept, lower)
         raise np.linalg.LinAlgError("the regression's columns cannot be told apart")
@@ -80,19 +80,23 @@ class Cholesky:
     @cached_property
     def inverse_root(self) -> Floats:
         """Return L^-T, as all the columns x those that are kept. Its rows' cross-products are H^-1."""
+        of_kept: Floats = lapack.dtrtri(self.lower, lower=True)[0].T
+        if self.kept.all():
+            return of_kept
         root = np.zeros((len(self.kept), len(self.lower)))
-        root[self.kept] = lapack.dtrtri(self.lower, lower=True)[0].T
+        root[self.kept] = of_kept
         return root
 
     def whiten(self, rows: Floats) -> Floats:
         """Return rows of X in the coordinates where H is the identity: X L^-T."""
-        whitened = np.empty((len(rows), len(self.lower)))
+        whitened = np.empty((len(rows), len(self.lower)), rows.dtype, order="F")
+        root = self.inverse_root.astype(rows.dtype, copy=False)
         n_dropped = len(self.kept) - len(self.lower)
         # By panels of columns, which skips the zeros of the triangle.
         for start in range(0, len(self.lower), _PANEL):
             stop = start + _PANEL
             used = slice(stop + n_dropped)
-            whitened[:, start:stop] = rows[:, used] @ self.inverse_root[used, start:stop]
+            np.matmul(root[used, start:stop].T, rows[:, used].T, out=whitened.T[start:stop])
         return whitened
 
 
@@ -121,7 +125,7 @@ def adjusted_residuals(
     adjusted = np.tile(residuals[:, None], len(powers))
     bounds = np.flatnonzero(np.diff(cluster)) + 1
     for start, stop in zip([0, *bounds], [*bounds, len(cluster)], strict=True):
-        rows = whitened[start:stop]
+        rows = whitened[start:stop].astype(float)
         # H_cc = rows rows' has the eigenvalues of rows' rows, so the smaller of the two will do.
         if len(rows) <= rows.shape[1]:
             leverages, directions = np.linalg.eigh(rows @ rows.T)

@@ -17,7 +17,7 @@ T = TypeVar("T")
 Rows = Ints | slice
 
 _BLOCK_CELLS = 2_500_000
-KEPT_CELLS = 40_000_000  # a matrix up to this size is built only once
+_KEPT_BYTES = 320_000_000  # a matrix up to this size is built only once
 _QUICK_PRODUCTS = 2e8  # multiplications
 _LARGEST_CLUSTER = 20_000  # rows; the leverage of a larger one may be taken in parts
 _MOST_ROWS_TO_SHARE = 50_000
@@ -103,6 +103,17 @@ def filled_formula(
     return Formula(tuple(terms), filler=filler, penalised=penalised)
 
 
+def product(columns: Floats, amounts: Floats) -> Floats:
+    """Return some of a matrix times these amounts, without first copying it to double precision."""
+    size = np.abs(amounts).max(initial=1e-300)  # so that no amount overflows
+    return np.asarray(size * (columns @ (amounts / size).astype(columns.dtype)).astype(float))
+
+
+def linear_predictors(columns: Floats, coefficients: Floats) -> Floats:
+    """Return rows of X times the coefficients. The constant goes apart, or it would round the rest."""
+    return np.asarray(coefficients[0] + product(columns[:, 1:], coefficients[1:]))
+
+
 @dataclass(frozen=True, eq=False)
 class Matrix:
     """A formula's columns in some rows. Blocks, and so sums over them, do not depend on `n_jobs`."""
@@ -112,22 +123,31 @@ class Matrix:
     n_jobs: int | None = 1
 
     @property
-    def is_kept(self) -> bool:
-        return len(self.observations) * self.formula.width <= KEPT_CELLS
+    def is_approximate(self) -> bool:
+        """Tell whether its cross-products take so long that a close approximation is worth having.
+
+        It is then held in single precision. An ordinary regression, which is to match R and Stata, never is.
+        """
+        n_products = len(self.observations) * self.formula.width**2
+        return self.formula.penalised and n_products > _QUICK_PRODUCTS
 
     @property
-    def is_large(self) -> bool:
-        """Tell whether its cross-products take so long that a close approximation is worth having."""
-        return len(self.observations) * self.formula.width**2 > _QUICK_PRODUCTS
+    def dtype(self) -> type:
+        return np.float32 if self.is_approximate else np.float64
+
+    @property
+    def is_kept(self) -> bool:
+        n_cells = len(self.observations) * self.formula.width
+        return n_cells * np.dtype(self.dtype).itemsize <= _KEPT_BYTES
 
     @cached_property
     def columns(self) -> Floats:
         """Return the whole matrix, which the caller knows to be small enough."""
-        return self.formula.columns(self.observations.given, self.observations.encoded)
+        return self.formula.columns(self.observations.given, self.dtype, self.observations.encoded)
 
     def rows(self, rows: Rows) -> Floats:
         if not self.is_kept:
-            return self.formula.columns(self.observations.given_in(rows))
+            return self.formula.columns(self.observations.given_in(rows), self.dtype)
         return (
             self.columns[rows] if isinstance(rows, slice) else self.columns.T.take(rows, axis=1).T
         )
@@ -163,21 +183,23 @@ class Matrix:
     def times(self, coefficients: Floats) -> Floats:
         """Return X times these coefficients, which may have several columns."""
         if self.is_kept:
-            return np.asarray(self.columns @ coefficients)
-        return np.concatenate(list(self.over_blocks(lambda _, columns: columns @ coefficients)))
+            return linear_predictors(self.columns, coefficients)
+        blocks = self.over_blocks(lambda _, columns: linear_predictors(columns, coefficients))
+        return np.concatenate(list(blocks))
 
     def sums(self, amounts: Floats) -> Floats:
         """Return X' times these amounts, which have an entry for each row."""
-        return np.asarray(sum(self.over_blocks(lambda rows, columns: columns.T @ amounts[rows])))
+        blocks = self.over_blocks(lambda rows, columns: product(columns.T, amounts[rows]))
+        return np.asarray(sum(blocks))
 
     def sums_in(self, rows: Ints, amounts: Floats) -> Floats:
         """Return the sums of some rows of X times their amounts, which are rows x sums."""
         if not self.is_kept or len(rows) < len(self.observations) / 4:
-            return np.asarray(amounts.T @ self.rows(rows))
+            return product(self.rows(rows).T, amounts).T
         # With many rows, a pass over the whole matrix is quicker than gathering them.
         of_all_rows = np.zeros((amounts.shape[1], len(self.observations)))
         of_all_rows[:, rows] = amounts.T
-        return np.array([of_sum @ self.columns for of_sum in of_all_rows])
+        return np.array([product(self.columns.T, of_sum) for of_sum in of_all_rows])
 
 
 class Tie(NamedTuple):
@@ -197,9 +219,10 @@ def without_aliased(matrix: Matrix) -> tuple[Matrix, list[Tie]]:
     the same people skipped differ in a row or two, and a term that rests on those can take any size.
     """
     formula = matrix.formula
+    parts = replace(matrix, formula=formula.parts_only)
     free = [factor for factor in formula.column_of if not formula.term_of[factor.feature].shrunk]
     free.sort(key=lambda factor: isinstance(factor.part, Code))
-    columns = [0, *(formula.column_of[factor] for factor in free)]
+    columns = [0, *(parts.formula.column_of[factor] for factor in free)]
     indicators = np.array([False, *(isinstance(factor.part, Code) for factor in free)])
 
     def triangle(rows: Floats) -> Floats:
@@ -218,7 +241,7 @@ def without_aliased(matrix: Matrix) -> tuple[Matrix, list[Tie]]:
             np.vstack([first[1], second[1]])
         )
 
-    complete, incomplete = reduce(stacked, matrix.over_blocks(triangles))
+    complete, incomplete = reduce(stacked, parts.over_blocks(triangles))
     everyone = np.vstack([complete, incomplete])
     least_squares = indicators * _LEAST_OWN_ROWS * formula.penalised
     if len(incomplete) and len(complete) == len(columns):

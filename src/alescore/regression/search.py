@@ -115,7 +115,7 @@ class _Round:
 
         span = self._formula.spans[name]
         own = np.ones((1 + span.stop - span.start, len(cuts.order)))
-        self._fit.matrix.columns.T[span].take(cuts.order, axis=1, out=own[1:], mode="clip")
+        own[1:] = self._fit.matrix.columns.T[span].take(cuts.order, axis=1)
         weighted = own * self._information[cuts.order]
         hessian = weighted @ own.T + np.diag(np.append(0, self._fit.penalty[span]))
         between = np.add.reduceat(weighted, np.append(0, cuts.last[places] + 1), axis=1)
@@ -262,6 +262,9 @@ class _Round:
                 passed.append(candidate.factors)
         return passed
 
+    def additions(self) -> list[tuple[Factor, ...]]:
+        return self.passing(self.steps() + self.products())
+
 
 def _largest(values: Floats, count: int) -> list[tuple[int, int]]:
     """Return the positions of a matrix's largest entries."""
@@ -337,17 +340,26 @@ def with_inherited(fit: Regression, earlier: Formula) -> Regression:
     return _refitted(fit, additions) if additions else fit
 
 
-def searched(fit: Regression) -> Regression:
-    """Return the fit with the steps and free products that its residuals call for."""
+def _cuts_of(fit: Regression) -> dict[Hashable, _Cuts]:
     flexible = [term for term in fit.formula.terms if term.bends]
     cuts = {term.name: _Cuts.of(term, fit.observations.given[term.name]) for term in flexible}
-    cuts = {name: own for name, own in cuts.items() if len(own.last)}
+    return {name: own for name, own in cuts.items() if len(own.last)}
+
+
+def searched(fit: Regression) -> Regression:
+    """Return the fit with the steps and free products that its residuals call for."""
+    cuts = _cuts_of(fit)
     for _ in range(_MOST_ROUNDS):
-        residuals = _Round(fit, cuts)
-        if not (additions := residuals.passing(residuals.steps() + residuals.products())):
+        if not (additions := _Round(fit, cuts).additions()):
             break
         fit = _refitted(fit, additions)
     return fit
+
+
+def is_worth_searching(fit: Regression, on_sample: Regression) -> bool:
+    """Tell whether a sample of the fit's rows calls for a step or a product that all of them confirm."""
+    suspects = _Round(on_sample, _cuts_of(on_sample)).additions()
+    return bool(_Round(fit, {}).passing(Candidate(one, _STEP_THRESHOLD) for one in suspects))
 
 
 def shrunk_products(fit: Regression) -> tuple[Product, ...]:

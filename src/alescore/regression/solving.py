@@ -1,4 +1,4 @@
-"""Finding the coefficients by Newton's method, and the penalties by Fellner and Schall's update."""
+"""Finding the coefficients by Newton's method, and updating the penalties at each step."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -11,16 +11,14 @@ from alescore.base.arrays import Floats
 from alescore.regression.formula import Component, Formula
 from alescore.regression.least_squares import Cholesky
 from alescore.regression.links import LEAST_VARIANCE, LOGIT, Link
-from alescore.regression.matrix import Matrix, Observations, Rows
+from alescore.regression.matrix import Matrix, Observations, Rows, linear_predictors, product
+from alescore.regression.penalties import Penalties, Secant
 
 _MOST_STEPS = 60
 _MOST_HALVINGS = 40
-_UPDATES_IN_A_STEP = 6
-_UPDATES_IN_A_DEAR_STEP = 100
+_MOST_UPDATES = 20  # of the penalties in one step, which need no pass over the rows
 _STEPS_WITH_UPDATES = 12  # after which the penalties are held, so that the fit must settle
 _SETTLED = 0.03  # degrees of freedom, by which no component moves
-_LARGEST_UPDATE = 8.0
-_FIRST_PENALTY = 150.0  # in rows
 _MOST_SLACK = 0.25
 _NOISELESS = 1e-14  # of the outcome's variance
 
@@ -51,7 +49,7 @@ class WorkingRows(NamedTuple):
         weights = np.sqrt(observations.weights[rows, None])
         root = root * weights[:, :, None]
         if link.n_predictors == 1:
-            return cls(root, columns * root[:, 0], residuals * weights)
+            return cls(root, columns * root[:, 0].astype(columns.dtype), residuals * weights)
         stacked = np.einsum("nkl,np->nklp", root, columns).reshape(residuals.size, -1)
         return cls(root, stacked, residuals * weights)
 
@@ -124,13 +122,13 @@ def _added(first: tuple[Floats, Floats], second: tuple[Floats, Floats]) -> tuple
     return first[0] + second[0], first[1] + second[1]
 
 
-def _cross_products(columns: Floats, weights: Floats) -> Floats:
-    """Return X'WX. Most weights may be 0, and some negative."""
+def _cross_products(columns: Floats, weights: Floats, dtype: type) -> Floats:
+    """Return X'WX, worked out in this precision. Most weights may be 0, and some negative."""
     products = np.zeros((columns.shape[1], columns.shape[1]))
     for sign, accumulate in ((1, np.add), (-1, np.subtract)):
         if len(rows := np.flatnonzero(sign * weights > 0)):
-            scaled = columns.T if len(rows) == len(weights) else columns.T[:, rows]
-            scaled = scaled * np.sqrt(sign * weights[rows])
+            scaled = columns.T if len(rows) == len(weights) else columns.T.take(rows, axis=1)
+            scaled = scaled * np.sqrt(sign * weights[rows]).astype(dtype)
             accumulate(products, scaled @ scaled.T, out=products)
     return products
 
@@ -146,7 +144,11 @@ class _NormalEquations:
     def __init__(self, matrix: Matrix, link: Link, slack: float) -> None:
         self._matrix = matrix
         self._link = link
-        self._slack = slack if matrix.is_large and matrix.formula.penalised else 0.0
+        self._slack = slack if matrix.is_approximate else 0.0
+        # On the logit, the prior outweighs the rounding of single precision, however alike two columns are.
+        self._dtype = matrix.dtype if link is LOGIT else np.float64
+        self._coefficients = np.zeros(link.n_predictors * matrix.formula.width)
+        self.predictors = np.zeros((len(matrix.observations), link.n_predictors))
         self.working_weights = np.zeros(len(matrix.observations))
         self.information = np.zeros((1, 1))
 
@@ -154,13 +156,15 @@ class _NormalEquations:
         """Take the equations at these coefficients."""
         observations = self._matrix.observations
         link = self._link
-        by_predictor = coefficients.reshape(link.n_predictors, -1).T
-        predictors = np.empty((len(observations), link.n_predictors))
         afresh = afresh or not self._slack
+        # Only the change is worked out, since rounding that differed in each pass would never settle.
+        step = coefficients if afresh else coefficients - self._coefficients
+        by_predictor = step.reshape(link.n_predictors, -1).T
+        predictors = np.zeros_like(self.predictors) if afresh else self.predictors.copy()
         counted = np.zeros(len(observations)) if afresh else self.working_weights.copy()
 
         def of_block(rows: Rows, columns: Floats) -> tuple[Floats, Floats]:
-            predictors[rows] = columns @ by_predictor
+            predictors[rows] += linear_predictors(columns, by_predictor)
             if link.n_predictors > 1:
                 _, working, residuals = WorkingRows.of(
                     link, observations, rows, columns, predictors
@@ -172,10 +176,11 @@ class _NormalEquations:
             change[np.abs(change) <= self._slack * np.minimum(weights, counted[rows])] = 0
             counted[rows] = np.where(change == 0, counted[rows], weights)
             residuals = observations.weights[rows] * (observations.outcome[rows] - mean)
-            return _cross_products(columns, change), residuals @ columns
+            return _cross_products(columns, change, self._dtype), product(columns.T, residuals)
 
         gain, self.score = reduce(_added, self._matrix.over_blocks(of_block))
         self.information = gain if afresh else self.information + gain
+        self._coefficients = coefficients
         self.predictors = predictors
         self.working_weights = counted
 
@@ -204,68 +209,6 @@ def _dispersion(
         concerned = matrix.formula.of_clusters | observations.of_clusters(observations.outcome)
         design_effects[concerned] = max(float(totals @ totals) / squares, 1.0)
     return dispersion, design_effects
-
-
-class _Penalties:
-    """The prior's variances, which are kept as multiples of the dispersion while it is still changing."""
-
-    def __init__(self, formula: Formula, link: Link, least: Mapping[Component, float]) -> None:
-        self._formula = formula
-        self._link = link
-        self._prior = formula.prior
-        self._least = np.array([least.get(name, 0.0) for name in self._prior.components])
-        self.ratios = np.zeros(len(self._least))
-        self._free_variances = np.full(formula.width, link.free_variance)
-
-    def start(self, information: float, earlier: Regression | None) -> None:
-        """Take the variances of an earlier fit, or else small ones. `information` is an average row's."""
-        self.ratios[:] = 1 / (_FIRST_PENALTY * information)
-        for position, name in enumerate(self._prior.components):
-            if earlier and name in earlier.variances:
-                self.ratios[position] = earlier.variances[name] / earlier.dispersion
-
-    def diagonal(self, dispersion: float) -> Floats:
-        """Return S."""
-        if not self._formula.penalised:
-            return np.zeros(self._formula.width * self._link.n_predictors)
-        self.ratios = np.maximum(self.ratios, self._least / dispersion)
-        variances = self.ratios @ self._prior.loadings
-        penalised = variances > 0
-        penalty = dispersion / self._free_variances
-        penalty[penalised] = 1 / variances[penalised]
-        # The constant is all but free. It stays finite in rows that have no event at all.
-        penalty[0] *= 0.01
-        return np.asarray(penalty)
-
-    def update(
-        self, coefficients: Floats, penalty: Floats, degrees: Floats, noise: Floats
-    ) -> float:
-        """Move the variances towards the marginal likelihood's maximum (Wood and Fasiolo, 2017).
-
-        Each is multiplied by (b'Sb / dispersion + a) / edf, over its own share of the columns. Here a is
-        the degrees of freedom that it must leave. `noise` is each column's dispersion. The result
-        says how far the fit is from settled, in degrees of freedom.
-        """
-        shares = self.ratios[:, None] * self._prior.loadings * penalty
-        wanted = shares @ (penalty * coefficients**2 / noise) + self._prior.kept_degrees
-        used = (shares @ degrees).clip(min=1e-12)
-        change = (wanted / used).clip(1 / _LARGEST_UPDATE, _LARGEST_UPDATE)
-        # No variance passes that of a free coefficient, which separation would drive it to.
-        most = min(self._link.free_variance / noise.min(), 1e6 * _FIRST_PENALTY)
-        updated = np.maximum(np.minimum(self.ratios * change, most), self._least / noise.min())
-        moved = np.abs(np.log(updated / self.ratios)) * (shares @ (degrees * (1 - degrees)))
-        self.ratios = updated
-        return float(moved.max(initial=0))
-
-    def widen(self, coefficients: Floats) -> None:
-        """Give the free coefficients' prior heavy tails, so that a large effect is hardly shrunk.
-
-        It would otherwise pass some of its size to the features that go with it.
-        """
-        self._free_variances = self._link.free_variance + coefficients**2
-
-    def variances(self, dispersion: float) -> dict[Component, float]:
-        return dict(zip(self._prior.components, (self.ratios * dispersion).tolist(), strict=True))
 
 
 def _first_coefficients(matrix: Matrix, link: Link, start: Regression | None) -> Floats:
@@ -325,10 +268,11 @@ def solve(
     degrees = start.degrees if start else 1.0
     equations = _NormalEquations(matrix, link, slack=min(tolerance**0.5 / 2, _MOST_SLACK))
     equations.move_to(coefficients)
-    penalties = _Penalties(formula, link, least_variances or {})
-    penalties.start(equations.information[0, 0] / len(matrix.observations), start)
-    # Where a pass over the rows is dear, the penalties settle on the normal equations before the next.
-    n_updates = _UPDATES_IN_A_STEP if matrix.is_kept else _UPDATES_IN_A_DEAR_STEP
+    penalties = Penalties(formula, link, least_variances or {})
+    ratios = (
+        {name: size / start.dispersion for name, size in start.variances.items()} if start else {}
+    )
+    penalties.start(equations.information[0, 0] / len(matrix.observations), ratios)
 
     for number in range(_MOST_STEPS):
         dispersion, design_effects = _dispersion(matrix, link, equations.predictors, degrees)
@@ -336,7 +280,8 @@ def solve(
         unsettled = 0.0
         if formula.penalised and number < _STEPS_WITH_UPDATES:
             penalties.widen(coefficients)
-        for _ in range(n_updates):
+        secant = Secant(len(formula.prior.components))
+        for _ in range(_MOST_UPDATES):
             penalty = penalties.diagonal(dispersion)
             variances = penalties.variances(dispersion)
             cholesky = Cholesky.of(equations.information + np.diag(penalty), kept)
@@ -345,7 +290,7 @@ def solve(
             used = _degrees(cholesky, penalty)
             if updating:
                 noise = dispersion * design_effects
-                unsettled = penalties.update(coefficients + step, penalty, used, noise)
+                unsettled = penalties.update(coefficients + step, penalty, used, noise, secant)
             if unsettled < _SETTLED:
                 break
         before = Regression(

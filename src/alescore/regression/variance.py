@@ -136,7 +136,7 @@ def coefficient_errors(
         whitened = fit.cholesky.whiten(stacked)
         unseen, adjusted = adjusted_residuals(whitened, residuals.ravel(), cluster, powers).T
         left_out[rows] = unseen[:: residuals.shape[1]] * root[:, 0, 0] / weights[rows]
-        scores = np.multiply(stacked, adjusted[:, None], order="C")
+        scores = np.multiply(stacked, adjusted[:, None].astype(stacked.dtype), order="C")
         if fit.link.n_predictors > 1:
             scores = scores.reshape(*residuals.shape, -1).sum(axis=1)
         if score_slopes:

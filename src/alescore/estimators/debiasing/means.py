@@ -1,13 +1,13 @@
 """The mean prediction of some rows with one feature set to some values, with all that its error needs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from alescore.base.arrays import Floats, Ints
 from alescore.regression.links import IDENTITY, Link
-from alescore.regression.matrix import seeded_rows
+from alescore.regression.matrix import product, seeded_rows
 from alescore.regression.solving import Regression
 from alescore.regression.terms import Code
 from alescore.regression.variance import CoefficientErrors
@@ -66,13 +66,15 @@ class Predictor:
         self.errors = errors
         self.fit: Regression = errors.regression
         self.scale: Link = IDENTITY if on_link_scale else self.fit.link
-        self.factor_columns = np.unique(self.fit.formula.pairs)
         matrix = self.fit.matrix
-        self.factors = np.empty(
-            (len(matrix.observations), len(self.factor_columns)),
-            dtype=float if matrix.is_kept else np.float32,
+        formula = matrix.formula
+        self.factor_columns = np.unique(formula.pairs)
+        self.factors: Floats = np.empty(
+            (len(matrix.observations), len(self.factor_columns)), matrix.dtype
         )
-        for rows, block in matrix.over_blocks(lambda rows, X: (rows, X[:, self.factor_columns])):
+        among_parts = 1 + np.searchsorted(list(formula.column_of.values()), self.factor_columns)
+        parts = replace(matrix, formula=formula.parts_only)
+        for rows, block in parts.over_blocks(lambda rows, X: (rows, X[:, among_parts])):
             self.factors[rows] = block
         # A row is sampled if its turn is early, so most samples lie in these few, which are kept at hand.
         self._turns = np.random.default_rng(0).permutation(len(matrix.observations))
@@ -81,7 +83,8 @@ class Predictor:
 
     def _sums(self, rows: Ints, amounts: Floats) -> Floats:
         at_hand = self._turns[rows] < len(self._at_hand)
-        sums = amounts[at_hand].T @ self._at_hand.take(self._turns[rows[at_hand]], axis=0)
+        columns = self._at_hand.take(self._turns[rows[at_hand]], axis=0)
+        sums = product(columns.T, amounts[at_hand]).T
         if not at_hand.all():
             sums += self.fit.matrix.sums_in(rows[~at_hand], amounts[~at_hand])
         return np.asarray(sums)
@@ -203,7 +206,7 @@ class MovedFeature:
         scale = self.predictor.scale
         if not fit.matrix.is_kept:
             rows = rows[seeded_rows(len(rows), _ROWS_FOR_A_CODE)]
-        before = fit.matrix.rows(rows)
+        before = fit.matrix.rows(rows).astype(float, copy=False)
         after = before.copy()
         after[:, self._span] = self.term.encode(np.array([code.value], dtype=float))
         filler = fit.formula.filler

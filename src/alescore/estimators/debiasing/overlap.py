@@ -17,7 +17,7 @@ _N_BENDS = 3
 _TIED = 0.5
 _TOLERANCE = 10.0  # of the fit on all the rows, whose penalties are settled already
 _MOST_ROWS_AT_A_LEVEL = 10_000  # in a propensity's fit
-# The search for its steps and products tries a sample first, and takes all the rows only if it finds some.
+# The search for its steps and products tries a sample first, and takes all the rows only if they confirm one.
 _SEARCHED_ROWS_AT_A_LEVEL = 2_000
 _LEAST_ROWS = 20  # or clusters, at a level, for it to have a propensity at all
 # A level occurs in a row if its chance there is over this share of its average chance. For two levels of
@@ -83,12 +83,13 @@ class Propensity:
         observations = replace(everyone.observations, outcome=at_level.astype(float))
         rows, searched = _from_each_side(observations, _SEARCHED_ROWS_AT_A_LEVEL)
         fit = solve(Matrix(formula, searched), LOGIT, tolerance=search.ROUGH_TOLERANCE)
-        fit = search.searched(fit)
-        if len(rows) < len(observations):
+        if len(rows) == len(observations):
+            fit = search.searched(fit)
+        else:
+            on_sample = fit
             rows, fitted = _from_each_side(observations, _MOST_ROWS_AT_A_LEVEL)
-            is_smooth = fit.formula is formula
-            fit = solve(Matrix(formula, fitted), LOGIT, tolerance=_TOLERANCE, start=fit)
-            if not is_smooth:
+            fit = solve(Matrix(formula, fitted), LOGIT, tolerance=_TOLERANCE, start=on_sample)
+            if search.is_worth_searching(fit, on_sample):
                 fit = search.searched(fit)
         if len(rows) == len(observations):
             return cls(fit.predictors[:, 0], fit, rows)
