@@ -106,4 +106,4 @@ def test_the_columns_of_the_bends_are_their_spline(seed, n_knots):
     bends = Bends.on(Line(0.0, 1.0), knots)
     values = random.normal(0, 2, 50)
     expected = bends.spline(values.clip(knots[0], knots[-1]))
-    np.testing.assert_allclose(bends(values), expected, atol=1e-8)
+    np.testing.assert_allclose(bends(values).T, expected, atol=1e-8)

@@ -6,6 +6,7 @@ feature, from the reference.
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -293,6 +294,12 @@ class StepMap:
         """Return each row's cell. It is -1 for a row that is missing, or off the axis."""
         values = self.layout.values
         return bin_of(values, column) - 1 if self.layout.axis.numeric else level_of(values, column)
+
+    def rows_by_cell(self, cells: Ints) -> list[Ints]:
+        """Return the rows that lie in each cell, in their order."""
+        order = np.argsort(cells.astype(np.min_scalar_type(-self.n_cells)), kind="stable")
+        bounds = np.cumsum(np.bincount(cells + 1, minlength=self.n_cells + 1))
+        return [order[start:stop] for start, stop in pairwise(bounds)]
 
     def upper_shares(self, column: Floats, cells: Ints) -> Floats:
         """Return the share of each row's mass that goes to its bin's upper edge."""

@@ -1,4 +1,4 @@
-"""Names for the types used throughout."""
+"""Names for the types used throughout, and one helper for them."""
 
 from typing import Any, TypeAlias
 
@@ -16,3 +16,8 @@ Vector: TypeAlias = Any
 Frame: TypeAlias = Any
 # A model, or a part of one, from any library. They share no class and no protocol.
 Estimator: TypeAlias = Any
+
+
+def distinct(codes: Ints) -> Ints:
+    """Return what `np.unique` does for numbers that count from 0, far sooner where there are many."""
+    return np.flatnonzero(np.bincount(codes))

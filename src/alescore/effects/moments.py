@@ -8,7 +8,6 @@ cluster do.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 import numpy as np
 
@@ -48,21 +47,18 @@ def _terms_by_cell(
         *(curve.own for curve in curves),
     ]
     terms = np.vstack([*shared, *(part for one in local for part in (one.effect, one.start))])
-    order = np.argsort(cells.astype(np.int16), kind="stable")
-    terms = (terms if weights is None else terms * weights).take(order, axis=1)
-    bounds = np.cumsum(np.bincount(cells + 1, minlength=step_map.n_cells + 1))
-
-    for cell, (start, stop) in enumerate(pairwise(bounds)):
-        own = terms[:, start:stop]
-        if start == stop:
+    terms = terms if weights is None else terms * weights
+    for cell, rows in enumerate(step_map.rows_by_cell(cells)):
+        own = terms.take(rows, axis=1)
+        if not len(rows):
             own = np.empty((len(shared) + 2 * len(curves) * int(step_map.touches[cell].sum()), 0))
         elif not step_map.layout.axis.numeric:
             # Of the replacements, keep those that this level's rows take, in the order of their steps.
-            taken = np.flatnonzero(steps[:, order[start]] >= 0)
-            taken = taken[np.argsort(steps[taken, order[start]])]
+            taken = np.flatnonzero(steps[:, rows[0]] >= 0)
+            taken = taken[np.argsort(steps[taken, rows[0]])]
             effects = len(shared) + np.add.outer(len(steps) * np.arange(2 * len(curves)), taken)
             own = own[np.append(np.arange(len(shared)), effects)]
-        yield order[start:stop], own
+        yield rows, own
 
 
 def moments_of(

@@ -169,7 +169,7 @@ def _coefficient_errors(task: Task, regression: Regression, plan: Plan) -> Float
     regression = replace(regression, matrix=replace(regression.matrix, observations=observations))
     errors = coefficient_errors(regression, [plan], sample.cutoff_sensitivity)
     identity = np.eye(len(regression.coefficients))
-    (moves,) = errors.moves(identity, identity)
+    (moves,), _ = errors.of(identity, identity)
     return np.asarray(moves * np.sqrt(plan.scheme.multipliers)[:, None])
 
 

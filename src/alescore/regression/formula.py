@@ -218,6 +218,22 @@ class Formula:
         terms = tuple(replace(term, shape=None) for term in self.terms)
         return Formula(terms, filler=self.filler, penalised=False)
 
+    def collapsed(self, coefficients: Floats) -> tuple["Formula", Floats]:
+        """Return a formula and coefficients with the same predictions, in which a spline is one column."""
+        terms = []
+        pieces = [coefficients[:1]]
+        for term in self.terms:
+            own = coefficients[self.spans[term.name]]
+            if term.shape and term.bends:
+                bends = term.bend_columns
+                shape = replace(term.shape, bends=term.bends.combined(own[bends]))
+                term = replace(term, shape=shape)
+                own = np.concatenate([own[: bends.start], [1.0], own[bends.stop :]])
+            terms.append(term)
+            pieces.append(own)
+        pieces.append(coefficients[self.first_product :])
+        return replace(self, terms=tuple(terms)), np.concatenate(pieces)
+
     def columns(
         self, given: Given, dtype: type = float, encoded: Callable[[Term], Floats] | None = None
     ) -> Floats:
@@ -226,9 +242,10 @@ class Formula:
         columns: Floats = np.empty((n_rows, self.width), dtype, order="F")
         columns[:, 0] = 1
         for term in self.terms:
-            columns[:, self.spans[term.name]] = (
-                encoded(term) if encoded else term.encode(given[term.name])
-            )
+            if encoded:
+                columns[:, self.spans[term.name]] = encoded(term)
+            else:
+                term.encode(given[term.name], out=columns[:, self.spans[term.name]])
         if self.filler is not None:
             predictors = self.filler.completed(given)
             for name, to_columns in self.from_predictors.items():
@@ -255,7 +272,7 @@ class Formula:
             if term.shrunk and term.parts:
                 entries[term.name, "parts"] = columns[: len(term.parts)], 1.0
             if term.bends:
-                bends = columns[len(term.parts) :][: len(term.bends)]
+                bends = columns[term.bend_columns]
                 entries[term.name, "bends"] = bends, 1.0
                 if self.rough:
                     entries[term.name, "roughness"] = bends, term.bends.roughness

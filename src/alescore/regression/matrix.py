@@ -69,8 +69,6 @@ class Observations:
         if self.source is not None:
             source, rows = self.source
             return source.encoded(term).T.take(rows, axis=1).T
-        if len(self) > _MOST_ROWS_TO_SHARE:
-            return term.encode(self.given[term.name])
         if term not in self._encoded:
             self._encoded[term] = term.encode(self.given[term.name])
         return self._encoded[term]
@@ -121,6 +119,11 @@ class Matrix:
     formula: Formula
     observations: Observations
     n_jobs: int | None = 1
+    reused: bool = True
+
+    def for_one_pass(self, formula: Formula) -> "Matrix":
+        """Return another formula's matrix in these rows, which is not worth keeping."""
+        return replace(self, formula=formula, reused=False)
 
     @property
     def is_approximate(self) -> bool:
@@ -138,12 +141,14 @@ class Matrix:
     @property
     def is_kept(self) -> bool:
         n_cells = len(self.observations) * self.formula.width
-        return n_cells * np.dtype(self.dtype).itemsize <= _KEPT_BYTES
+        return self.reused and n_cells * np.dtype(self.dtype).itemsize <= _KEPT_BYTES
 
     @cached_property
     def columns(self) -> Floats:
         """Return the whole matrix, which the caller knows to be small enough."""
-        return self.formula.columns(self.observations.given, self.dtype, self.observations.encoded)
+        observations = self.observations
+        shared = observations.encoded if len(observations) <= _MOST_ROWS_TO_SHARE else None
+        return self.formula.columns(observations.given, self.dtype, shared)
 
     def rows(self, rows: Rows) -> Floats:
         if not self.is_kept:
@@ -184,7 +189,14 @@ class Matrix:
         """Return X times these coefficients, which may have several columns."""
         if self.is_kept:
             return linear_predictors(self.columns, coefficients)
-        blocks = self.over_blocks(lambda _, columns: linear_predictors(columns, coefficients))
+        matrix = self
+        if coefficients.size == len(
+            coefficients
+        ):  # one sum of a spline's columns is quicker than all
+            formula, collapsed = self.formula.collapsed(coefficients.ravel())
+            matrix = self.for_one_pass(formula)
+            coefficients = collapsed.reshape(-1, *coefficients.shape[1:])
+        blocks = matrix.over_blocks(lambda _, columns: linear_predictors(columns, coefficients))
         return np.concatenate(list(blocks))
 
     def sums(self, amounts: Floats) -> Floats:
@@ -219,7 +231,7 @@ def without_aliased(matrix: Matrix) -> tuple[Matrix, list[Tie]]:
     the same people skipped differ in a row or two, and a term that rests on those can take any size.
     """
     formula = matrix.formula
-    parts = replace(matrix, formula=formula.parts_only)
+    parts = matrix.for_one_pass(formula.parts_only)
     free = [factor for factor in formula.column_of if not formula.term_of[factor.feature].shrunk]
     free.sort(key=lambda factor: isinstance(factor.part, Code))
     columns = [0, *(parts.formula.column_of[factor] for factor in free)]

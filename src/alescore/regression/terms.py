@@ -29,6 +29,7 @@ _SKEWED = 0.5
 _POWERS = np.linspace(-0.5, 2.5, 31)
 _HEAP_SHARE = 0.1
 _HEAP_OVER_NEIGHBOURS = 3.0
+_ROWS_AT_A_TIME = 5_000  # whose temporaries stay in the cache
 
 
 def _yeo_johnson(values: Floats, power: float | Floats) -> Floats:
@@ -158,7 +159,8 @@ class Bends:
 
     def _powers(self, places: Floats) -> Floats:
         """Return 1, the place, and the cube of its distance from each knot, as powers x places."""
-        distances = np.abs(places - self.spline.x[:, None])
+        distances = places - self.spline.x[:, None]
+        np.abs(distances, out=distances)
         powers = np.empty((2 + len(distances), len(places)))
         powers[0] = 1
         powers[1] = places
@@ -175,14 +177,20 @@ class Bends:
         of_line = np.linalg.solve(at_ends[:, :2], self.spline(ends) - at_ends[:, 2:] @ of_cubes)
         return np.vstack([of_line, of_cubes]).T
 
-    def __call__(self, values: Floats) -> Floats:
+    def __call__(self, values: Floats, out: Floats | None = None) -> Floats:
+        """Return the columns of these values, as bends x values."""
         # The powers need no search for each value's interval, and so are quicker than the spline itself.
-        places = self.line(values).clip(*self.spline.x[[0, -1]])
-        return np.asarray(self._from_powers @ self._powers(places)).T
+        places = self.line(values).clip(self.spline.x[0], self.spline.x[-1])
+        return np.asarray(np.matmul(self._from_powers, self._powers(places), out=out))
 
     def smoothest(self, count: int) -> "Bends":
         spline = CubicSpline.construct_fast(self.spline.c[:, :, :count].copy(), self.spline.x)
         return Bends(self.line, spline, self.roughness[:count])
+
+    def combined(self, coefficients: Floats) -> "Bends":
+        """Return the one column that is the sum of these, each times its coefficient."""
+        spline = CubicSpline.construct_fast(self.spline.c @ coefficients[:, None], self.spline.x)
+        return Bends(self.line, spline, np.zeros(1))
 
 
 @dataclass(frozen=True)
@@ -366,6 +374,10 @@ class Term:
     def width(self) -> int:
         return len(self.parts) + len(self.bends or ()) + (self.as_given is not None)
 
+    @property
+    def bend_columns(self) -> slice:
+        return slice(len(self.parts), len(self.parts) + len(self.bends or ()))
+
     @cached_property
     def of_value(self) -> Bools:
         """Tell which columns depend on the value, as the indicators of codes do not."""
@@ -388,7 +400,7 @@ class Term:
         for position, part in enumerate(self.parts):
             columns[:, position] = part(given)
         if self.bends:
-            columns[:, len(self.parts) : len(self.parts) + len(self.bends)] = self.bends(given)
+            self.bends(given, out=columns.T[self.bend_columns])
         if self.as_given:
             columns[:, -1] = self.as_given(given)
         return columns
@@ -397,10 +409,14 @@ class Term:
     def _means(self) -> Floats:
         return np.asarray(self.shares @ self._uncentred(self.typical) * self.of_value)
 
-    def encode(self, given: Floats) -> Floats:
+    def encode(self, given: Floats, out: Floats | None = None) -> Floats:
         """Return the columns of these values, as rows x the term's width."""
-        columns = self._uncentred(given)
-        columns -= self._means
+        columns = np.empty((len(given), self.width), order="F") if out is None else out
+        for start in range(0, len(given), _ROWS_AT_A_TIME):
+            rows = slice(start, start + _ROWS_AT_A_TIME)
+            uncentred = self._uncentred(given[rows])
+            uncentred -= self._means
+            columns[rows] = uncentred
         if self.codes:
             columns[np.ix_(holds(self.codes, given), self.of_value)] = 0
         return columns

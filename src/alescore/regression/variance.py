@@ -18,7 +18,7 @@ import numpy as np
 from alescore.base.arrays import Floats, Ints
 from alescore.inference.replication import Plan
 from alescore.regression.least_squares import adjusted_residuals
-from alescore.regression.matrix import Rows
+from alescore.regression.matrix import Rows, product
 from alescore.regression.solving import Regression
 from alescore.regression.terms import holds
 
@@ -47,23 +47,19 @@ class CoefficientErrors:
     cutoff_moves: list[Floats]
     left_out: Floats
 
-    def moves(self, gradient: Floats, filling_gradient: Floats) -> list[Floats]:
-        """Return how each plan's replicates move some functions of the coefficients.
+    def of(self, gradient: Floats, filling_gradient: Floats) -> tuple[list[Floats], Floats]:
+        """Return how each plan's replicates move some functions of the coefficients, and further errors.
 
-        Both gradients are functions x coefficients. The second carries the errors of the filling.
+        Both gradients are functions x coefficients. The second carries the errors of the filling. The further
+        errors are any x functions, and are what the penalty may have hidden.
         """
-        solve = self.regression.cholesky.solve
-        per_score = solve(gradient.T)
-        by_plan = [moves @ per_score for moves in self.score_moves]
-        for moves, through_filling in zip(by_plan, self.filling_moves, strict=False):
-            moves += through_filling @ solve(filling_gradient.T)
-        return by_plan
-
-    def hidden(self, gradient: Floats) -> Floats:
-        """Return the errors that the penalty may have hidden in those functions, as any x functions."""
         fit = self.regression
+        per_score = fit.cholesky.solve(gradient.T)
+        by_plan = [product(moves, per_score) for moves in self.score_moves]
+        for moves, through_filling in zip(by_plan, self.filling_moves, strict=False):
+            moves += through_filling @ fit.cholesky.solve(filling_gradient.T)
         deviations = np.sqrt(fit.dispersion * fit.design_effects * fit.penalty)
-        return np.asarray(deviations[:, None] * fit.cholesky.solve(gradient.T))
+        return by_plan, deviations[:, None] * per_score
 
 
 def _score_slopes(fit: Regression) -> dict[Hashable, Floats]:
@@ -161,4 +157,5 @@ def coefficient_errors(
         score_per_share = fit.matrix.sums(weights * cutoff_sensitivity)
         for moves, of_share in zip(score_moves, cutoff_moves, strict=True):
             moves -= of_share * score_per_share
+    score_moves = [moves.astype(fit.matrix.dtype, copy=False) for moves in score_moves]
     return CoefficientErrors(fit, score_moves, filling_moves, cutoff_moves, left_out)

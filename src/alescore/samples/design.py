@@ -8,7 +8,7 @@ from typing import cast
 import numpy as np
 import pandas as pd
 
-from alescore.base.arrays import Floats, Ints
+from alescore.base.arrays import Floats, Ints, distinct
 from alescore.base.design import Design
 from alescore.base.errors import AlescoreError, listing
 from alescore.data.design import count_column, sizes_of, strata_of_units
@@ -100,7 +100,7 @@ class SamplingDesign:
         """Return, for each member, a label shared by those whose estimates move together."""
         if self.weighted:
             return np.zeros(len(self.samples), dtype=int)
-        units = [np.unique(self.unit[one.rows]) for one in self.samples]
+        units = [distinct(self.unit[one.rows]) for one in self.samples]
         return components(units if self.stratum is None else [self.stratum[own] for own in units])
 
     def plans(self, most: int, *, refitted: bool = True) -> Sequence[Plan]:
@@ -117,7 +117,7 @@ class SamplingDesign:
         for label in range(self.component.max() + 1):
             own = np.flatnonzero(self.component == label).tolist()
             groups = [self.unit[self.samples[i].rows] for i in own]
-            units = np.unique(np.concatenate(groups))
+            units = distinct(np.concatenate(groups))
             stratum = np.zeros(len(units), dtype=int)
             sampled = None
             if self.stratum is not None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from alescore.base.arrays import Bools, Floats, Ints
+from alescore.base.arrays import Bools, Floats, Ints, distinct
 from alescore.base.design import Design
 from alescore.base.errors import AlescoreError, listing
 from alescore.base.keys import Group
@@ -95,7 +95,7 @@ def _units(table: Table, design: Design, copies: Copies, usable: Bools) -> Ints:
 
 def _crossing_cautions(table: Table, design: Design, unit: Ints, usable: Bools) -> list[str]:
     """Several columns name one cluster together. They do not cluster two ways."""
-    count = len(np.unique(unit[usable]))
+    count = len(distinct(unit[usable]))
     if len(design.clusters) < 2 or count <= max(
         table.codes(name).max() + 1 for name in design.clusters
     ):

@@ -74,12 +74,14 @@ def matched_set_findings(
             of_cases = table.values(name, sample.rows[sample.positive])
         except AlescoreError:  # a column that nobody uses may hold anything
             continue
-        if pd.Series(of_cases).is_unique:
-            of_controls = table.values(name, sample.rows[~sample.positive])
-            if np.isin(of_controls, of_cases).all() and np.isin(of_cases, of_controls).mean() > 0.9:
-                message = (
-                    "numbers sets with exactly one case each, as matching makes them. Their share of cases "
-                    "was chosen, so no risk can be estimated. Use a conditional logistic regression instead."
-                )
-                yield Finding(name, "matched-sets", message)
-                return
+        of_controls = table.values(name, sample.rows[~sample.positive])
+        # One control settles it for most columns.
+        if of_controls[0] not in of_cases or not pd.Series(of_cases).is_unique:
+            continue
+        if np.isin(of_controls, of_cases).all() and np.isin(of_cases, of_controls).mean() > 0.9:
+            message = (
+                "numbers sets with exactly one case each, as matching makes them. Their share of cases "
+                "was chosen, so no risk can be estimated. Use a conditional logistic regression instead."
+            )
+            yield Finding(name, "matched-sets", message)
+            return

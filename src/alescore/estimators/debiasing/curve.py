@@ -86,7 +86,7 @@ class CurveBuilder:
         for plan, totals in zip(self._spec.plans, self._totals, strict=True):
             totals[touched] += to_curve[:, touched].T @ plan.all_totals(rows, influence).T
 
-    def _add_masses_and_level(self, steps: StepMap, cells: Ints) -> None:
+    def _add_masses_and_level(self, steps: StepMap, cells: Ints, by_cell: Sequence[Ints]) -> None:
         """Add the share of the rows at each point, and their mean outcome."""
         observations = self._moved.fit.observations
         shares = observations.weights * (cells >= 0)
@@ -103,22 +103,21 @@ class CurveBuilder:
             self._per_share[self._at.level] = gain * shares @ self._spec.sample.cutoff_sensitivity
 
         upper_shares = steps.upper_shares(self._values, cells)
-        terms = np.column_stack([np.ones(len(cells)), upper_shares, observations.outcome - level])
-        for cell, (lower, rise) in enumerate(zip(*steps.mass_terms, strict=True)):
-            rows = np.flatnonzero(cells == cell)
+        terms = shares * np.array([np.ones(len(cells)), upper_shares, observations.outcome - level])
+        for rows, lower, rise in zip(by_cell, *steps.mass_terms, strict=True):
             to_curve = self._map(3)
             to_curve[:2, self._at.mass] = lower - mass, rise
             to_curve[2, self._at.level] = gain
-            self._add_sampling(rows, shares[rows, None] * terms[rows], to_curve)
+            self._add_sampling(rows, terms.take(rows, axis=1).T, to_curve)
 
-    def _add_bins(self, steps: StepMap, cells: Ints, remainder_spread: Floats) -> None:
+    def _add_bins(self, steps: StepMap, by_cell: Sequence[Ints], remainder_spread: Floats) -> None:
         """Add a number's steps, and the way that the curve takes through each bin."""
         edges = np.array(self._axis.edges)
         nodes = np.array(self._nodes.values)
         points = np.arange(len(edges))
         for end in points[1:]:
             # An empty bin borrows the rows of the one that it has joined.
-            rows = np.flatnonzero(cells == np.searchsorted(steps.layout.kept, end) - 1)
+            rows = by_cell[np.searchsorted(steps.layout.kept, end) - 1]
             inner = np.flatnonzero((edges[end - 1] < nodes) & (nodes < edges[end]))
             values = np.array([edges[end - 1], *nodes[inner], edges[end]])
             along = (nodes[inner] - values[0]) / (values[-1] - values[0])
@@ -220,9 +219,10 @@ class CurveBuilder:
         unknown_points = self._unknown_points(ties)
         if self._steps is not None and len(unknown_points) < self._axis.size:
             cells = self._steps.cells(self._values)
-            self._add_masses_and_level(self._steps, cells)
+            by_cell = self._steps.rows_by_cell(cells)
+            self._add_masses_and_level(self._steps, cells, by_cell)
             if self._axis.numeric:
-                self._add_bins(self._steps, cells, remainder_spread)
+                self._add_bins(self._steps, by_cell, remainder_spread)
                 if self._in_focus:
                     self._add_margins_of_number()
             else:
@@ -238,11 +238,10 @@ class CurveBuilder:
             plan.combine(np.ascontiguousarray(own.T))
             for plan, own in zip(self._spec.plans, self._totals, strict=True)
         ]
-        for moves, through_coefficients in zip(
-            by_plan,
-            errors.moves(self._gradient[varying], self._filling_gradient[varying]),
-            strict=True,
-        ):
+        of_coefficients, in_varying = errors.of(
+            self._gradient[varying], self._filling_gradient[varying]
+        )
+        for moves, through_coefficients in zip(by_plan, of_coefficients, strict=True):
             moves[:, varying] += through_coefficients
         for moves, of_share in zip(by_plan, errors.cutoff_moves, strict=False):
             moves -= of_share * self._per_share
@@ -254,7 +253,6 @@ class CurveBuilder:
         sampling = by_plan[0] * np.sqrt(self._spec.design.scheme.multipliers)[:, None]
         if self._spec.stands_alone and len(sampling) > self._at.width:
             sampling = root_of_products(sampling.T @ sampling)
-        in_varying = errors.hidden(self._gradient[varying])
         hidden = np.zeros((min(in_varying.shape), self._at.width))
         hidden[:, varying] = np.linalg.qr(in_varying, mode="r")
         return LinearisedCurve(

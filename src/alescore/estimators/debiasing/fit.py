@@ -137,11 +137,9 @@ def _fit_debiased(
             by_outcome.append(builder.build(overlaps, ties, spread))
         return by_outcome
 
-    # A step between levels holds many arrays of all its rows, so a large table takes one at a time.
-    alone = [name for name in placements if not (main.is_kept or placements[name].axis.numeric)]
-    together = [name for name in placements if name not in alone]
-    by_feature = {name: curves_of(name) for name in alone}
-    by_feature |= zip(together, in_threads(curves_of, together, n_jobs), strict=True)
+    # The features with levels take longest, so they start first.
+    in_turn = sorted(placements, key=lambda name: placements[name].axis.numeric)
+    by_feature = dict(zip(in_turn, in_threads(curves_of, in_turn, n_jobs), strict=True))
     curves = [
         {name: by_feature[name][outcome] for name in placements} for outcome in range(len(fits))
     ]

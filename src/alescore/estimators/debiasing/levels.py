@@ -183,14 +183,13 @@ def _errors_of_difference(
     moved: MovedFeature, spec: Specification, first: Means, second: Means
 ) -> Floats:
     """Return a root of the covariance of two estimates' difference, as any x levels."""
-    errors = moved.predictor.errors
     gradient = first.gradient - second.gradient
-    moves = errors.moves(gradient, 0 * gradient)[0]
+    (moves, _), hidden = moved.predictor.errors.of(gradient, 0 * gradient)
     for sign, means in ((1, first), (-1, second)):
         assert means.correction is not None
         moves += sign * spec.design.moves(means.rows, means.correction + means.sampling)
     sampling = moves * np.sqrt(spec.design.scheme.multipliers)[:, None]
-    return np.vstack([sampling, errors.hidden(gradient)])
+    return np.vstack([sampling, hidden])
 
 
 def level_means(

@@ -1,6 +1,6 @@
 """The mean prediction of some rows with one feature set to some values, with all that its error needs."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -19,7 +19,7 @@ _CELLS_OF_A_MEAN = 12_000_000
 _LEAST_SAMPLED_ROWS = 250
 _CELLS_AT_HAND = 2_500_000
 _ROWS_FOR_A_CODE = 30_000
-_ROWS_AT_A_TIME = 20_000
+_ROWS_AT_A_TIME = 5_000
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class Predictor:
             (len(matrix.observations), len(self.factor_columns)), matrix.dtype
         )
         among_parts = 1 + np.searchsorted(list(formula.column_of.values()), self.factor_columns)
-        parts = replace(matrix, formula=formula.parts_only)
+        parts = matrix.for_one_pass(formula.parts_only)
         for rows, block in parts.over_blocks(lambda rows, X: (rows, X[:, among_parts])):
             self.factors[rows] = block
         # A row is sampled if its turn is early, so most samples lie in these few, which are kept at hand.
@@ -111,10 +111,6 @@ class Predictor:
         )
 
 
-def _batches(n_rows: int) -> list[slice]:
-    return [slice(at, at + _ROWS_AT_A_TIME) for at in range(0, n_rows, _ROWS_AT_A_TIME)]
-
-
 class MovedFeature:
     """A regression's predictions with one feature set to other values, and the rest held."""
 
@@ -139,36 +135,40 @@ class MovedFeature:
             one.feature == self.term.name for pair in self.fit.formula.products for one in pair
         )
 
-    def _product_slopes(self, own_columns: Floats) -> Floats:
-        """Return the slope in each factor at each of these values, as factors x values."""
+    @cached_property
+    def _own_factors(self) -> Ints:
+        """Return the columns of this feature that are in some product."""
+        return np.unique(self._own)
+
+    @cached_property
+    def _product_slopes(self) -> Floats:
+        """Return what the products add to each row's slope in each of those columns, as rows x columns."""
         factor_columns = self.predictor.factor_columns
-        slopes = np.zeros((len(factor_columns), len(own_columns)))
-        rises = own_columns[:, self._own - self._span.start] * self.fit.coefficients[self._products]
-        np.add.at(slopes, np.searchsorted(factor_columns, self._partners), rises.T)
-        return slopes
+        partners = np.searchsorted(factor_columns, self._partners)
+        own = np.searchsorted(self._own_factors, self._own)
+        slopes = np.zeros((len(factor_columns), len(self._own_factors)))
+        slopes[partners, own] = self.fit.coefficients[self._products]
+        return product(self.predictor.factors, slopes)
 
     @cached_property
     def _rest(self) -> Floats:
         """Return each row's linear predictor without this feature. It holds for rows that have a value."""
-        factors = self.predictor.factors
-        own, partners = np.searchsorted(self.predictor.factor_columns, [self._own, self._partners])
-        slopes = np.zeros((factors.shape[1], factors.shape[1]))
-        slopes[partners, own] = self.fit.coefficients[self._products]
-        own = np.unique(own)
         rest = self.fit.predictors[:, 0].copy()
-        for rows in _batches(len(rest)):
-            rest[rows] -= self.term.encode(self.given[rows]) @ self.fit.coefficients[self._span]
-            rest[rows] -= np.einsum("ij,ij->i", factors[rows] @ slopes[:, own], factors[rows, own])
+        for start in range(0, len(rest), _ROWS_AT_A_TIME):
+            rows = slice(start, start + _ROWS_AT_A_TIME)
+            columns = self.term.encode(self.given[rows])
+            factors = columns[:, self._own_factors - self._span.start]
+            rest[rows] -= columns @ self.fit.coefficients[self._span]
+            rest[rows] -= np.einsum("ij,ij->i", factors, self._product_slopes[rows])
         return rest
 
     def predictors(self, rows: Ints, values: Floats) -> Floats:
         """Return the linear predictors of these rows at each of these values, as rows x values."""
-        own_columns = self.term.encode(values)
-        slopes = self._product_slopes(own_columns)
+        columns = self.term.encode(values)
         # By value, since NumPy is slow over short rows.
-        by_value = np.add.outer(own_columns @ self.fit.coefficients[self._span], self._rest[rows])
-        for batch in _batches(len(rows)):
-            by_value[:, batch] += slopes.T @ self.predictor.factors.take(rows[batch], axis=0).T
+        by_value = np.add.outer(columns @ self.fit.coefficients[self._span], self._rest[rows])
+        factors = columns[:, self._own_factors - self._span.start]
+        by_value += np.dot(factors, self._product_slopes.take(rows, axis=0).T)
         return np.asarray(by_value.T)
 
     def gradient(

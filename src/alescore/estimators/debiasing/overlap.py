@@ -93,7 +93,7 @@ class Propensity:
                 fit = search.searched(fit)
         if len(rows) == len(observations):
             return cls(fit.predictors[:, 0], fit, rows)
-        return cls(replace(everyone, formula=fit.formula).times(fit.coefficients), fit, rows)
+        return cls(everyone.for_one_pass(fit.formula).times(fit.coefficients), fit, rows)
 
     def influence(self, slopes: Floats, weights: Floats) -> Floats:
         """Return each row's influence, through this fit, on sums with these slopes in the rows' log-odds."""
@@ -201,7 +201,6 @@ class Overlaps:
         self._name = name
         self._observations = fit.observations
         self._formula = _without_feature(terms, name, ties)
-        self._n_jobs = 1 if fit.matrix.is_kept else fit.matrix.n_jobs
         self._given = fit.observations.given[name]
         self._of_clusters = fit.formula.term_of[name].of_clusters
         self._known = known
@@ -211,7 +210,7 @@ class Overlaps:
         if (key := (self._name, tuple(levels))) not in self._known:
             rows = np.flatnonzero(np.isin(self._given, levels))
             overlap = Overlap.of(
-                Matrix(self._formula, self._observations.take(rows), self._n_jobs),
+                Matrix(self._formula, self._observations.take(rows)),
                 self._given[rows, None] == np.array(levels),
                 of_clusters=self._of_clusters,
             )

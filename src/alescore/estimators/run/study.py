@@ -8,7 +8,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from alescore.base.arrays import Frame
+from alescore.base.arrays import Frame, distinct
 from alescore.base.checking import names
 from alescore.base.design import Design
 from alescore.base.errors import AlescoreError, warn
@@ -233,7 +233,7 @@ def _facts(
     if not replicates or isinstance(replicates[0], WholeSample):
         replicates = list(sampling.for_influence(1, exact=False))
     degrees = [plan.scheme.df for plan in replicates]
-    units = np.unique(np.concatenate([grouping.unit[one.rows] for one in grouping.first_copies]))
+    units = distinct(np.concatenate([grouping.unit[one.rows] for one in grouping.first_copies]))
     guessed_multiplier = bool(sampling.weighted and sampling.cautions)
 
     facts = replace(
