@@ -159,10 +159,11 @@ class NumericSteps:
         self._edges = layout.values
         self._column = column
         self._step = bin_of(self._edges, column)
-        self.picks: Ints = np.stack([self._step - 1, self._step - (self._step == 0)])
+        self.picks: Ints = self._step + np.array([[-1], [0]])
+        self.picks[1, self._step == 0] = UNCHANGED
 
     def local(self, base: Floats, moved: Floats) -> Local:
-        return Local((self._step - (self._step == 0))[None], (moved[1] - moved[0])[None], moved[:1])
+        return Local(self.picks[1:], (moved[1] - moved[0])[None], moved[:1])
 
     def off_chord(self, own: Floats, moved: Floats) -> Floats:
         """Return how far each row's prediction lies from the straight line between its bin's edges."""
@@ -178,15 +179,15 @@ class NumericSteps:
         step = self._step
         size = len(self._edges)
         weight, total, squares = _moments(step, moved[1] - moved[0], weights, size)
-        above = _totals(step, _weighted(self._column - edges.take(step - 1), weights), size)
+        above = _totals(step, _weighted(self._column - edges.take(self.picks[0]), weights), size)
         start = _totals(step, _weighted(moved[0], weights), size)
         weight[0] = total[0] = start[0] = squares[0] = 0.0  # the rows left out
-        upper_mass = above[1:] / np.diff(edges)
+        upper_mass = above[1:] / (edges[1:] - edges[:-1])
         mass = np.zeros(size)
         mass[1:] += upper_mass
         mass[:-1] += weight[1:] - upper_mass
         predicted = float(_weighted(own, weights) @ (step > 0))
-        return StepSums(weight, total, start, squares, mass.clip(min=0), predicted)
+        return StepSums(weight, total, start, squares, np.maximum(mass, 0), predicted)
 
 
 class LevelSteps:
@@ -196,11 +197,13 @@ class LevelSteps:
         self._layout = layout
         self._level = level_of(layout.values, column)
         # The spare last column serves the rows at level -1.
-        self._moves = np.pad(_moves(layout), ((0, 0), (0, 1)), constant_values=UNCHANGED)
+        moves = _moves(layout)
+        self._moves = np.column_stack([moves, np.full(len(moves), UNCHANGED)])
         self.picks: Ints = self._moves.take(self._level, axis=1)
 
     def local(self, base: Floats, moved: Floats) -> Local:
-        here, there = np.broadcast_arrays(np.arange(len(self._layout.kept) + 1), self._moves)
+        there = self._moves
+        here = np.arange(there.shape[1]) + np.zeros_like(there)
         forward = there > here if self._layout.axis.chained else here == self._layout.reference
         step = np.where(there == UNCHANGED, -1, np.where(forward, there, here))
         rising = forward.take(self._level, axis=1)

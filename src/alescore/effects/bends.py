@@ -97,19 +97,15 @@ def sum_bends(
     for (name, nodes, repeats), (_, values, picks), moved in zip(
         plans, replacements, answer.moved, strict=True
     ):
-        slot, row = np.nonzero(picks[2:] >= 0)
-        low, high, value = (
-            values[picks[0, row]],
-            values[picks[1, row]],
-            values[picks[2 + slot, row]],
-        )
-        node = np.searchsorted(nodes.values, value)
-        along = (value - low) / (high - low)
+        # Every slot of every row is worked out, and those that hold no node count 0 times.
+        counted = (picks[2:] >= 0) * repeats
+        node = np.searchsorted(nodes.values, values).take(picks[2:]).ravel()
+        low, high = values[picks[:2]]
+        along = (values.take(picks[2:]) - low) / np.where(high > low, high - low, 1.0)
+        count = np.bincount(node, counted.ravel(), len(nodes) + 1)[:-1]
         for sums, predictions in zip(by_output, subject.scaled(moved), strict=True):
-            chords = predictions[0, row] * (1 - along) + predictions[1, row] * along
-            distances = (predictions[2 + slot, row] - chords) * repeats[row]
-            total, count = (
-                np.bincount(node, amounts, len(nodes)) for amounts in (distances, repeats[row])
-            )
+            chords = predictions[0] + (predictions[1] - predictions[0]) * along
+            distances = (predictions[2:] - chords) * counted
+            total = np.bincount(node, distances.ravel(), len(nodes) + 1)[:-1]
             sums[name] = BendSums(nodes, total.astype(float), count.astype(float))
     return by_output

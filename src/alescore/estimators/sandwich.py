@@ -16,7 +16,7 @@ from alescore.base.arrays import Floats
 from alescore.effects.margins import predictions_at_margins
 from alescore.effects.moments import row_influences
 from alescore.effects.subject import Subject
-from alescore.effects.sums import apart_effects, sum_batch, sum_effects
+from alescore.effects.sums import Sums, apart_effects, sum_batch, sum_effects
 from alescore.estimators.analysis import Analysis, Estimates
 from alescore.estimators.learners.cross_fitting import CrossFitting
 from alescore.estimators.learners.fits import (
@@ -52,6 +52,7 @@ def _sampling_moves(
     subject: Subject,
     placements: Sequence[Placement],
     curves: Sequence[Sequence[Curves]],
+    sums: Sequence[Sums],
     plan: Plan,
 ) -> list[list[Floats]]:
     """Return, by outcome and feature, each replicate's move of these curves with the model held fixed."""
@@ -64,7 +65,6 @@ def _sampling_moves(
         if (layout := placed.layout(table))
     }
 
-    sums = sum_effects(subject, placements)
     for rows in subject.batches():
         _, local_effects = sum_batch(subject, placements, rows, keep=True)
         for (outcome, local), (position, steps) in product(
@@ -201,8 +201,8 @@ def _linearise(
         shifted.append(outcome_fits(task, nearby, with_intervals, placements=placements))
 
     own_curves = [fit.own or fit.curves for fit in base]
-    sampling_moves = _sampling_moves(subject, placements, own_curves, plan)
     totals = sum_effects(subject, placements)
+    sampling_moves = _sampling_moves(subject, placements, own_curves, totals, plan)
 
     def linearised(outcome: int, field: str, *, sampled: bool) -> dict[str, LinearisedCurve]:
         curves = {}

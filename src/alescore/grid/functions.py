@@ -225,7 +225,9 @@ def _of_several(matrix: Floats) -> Iterator[Tie]:
                 continue
         if unexplained > 1e-9:
             border = np.append(-slopes, 1)
-            inverse = np.pad(inverse, (0, 1)) + np.outer(border, border) / unexplained
+            bordered = np.outer(border, border) / unexplained
+            bordered[:-1, :-1] += inverse
+            inverse = bordered
             free.append(j)
 
 

@@ -219,7 +219,7 @@ class _Round:
         sandwich = by_unit @ by_unit + dispersion * column[n_rows:] @ column[n_rows:]
         return float(abs(column @ residuals) / np.sqrt(max(dispersion * column @ column, sandwich)))
 
-    def passing(self, candidates: Iterable[Candidate]) -> list[tuple[Factor, ...]]:
+    def passing(self, candidates: Iterable[Candidate]) -> list[Candidate]:
         """Return the candidates that pass their thresholds, each given the fit and the stronger ones."""
         candidates = list(dict.fromkeys(candidates))
         # A product is tested given its factors, which enter with it.
@@ -259,10 +259,10 @@ class _Round:
             margin, basis = trial(candidate) if margins[candidate] >= 0 else (-1.0, {})
             if margin >= 0:
                 entered = basis
-                passed.append(candidate.factors)
+                passed.append(candidate)
         return passed
 
-    def additions(self) -> list[tuple[Factor, ...]]:
+    def additions(self) -> list[Candidate]:
         return self.passing(self.steps() + self.products())
 
 
@@ -315,8 +315,9 @@ def allowed_pairs(fit: Regression, factors: Sequence[Factor]) -> Bools:
     return np.asarray(np.triu(allowed))
 
 
-def _refitted(fit: Regression, additions: Sequence[Sequence[Factor]]) -> Regression:
-    matrix = replace(fit.matrix, formula=fit.formula.with_factors(additions))
+def _refitted(fit: Regression, additions: Sequence[Candidate]) -> Regression:
+    formula = fit.formula.with_factors(candidate.factors for candidate in additions)
+    matrix = replace(fit.matrix, formula=formula)
     return solve(matrix, fit.link, tolerance=ROUGH_TOLERANCE, start=fit)
 
 
@@ -359,7 +360,7 @@ def searched(fit: Regression) -> Regression:
 def is_worth_searching(fit: Regression, on_sample: Regression) -> bool:
     """Tell whether a sample of the fit's rows calls for a step or a product that all of them confirm."""
     suspects = _Round(on_sample, _cuts_of(on_sample)).additions()
-    return bool(_Round(fit, {}).passing(Candidate(one, _STEP_THRESHOLD) for one in suspects))
+    return bool(_Round(fit, {}).passing(suspects))
 
 
 def shrunk_products(fit: Regression) -> tuple[Product, ...]:

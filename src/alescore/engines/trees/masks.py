@@ -35,17 +35,28 @@ def suits(trees: Packed, slots: Array) -> bool:
 
 @compiled
 def _fill_masks(
-    codes: Ints, picks: Ints, n_rows: int, slots: Array, bounds: Ints, starts: Ints, above: Ints
+    codes: Ints,
+    picks: Ints,
+    first_row: int,
+    size: int,
+    slots: Array,
+    bounds: Ints,
+    starts: Ints,
+    above: Ints,
 ) -> None:
-    """Mask k of a column holds the rows whose code is above k. Mask 0 is those not missing."""
+    """Mask k of a column holds the block's rows whose code is above k. Mask 0 is those not missing."""
+    n_rows = picks.shape[1]
+    for mask in range(len(above)):
+        store(above, mask, load(above, mask) ^ load(above, mask))
     for column in range(len(slots)):
         count = bounds[column + 1] - bounds[column] + 1
         first = np.int64(slots[column].first)
         for variant in range(1 + np.int64(slots[column].stop) - first if count > 1 else 0):
             own = above[starts[column] + variant * count :]
-            for r in range(u64(picks.shape[1])):
-                pick = picks[u64(first + variant - 1), r] if variant else -1
-                source = u64(n_rows + pick) if pick >= 0 else r
+            for r in range(u64(size)):
+                row = u64(first_row) + r
+                pick = picks[u64(first + variant - 1), row] if variant else -1
+                source = u64(n_rows + pick) if pick >= 0 else row
                 code = u64(codes[source, column])
                 if code:
                     own[code - u64(1), r >> u64(6)] |= u64(1) << (r & u64(63))
@@ -151,11 +162,8 @@ def _settle(
 
 @compiled
 def _walk_block(
-    nodes: Array,
-    leaves: Floats,
-    roots: Any,
+    trees: Packed,
     slots: Array,
-    bounds: Ints,
     starts: Ints,
     above: Ints,
     everyone: Ints,
@@ -166,6 +174,7 @@ def _walk_block(
 ) -> None:
     """Add every tree's leaves to a block's `base`, and what each move changes to `change`."""
     (stack, _, _), gone, paths, detours = scratch
+    nodes, leaves, roots, bounds = trees.nodes, trees.leaves, trees.roots, trees.bounds
     rows = load(everyone, 0)
     for tree in range(len(roots) - 1):
         store(stack, 0, rows)
@@ -178,9 +187,38 @@ def _walk_block(
             base[r] += own[r]
 
 
+@compiled
+def _walk_blocks(
+    trees: Packed,
+    codes: Ints,
+    slots: Array,
+    picks: Ints,
+    starts: Ints,
+    scratch: tuple[Any, ...],
+    of_block: tuple[Any, ...],
+    out: Floats,
+) -> None:
+    """Add every block's scores to `out`. It is one call, so that other threads can run all the while."""
+    above, everyone, own, change = of_block
+    n_slots, n_rows = picks.shape
+    for first in range(0, n_rows, _BLOCK):
+        size = min(_BLOCK, n_rows - first)
+        for word in range(WORDS):
+            everyone[0, word] = 0
+        for r in range(size):
+            everyone[0, r >> 6] |= u64(1) << u64(r & 63)
+        _fill_masks(codes, picks, first, size, slots, trees.bounds, starts, above)
+        base = out[0, first : first + size]
+        _walk_block(trees, slots, starts, above, everyone, scratch, own, base, change)
+        for slot in range(n_slots):
+            for r in range(u64(size)):
+                out[1 + slot, u64(first) + r] = base[r] + change[u64(slot * _BLOCK) + r]
+                change[u64(slot * _BLOCK) + r] = 0
+
+
 def walk(trees: Packed, codes: Ints, slots: Array, picks: Ints, start: float, out: Floats) -> None:
     """Write to `out` the scores of the rows and of their moves, by passing masks of rows down the trees."""
-    n_slots, n_rows = picks.shape
+    n_slots = len(picks)
     starts = _starts(trees, slots)
     # A node on the way down leaves a sibling on the stack, and two sets for each slot.
     depth = _MOST_NODES * (1 + 2 * int((slots["stop"] - slots["first"]).max())) + 3
@@ -190,29 +228,11 @@ def walk(trees: Packed, codes: Ints, slots: Array, picks: Ints, start: float, ou
         np.empty(_BLOCK + 1, _ARRIVAL),
         np.empty(_BLOCK * n_slots + 1, _ARRIVAL),
     )
-    above = np.empty((starts[-1], WORDS), u64)
-    change = np.empty((n_slots, _BLOCK))
-    for first in range(0, n_rows, _BLOCK):
-        size = min(_BLOCK, n_rows - first)
-        above[:] = 0
-        change[:] = 0
-        base = np.full(size, start)
-        block = np.ascontiguousarray(picks[:, first : first + size])
-        _fill_masks(codes[first:], block, n_rows - first, slots, trees.bounds, starts, above)
-        everyone = np.packbits(np.arange(_BLOCK) < size, bitorder="little").view("<u8")
-        _walk_block(
-            trees.nodes,
-            trees.leaves,
-            trees.roots,
-            slots,
-            trees.bounds,
-            starts,
-            above,
-            everyone,
-            scratch,
-            np.empty(_BLOCK),
-            base,
-            change.ravel(),
-        )
-        out[0, first : first + size] = base
-        np.add(change[:, :size], base, out=out[1:, first : first + size])
+    of_block = (
+        np.empty((starts[-1], WORDS), u64),
+        np.empty((1, WORDS), u64),
+        np.empty(_BLOCK),
+        np.zeros(n_slots * _BLOCK),
+    )
+    out[0] = start
+    _walk_blocks(trees, codes, slots, picks, starts, scratch, of_block, out)

@@ -81,11 +81,11 @@ def _tree(tree: _SavedTree, scale: float) -> Tree:
         tree["categories_nodes"], tree["categories_segments"], tree["categories_sizes"], strict=True
     )
     return Tree(
-        left=np.array(tree["left_children"]),
-        right=np.array(tree["right_children"]),
-        column=np.array(tree["split_indices"]),
+        left=np.fromiter(tree["left_children"], int),
+        right=np.fromiter(tree["right_children"], int),
+        column=np.fromiter(tree["split_indices"], int),
         threshold=np.nextafter(condition, np.float32(-np.inf)).astype(float),
-        missing_right=np.array(tree["default_left"]) == 0,
+        missing_right=np.fromiter(tree["default_left"], int) == 0,
         value=condition.astype(float) * scale,
         sets={node: LevelSet(codes[start : start + size], True) for node, start, size in spans},
     )

@@ -82,6 +82,8 @@ class Predictor:
         self._at_hand = np.ascontiguousarray(matrix.rows(first))
 
     def _sums(self, rows: Ints, amounts: Floats) -> Floats:
+        if len(rows) > 2 * len(self._at_hand):
+            return self.fit.matrix.sums_in(rows, amounts)
         at_hand = self._turns[rows] < len(self._at_hand)
         columns = self._at_hand.take(self._turns[rows[at_hand]], axis=0)
         sums = product(columns.T, amounts[at_hand]).T
