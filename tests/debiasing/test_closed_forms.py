@@ -116,7 +116,7 @@ def test_a_cluster_stays_whole_at_the_end_of_a_block(monkeypatch):
     x = random.normal(size=len(school)) + 4 * (school == 8)  # it lies across row 30,000
     data = pd.DataFrame({"x": x, "school": school, "y": random.normal(size=10)[school] + x / 9})
     errors = []
-    for cells in (matrix._BLOCK_CELLS, 10**9):
-        monkeypatch.setattr(matrix, "_BLOCK_CELLS", cells)
+    for cells in (matrix._BLOCK_BYTES, 10**9):
+        monkeypatch.setattr(matrix, "_BLOCK_BYTES", cells)
         errors.append(pick(study(data, cluster="school").estimates(), **DEBIASED).std_error)
     np.testing.assert_allclose(*errors, rtol=1e-6)

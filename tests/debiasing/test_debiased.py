@@ -115,7 +115,7 @@ def test_units_order_and_blocks_change_nothing(seed):
     }
     expected = own(debiased(data, **options).estimates())
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(matrix, "_BLOCK_CELLS", 1)
+        patch.setattr(matrix, "_BLOCK_BYTES", 1)
         turned = data.assign(income=1e6 * data.income + 5, w=data.w * 7).sample(
             frac=1, random_state=0
         )

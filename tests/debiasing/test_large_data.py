@@ -50,7 +50,7 @@ def test_the_shortcuts_hardly_move_an_estimate_or_its_error(rows, monkeypatch):
     exact = readings(rows)
     monkeypatch.setattr(matrix, "_QUICK_PRODUCTS", 0)
     monkeypatch.setattr(matrix, "_KEPT_BYTES", 0)
-    monkeypatch.setattr(matrix, "_BLOCK_CELLS", 200_000)
+    monkeypatch.setattr(matrix, "_BLOCK_BYTES", 800_000)
     monkeypatch.setattr(curve, "CELLS_OF_A_BIN", 0)
     monkeypatch.setattr(means, "_CELLS_AT_HAND", 50_000)
     monkeypatch.setattr(overlap, "_SEARCHED_ROWS_AT_A_LEVEL", 1000)

@@ -81,7 +81,7 @@ def _totals_by(labels: Ints, influence: Floats) -> tuple[Ints, Floats]:
     if 0 < influence.shape[1] <= _NARROW:
         sums = np.array([np.bincount(labels, column) for column in influence.T]).T
     else:
-        sums = indicators(labels, len(counts)) @ influence
+        sums = indicators(labels, len(counts)).astype(influence.dtype) @ influence
     return distinct, np.asarray(sums[distinct], dtype=float)
 
 

@@ -15,6 +15,7 @@ from alescore.regression.terms import Line, Part, Square, Term, holds
 Given = Mapping[Hashable, Floats]  # each feature's values in some rows, with its codes
 
 _FILLING_BENDS = 2
+_PRODUCTS_AT_A_TIME = 25
 _LEAST_DUMMY_DEVIATION = 0.3  # or a rare level's products would escape their penalty
 
 # The degrees of freedom that each kind of penalty must leave, so that no term is declared straight.
@@ -252,8 +253,11 @@ class Formula:
                 gaps = np.flatnonzero(holds(self.term_of[name].unknown, given[name]))
                 predicted = predictors[gaps, self.filler.spans[name]] @ to_columns
                 columns[gaps, self.spans[name]] += predicted
-        for product, (first, second) in enumerate(self.pairs.tolist(), self.first_product):
-            np.multiply(columns[:, first], columns[:, second], out=columns[:, product])
+        products = columns.T[self.first_product :]
+        for start in range(0, len(products), _PRODUCTS_AT_A_TIME):
+            some = slice(start, start + _PRODUCTS_AT_A_TIME)
+            first, second = self.pairs[some].T
+            np.multiply(columns.T[first], columns.T[second], out=products[some])
         return columns
 
     def _deviation(self, factor: Factor) -> float:

@@ -1,5 +1,6 @@
 """A regression's rows, and its matrix X. A large one is built a block at a time, to bound the memory."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
@@ -16,7 +17,7 @@ from alescore.regression.terms import Code, Term, holds
 T = TypeVar("T")
 Rows = Ints | slice
 
-_BLOCK_CELLS = 2_500_000
+_BLOCK_BYTES = 20_000_000
 _KEPT_BYTES = 320_000_000  # a matrix up to this size is built only once
 _QUICK_PRODUCTS = 2e8  # multiplications
 _LARGEST_CLUSTER = 20_000  # rows; the leverage of a larger one may be taken in parts
@@ -159,7 +160,11 @@ class Matrix:
 
     @property
     def _block_size(self) -> int:
-        return max(_BLOCK_CELLS // max(self.formula.width, 100), 100)
+        """Return the rows of a block. Several blocks are an even number, for two threads to share."""
+        n_rows = len(self.observations)
+        row_bytes = max(self.formula.width * np.dtype(self.dtype).itemsize, 800)
+        most = max(_BLOCK_BYTES // row_bytes, 100)
+        return most if n_rows <= most else math.ceil(n_rows / 2 / math.ceil(n_rows / 2 / most))
 
     def _blocks_of_clusters(self) -> Iterator[Ints]:
         unit = self.observations.unit

@@ -14,11 +14,14 @@ from alescore.regression.links import LEAST_VARIANCE, LOGIT, Link
 from alescore.regression.matrix import Matrix, Observations, Rows, linear_predictors, product
 from alescore.regression.penalties import Penalties, Secant
 
+ROUGH_TOLERANCE = 1.0  # of a fit that only guides the search
+
 _MOST_STEPS = 60
 _MOST_HALVINGS = 40
 _MOST_UPDATES = 20  # of the penalties in one step, which need no pass over the rows
 _STEPS_WITH_UPDATES = 12  # after which the penalties are held, so that the fit must settle
 _SETTLED = 0.03  # degrees of freedom, by which no component moves
+_ROUGHLY_SETTLED = 0.2
 _MOST_SLACK = 0.25
 _NOISELESS = 1e-14  # of the outcome's variance
 
@@ -273,6 +276,7 @@ def solve(
         {name: size / start.dispersion for name, size in start.variances.items()} if start else {}
     )
     penalties.start(equations.information[0, 0] / len(matrix.observations), ratios)
+    settled = _SETTLED if tolerance < ROUGH_TOLERANCE else _ROUGHLY_SETTLED
 
     for number in range(_MOST_STEPS):
         dispersion, design_effects = _dispersion(matrix, link, equations.predictors, degrees)
@@ -291,7 +295,7 @@ def solve(
             if updating:
                 noise = dispersion * design_effects
                 unsettled = penalties.update(coefficients + step, penalty, used, noise, secant)
-            if unsettled < _SETTLED:
+            if unsettled < settled:
                 break
         before = Regression(
             matrix=matrix,

@@ -29,7 +29,7 @@ _SKEWED = 0.5
 _POWERS = np.linspace(-0.5, 2.5, 31)
 _HEAP_SHARE = 0.1
 _HEAP_OVER_NEIGHBOURS = 3.0
-_ROWS_AT_A_TIME = 5_000  # whose temporaries stay in the cache
+_ROWS_AT_A_TIME = 8_000  # whose temporaries stay in the cache
 
 
 def _yeo_johnson(values: Floats, power: float | Floats) -> Floats:

@@ -124,11 +124,11 @@ def _fit_debiased(
             if (controlled := with_remainders(fit, spec.controls.remainders[outcome])) is not fit:
                 for_numbers[outcome] = predictor_of(controlled)
 
-    def curves_of(name: str) -> list[LinearisedCurve]:
+    def curves_of(name: str, own_jobs: int | None = 1) -> list[LinearisedCurve]:
         """Return one feature's curve for each outcome."""
         placed = placements[name]
         known = {} if spec.overlaps is None else spec.overlaps
-        overlaps = Overlaps(fits[0], terms, name, ties, known)
+        overlaps = Overlaps(fits[0], terms, name, ties, known=known, n_jobs=own_jobs)
         by_outcome = []
         for outcome, predictor in enumerate(for_numbers if placed.axis.numeric else for_levels):
             moved = MovedFeature(predictor, name)
@@ -137,9 +137,13 @@ def _fit_debiased(
             by_outcome.append(builder.build(overlaps, ties, spread))
         return by_outcome
 
-    # The features with levels take longest, so they start first.
-    in_turn = sorted(placements, key=lambda name: placements[name].axis.numeric)
-    by_feature = dict(zip(in_turn, in_threads(curves_of, in_turn, n_jobs), strict=True))
+    # A step between levels holds many arrays of all its rows, so a large table takes one at a time.
+    is_large = not fits[0].matrix.is_kept
+    alone = [name for name, placed in placements.items() if is_large and not placed.axis.numeric]
+    together = [name for name in placements if name not in alone]
+    together.sort(key=lambda name: placements[name].axis.numeric)  # the slowest start first
+    by_feature = {name: curves_of(name, n_jobs) for name in alone}
+    by_feature |= zip(together, in_threads(curves_of, together, n_jobs), strict=True)
     curves = [
         {name: by_feature[name][outcome] for name in placements} for outcome in range(len(fits))
     ]

@@ -214,7 +214,7 @@ def level_means(
             nothing_hidden,
         )
     robust, of_levels = _targeted_means(moved, spec, levels, rows, overlap)
-    if not np.ptp(overlap.chances, axis=0).any() or moved.has_free_product:
+    if not any(map(np.ptp, overlap.chances.T)) or moved.has_free_product:
         return robust, of_levels, nothing_hidden
 
     # No product says that the effect varies, so the correction is penalised like the regression's bends.

@@ -19,7 +19,7 @@ from alescore.regression.matrix import (
     seeded_rows,
     without_aliased,
 )
-from alescore.regression.solving import Regression, solve
+from alescore.regression.solving import ROUGH_TOLERANCE, Regression, solve
 from alescore.regression.terms import Dummy, Line, Term, Values
 from alescore.regression.variance import CoefficientErrors
 
@@ -108,10 +108,10 @@ def _additive_fit(spec: Specification, matrix: Matrix, link: Link | None) -> Reg
     if link is None and spec.outcome.is_rate:
         link = LOG
     if link is not None or not _is_skewed_amount(matrix.observations):
-        return solve(matrix, link or IDENTITY, tolerance=search.ROUGH_TOLERANCE)
+        return solve(matrix, link or IDENTITY, tolerance=ROUGH_TOLERANCE)
 
     observations = matrix.observations
-    fits = [solve(matrix, one, tolerance=search.ROUGH_TOLERANCE) for one in (LOG, IDENTITY)]
+    fits = [solve(matrix, one, tolerance=ROUGH_TOLERANCE) for one in (LOG, IDENTITY)]
     # Large amounts vary more, and would otherwise decide alone.
     weights = observations.weights / fits[0].fitted.clip(min=0.1 * observations.outcome.mean())
 
@@ -194,7 +194,7 @@ def fit_hazards(
     )
     for _ in range(_BASELINE_UPDATES):
         rates = replace(main, observations=sets.as_rates(observations))
-        fit = solve(rates, LOG, tolerance=search.ROUGH_TOLERANCE)
+        fit = solve(rates, LOG, tolerance=ROUGH_TOLERANCE)
         sets = replace(sets, predictor=fit.predictors[:, 0])
     if not spec.straight:
         fit = fit_outcome(spec, rates, precedent, LOG)

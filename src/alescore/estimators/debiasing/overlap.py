@@ -11,7 +11,7 @@ from alescore.regression import search
 from alescore.regression.formula import Formula
 from alescore.regression.links import LOGIT
 from alescore.regression.matrix import Matrix, Observations, Tie, seeded_rows
-from alescore.regression.solving import Regression, solve
+from alescore.regression.solving import ROUGH_TOLERANCE, Regression, solve
 
 _N_BENDS = 3
 _TIED = 0.5
@@ -82,7 +82,7 @@ class Propensity:
         formula = everyone.formula
         observations = replace(everyone.observations, outcome=at_level.astype(float))
         rows, searched = _from_each_side(observations, _SEARCHED_ROWS_AT_A_LEVEL)
-        fit = solve(Matrix(formula, searched), LOGIT, tolerance=search.ROUGH_TOLERANCE)
+        fit = solve(Matrix(formula, searched), LOGIT, tolerance=ROUGH_TOLERANCE)
         if len(rows) == len(observations):
             fit = search.searched(fit)
         else:
@@ -196,7 +196,14 @@ class Overlaps:
     """
 
     def __init__(
-        self, fit: Regression, terms: Formula, name: str, ties: Sequence[Tie], known: KnownOverlaps
+        self,
+        fit: Regression,
+        terms: Formula,
+        name: str,
+        ties: Sequence[Tie],
+        *,
+        known: KnownOverlaps,
+        n_jobs: int | None,
     ) -> None:
         self._name = name
         self._observations = fit.observations
@@ -204,13 +211,14 @@ class Overlaps:
         self._given = fit.observations.given[name]
         self._of_clusters = fit.formula.term_of[name].of_clusters
         self._known = known
+        self._n_jobs = n_jobs
 
     def among(self, levels: Sequence[float]) -> tuple[Ints, Overlap]:
         """Return the rows at any of these levels, and where the levels all occur."""
         if (key := (self._name, tuple(levels))) not in self._known:
             rows = np.flatnonzero(np.isin(self._given, levels))
             overlap = Overlap.of(
-                Matrix(self._formula, self._observations.take(rows)),
+                Matrix(self._formula, self._observations.take(rows), self._n_jobs),
                 self._given[rows, None] == np.array(levels),
                 of_clusters=self._of_clusters,
             )

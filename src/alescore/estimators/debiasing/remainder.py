@@ -64,7 +64,9 @@ def _main_effect(placed: Placement, subject: Subject, sums: Sums) -> Floats:
     return effect
 
 
-def remainders(subject: Subject, placements: Sequence[Placement], n_rows: int) -> Floats:
+def remainders(
+    subject: Subject, responses: Floats, placements: Sequence[Placement], n_rows: int
+) -> Floats:
     """Return each prediction less the sum of the model's ALE curves, as outputs x the subject's rows.
 
     The curves are taken on these same rows, so that the remainder has almost no curve of its own.
@@ -77,7 +79,7 @@ def remainders(subject: Subject, placements: Sequence[Placement], n_rows: int) -
         for placed in placements
         if placed.axis.feature in subject.table.names
     ]
-    remainder = subject.scaled(subject.responses())
+    remainder = subject.scaled(responses).copy()
     for output, sums in enumerate(sum_effects(subject, fine)):
         remainder[output] -= sum(_main_effect(placed, subject, sums) for placed in fine)
     mean = np.average(remainder, axis=1, weights=subject.weights_of(subject.rows))

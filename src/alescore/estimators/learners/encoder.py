@@ -44,7 +44,7 @@ class _Numbers(NamedTuple):
         return cls(columns, centre, width, fill, np.array(lacking, dtype=int))
 
     def blocks(self, matrix: Floats) -> list[Array]:
-        scaled = matrix.take(self.columns, axis=1)
+        scaled = matrix[:, self.columns]
         scaled -= self.centre  # in place, since the matrix may be most of the memory in use
         scaled /= self.width
         missing = np.isnan(scaled)

@@ -203,7 +203,7 @@ def _curves(
     return list(zip(*by_feature, strict=True))
 
 
-def _remainders(task: Task, subject: Subject) -> Floats:
+def _remainders(task: Task, subject: Subject, responses: Floats) -> Floats:
     """Return the predictions beyond the main effects, as outputs x weightings x the subject's rows.
 
     For a class they are in log-odds.
@@ -215,7 +215,11 @@ def _remainders(task: Task, subject: Subject) -> Floats:
         ratio = np.append(task.sample.common.ratio, np.ones(len(task.sample.common.weights)))
         subjects.append(replace(subject, weights=subject.weights * ratio))
     return np.stack(
-        [remainders(one, task.sample.placements, len(task.sample.rows)) for one in subjects], axis=1
+        [
+            remainders(one, responses, task.sample.placements, len(task.sample.rows))
+            for one in subjects
+        ],
+        axis=1,
     )
 
 
@@ -293,7 +297,8 @@ def _explained(
     testing = subject.on(held)
     predicted = testing.responses()
     # A linear model has nothing beyond its main effects.
-    left = _remainders(task, testing) if task.debias and not is_linear(subject.model.raw) else None
+    has_remainders = task.debias and not is_linear(subject.model.raw)
+    left = _remainders(task, testing, predicted) if has_remainders else None
     for output, (outcome, found) in enumerate(zip(target.outcomes, findings, strict=True)):
         measures = found.measures
         if "permutation" in task.options.comparators:
