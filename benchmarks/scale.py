@@ -77,20 +77,20 @@ def simulated_table(n_rows):
 
 
 def debiased():
-    """Time and memory of a default study, as the rows grow."""
+    """Time and memory of a default study, of a million rows beside 20,000."""
     alescore.study(simulated_table(3000), "y")  # importing and compiling are timed apart
-    first = None
-    for n_rows, repeat in ((20_000, 3), (1_000_000, 1)):
-        data = simulated_table(n_rows)
-        wall = seconds(alescore.study, data, "y", n_jobs=2, repeat=repeat)
-        first = first or wall
-        table_row(
-            rows=f"{n_rows:,}",
-            seconds=f"{wall:.1f}",
-            ratio=f"{wall / first:.1f}",
-            table=f"{data.memory_usage().sum() / 1e9:.2f} GB",
-            peak=f"{peak_gigabytes():.2f} GB",
-        )
+    # The large study goes first, or its peak would include memory that earlier ones left in pieces.
+    data = simulated_table(1_000_000)
+    large = seconds(alescore.study, data, "y", n_jobs=2)
+    peak = peak_gigabytes()
+    small = seconds(alescore.study, data[:20_000], "y", n_jobs=2, repeat=3)
+    table_row(
+        small=f"{small:.1f}",
+        million=f"{large:.1f}",
+        ratio=f"{large / small:.1f}",
+        table=f"{data.memory_usage().sum() / 1e9:.2f} GB",
+        peak=f"{peak:.2f} GB",
+    )
 
 
 def enem():

@@ -226,6 +226,7 @@ class CurveBuilder:
                 if self._in_focus:
                     self._add_margins_of_number()
             else:
+                del cells, by_cell  # a step between levels needs their memory
                 self._add_levels(self._steps, overlaps)
         self._add_codes(ties)
         point = moved_by(self._zero, self._point[None]).without_points(unknown_points)

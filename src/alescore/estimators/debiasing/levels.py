@@ -123,13 +123,13 @@ def _targeted_means(
     fit = moved.fit
     scale = moved.predictor.scale
     weights = fit.observations.weights[rows]
-    shares = (weights / (weights @ overlap.inside))[:, None]
-    inside = shares * overlap.inside[:, None]
-    predictors = moved.predictors(rows, levels)
+    inside = weights * overlap.inside / (weights @ overlap.inside)
+    # Each column is shifted and then turned into predictions in place, since it may have a million rows.
+    predictions = moved.predictors(rows, levels)
 
-    correction = np.zeros_like(predictors)
+    correction = np.zeros_like(predictions)
     # How each mean moves with each row's linear predictor. The shift takes some of that back.
-    slopes = np.zeros_like(predictors)
+    slopes = np.zeros_like(predictions)
     per_share = np.zeros(len(levels))
     further_errors = np.zeros(len(levels))
     for number, value in enumerate(levels):
@@ -138,16 +138,18 @@ def _targeted_means(
         own = own[overlap.inside[own]] if overlap.inside[own].any() else own
         inverse_chances = weights[own] / overlap.chances[own, number]
         level = _Level(moved, spec, rows[own], inverse_chances / inverse_chances.sum())
-        shifted = predictors[:, number]
-        shifted += _shift(fit.link, shifted[own], level.shares, level.mean_outcome)
+        column = predictions[:, number]
+        column += _shift(fit.link, column[own], level.shares, level.mean_outcome)
+        fitted = fit.link.mean(column[own])
+        column[:] = scale.mean(column)
+        slopes[:, number] = inside * scale.variance(column)
 
         # The shift is an M-estimate, and the mean moves by `gain` for each unit of the mean residual.
-        fitted = fit.link.mean(shifted[own])
         own_slopes = level.shares * fit.link.variance(fitted)
-        gain = inside[:, 0] @ scale.variance(scale.mean(shifted)) / (own_slopes.sum() + 1e-300)
+        gain = slopes[:, number].sum() / (own_slopes.sum() + 1e-300)
         influence = level.residual_influence(fitted)
         correction[own, number] = gain * influence
-        slopes[own, number] = -gain * own_slopes
+        slopes[own, number] -= gain * own_slopes
         if spec.sample.cutoff_sensitivity is not None:
             per_share[number] = gain * level.shares @ spec.sample.cutoff_sensitivity[level.rows]
 
@@ -155,17 +157,15 @@ def _targeted_means(
         shortfall = level.least_error() ** 2 - float(by_unit @ by_unit)
         further_errors[number] = gain * math.sqrt(max(shortfall, 0))
 
-    predictions = scale.mean(predictors)
-    del predictors, shifted  # each array may have a million rows
-    value = inside[:, 0] @ predictions
-    slopes += inside * scale.variance(predictions)
+    value = inside @ predictions
     untargeted = gradient = moved.gradient(rows, levels, slopes)
     if fit.formula.filler:
-        untargeted = moved.gradient(rows, levels, inside * scale.variance(predictions))
+        untargeted = moved.gradient(rows, levels, inside[:, None] * scale.variance(predictions))
     deviations = np.subtract(predictions, value, out=predictions)
     if overlap.boundaries:
-        correction += overlap.boundary_influence(shares * deviations, weights)
-    sampling = np.multiply(inside, deviations, out=deviations)
+        shares = weights / (weights @ overlap.inside)
+        correction += overlap.boundary_influence(shares[:, None] * deviations, weights)
+    sampling = np.multiply(inside[:, None], deviations, out=deviations)
     means = Means(rows, value, gradient, sampling, correction, per_share, untargeted)
     return means, further_errors
 
@@ -218,7 +218,7 @@ def level_means(
         return robust, of_levels, nothing_hidden
 
     # No product says that the effect varies, so the correction is penalised like the regression's bends.
-    average = moved.shares(rows)[:, 0] @ (moved.given[rows, None] == levels)
+    average = (moved.given[rows] == levels[:, None]) @ moved.shares(rows)[:, 0]
     alike = replace(overlap, chances=np.broadcast_to(average, overlap.chances.shape))
     plain, plain_errors = _targeted_means(moved, spec, levels, rows, alike)
     errors = _errors_of_difference(moved, spec, robust, plain)

@@ -100,7 +100,7 @@ class Predictor:
         most_rows = max(most_cells // matrix.formula.width, _LEAST_SAMPLED_ROWS)
         if len(rows) <= most_rows:
             return self._sums(rows, amounts)
-        sizes = np.abs(amounts) @ np.ones(amounts.shape[1])
+        sizes = sum(map(np.abs, amounts.T), np.zeros(len(rows)))
         chances = np.minimum(most_rows * sizes / (sizes.sum() + 1e-300), 1)
         drawn = np.flatnonzero(self._turns[rows] < chances * len(self._turns))
         enlarged = amounts[drawn] / chances[drawn, None]

@@ -147,11 +147,11 @@ class Overlap:
         if modelled.sum() < 2 or not matrix.formula.terms:
             return everywhere
         least = _LEAST_RELATIVE_CHANCE * average
-        chances = everywhere.chances.copy()
+        chances = everywhere.chances.copy(order="F")  # NumPy is slow over short rows
         boundaries = []
         if len(average) == 2:
             propensity = Propensity.of(matrix, at_levels[:, 1])
-            chances = expit(np.outer(propensity.log_odds, [-1, 1]))
+            chances = expit(np.outer([-1, 1], propensity.log_odds)).T
             boundaries.append((propensity, logit(least[1]), -logit(least[0])))
         else:
             for level in np.flatnonzero(modelled):
@@ -219,7 +219,7 @@ class Overlaps:
             rows = np.flatnonzero(np.isin(self._given, levels))
             overlap = Overlap.of(
                 Matrix(self._formula, self._observations.take(rows), self._n_jobs),
-                self._given[rows, None] == np.array(levels),
+                (self._given[rows] == np.array(levels)[:, None]).T,
                 of_clusters=self._of_clusters,
             )
             self._known[key] = rows, overlap
