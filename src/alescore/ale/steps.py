@@ -322,16 +322,6 @@ class StepMap:
             return at_point[:-1], np.diff(at_point, axis=0)
         return at_point, np.zeros_like(at_point)
 
-    def masses(self, column: Floats, weights: Floats) -> Floats:
-        """Return the weight that these rows put on each point."""
-        cells = self.cells(column)
-        lower, rise = self.mass_terms
-        whole, upper = (
-            np.bincount(cells + 1, amounts, self.n_cells + 1)[1:]
-            for amounts in (weights, weights * self.upper_shares(column, cells))
-        )
-        return np.asarray(whole @ lower + upper @ rise)
-
     @cached_property
     def end_weights(self) -> tuple[Floats, ...]:
         """Return the weights that give a curve's `base` and `top` from the steps, each as steps x points."""

@@ -17,7 +17,7 @@ from alescore.regression.terms import Code, Term, holds
 T = TypeVar("T")
 Rows = Ints | slice
 
-_BLOCK_BYTES = 20_000_000
+_BLOCK_BYTES = 14_000_000
 _KEPT_BYTES = 320_000_000  # a matrix up to this size is built only once
 _QUICK_PRODUCTS = 2e8  # multiplications
 _LARGEST_CLUSTER = 20_000  # rows; the leverage of a larger one may be taken in parts

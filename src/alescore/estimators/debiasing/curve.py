@@ -89,26 +89,34 @@ class CurveBuilder:
     def _add_masses_and_level(self, steps: StepMap, cells: Ints, by_cell: Sequence[Ints]) -> None:
         """Add the share of the rows at each point, and their mean outcome."""
         observations = self._moved.fit.observations
-        shares = observations.weights * (cells >= 0)
-        shares /= shares.sum()
-        mass = steps.masses(self._values, shares)
-        level = np.array(shares @ observations.outcome)
+        total = observations.weights @ (cells >= 0)
+
+        def terms_of(rows: Ints) -> Floats:
+            upper_shares = steps.upper_shares(self._values[rows], cells[rows])
+            terms = np.array([np.ones(len(rows)), upper_shares, observations.outcome[rows]])
+            return np.asarray(terms * (observations.weights[rows] / total))
+
+        of_cells = [terms_of(rows) for rows in by_cell]
+        whole, upper, outcomes = np.transpose([terms.sum(axis=1) for terms in of_cells])
+        lowers, rises = steps.mass_terms
+        mass = whole @ lowers + upper @ rises
+        level = np.array(outcomes.sum())
         gain = 1.0
         if self._spec.outcome.is_log_odds:
             link = self._moved.fit.link
             gain = 1 / max(float(link.variance(level)), 1e-12)
         self._point[self._at.mass] = mass
         self._point[self._at.level] = level if gain == 1 else self._moved.fit.link(level)
-        if self._spec.sample.cutoff_sensitivity is not None:
-            self._per_share[self._at.level] = gain * shares @ self._spec.sample.cutoff_sensitivity
+        if (sensitivity := self._spec.sample.cutoff_sensitivity) is not None:
+            shares = observations.weights * (cells >= 0) / total
+            self._per_share[self._at.level] = gain * shares @ sensitivity
 
-        upper_shares = steps.upper_shares(self._values, cells)
-        terms = shares * np.array([np.ones(len(cells)), upper_shares, observations.outcome - level])
-        for rows, lower, rise in zip(by_cell, *steps.mass_terms, strict=True):
+        for rows, terms, lower, rise in zip(by_cell, of_cells, lowers, rises, strict=True):
+            terms[2] -= level * terms[0]
             to_curve = self._map(3)
             to_curve[:2, self._at.mass] = lower - mass, rise
             to_curve[2, self._at.level] = gain
-            self._add_sampling(rows, terms.take(rows, axis=1).T, to_curve)
+            self._add_sampling(rows, terms.T, to_curve)
 
     def _add_bins(self, steps: StepMap, by_cell: Sequence[Ints], remainder_spread: Floats) -> None:
         """Add a number's steps, and the way that the curve takes through each bin."""

@@ -51,12 +51,15 @@ class Means:
 
     def blended(self, other: "Means", own_weight: float) -> "Means":
         """Return a weighted mean of two doubly robust estimates of the same means."""
+
+        def blend(part: str) -> Floats:
+            blended = getattr(self, part) - getattr(other, part)
+            blended *= own_weight  # in place, since a part may have a million rows
+            blended += getattr(other, part)
+            return np.asarray(blended)
+
         parts = ("value", "gradient", "sampling", "correction", "per_share", "untargeted")
-        sums = (
-            own_weight * getattr(self, part) + (1 - own_weight) * getattr(other, part)
-            for part in parts
-        )
-        return Means(self.rows, *sums)
+        return Means(self.rows, *map(blend, parts))
 
 
 class Predictor:
