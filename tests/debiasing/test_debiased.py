@@ -138,6 +138,19 @@ def test_the_order_of_the_columns_changes_nothing(seed, order):
     np.testing.assert_allclose(found, expected, rtol=1e-5)
 
 
+@pytest.mark.parametrize("unit", [1e-6, 1e12])
+def test_errors_are_in_the_outcome_s_unit_however_large(people, unit):
+    def errors(unit):
+        data = people.assign(income=unit * people.income)
+        studied = debiased(data, "income", features=["age", "urban"])
+        explained = alescore.explain(
+            lambda rows: unit * rows.age * rows.urban, people[["age", "urban"]], conf_level=0.95
+        )
+        return pd.concat([studied.estimates(), explained.estimates()]).std_error / unit
+
+    np.testing.assert_allclose(errors(unit), errors(1.0), rtol=1e-3)
+
+
 def test_awkward_columns(people):
     data = people.assign(
         total=people.age + people.income,

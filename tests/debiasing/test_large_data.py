@@ -61,6 +61,44 @@ def test_the_shortcuts_hardly_move_an_estimate_or_its_error(rows, monkeypatch):
     pd.testing.assert_frame_equal(readings(rows, n_jobs=2), quick, check_exact=True)
 
 
+def noise(rows):
+    return np.random.default_rng(1).normal(size=len(rows))
+
+
+@pytest.mark.parametrize(
+    ("change", "options"),
+    [
+        (lambda d: d.assign(y=1e7 + d.x + noise(d)), {}),
+        (lambda d: d.assign(y=1e13 * (d.x + noise(d)), w=1e7 * d.w), {"sample_weight": "w"}),
+        (lambda d: d.assign(y=1e-13 * (d.x + noise(d)), w=d.index // 7), {"cluster": "w"}),
+        (lambda d: d.assign(y=d.x - d.treated + 1e-3 * noise(d)), {}),
+        (lambda d: d.assign(y=np.exp(14 + d.x / 2 + noise(d))), {}),
+        (lambda d: d.assign(amount=d.x + 3e-2 * noise(d)), {}),
+        (lambda d: d.assign(y=d.y & (d.kind != "c")), {}),
+        (lambda d: d, {"follow_up": "w", "horizon": 1}),
+    ],
+    ids=["far from 0", "huge", "tiny", "exact", "costs", "twins", "no events", "follow-up"],
+)
+def test_single_precision_changes_no_digit_that_is_shown(rows, monkeypatch, change, options):
+    monkeypatch.setattr(matrix, "_QUICK_PRODUCTS", 0)
+    data = change(rows[:2500])
+    if "follow_up" not in options:
+        options = options | {"models": "linear"}
+
+    def estimates():
+        features = ["x", "amount", "other", "kind", "treated"]
+        result = alescore.study(data, "y", features=features, folds=2, **options)
+        return result.curves(model="debiased").query("std_error > 0")
+
+    single = estimates()
+    monkeypatch.setattr(matrix.Matrix, "dtype", np.float64)
+    double = estimates()
+    assert len(double) > 20
+    assert not single.equals(double)
+    assert ((single.uncentered - double.uncentered) / double.std_error).abs().max() < 0.01
+    np.testing.assert_allclose(single.std_error, double.std_error, rtol=0.005)
+
+
 def sample_down(monkeypatch):
     least = {"_ROWS_OF_A_BOOSTER": 500, "_ROWS_OF_A_REGRESSION": 500, "_LEAST_EVENTS": 100}
     for name, n_rows in (least | {"_LEAST_AT_A_LEVEL": 40}).items():

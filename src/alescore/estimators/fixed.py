@@ -28,6 +28,7 @@ from alescore.inference.influence import (
     as_change,
     compress,
     delta_method_estimate,
+    step_for,
 )
 from alescore.measures import comparators
 from alescore.measures.comparators import HeldOut
@@ -102,7 +103,8 @@ def _curves(
 
     if clustered:
         roots = dict(zip(roots, compress(list(roots.values()), first_id=0), strict=True))
-    size = max((float(np.abs(root.rows).max()) for root in roots.values()), default=0.0)
+    # All the curves take the same steps, so that their replicates can be set against one another.
+    step = min((step_for(points[key], root) for key, root in roots.items()), default=0.0)
     design_df = max(degrees.values()) if clustered else math.inf
     model_df = [subject.model.interface.df for subject in subjects]
     return {
@@ -111,7 +113,7 @@ def _curves(
             roots[key],
             df=min(degrees[key[0]], model_df[key[1]]),
             design_df=min(design_df, model_df[key[1]]),
-            size=size,
+            step=step,
         )
         if key in roots
         else CurveEstimate.exact(point)

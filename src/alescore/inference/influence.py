@@ -94,16 +94,21 @@ def moved_by(point: Curves, changes: Floats) -> Curves:
     return Curves(**arrays, centring=centring, spread=changes[:, :0], nodes=point.nodes)
 
 
-def delta_method_estimate(
-    point: Curves, root: CovarianceRoot, *, df: float, design_df: float, size: float | None = None
-) -> CurveEstimate:
-    """Return the curve with a replicate for each row of the root.
+def step_for(point: Curves, root: CovarianceRoot) -> float:
+    """Return the share of each error by which a replicate is to lie from the estimate.
 
-    `size` is that of the largest error. Pass it where several curves are to take the same steps.
+    A huge error, as of a level without events, takes a smaller share, over which a statistic is still
+    straight. A curve of huge numbers, such as national incomes, must not: its move would be rounded away.
     """
-    if size is None:
-        size = float(np.abs(root.rows).max(initial=0))
-    step = _STEP / max(1.0, size)
+    magnitude = float(np.nan_to_num(np.abs(as_change(point))).max())
+    largest_move = _STEP * max(1.0, _STEP * magnitude)
+    return min(_STEP, largest_move / float(np.abs(root.rows).max(initial=1e-300)))
+
+
+def delta_method_estimate(
+    point: Curves, root: CovarianceRoot, *, df: float, design_df: float, step: float
+) -> CurveEstimate:
+    """Return the curve with a replicate for each row of the root, times the `step`."""
     scheme = Scheme(root.ids, np.full(len(root.ids), step**-2), df, design_df)
     return CurveEstimate(point, moved_by(point, step * root.rows), scheme)
 
@@ -165,6 +170,12 @@ def joint_estimates(
         return []
     roots = compress(roots, first_id=numbers[0] * IDS_OF_A_GROUP)
     return [
-        delta_method_estimate(curve.point, root, df=scheme.df, design_df=scheme.design_df)
+        delta_method_estimate(
+            curve.point,
+            root,
+            df=scheme.df,
+            design_df=scheme.design_df,
+            step=step_for(curve.point, root),
+        )
         for curve, root, scheme in zip(curves, roots, schemes, strict=True)
     ]

@@ -33,14 +33,15 @@ class _Numbers(NamedTuple):
         width += 1
         lacking = []
         for i, j in enumerate(columns):
-            values = np.ascontiguousarray(matrix[:, j])
-            values = values[~np.isnan(values)]
+            values = np.sort(matrix[:, j])
+            values = values[: np.searchsorted(values, np.nan)]  # NaN sorts last
             lacking += [i] if len(values) < len(matrix) else []
             if len(values):
-                centre[i] = values.mean() if standardised else values.min()
-                if span := np.ptp(values):
+                centre[i] = values.mean() if standardised else values[0]
+                if span := values[-1] - values[0]:
                     width[i] = values.std() if standardised else span
-                fill[i] = (np.median(values) - centre[i]) / width[i]
+                median = (values[(len(values) - 1) // 2] + values[len(values) // 2]) / 2
+                fill[i] = (median - centre[i]) / width[i]
         return cls(columns, centre, width, fill, np.array(lacking, dtype=int))
 
     def blocks(self, matrix: Floats) -> list[Array]:
