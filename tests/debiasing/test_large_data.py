@@ -99,6 +99,16 @@ def test_single_precision_changes_no_digit_that_is_shown(rows, monkeypatch, chan
     np.testing.assert_allclose(single.std_error, double.std_error, rtol=0.005)
 
 
+def test_single_precision_gives_no_effect_to_an_idle_feature_of_an_exact_outcome(rows, monkeypatch):
+    monkeypatch.setattr(matrix, "_QUICK_PRODUCTS", 0)
+    data = rows[["x", "amount", "kind", "treated"]].assign(y=3e4 * rows.x - 6e4 * rows.treated)
+    result = alescore.study(data, "y", features=list(data)[:4], models="linear", folds=2)
+    found = result.estimates(model="debiased").query("metric == 'uas' and feature != 'x'")
+    truth = np.where(found.feature == "treated", -6e4, 0)
+    assert not (abs(found.estimate - truth) > found.std_error).any()
+    assert 0 < found.std_error.max() < 0.1
+
+
 def sample_down(monkeypatch):
     least = {"_ROWS_OF_A_BOOSTER": 500, "_ROWS_OF_A_REGRESSION": 500, "_LEAST_EVENTS": 100}
     for name, n_rows in (least | {"_LEAST_AT_A_LEVEL": 40}).items():

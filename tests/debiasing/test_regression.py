@@ -195,3 +195,30 @@ def test_a_steep_curve_is_followed_to_the_end_of_its_range():
         truth = curve.value**2 - curve.value[0] ** 2
         errors += ((curve.uncentered - truth) / curve.std_error)[1:].tolist()
     assert np.sqrt(np.mean(np.square(errors))) < 1.5
+
+
+def test_a_step_is_found_once_a_strong_product_has_changed_the_rows_weights():
+    random = np.random.default_rng(4)
+    data = pd.DataFrame(
+        {
+            "a": random.choice([-1, 1], 3000),
+            "b": random.normal(size=3000),
+            "z": random.uniform(-1, 1, 3000),
+        }
+    )
+    product = 8 * data.a * data.b
+    data["y"] = random.random(3000) < expit(product + 2 * (data.z > 0.3))
+    truth = np.mean(expit(product + 2) - expit(product))
+    assert covers(contrast(study(data, models="logistic"), "z", 0.2, 0.4), truth)
+
+
+def test_a_ratio_of_rates_is_the_same_in_any_unit_of_exposure():
+    random = np.random.default_rng(0)
+    data = pd.DataFrame({"x": random.uniform(-2, 2, 1000), "miles": random.uniform(0.5, 1.5, 1000)})
+    data["y"] = random.poisson(data.miles * np.exp(np.sin(2.5 * data.x)))
+    in_units = (data.assign(miles=unit * data.miles) for unit in (1, 1e12))
+    first, second = (
+        contrast(study(one, exposure="miles", models="poisson"), "x", -0.6, 0.6, measure="ratio")
+        for one in in_units
+    )
+    assert second.estimate == pytest.approx(first.estimate, rel=1e-4)

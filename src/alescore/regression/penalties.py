@@ -11,6 +11,7 @@ from alescore.regression.links import Link
 _LARGEST_UPDATE = 2.0  # of a variance's logarithm
 _MOST_GAIN = 10.0
 _FIRST_PENALTY = 150.0  # in rows
+_LEAST_PENALTY = 1e-8  # likewise
 
 
 class Secant:
@@ -39,11 +40,13 @@ class Penalties:
         self._prior = formula.prior
         self._least = np.array([least.get(name, 0.0) for name in self._prior.components])
         self.ratios = np.zeros(len(self._least))
+        self._largest_ratio = np.inf
         self._free_variances = np.full(formula.width, link.free_variance)
 
     def start(self, information: float, earlier: Mapping[Component, float]) -> None:
         """Take the ratios of an earlier fit, or else small ones. `information` is an average row's."""
         self.ratios[:] = 1 / (_FIRST_PENALTY * information)
+        self._largest_ratio = 1 / (_LEAST_PENALTY * information)
         for position, name in enumerate(self._prior.components):
             if name in earlier:
                 self.ratios[position] = earlier[name]
@@ -66,8 +69,8 @@ class Penalties:
     ) -> float:
         """Move the variances towards the marginal likelihood's maximum (Wood and Fasiolo, 2017).
 
-        Each is multiplied by (b'Sb / dispersion + a) / edf, over its own share of the columns. Here a is
-        the degrees of freedom that it must leave. `noise` is each column's dispersion. The result
+        Each is pulled by the factor (b'Sb / dispersion + a) / edf, over its own share of the columns. Here
+        a is the degrees of freedom that it must leave. `noise` is each column's dispersion. The result
         says how far the fit is from settled, in degrees of freedom.
         """
         shares = self.ratios[:, None] * self._prior.loadings * penalty
@@ -75,7 +78,7 @@ class Penalties:
         used = (shares @ degrees).clip(min=1e-12)
         change = np.exp(secant.step(np.log(wanted / used)))
         # No variance passes that of a free coefficient, which separation would drive it to.
-        most = min(self._link.free_variance / noise.min(), 1e6 * _FIRST_PENALTY)
+        most = min(self._link.free_variance / noise.min(), self._largest_ratio)
         updated = np.maximum(np.minimum(self.ratios * change, most), self._least / noise.min())
         moved = np.abs(np.log(updated / self.ratios)) * (shares @ (degrees * (1 - degrees)))
         self.ratios = updated

@@ -58,14 +58,11 @@ class _Cuts(NamedTuple):
         The position, in that order, of the last row below each place.
     values : places
         That row's value.
-    variances : dict
-        The variances of the steps' scores beside a term. They hardly change until that term does.
     """
 
     order: Ints
     last: Ints
     values: Floats
-    variances: dict[Term, Floats]
 
     @classmethod
     def of(cls, term: Term, given: Floats) -> "_Cuts":
@@ -75,7 +72,7 @@ class _Cuts(NamedTuple):
         last = np.flatnonzero(ordered[:-1] < ordered[1:])
         least = max(_LEAST_ROWS_BESIDE_A_STEP, _LEAST_SHARE_BESIDE_A_STEP * len(rows))
         last = last[(last + 1 >= least) & (len(rows) - last - 1 >= least)]
-        return cls(order, last, ordered[last], {})
+        return cls(order, last, ordered[last])
 
     def sums_below(self, amounts: Floats) -> Floats:
         return np.asarray(np.cumsum(amounts[self.order], axis=0)[self.last])
@@ -132,10 +129,7 @@ class _Round:
         candidates = []
         for name, cuts in self._cuts.items():
             scores = cuts.sums_below(self._scores)
-            term = self._formula.term_of[name]
-            if term not in cuts.variances:
-                cuts.variances[term] = self._step_variances(name, cuts)
-            variances = self._fit.dispersion * cuts.variances[term]
+            variances = self._fit.dispersion * self._step_variances(name, cuts)
             statistics = np.abs(scores) / np.sqrt(variances + 1e-300)
             threshold = _STEP_THRESHOLD if len(scores) <= _FEW_PLACES else _FINE_STEP_THRESHOLD
             if statistics.max() > _PROPOSED_SHARE * threshold:

@@ -14,7 +14,7 @@ from alescore.regression.links import LEAST_VARIANCE, LOGIT, Link
 from alescore.regression.matrix import Matrix, Observations, Rows, linear_predictors, product
 from alescore.regression.penalties import Penalties, Secant
 
-ROUGH_TOLERANCE = 1.0  # of a fit that only guides the search
+ROUGH_TOLERANCE = 1.0  # of a fit that guides the search, or gives a propensity
 
 _MOST_STEPS = 60
 _MOST_HALVINGS = 40
@@ -140,8 +140,8 @@ class _NormalEquations:
     """The predictors, the information X'WX and the score X'w(y - mu), all from one pass over the rows.
 
     The information is nearly all of a pass's work. So a large penalised fit takes a row's part of it
-    again only when the row's weight has changed by more than the share `slack`. The score is always exact,
-    and so is the solution.
+    again only when the row's weight has changed by more than the share `slack`. The score always takes
+    every row, so the solution stays where it is.
     """
 
     def __init__(self, matrix: Matrix, link: Link, slack: float) -> None:

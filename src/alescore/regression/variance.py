@@ -23,6 +23,7 @@ from alescore.regression.solving import Regression
 from alescore.regression.terms import holds
 
 _MANY_UNITS = 50
+_SINGLE_ROUNDING = 1e-7
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class CoefficientErrors:
         """Return how each plan's replicates move some functions of the coefficients, and further errors.
 
         Both gradients are functions x coefficients. The second carries the errors of the filling. The further
-        errors are any x functions, and are what the penalty may have hidden.
+        errors are any x functions, and are what the penalty or rounding may have hidden.
         """
         fit = self.regression
         per_score = fit.cholesky.solve(gradient.T)
@@ -59,7 +60,11 @@ class CoefficientErrors:
         for moves, through_filling in zip(by_plan, self.filling_moves, strict=False):
             moves += through_filling @ fit.cholesky.solve(filling_gradient.T)
         deviations = np.sqrt(fit.dispersion * fit.design_effects * fit.penalty)
-        return by_plan, deviations[:, None] * per_score
+        hidden = deviations[:, None] * per_score
+        if fit.matrix.is_approximate:  # which matters only to an outcome without noise
+            rounding = _SINGLE_ROUNDING * np.abs(fit.coefficients[1:]).max(initial=0)
+            hidden = np.vstack([hidden, rounding * gradient.T])
+        return by_plan, hidden
 
 
 def _score_slopes(fit: Regression) -> dict[Hashable, Floats]:

@@ -198,7 +198,7 @@ def _walk_blocks(
     of_block: tuple[Any, ...],
     out: Floats,
 ) -> None:
-    """Add every block's scores to `out`. It is one call, so that other threads can run all the while."""
+    """Fill `out`, whose first row holds the start. It is one call, so other threads run all the while."""
     above, everyone, own, change = of_block
     n_slots, n_rows = picks.shape
     for first in range(0, n_rows, _BLOCK):

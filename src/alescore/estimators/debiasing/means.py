@@ -153,7 +153,7 @@ class MovedFeature:
         own = np.searchsorted(self._own_factors, self._own)
         slopes = np.zeros((len(factor_columns), len(self._own_factors)))
         slopes[partners, own] = self.fit.coefficients[self._products]
-        return product(self.predictor.factors, slopes)
+        return np.asarray(self.predictor.factors @ slopes.astype(self.predictor.factors.dtype))
 
     @cached_property
     def _rest(self) -> Floats:
