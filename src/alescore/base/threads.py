@@ -5,7 +5,8 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from contextlib import AbstractContextManager
+from typing import TypeVar, cast
 
 from joblib import effective_n_jobs
 from threadpoolctl import ThreadpoolController
@@ -14,7 +15,7 @@ T = TypeVar("T")
 Part = TypeVar("Part")
 
 
-def thread_pools() -> ThreadpoolController:
+def _thread_pools() -> ThreadpoolController:
     """Return BLAS and OpenMP. Finding them is slow, so it is done again only when modules are added."""
     return _found_pools(len(sys.modules))
 
@@ -30,7 +31,7 @@ def in_threads(work: Callable[[Part], T], parts: Sequence[Part], n_jobs: int | N
     if workers < 2:
         yield from map(work, parts)
         return
-    libraries = thread_pools()
+    libraries = _thread_pools()
 
     def on_one_thread(part: Part) -> T:
         with libraries.limit(limits=1, user_api="openmp"):  # OpenMP's limit is per thread
@@ -44,3 +45,11 @@ def in_threads(work: Callable[[Part], T], parts: Sequence[Part], n_jobs: int | N
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
+
+
+def one_native_thread() -> AbstractContextManager[object]:
+    """Hold BLAS and OpenMP to one thread.
+
+    After even a small task their threads spin for a while, and so take cores from the work that follows.
+    """
+    return cast(AbstractContextManager[object], _thread_pools().limit(limits=1))

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from alescore.base.arrays import Floats, Ints
 from alescore.base.errors import AlescoreError, warn
+from alescore.base.threads import one_native_thread
 from alescore.data.table import Table
 from alescore.engines.base import Answer, Engine, Replacement, refuse_infinite
 from alescore.engines.composing import Checkable, Place, engine_of
@@ -37,7 +38,8 @@ def choose_engine(
     try:
         bare = Encoding((), tuple(map(Source, range(len(table.names)))))
         engine = _Guarded(engine_of(Place(model, bare), model.raw, model.outputs), generic)
-        error = _worst_error(engine, table) if check else 0.0
+        with one_native_thread():
+            error = _worst_error(engine, table) if check else 0.0
     except Unsupported as reason:
         return generic, str(reason)
     except Exception as failure:

@@ -9,6 +9,7 @@ from alescore.ale.tally import tally
 from alescore.base.arrays import Ints
 from alescore.base.checking import names
 from alescore.base.errors import listing
+from alescore.base.threads import one_native_thread
 from alescore.data.checks.findings import Finding
 from alescore.data.table import Table
 from alescore.grid.coincidences import Level, coincidences
@@ -76,7 +77,8 @@ def features_of(
     table = linked(source, links, columns)
     rows = np.arange(table.n_rows) if rows is None else rows
     shuffled = np.random.default_rng(0).choice(rows, min(len(rows), _SAMPLE_ROWS), replace=False)
-    inapplicable, exclusive = coincidences(table, rows, shuffled)
+    with one_native_thread():
+        inapplicable, exclusive = coincidences(table, rows, shuffled)
     findings = [_inapplicable_finding(table, *pair) for pair in inapplicable.items()]
     tied = {parent.column for parent in inapplicable.values()}
     off = {}
@@ -95,7 +97,9 @@ def features_of(
     determined: set[str] = set()
     redundant = {}
     nested: dict[str, Finding] = {}
-    for tie in functions(table, shuffled):
+    with one_native_thread():
+        ties = functions(table, shuffled)
+    for tie in ties:
         name = table.names[tie.column]
         parents = tuple(table.names[parent] for parent in tie.parents)
         if (

@@ -7,7 +7,7 @@ import numpy as np
 
 from alescore.ale.nodes import Nodes, lay_nodes
 from alescore.base.arrays import Floats
-from alescore.base.threads import in_threads, thread_pools
+from alescore.base.threads import in_threads, one_native_thread
 from alescore.estimators.debiasing.curve import CurveBuilder
 from alescore.estimators.debiasing.means import MovedFeature, Predictor
 from alescore.estimators.debiasing.model import (
@@ -168,5 +168,5 @@ def fit_debiased(
     `earlier` is the fit of the largest group, or of this group's first imputation.
     """
     # The work is shared out in fixed parts, so that the number of threads changes no digit.
-    with thread_pools().limit(limits=1, user_api="blas"):
+    with one_native_thread():
         return _fit_debiased(spec, earlier, n_jobs=n_jobs)

@@ -15,7 +15,7 @@ from alescore.base.captured_warnings import captured_warnings
 from alescore.base.checking import names
 from alescore.base.coverage import Apart
 from alescore.base.options import Options
-from alescore.base.threads import thread_pools
+from alescore.base.threads import one_native_thread
 from alescore.data.table import Table
 from alescore.effects.margins import with_margins
 from alescore.effects.subject import Subject
@@ -124,7 +124,7 @@ def run(task: Task, job: Job) -> tuple[Job, Fit | Exception]:
     """
     # On Dask, joblib would send every step inside the model back out to the cluster.
     alone = joblib.parallel_config(backend="sequential")
-    with alone, thread_pools().limit(limits=1), captured_warnings() as heard:
+    with alone, one_native_thread(), captured_warnings() as heard:
         try:
             fit = _fit_and_explain(task, job)
         except Exception as error:

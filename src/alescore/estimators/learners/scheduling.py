@@ -24,7 +24,7 @@ from joblib.parallel import get_active_backend
 from alescore.base.captured_warnings import routed
 from alescore.base.files import write_atomically
 from alescore.base.progress import Progress
-from alescore.base.threads import thread_pools
+from alescore.base.threads import one_native_thread
 from alescore.estimators.learners.fits import Fit, Job, Task, run
 from alescore.results.plain import converted, to_plain
 
@@ -176,7 +176,7 @@ class Scheduler:
             progress.fitted(len(done), len(jobs))
 
         # Held from here too, so that threads cannot restore one another's settings out of turn.
-        with routed(), thread_pools().limit(limits=1):
+        with routed(), one_native_thread():
             for job, fit in self._in_workers([job for job in jobs if job not in done]):
                 done[job] = fit
                 if self._checkpoint and isinstance(fit, Fit):
