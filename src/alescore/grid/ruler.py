@@ -97,7 +97,9 @@ def _range_of(tally: Tally, options: Options) -> tuple[float, float]:
 def own_axis(column: Column, tally: Tally, options: Options, similarity: Similarity) -> Axis:
     """Return a group's own axis. A held axis, or a named level that the group lacks, cannot apply."""
     name = column.name
-    present = column.texts(tally.values[tally.counts >= options.min_cell][:MAX_LEVELS])
+    present: tuple[str, ...] = ()
+    if name in options.at or name in options.reference:
+        present = column.texts(tally.values[tally.counts >= options.min_cell][:MAX_LEVELS])
     categories = dict(options.categories)
     if (held := options.held.get(name)) and not held.numeric:
         categories.setdefault(name, "nominal")

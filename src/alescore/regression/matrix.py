@@ -212,7 +212,11 @@ class Matrix:
     def sums_in(self, rows: Ints, amounts: Floats) -> Floats:
         """Return the sums of some rows of X times their amounts, which are rows x sums."""
         if not self.is_kept or len(rows) < len(self.observations) / 4:
-            return product(self.rows(rows).T, amounts).T
+            sums = np.zeros((amounts.shape[1], self.formula.width))
+            for start in range(0, len(rows), self._block_size):
+                some = slice(start, start + self._block_size)
+                sums += product(self.rows(rows[some]).T, amounts[some]).T
+            return sums
         # With many rows, a pass over the whole matrix is quicker than gathering them.
         of_all_rows = np.zeros((amounts.shape[1], len(self.observations)))
         of_all_rows[:, rows] = amounts.T
