@@ -9,11 +9,13 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 import alescore
+from alescore.ale.tally import tally
 from alescore.base.design import DEFAULT_MODELS
 from alescore.estimators.debiasing import curve, means, overlap
 from alescore.estimators.learners import cross_fitting
 from alescore.regression import matrix
-from alescore.regression.terms import Bends, Line
+from alescore.regression.formula import Formula
+from alescore.regression.terms import Bends, Line, Shape, Term, Values
 
 pytestmark = quietly
 
@@ -107,6 +109,19 @@ def test_single_precision_gives_no_effect_to_an_idle_feature_of_an_exact_outcome
     truth = np.where(found.feature == "treated", -6e4, 0)
     assert not (abs(found.estimate - truth) > found.std_error).any()
     assert 0 < found.std_error.max() < 0.1
+
+
+def test_a_propensity_keeps_the_step_that_its_sample_finds():
+    random = np.random.default_rng(0)
+    age = random.uniform(50, 80, 12_000)
+    chance = np.where(age > 65, 0.8, 0.2)
+    treated = random.random(len(age)) < chance
+    weights = np.ones(len(age))
+    shape = Shape.of(tally(age), [], most_knots=14)
+    formula = Formula((Term.of_shape("age", Values(age), weights, shape).coarse(3),))
+    everyone = matrix.Matrix(formula, matrix.Observations({"age": age}, weights, weights))
+    found = expit(overlap.Propensity.of(everyone, treated).log_odds)
+    assert np.quantile(abs(found - chance), 0.98) < 0.05
 
 
 def sample_down(monkeypatch):
