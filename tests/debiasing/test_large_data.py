@@ -111,6 +111,18 @@ def test_single_precision_gives_no_effect_to_an_idle_feature_of_an_exact_outcome
     assert 0 < found.std_error.max() < 0.1
 
 
+def test_a_remainder_in_the_outcome_s_unit_leaves_the_errors_in_that_unit(rows, monkeypatch):
+    monkeypatch.setattr(matrix, "_QUICK_PRODUCTS", 0)
+    data = rows[["x", "amount", "w"]][:2000]
+    outcome = 9 * (data.x > 0) * (data.amount > 1) * (data.w > 1) * data.x - 50 + noise(data)
+
+    def errors(unit):
+        result = alescore.study(data.assign(y=unit * outcome), "y", models="forest", folds=2)
+        return result.estimates(model="debiased").std_error / unit
+
+    np.testing.assert_allclose(errors(2.0**-22), errors(2.0**-8), rtol=0.05)
+
+
 def test_a_propensity_keeps_the_step_that_its_sample_finds():
     random = np.random.default_rng(0)
     age = random.uniform(50, 80, 12_000)

@@ -102,15 +102,15 @@ def filled_formula(
     return Formula(tuple(terms), filler=filler, penalised=penalised)
 
 
-def product(columns: Floats, amounts: Floats) -> Floats:
-    """Return some of a matrix times these amounts, without first copying it to double precision."""
+def multiplied(columns: Floats, amounts: Floats) -> Floats:
+    """Return some of a matrix times these amounts, in the matrix's own precision."""
     size = np.abs(amounts).max(initial=1e-300)  # so that no amount overflows
     return np.asarray(size * (columns @ (amounts / size).astype(columns.dtype)).astype(float))
 
 
 def linear_predictors(columns: Floats, coefficients: Floats) -> Floats:
     """Return rows of X times the coefficients. The constant goes apart, or it would round the rest."""
-    return np.asarray(coefficients[0] + product(columns[:, 1:], coefficients[1:]))
+    return np.asarray(coefficients[0] + multiplied(columns[:, 1:], coefficients[1:]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -195,9 +195,8 @@ class Matrix:
         if self.is_kept:
             return linear_predictors(self.columns, coefficients)
         matrix = self
-        if coefficients.size == len(
-            coefficients
-        ):  # one sum of a spline's columns is quicker than all
+        # One sum of a spline's columns is quicker to build than all of them.
+        if coefficients.size == len(coefficients):
             formula, collapsed = self.formula.collapsed(coefficients.ravel())
             matrix = self.for_one_pass(formula)
             coefficients = collapsed.reshape(-1, *coefficients.shape[1:])
@@ -206,7 +205,7 @@ class Matrix:
 
     def sums(self, amounts: Floats) -> Floats:
         """Return X' times these amounts, which have an entry for each row."""
-        blocks = self.over_blocks(lambda rows, columns: product(columns.T, amounts[rows]))
+        blocks = self.over_blocks(lambda rows, columns: multiplied(columns.T, amounts[rows]))
         return np.asarray(sum(blocks))
 
     def sums_in(self, rows: Ints, amounts: Floats) -> Floats:
@@ -215,12 +214,12 @@ class Matrix:
             sums = np.zeros((amounts.shape[1], self.formula.width))
             for start in range(0, len(rows), self._block_size):
                 some = slice(start, start + self._block_size)
-                sums += product(self.rows(rows[some]).T, amounts[some]).T
+                sums += multiplied(self.rows(rows[some]).T, amounts[some]).T
             return sums
         # With many rows, a pass over the whole matrix is quicker than gathering them.
         of_all_rows = np.zeros((amounts.shape[1], len(self.observations)))
         of_all_rows[:, rows] = amounts.T
-        return np.array([product(self.columns.T, of_sum) for of_sum in of_all_rows])
+        return np.array([multiplied(self.columns.T, of_sum) for of_sum in of_all_rows])
 
 
 class Tie(NamedTuple):

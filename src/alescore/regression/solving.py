@@ -11,7 +11,7 @@ from alescore.base.arrays import Floats
 from alescore.regression.formula import Component, Formula
 from alescore.regression.least_squares import Cholesky
 from alescore.regression.links import LEAST_VARIANCE, LOGIT, Link
-from alescore.regression.matrix import Matrix, Observations, Rows, linear_predictors, product
+from alescore.regression.matrix import Matrix, Observations, Rows, linear_predictors, multiplied
 from alescore.regression.penalties import Penalties, Secant
 
 ROUGH_TOLERANCE = 1.0  # of a fit that guides the search, or gives a propensity
@@ -179,7 +179,7 @@ class _NormalEquations:
             change[np.abs(change) <= self._slack * np.minimum(weights, counted[rows])] = 0
             counted[rows] = np.where(change == 0, counted[rows], weights)
             residuals = observations.weights[rows] * (observations.outcome[rows] - mean)
-            return _cross_products(columns, change, self._dtype), product(columns.T, residuals)
+            return _cross_products(columns, change, self._dtype), multiplied(columns.T, residuals)
 
         gain, self.score = reduce(_added, self._matrix.over_blocks(of_block))
         self.information = gain if afresh else self.information + gain

@@ -12,13 +12,14 @@ on the wide side, so a penalised fit with many units takes the smaller HC2 or CR
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from alescore.base.arrays import Floats, Ints
 from alescore.inference.replication import Plan
 from alescore.regression.least_squares import adjusted_residuals
-from alescore.regression.matrix import Rows, product
+from alescore.regression.matrix import Rows, multiplied
 from alescore.regression.solving import Regression
 from alescore.regression.terms import holds
 
@@ -56,15 +57,21 @@ class CoefficientErrors:
         """
         fit = self.regression
         per_score = fit.cholesky.solve(gradient.T)
-        by_plan = [product(moves, per_score) for moves in self.score_moves]
+        by_plan = [multiplied(moves, per_score) for moves in self.score_moves]
         for moves, through_filling in zip(by_plan, self.filling_moves, strict=False):
             moves += through_filling @ fit.cholesky.solve(filling_gradient.T)
-        deviations = np.sqrt(fit.dispersion * fit.design_effects * fit.penalty)
-        hidden = deviations[:, None] * per_score
+        return by_plan, self._score_deviations[:, None] * per_score
+
+    @cached_property
+    def _score_deviations(self) -> Floats:
+        """Return the deviation of what the penalty, and rounding, may have done to each column's score."""
+        fit = self.regression
+        variances = fit.dispersion * fit.design_effects * fit.penalty
         if fit.matrix.is_approximate:  # which matters only to an outcome without noise
-            rounding = _SINGLE_ROUNDING * np.abs(fit.coefficients[1:]).max(initial=0)
-            hidden = np.vstack([hidden, rounding * gradient.T])
-        return by_plan, hidden
+            information = np.einsum("ij,ij->i", fit.cholesky.lower, fit.cholesky.lower)
+            rounding = _SINGLE_ROUNDING * fit.predictors.std()
+            variances[fit.cholesky.kept] += rounding**2 * information[0] * information
+        return np.asarray(np.sqrt(variances))
 
 
 def _score_slopes(fit: Regression) -> dict[Hashable, Floats]:

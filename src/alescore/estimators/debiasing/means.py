@@ -7,7 +7,7 @@ import numpy as np
 
 from alescore.base.arrays import Floats, Ints
 from alescore.regression.links import IDENTITY, Link
-from alescore.regression.matrix import product, seeded_rows
+from alescore.regression.matrix import multiplied, seeded_rows
 from alescore.regression.solving import Regression
 from alescore.regression.terms import Code
 from alescore.regression.variance import CoefficientErrors
@@ -85,11 +85,11 @@ class Predictor:
         self._at_hand = np.ascontiguousarray(matrix.rows(first))
 
     def _sums(self, rows: Ints, amounts: Floats) -> Floats:
-        if len(rows) > 2 * len(self._at_hand):
+        if len(rows) > 2 * len(self._at_hand):  # too few are at hand to spare any work
             return self.fit.matrix.sums_in(rows, amounts)
         at_hand = self._turns[rows] < len(self._at_hand)
         columns = self._at_hand.take(self._turns[rows[at_hand]], axis=0)
-        sums = product(columns.T, amounts[at_hand]).T
+        sums = multiplied(columns.T, amounts[at_hand]).T
         if not at_hand.all():
             sums += self.fit.matrix.sums_in(rows[~at_hand], amounts[~at_hand])
         return np.asarray(sums)
