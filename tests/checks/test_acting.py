@@ -251,6 +251,8 @@ def test_a_product_with_a_dummy_is_left_out_beside_its_factors(grants):
 def test_a_product_whose_dummy_is_absent_still_adjusts_the_others(grants):
     # Without the grant, the idle feature would take 0.6 from having applied.
     idle = effect(study(grants.drop(columns="applied")), "idle")
+    adjusted = effect(study(grants.drop(columns="grant")), "idle")
+    assert idle.estimate == pytest.approx(adjusted.estimate, abs=0.01)
     assert abs(idle.estimate) < 3 * idle.std_error < 0.3
 
 

@@ -113,10 +113,10 @@ def test_the_interval_of_the_largest_ratio_allows_for_its_being_the_largest():
 def test_a_cluster_stays_whole_at_the_end_of_a_block(monkeypatch):
     random = np.random.default_rng(0)
     school = np.repeat(np.arange(10), 3500)
-    x = random.normal(size=len(school)) + 4 * (school == 8)  # it lies across row 30,000
+    x = random.normal(size=len(school)) + 4 * (school == 8)
     data = pd.DataFrame({"x": x, "school": school, "y": random.normal(size=10)[school] + x / 9})
     errors = []
-    for cells in (matrix._BLOCK_BYTES, 10**9):
-        monkeypatch.setattr(matrix, "_BLOCK_BYTES", cells)
+    for n_bytes in (4_800_000, 10**9):  # blocks of 5,834 rows would cut school 8, at row 29,170
+        monkeypatch.setattr(matrix, "_BLOCK_BYTES", n_bytes)
         errors.append(pick(study(data, cluster="school").estimates(), **DEBIASED).std_error)
     np.testing.assert_allclose(*errors, rtol=1e-6)

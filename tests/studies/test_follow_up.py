@@ -73,6 +73,7 @@ def test_risks_and_the_ratio_are_the_world_s():
     truth = [np.mean(1 - np.exp(-0.5 * np.exp(0.7 * data.x - 0.5 * drug))) for drug in (0, 1)]
     assert (abs(risks.estimate - truth) < 2.5 * risks.std_error).all()
     assert abs(np.log(ratio(result).estimate) + 0.5) < 2.5 * ratio(result).std_error < 0.15
+    assert ratio(result).conf_high < 0.75
     assert "not-proportional" not in ratio(result)["flags"]
 
 
