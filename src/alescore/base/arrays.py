@@ -1,4 +1,4 @@
-"""Names for the types used throughout, and one helper for them."""
+"""Names for the types used throughout, and two helpers for arrays."""
 
 from typing import Any, TypeAlias
 
@@ -21,3 +21,8 @@ Estimator: TypeAlias = Any
 def distinct(codes: Ints) -> Ints:
     """Return what `np.unique` does for numbers that count from 0, far sooner where there are many."""
     return np.flatnonzero(np.bincount(codes))
+
+
+def chunks(length: int, size: int) -> list[slice]:
+    """Return the slices that cut this length into pieces of this size. The last may be shorter."""
+    return [slice(start, start + size) for start in range(0, length, size)]

@@ -38,8 +38,10 @@ def choose_engine(
     try:
         bare = Encoding((), tuple(map(Source, range(len(table.names)))))
         engine = _Guarded(engine_of(Place(model, bare), model.raw, model.outputs), generic)
-        with one_native_thread():
-            error = _worst_error(engine, table) if check else 0.0
+        error = 0.0
+        if check:
+            with one_native_thread():
+                error = _worst_error(engine, table)
     except Unsupported as reason:
         return generic, str(reason)
     except Exception as failure:

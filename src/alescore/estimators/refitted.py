@@ -84,9 +84,8 @@ class RefittedLearner:
 
     def method(self, cells: Sequence[Cell], facts: Facts) -> str:
         sentences = []
-        if (
-            not facts.has_survey_design
-        ):  # or its replicates are the design's, which is described apart
+        # Under a design its replicates are the design's, which is described apart.
+        if not facts.has_survey_design:
             sentences.append(
                 f"We fitted and explained {{models}} on the training sets of {facts.split_text}. The "
                 f"estimates of {{models}} come from the mean of those curves, and the {facts.level} "

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from alescore.base.arrays import Bools, Floats, Ints
+from alescore.base.arrays import Bools, Floats, Ints, chunks
 from alescore.regression.filling import Filling
 from alescore.regression.terms import Line, Part, Square, Term, holds
 
@@ -254,8 +254,7 @@ class Formula:
                 predicted = predictors[gaps, self.filler.spans[name]] @ to_columns
                 columns[gaps, self.spans[name]] += predicted
         products = columns.T[self.first_product :]
-        for start in range(0, len(products), _PRODUCTS_AT_A_TIME):
-            some = slice(start, start + _PRODUCTS_AT_A_TIME)
+        for some in chunks(len(products), _PRODUCTS_AT_A_TIME):
             first, second = self.pairs[some].T
             np.multiply(columns.T[first], columns.T[second], out=products[some])
         return columns

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from alescore.base.arrays import Floats, Ints
+from alescore.base.arrays import Floats, Ints, chunks
 from alescore.base.threads import in_threads
 from alescore.regression.formula import Factor, Filler, Formula, Given
 from alescore.regression.least_squares import Aliasing
@@ -182,8 +182,7 @@ class Matrix:
         self, work: Callable[[Rows, Floats], T], *, by_cluster: bool = False
     ) -> Iterator[T]:
         """Yield the result for each block's rows and columns. `by_cluster` keeps clusters together."""
-        size = self._block_size
-        blocks: list[Rows] = [slice(at, at + size) for at in range(0, len(self.observations), size)]
+        blocks: Sequence[Rows] = chunks(len(self.observations), self._block_size)
         if by_cluster and self.observations.cluster is not None:
             blocks = list(self._blocks_of_clusters())
         if self.is_kept:
@@ -212,8 +211,7 @@ class Matrix:
         """Return the sums of some rows of X times their amounts, which are rows x sums."""
         if not self.is_kept or len(rows) < len(self.observations) / 4:
             sums = np.zeros((amounts.shape[1], self.formula.width))
-            for start in range(0, len(rows), self._block_size):
-                some = slice(start, start + self._block_size)
+            for some in chunks(len(rows), self._block_size):
                 sums += multiplied(self.rows(rows[some]).T, amounts[some]).T
             return sums
         # With many rows, a pass over the whole matrix is quicker than gathering them.

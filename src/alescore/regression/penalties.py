@@ -34,22 +34,24 @@ class Secant:
 class Penalties:
     """The prior's variances, which are kept as multiples of the dispersion while it is still changing."""
 
-    def __init__(self, formula: Formula, link: Link, least: Mapping[Component, float]) -> None:
+    def __init__(
+        self,
+        formula: Formula,
+        link: Link,
+        *,
+        least: Mapping[Component, float],
+        earlier: Mapping[Component, float],
+        information: float,
+    ) -> None:
+        """Start from the `earlier` ratios, or else small ones. `information` is an average row's."""
         self._formula = formula
         self._link = link
         self._prior = formula.prior
         self._least = np.array([least.get(name, 0.0) for name in self._prior.components])
-        self.ratios = np.zeros(len(self._least))
-        self._largest_ratio = np.inf
-        self._free_variances = np.full(formula.width, link.free_variance)
-
-    def start(self, information: float, earlier: Mapping[Component, float]) -> None:
-        """Take the ratios of an earlier fit, or else small ones. `information` is an average row's."""
-        self.ratios[:] = 1 / (_FIRST_PENALTY * information)
+        first_ratio = 1 / (_FIRST_PENALTY * information)
+        self.ratios = np.array([earlier.get(name, first_ratio) for name in self._prior.components])
         self._largest_ratio = 1 / (_LEAST_PENALTY * information)
-        for position, name in enumerate(self._prior.components):
-            if name in earlier:
-                self.ratios[position] = earlier[name]
+        self._free_variances = np.full(formula.width, link.free_variance)
 
     def diagonal(self, dispersion: float) -> Floats:
         """Return S."""

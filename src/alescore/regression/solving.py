@@ -111,6 +111,11 @@ class Regression:
         """Return the effective number of coefficients."""
         return float(_degrees(self.cholesky, self.penalty).sum())
 
+    @property
+    def variance_ratios(self) -> dict[Component, float]:
+        """Return the prior's variances as multiples of the dispersion."""
+        return {name: size / self.dispersion for name, size in self.variances.items()}
+
     def working_rows(self, rows: Rows, columns: Floats) -> WorkingRows:
         return WorkingRows.of(self.link, self.observations, rows, columns, self.predictors)
 
@@ -271,11 +276,13 @@ def solve(
     degrees = start.degrees if start else 1.0
     equations = _NormalEquations(matrix, link, slack=min(tolerance**0.5 / 2, _MOST_SLACK))
     equations.move_to(coefficients)
-    penalties = Penalties(formula, link, least_variances or {})
-    ratios = (
-        {name: size / start.dispersion for name, size in start.variances.items()} if start else {}
+    penalties = Penalties(
+        formula,
+        link,
+        least=least_variances or {},
+        earlier=start.variance_ratios if start else {},
+        information=equations.information[0, 0] / len(matrix.observations),
     )
-    penalties.start(equations.information[0, 0] / len(matrix.observations), ratios)
     settled = _SETTLED if tolerance < ROUGH_TOLERANCE else _ROUGHLY_SETTLED
 
     for number in range(_MOST_STEPS):

@@ -13,7 +13,7 @@ from scipy.interpolate import CubicSpline
 from scipy.special import boxcox1p
 
 from alescore.ale.tally import Tally, tally
-from alescore.base.arrays import Bools, Floats
+from alescore.base.arrays import Bools, Floats, chunks
 from alescore.data.table import Table
 
 # The knots' quantiles. They crowd in the tails, where a spline that ended sooner would miss a steep curve
@@ -29,7 +29,7 @@ _SKEWED = 0.5
 _POWERS = np.linspace(-0.5, 2.5, 31)
 _HEAP_SHARE = 0.1
 _HEAP_OVER_NEIGHBOURS = 3.0
-_ROWS_AT_A_TIME = 8_000  # whose temporaries stay in the cache
+ROWS_AT_A_TIME = 8_000  # whose temporaries stay in the cache
 
 
 def _yeo_johnson(values: Floats, power: float | Floats) -> Floats:
@@ -412,8 +412,7 @@ class Term:
     def encode(self, given: Floats, out: Floats | None = None) -> Floats:
         """Return the columns of these values, as rows x the term's width."""
         columns = np.empty((len(given), self.width), order="F") if out is None else out
-        for start in range(0, len(given), _ROWS_AT_A_TIME):
-            rows = slice(start, start + _ROWS_AT_A_TIME)
+        for rows in chunks(len(given), ROWS_AT_A_TIME):
             uncentred = self._uncentred(given[rows])
             uncentred -= self._means
             columns[rows] = uncentred

@@ -58,8 +58,10 @@ class CoefficientErrors:
         fit = self.regression
         per_score = fit.cholesky.solve(gradient.T)
         by_plan = [multiplied(moves, per_score) for moves in self.score_moves]
-        for moves, through_filling in zip(by_plan, self.filling_moves, strict=False):
-            moves += through_filling @ fit.cholesky.solve(filling_gradient.T)
+        if self.filling_moves:
+            per_filling = fit.cholesky.solve(filling_gradient.T)
+            for moves, through_filling in zip(by_plan, self.filling_moves, strict=True):
+                moves += through_filling @ per_filling
         return by_plan, self._score_deviations[:, None] * per_score
 
     @cached_property

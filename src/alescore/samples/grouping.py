@@ -95,10 +95,10 @@ def _units(table: Table, design: Design, copies: Copies, usable: Bools) -> Ints:
 
 def _crossing_cautions(table: Table, design: Design, unit: Ints, usable: Bools) -> list[str]:
     """Several columns name one cluster together. They do not cluster two ways."""
+    if len(design.clusters) < 2:
+        return []
     count = len(distinct(unit[usable]))
-    if len(design.clusters) < 2 or count <= max(
-        table.codes(name).max() + 1 for name in design.clusters
-    ):
+    if count <= max(table.codes(name).max() + 1 for name in design.clusters):
         return []
     rows = int(usable.sum()) / count
     return [

@@ -69,15 +69,17 @@ def matched_set_findings(
         sample.rows
     ):
         return
+    cases = sample.rows[sample.positive]
+    controls = sample.rows[~sample.positive]
     for name in columns:
         try:
-            of_cases = table.values(name, sample.rows[sample.positive])
+            of_cases = table.values(name, cases)
         except AlescoreError:  # a column that nobody uses may hold anything
             continue
-        of_controls = table.values(name, sample.rows[~sample.positive])
         # One control settles it for most columns.
-        if of_controls[0] not in of_cases or not pd.Series(of_cases).is_unique:
+        if table.values(name, controls[:1])[0] not in of_cases or not pd.Series(of_cases).is_unique:
             continue
+        of_controls = table.values(name, controls)
         if np.isin(of_controls, of_cases).all() and np.isin(of_cases, of_controls).mean() > 0.9:
             message = (
                 "numbers sets with exactly one case each, as matching makes them. Their share of cases "

@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from alescore.base.arrays import Floats, Ints
+from alescore.base.arrays import Floats, Ints, chunks
 from alescore.regression.links import IDENTITY, Link
 from alescore.regression.matrix import multiplied, seeded_rows
 from alescore.regression.solving import Regression
-from alescore.regression.terms import Code
+from alescore.regression.terms import ROWS_AT_A_TIME, Code
 from alescore.regression.variance import CoefficientErrors
 
 # Past so many cells of the matrix, a gradient is taken on a sample of the rows. That of a bin's local effects
@@ -19,7 +19,6 @@ _CELLS_OF_A_MEAN = 12_000_000
 _LEAST_SAMPLED_ROWS = 250
 _CELLS_AT_HAND = 2_500_000
 _ROWS_FOR_A_CODE = 30_000
-_ROWS_AT_A_TIME = 8_000
 
 
 @dataclass(frozen=True)
@@ -159,8 +158,7 @@ class MovedFeature:
     def _rest(self) -> Floats:
         """Return each row's linear predictor without this feature. It holds for rows that have a value."""
         rest = self.fit.predictors[:, 0].copy()
-        for start in range(0, len(rest), _ROWS_AT_A_TIME):
-            rows = slice(start, start + _ROWS_AT_A_TIME)
+        for rows in chunks(len(rest), ROWS_AT_A_TIME):
             columns = self.term.encode(self.given[rows])
             factors = columns[:, self._own_factors - self._span.start]
             rest[rows] -= columns @ self.fit.coefficients[self._span]

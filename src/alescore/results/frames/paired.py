@@ -27,7 +27,8 @@ _PARTS = {"total": (0, 0, -1, 1), "relationship": (-1, 1, 0, 0), "population": (
 
 
 def _on(summary: Summary, curve: CurveEstimate | None) -> Summary:
-    return Summary.of(summary.cell, replace(summary.effect, curve=curve or summary.curve))
+    # It is not the cell's own effect, so `Summary.of` would only displace the summary that tables share.
+    return Summary(summary.cell, replace(summary.effect, curve=curve or summary.curve))
 
 
 @registered("decompose", "The parts of a change", uses=("group", "contrasts"))
